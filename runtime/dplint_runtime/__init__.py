@@ -1,0 +1,1 @@
+"""Correct building blocks for PyTorch data pipelines."""
