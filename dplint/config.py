@@ -1,0 +1,142 @@
+"""Settings from `dplint.toml` or from `[tool.dplint]` in `pyproject.toml`."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pathspec import GitIgnoreSpec
+
+from dplint.errors import SetupError, suggestion
+from dplint.selection import Selection, codes_of, require_known
+from dplint.source.discovery import is_valid_pattern
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+_KEYS = (
+    *("select", "extend-select", "ignore", "per-file-ignores"),
+    *("exclude", "extend-exclude", "force-exclude"),
+)
+
+
+class Patterns:
+    """Patterns as in `.gitignore`, relative to `base`."""
+
+    def __init__(self, base: Path, patterns: Iterable[str] = ()) -> None:
+        lines = [self._relative(base, pattern) for pattern in patterns]
+        for line in lines:
+            if not is_valid_pattern(line):
+                raise SetupError(f"`{line}` is not a valid file pattern")
+        self._base = base
+        self._spec = GitIgnoreSpec.from_lines(lines) if lines else None
+
+    @staticmethod
+    def _relative(base: Path, pattern: str) -> str:
+        path = Path(pattern)
+        if path.is_absolute() and path.is_relative_to(base):
+            return f"/{path.relative_to(base).as_posix()}"
+        return pattern[1:] if pattern.startswith("./") else pattern
+
+    def match(self, path: Path, is_folder: bool = False) -> bool:
+        if self._spec is None:
+            return False
+        inside = path.relative_to(self._base if path.is_relative_to(self._base) else path.anchor)
+        return self._spec.match_file(inside.as_posix() + "/" * is_folder)
+
+
+@dataclass(frozen=True)
+class Config:
+    selection: Selection = field(default_factory=Selection)
+    exclude: Patterns = field(default_factory=lambda: Patterns(Path()))
+    force_exclude: bool = False
+    per_file_ignores: tuple[tuple[Patterns, frozenset[str]], ...] = ()
+
+    def ignored_in(self, path: Path) -> set[str]:
+        return {
+            code for files, codes in self.per_file_ignores if files.match(path) for code in codes
+        }
+
+
+class Configs:
+    """Finds the nearest config of each folder, unless one file is `chosen` for all."""
+
+    def __init__(self, chosen: Path | None = None) -> None:
+        self._chosen = _load(chosen) or Config() if chosen else None
+        self._by_folder: dict[Path, Config] = {}
+
+    def for_folder(self, folder: Path) -> Config:
+        if self._chosen:
+            return self._chosen
+        if folder not in self._by_folder:
+            files = (folder / name for name in ("dplint.toml", "pyproject.toml"))
+            own = next(filter(None, (_load(file) for file in files if file.is_file())), None)
+            is_top = folder.parent == folder
+            self._by_folder[folder] = own or (
+                Config() if is_top else self.for_folder(folder.parent)
+            )
+        return self._by_folder[folder]
+
+
+def _load(file: Path) -> Config | None:
+    try:
+        table = _table(file)
+        return None if table is None else _parse(table, file.parent)
+    except OSError as error:
+        raise SetupError(f"cannot read {file}: {error.strerror}") from error
+    except (SetupError, UnicodeError, tomllib.TOMLDecodeError) as error:
+        raise SetupError(f"{file}: {error}") from error
+
+
+def _table(file: Path) -> Mapping[str, Any] | None:
+    data = file.read_bytes()
+    is_utf16 = data.startswith((b"\xff\xfe", b"\xfe\xff"))
+    is_own = file.name != "pyproject.toml"
+    # A broken file that belongs to other tools, such as a project template, is not our concern.
+    if not is_own and not is_utf16 and b"dplint" not in data:
+        return None
+    text = data.decode("utf-16" if is_utf16 else "utf-8-sig")
+    document = tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
+    tools = document.get("tool")
+    table = tools.get("dplint") if isinstance(tools, dict) else None
+    if table is None:
+        return document if is_own else None
+    if not isinstance(table, dict):
+        raise SetupError("`tool.dplint` must be a table")
+    return table
+
+
+def _parse(table: Mapping[str, Any], folder: Path) -> Config:
+    for key in table:
+        if key not in _KEYS:
+            hint = suggestion(key, _KEYS) or f"; the keys are {', '.join(_KEYS)}"
+            raise SetupError(f"unknown key `{key}`{hint}")
+    force_exclude, per_file = table.get("force-exclude", False), table.get("per-file-ignores", {})
+    if not isinstance(force_exclude, bool):
+        raise SetupError("`force-exclude` must be true or false")
+    if not isinstance(per_file, dict):
+        raise SetupError("`per-file-ignores` must be a table from file patterns to lists of rules")
+    ignores = []
+    for pattern in per_file:
+        selectors = _strings(per_file, pattern)
+        require_known(selectors)
+        ignores.append((Patterns(folder, [pattern]), frozenset().union(*map(codes_of, selectors))))
+    select = _strings(table, "select") if "select" in table else None
+    return Config(
+        Selection(select, _strings(table, "extend-select"), _strings(table, "ignore")),
+        Patterns(folder, _strings(table, "exclude") + _strings(table, "extend-exclude")),
+        force_exclude,
+        tuple(ignores),
+    )
+
+
+def _strings(table: Mapping[str, Any], key: str) -> tuple[str, ...]:
+    value = table.get(key, [])
+    if not isinstance(value, list) or not all(isinstance(each, str) for each in value):
+        raise SetupError(f"`{key}` must be a list of strings")
+    return tuple(value)

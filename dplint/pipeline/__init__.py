@@ -1,0 +1,1 @@
+"""What the code means to PyTorch: datasets, loaders, samplers, loops and trainers."""

@@ -1,0 +1,240 @@
+"""Which classes are datasets, and which code runs for each of their samples."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import libcst as cst
+
+from dplint.pipeline import frameworks, naming
+from dplint.pipeline.library import is_model, passed_values
+from dplint.pipeline.loaders import loader_of
+from dplint.semantics.arguments import argument_values, arguments_of
+from dplint.semantics.callers import constructions
+from dplint.semantics.calls import (
+    called_names,
+    function_values,
+    invoke,
+    is_plainly_named,
+    method_frame,
+    reach,
+)
+from dplint.semantics.classes import library_bases, method, subclasses
+from dplint.semantics.flow import Act, Holder, Use, follow
+from dplint.semantics.tree import last_name
+from dplint.semantics.values import (
+    Class,
+    Frame,
+    Generator,
+    Instance,
+    Opaque,
+    Site,
+    Value,
+    memoized,
+)
+
+if TYPE_CHECKING:
+    from dplint.semantics.analysis import Analysis
+
+_DATASET_CODE = re.compile(
+    r"(?i)class\s+\w+\s*\([^:]*?(?:dataset|datapipe)|def\s+__(?:getitems?|iter)__"
+)
+_TRANSFORM_CODE = re.compile(r"transforms?\s*=")
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """An object of one of the project's dataset classes, or of a library's."""
+
+    made: Instance | Opaque
+
+    @property
+    def name(self) -> str:
+        made = self.made
+        return made.cls.scope.name if isinstance(made, Instance) else made.site.name
+
+    @property
+    def arguments(self) -> tuple[Site, ...]:
+        made = self.made
+        return made.arguments if isinstance(made, Instance) else arguments_of(made.site)
+
+    @cached_property
+    def bases(self) -> list[str]:
+        return library_bases(self.made.cls) if isinstance(self.made, Instance) else []
+
+    def method(self, name: str) -> Frame | None:
+        return method_frame(self.made, name) if isinstance(self.made, Instance) else None
+
+    @cached_property
+    def is_stream(self) -> bool:
+        if frameworks.STREAM_BASES.has_any(self.bases):
+            return True
+        return self.method("__iter__") is not None and self.indexer is None
+
+    @cached_property
+    def indexer(self) -> Frame | None:
+        """The method that turns an index into a sample."""
+        is_graph = frameworks.GRAPH_DATASET_BASES.has_any(self.bases)
+        return (self.method("get") if is_graph else None) or self.method("__getitem__")
+
+    @cached_property
+    def entries(self) -> list[Frame]:
+        """The methods that a loader calls for samples."""
+        names = ("__iter__", "__next__") if self.is_stream else ("__getitem__", "__getitems__")
+        found = [*map(self.method, names), None if self.is_stream else self.indexer]
+        return list(dict.fromkeys(filter(None, found)))
+
+    @cached_property
+    def sample_code(self) -> list[Frame]:
+        """All code that runs for a sample: the entries, the transforms, and what they reach."""
+        return list(reach([*self.entries, *self._library_transforms()]))
+
+    def _library_transforms(self) -> Iterator[Frame]:
+        """Transforms that a library's `__getitem__` applies, out of sight."""
+        site = self.made.site
+        is_graph = frameworks.GRAPH_DATASET_BASES.has_any(self.bases)
+        if site and (is_graph or not self.entries):
+            for name in frameworks.TRANSFORM_ARGUMENTS:
+                for transform in argument_values(site, name):
+                    yield from invoke(transform, site)
+
+    @cached_property
+    def generators(self) -> list[Frame]:
+        """The generator functions whose items the stream hands out."""
+        found = [frame for frame in self.entries if frame.scope.name == "__iter__"]
+        for frame in found:
+            relayed = [*frame.scope.returned, *(each.item for each in frame.scope.all(cst.From))]
+            relayed += (loop.iter for loop in frame.scope.all(cst.For))
+            for node in relayed:
+                if (
+                    isinstance(node, cst.Call)
+                    and last_name(node) in ("iter", "enumerate")
+                    and node.args
+                ):
+                    node = node.args[0].value
+                made = (v.frame for v in frame.at(node).values() if isinstance(v, Generator))
+                found += (each for each in made if each not in found)
+        return [frame for frame in found if frame.scope.all(cst.Yield)]
+
+    @cached_property
+    def relays_batches(self) -> bool:
+        """Whether this is a stream over a loader, such as a prefetcher."""
+        if not self.is_stream:
+            return False
+        frames = [f for f in self.sample_code if f.receiver == self.made]
+        reads = (f.at(node) for f in frames for node in f.scope.all(cst.Attribute))
+        return any(
+            (naming.LOADER.search(site.name) and not _is_called(site))
+            or any(map(loader_of, site.values()))
+            for site in reads
+        )
+
+    def model_calls(self) -> Iterator[Site]:
+        for frame in self.sample_code:
+            for call in frame.calls():
+                named = naming.MODEL.search(call.name) or any(
+                    naming.MODEL.search(last_name(each)) for each in _owners(call.node)
+                )
+                if named or any(map(is_model, function_values(call))):
+                    yield call
+
+
+def _owners(call: cst.CSTNode) -> list[cst.CSTNode]:
+    function = cst.ensure_type(call, cst.Call).func
+    return [function.value] if isinstance(function, cst.Attribute) else []
+
+
+def _is_called(site: Site) -> bool:
+    parent = site.scope.parent_of(site.node)
+    return isinstance(parent, cst.Call) and parent.func is site.node
+
+
+def _is_dataset_name(name: str) -> bool:
+    return (
+        name in frameworks.DATASET_BASES
+        or name.startswith(frameworks.DATASET_PACKAGES)
+        or name.endswith("Dataset")
+    )
+
+
+def has_dataset_base(cls: Class) -> bool:
+    return any(map(_is_dataset_name, library_bases(cls)))
+
+
+@memoized(lambda _: False)
+def is_dataset_class(cls: Class) -> bool:
+    """A class with no dataset among its bases counts if one of its objects reaches a loader."""
+    if has_dataset_base(cls):
+        return True
+    if not all(method(Instance(cls), name) for name in ("__getitem__", "__len__")):
+        return False
+    sites = (made.site for made in constructions(cls) if made.site)
+    return any(use.act is Act.PASSED for site in sites for use in follow(site, _towards_loader))
+
+
+def serves_as_dataset(cls: Class) -> bool:
+    """Also true of a mixin that gives its methods to a dataset."""
+    return any(map(is_dataset_class, [cls, *subclasses(cls)]))
+
+
+def _towards_loader(holder: Holder, call: Site) -> Iterator[Holder | Use]:
+    names = called_names(call)
+    if (frameworks.DATASET_WRAPPERS | frameworks.DATASET_SPLITTERS).has_any(names):
+        yield Holder(call)
+        if frameworks.DATASET_SPLITTERS.has_any(names):
+            yield from (Holder(call, (position,)) for position in range(3))
+    elif not holder.path:
+        for loader in filter(None, map(loader_of, call.values())):
+            if holder.site in loader.sites("dataset"):
+                yield Use(Act.PASSED, call)
+
+
+def dataset_classes(analysis: Analysis) -> Iterator[Class]:
+    """The classes of the file that may be datasets, and their heirs in files that hide it."""
+    scopes = analysis.module.scope.classes_matching(_DATASET_CODE)
+    declared = [analysis.class_of(scope) for scope in scopes]
+    found = [c for c in declared if has_dataset_base(c) or method(Instance(c), "__getitem__")]
+    heirs = (heir for cls in found for heir in subclasses(cls))
+    yield from dict.fromkeys(
+        [*found, *(h for h in heirs if not h.scope.may_mention(_DATASET_CODE))]
+    )
+
+
+def objects_of(cls: Class) -> list[Dataset]:
+    """One for each place that builds the class, or one that stands for all if there is none."""
+    return [Dataset(made) for made in constructions(cls) or [Instance(cls)]]
+
+
+def library_datasets(analysis: Analysis) -> Iterator[Dataset]:
+    """The library datasets that the file builds with a transform."""
+    for frame in analysis.frames_matching(_TRANSFORM_CODE):
+        for call in frame.calls():
+            given = (each.keyword for each in cst.ensure_type(call.node, cst.Call).args)
+            transformed = any(k and k.value in frameworks.TRANSFORM_ARGUMENTS for k in given)
+            if transformed and is_plainly_named(call):
+                yield from (
+                    Dataset(Opaque(call, f"{n}()"))
+                    for n in called_names(call)
+                    if _is_dataset_name(n)
+                )
+
+
+def datasets_in(values: Iterable[Value]) -> list[Dataset]:
+    """The datasets among `values`, followed by those that they wrap."""
+    found = [Dataset(each) for each in values if isinstance(each, Instance | Opaque)]
+    for dataset in found:
+        made = dataset.made
+        if isinstance(made, Instance) or frameworks.DATASET_WRAPPERS.made(made.name):
+            inner = (Dataset(v) for v in passed_values(dataset.arguments) if _is_dataset(v))  # type: ignore[arg-type]
+            found += (each for each in inner if each not in found)
+    return found
+
+
+def _is_dataset(value: Value) -> bool:
+    if isinstance(value, Instance):
+        return has_dataset_base(value.cls)
+    return isinstance(value, Opaque) and _is_dataset_name(value.name.removesuffix("()"))

@@ -1,0 +1,137 @@
+"""Streams whose `__len__` promises far more than they give."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+import libcst as cst
+
+from dplint.pipeline import frameworks
+from dplint.pipeline.datasets import Dataset
+from dplint.pipeline.loaders import loader_of
+from dplint.pipeline.passes import lightning_handover, through_library
+from dplint.semantics.callers import constructions
+from dplint.semantics.control import EXIT
+from dplint.semantics.dependence import sources
+from dplint.semantics.flow import Holder, Use, follow
+from dplint.semantics.tree import dotted, last_name, walk
+from dplint.semantics.values import Class, Constant, Frame, Instance, Library, Site, Value
+
+if TYPE_CHECKING:
+    from dplint.semantics.analysis import Analysis
+
+_LENGTH_CODE = re.compile(r"def\s+__len__\b")
+_BEYOND_ANY_EPOCH = 10**9 - 1
+_SUSPICIOUS = 10**5 - 1
+_ENDLESS = ("count", "cycle", "repeat")
+
+
+class FakeLength(NamedTuple):
+    """`handover` is where Lightning receives the stream, if that is in sight."""
+
+    returned: Site
+    handover: Site | None
+    certain: bool
+
+
+def fake_lengths(analysis: Analysis) -> Iterator[FakeLength]:
+    for scope in analysis.module.scope.classes_matching(_LENGTH_CODE):
+        cls = analysis.class_of(scope)
+        if "__len__" in scope.bindings and Dataset(Instance(cls)).is_stream:
+            for made in constructions(cls) or [Instance(cls)]:
+                yield from _fake_length(Dataset(made), cls)
+
+
+def _fake_length(stream: Dataset, cls: Class) -> Iterator[FakeLength]:
+    frame = stream.method("__len__")
+    for returned in map(frame.at, frame.scope.returned) if frame else ():
+        claimed = min(map(_size, returned.values()))
+        if claimed < _SUSPICIOUS or _may_reach(stream, returned):
+            continue
+        # A data set can hold a million samples. A rollout that claims to does not.
+        is_round = re.fullmatch(r"10*|9+", str(claimed)) is not None
+        if claimed < _BEYOND_ANY_EPOCH and not (is_round and _is_short(stream)):
+            continue
+        uses = follow(stream.made.site, _through_loader) if stream.made.site else []
+        handover = lightning_handover(uses)
+        if handover or (not uses and _uses_lightning(cls)):
+            yield FakeLength(returned, handover, handover is not None and bool(stream.generators))
+
+
+def _size(value: Value) -> int:
+    if value == Library("sys.maxsize"):
+        return 2**63
+    return value.value if isinstance(value, Constant) and isinstance(value.value, int) else 0
+
+
+def _may_reach(stream: Dataset, length: Site) -> bool:
+    """Whether the stream is endless, or counts up to the length that it declares."""
+    stepper = stream.method("__next__")
+    if stepper and not stepper.scope.may_mention(re.compile(r"StopIteration|\bnext\(")):
+        return True
+    frames = [*stream.generators, *stream.entries]
+    return any(_is_endless(frame) or _counts_to(frame, length) for frame in frames)
+
+
+def _is_endless(frame: Frame) -> bool:
+    scope = frame.scope
+    iterated = [*scope.returned, *(loop.iter for loop in scope.all(cst.For))]
+    iterated += (each.item for each in scope.all(cst.From))
+    yields, returns = scope.all(cst.Yield), scope.all(cst.Return)
+    leaves = bool(scope.all(cst.Break)) or bool(yields and returns)
+    if not leaves and any(last_name(node) in _ENDLESS for node in iterated):
+        return True
+    return bool(scope.all(cst.Yield)) and not scope.flow.predecessors[EXIT]
+
+
+def _counts_to(frame: Frame, length: Site) -> bool:
+    scope = frame.scope
+    bounds = [
+        *(loop.iter for loop in scope.all(cst.For)),
+        *scope.all(cst.Comparison),
+        *scope.returned,
+    ]
+    for site in sources(map(frame.at, bounds), into_calls=False):
+        node = site.node
+        asks_length = isinstance(node, cst.Call) and last_name(node) in ("len", "__len__")
+        if (
+            asks_length
+            and scope.self_name in map(dotted, walk(node))
+            and site.code().count(".") <= (last_name(node) != "len")
+        ):
+            return True
+        if isinstance(node, cst.BaseExpression) and site.values().keys() == length.values().keys():
+            return True
+    return False
+
+
+def _is_short(stream: Dataset) -> bool:
+    """It runs a model, or its loops have small constant bounds."""
+    loops = [
+        frame.at(loop.iter) for frame in stream.generators for loop in frame.scope.all(cst.For)
+    ]
+    bounds = [
+        _size(value)
+        for site in loops
+        if isinstance(site.node, cst.Call) and site.name == "range" and site.node.args
+        for value in site.at(site.node.args[-1].value).values()
+    ]
+    small = len(loops) == len(bounds) == 1 and 0 < bounds[0] < _SUSPICIOUS
+    return small or any(stream.model_calls())
+
+
+def _through_loader(holder: Holder, call: Site) -> Iterator[Holder | Use]:
+    if not holder.path and any(map(loader_of, call.values())):
+        yield Holder(call)
+    else:
+        yield from through_library(holder, call)
+
+
+def _uses_lightning(cls: Class) -> bool:
+    project, module = cls.analysis.project, cls.scope.module
+    packages = frameworks.LIGHTNING_PACKAGES
+    imports = re.compile(rf"(?m)^\s*(?:import|from)\s+(?:{'|'.join(packages)})\b")
+    paths = (path for package in packages for path in project.mentioning(package, module))
+    return any(imports.search(project.module(path).code) for path in paths)

@@ -1,0 +1,135 @@
+"""All that dplint assumes about libraries, as data."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+
+class Names:
+    """Library names, each written `package:ending`, since a class has many import paths.
+
+    `torch:DataLoader` holds `torch.utils.data.DataLoader` and
+    `torch.utils.data.dataloader.DataLoader`. `package:*` holds all of a package.
+    """
+
+    def __init__(self, *entries: str) -> None:
+        self._entries = entries
+        self._endings: dict[str, tuple[str, ...]] = {}
+        for entry in entries:
+            packages, _, ending = entry.partition(":")
+            for package in packages.split("|"):
+                suffix = "" if ending == "*" else f".{ending}"
+                self._endings[package] = (*self._endings.get(package, ()), suffix)
+
+    def __contains__(self, name: str) -> bool:
+        return name.endswith(self._endings.get(name.partition(".")[0], ()))
+
+    def __or__(self, other: Names) -> Names:
+        return Names(*self._entries, *other._entries)
+
+    def has_any(self, names: Iterable[str]) -> bool:
+        return any(name in self for name in names)
+
+    def made(self, name: str) -> bool:
+        """Whether `name` stands for what a call of one of these returned."""
+        return name.endswith("()") and name[:-2] in self
+
+
+_LIGHTNING = "lightning|pytorch_lightning|lightning_fabric"
+
+LIBRARIES = frozenset(
+    {"torch", "torchvision", "numpy", "ignite", "accelerate", "dplint_runtime", "tqdm"}
+    | {*_LIGHTNING.split("|")}
+)
+
+# Datasets
+
+STREAM_BASES = Names(
+    "torch:IterableDataset", "torch|torchdata:IterDataPipe", "monai:IterableDataset"
+)
+GRAPH_DATASET_BASES = Names("torch_geometric:Dataset", "torch_geometric:InMemoryDataset")
+DATASET_BASES = (
+    STREAM_BASES
+    | GRAPH_DATASET_BASES
+    | Names("torch:Dataset", "torch:Subset", "torch|torchdata:MapDataPipe")
+)
+DATASET_PACKAGES = ("torchvision.datasets.", "torchaudio.datasets.", "torch_geometric.datasets.")
+DATASET_WRAPPERS = Names(
+    *("torch:Subset", "torch:ConcatDataset", "torch:ChainDataset", "torch:StackDataset")
+)
+DATASET_SPLITTERS = Names("torch:random_split")
+TRANSFORM_ARGUMENTS = ("transform", "target_transform", "transforms")
+TRANSFORM_WRAPPERS = Names(
+    "torchvision|albumentations|monai|torch_geometric|kornia:*", "torch:Sequential"
+)
+
+# Loaders and samplers
+
+_TORCH_ORDER = (
+    *("dataset", "batch_size", "shuffle", "sampler", "batch_sampler"),
+    *("num_workers", "collate_fn", "pin_memory", "drop_last"),
+)
+SHARDING_LOADERS = Names("ignite:auto_dataloader")
+LOADER_PARAMETERS = (
+    (Names("torch:DataLoader", "torchdata:StatefulDataLoader"), _TORCH_ORDER),
+    (Names("torch_geometric:DataLoader", "torch_geometric:DataListLoader"), _TORCH_ORDER[:3]),
+    (Names("monai:DataLoader"), ("dataset", "num_workers")),
+    (SHARDING_LOADERS, ("dataset",)),
+)
+DISTRIBUTED_SAMPLERS = Names(
+    "torch|monai:DistributedSampler", "torchdata:StatefulDistributedSampler"
+)
+BATCH_SAMPLERS = Names("torch:BatchSampler")
+RANDOM_SAMPLERS = Names(
+    "torch:RandomSampler", "torch:WeightedRandomSampler", "torch:SubsetRandomSampler"
+)
+PLAIN_SAMPLERS = RANDOM_SAMPLERS | Names("torch:SequentialSampler")
+SAMPLER_BASES = Names("torch:Sampler", "builtins:object", "typing:Generic", "abc:ABC")
+
+# What happens to a loader that is given to a library
+
+ITERATORS = Names(
+    *(f"builtins:{name}" for name in ("iter", "enumerate", "zip", "map", "filter")),
+    *(f"itertools:{name}" for name in ("islice", "chain", "zip_longest", "from_iterable")),
+    "tqdm:tenumerate",
+)
+REITERABLE_WRAPPERS = Names(
+    *("tqdm:tqdm", "tqdm:tqdm_notebook", "rich:track", "fastprogress:progress_bar"),
+    *("dplint_runtime:DeviceLoader", "torch_xla:MpDeviceLoader"),
+)
+CYCLES = Names("itertools:cycle")
+BYSTANDERS = Names("builtins|logging|loguru|math|warnings:*")
+"""They neither shard a loader nor set its epoch, and do not return it."""
+TUPLE_WRAPPERS = Names("colossalai:initialize", "deepspeed:initialize")
+"""They return the loader they were given, unchanged, among other things."""
+ACCELERATE_PREPARE = Names("accelerate:prepare", "accelerate:prepare_data_loader")
+LIGHTNING_FIT = Names(f"{_LIGHTNING}:Trainer().fit")
+LIGHTNING_PACKAGES = tuple(_LIGHTNING.split("|"))
+
+# Training
+
+LIGHTNING_MODULES = Names(f"{_LIGHTNING}:LightningModule")
+LIGHTNING_DATA = LIGHTNING_MODULES | Names(f"{_LIGHTNING}:LightningDataModule")
+MODULE_BASES = LIGHTNING_MODULES | Names("torch:Module", "transformers:PreTrainedModel")
+MODULE_METHODS_RETURNING_SELF = frozenset(
+    {"to", "cuda", "cpu", "train", "eval", "float", "half", "share_memory", "requires_grad_"}
+)
+MODEL_WRAPPERS = Names("torch:DistributedDataParallel", "torch:DataParallel", "torch:compile")
+DATA_PARALLEL = Names(
+    "torch|apex:DistributedDataParallel",
+    "torch|fairscale:FullyShardedDataParallel",
+    "torch:fully_shard",
+    "fairscale:ShardedDataParallel",
+    "horovod:DistributedOptimizer",
+    "colossalai:launch_from_torch",
+)
+IGNITE_ENGINES = Names(
+    "ignite:Engine", "ignite:DeterministicEngine", "ignite:create_supervised_trainer"
+)
+
+# Devices
+
+DEVICE_TYPES = ("cuda", "mps", "xpu", "xla", "npu", "hpu", "mlu", "meta")
+CURRENT_DEVICES = Names("torch:current_device", "torch:current_accelerator", "torch_xla:xla_device")
+NOT_TRANSFERS = Names("torch:Generator", "torch:autocast", "torch:Stream", "torch:synchronize")
+SPAWNERS = Names("torch:multiprocessing.spawn")

@@ -1,0 +1,341 @@
+"""Whether the sample that a dataset returns follows from the index that it was asked for."""
+
+from __future__ import annotations
+
+import enum
+import re
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import libcst as cst
+
+from dplint.pipeline.datasets import Dataset
+from dplint.semantics.bindings import Binding, Kind
+from dplint.semantics.calls import called_names, callees, entered_from, reach
+from dplint.semantics.dependence import assigned
+from dplint.semantics.names import Definition, definitions, is_assigned_locally
+from dplint.semantics.tree import children, dotted, last_name, receiver, walk, words
+from dplint.semantics.values import Collection, Constant, Frame, Key, Site
+
+_DRAWS = re.compile(r"rand\w*|choices?|sample|integers|uniform|multinomial|permutation")
+_PICKS = ("choice", "choices", "sample")
+_TAKES_NEXT = ("pop", "popleft", "popitem", "readline", "__next__", "next", "get_nowait")
+_LOOKS_UP = re.compile(r"(?i)load|open|read|get|fetch")
+
+
+class Source(enum.Enum):
+    """What decides a value."""
+
+    NOTHING = enum.auto()
+    INDEX = enum.auto()
+    CURSOR = enum.auto()
+    QUEUE = enum.auto()
+    RANDOM = enum.auto()
+    FIXED = enum.auto()
+
+
+class _Trace(NamedTuple):
+    """`pick` is where stored data was chosen by `source`, once that has happened."""
+
+    source: Source
+    pick: Site | None = None
+    cause: Site | None = None
+
+
+_NEUTRAL = _Trace(Source.NOTHING)
+_INDEXED = _Trace(Source.INDEX)
+
+
+class IgnoredIndex(NamedTuple):
+    """`returned` holds what `pick` chose without the index. `cause` is the draw or the cursor."""
+
+    source: Source
+    parameter: Site
+    returned: Site
+    pick: Site
+    cause: Site | None
+
+
+def ignored_index(dataset: Dataset) -> Iterator[IgnoredIndex]:
+    frame = dataset.indexer
+    if frame is None or dataset.is_stream or len(frame.scope.positional) != 2:
+        return
+    tracer = _Tracer(frame, dataset)
+    for returned in map(frame.at, frame.scope.returned):
+        trace = tracer.returned(returned)
+        if trace.pick:
+            yield IgnoredIndex(trace.source, tracer.index, returned, trace.pick, trace.cause)
+
+
+def _together(traces: Iterable[_Trace]) -> _Trace:
+    """A value made of several parts follows the index if one of them does."""
+    best = _NEUTRAL
+    for trace in traces:
+        if trace.source is Source.INDEX:
+            return trace
+        best = max(best, trace, key=_weight)
+    return best
+
+
+def _either(traces: Iterable[_Trace]) -> _Trace:
+    """Of several paths, one that ignores the index counts."""
+    return max(traces, key=_weight, default=_NEUTRAL)
+
+
+def _weight(trace: _Trace) -> tuple[bool, bool, bool]:
+    drifts = trace.source not in (Source.NOTHING, Source.INDEX)
+    return trace.pick is not None, drifts, trace.source in (Source.INDEX, Source.CURSOR)
+
+
+class _Tracer:
+    def __init__(self, frame: Frame, dataset: Dataset) -> None:
+        self.index = frame.at(frame.scope.positional[1])
+        self._dataset = dataset
+        self._own_frames = list(reach([frame], enter=lambda each: each.receiver == frame.receiver))
+        self._traces: dict[object, _Trace] = {}
+
+    def returned(self, site: Site) -> _Trace:
+        if site.scope.is_in_handler(site.node):
+            return _NEUTRAL
+        return self._controlled(site, self._trace(site))
+
+    def _controlled(self, site: Site, trace: _Trace) -> _Trace:
+        """What happens only for some indices, such as a retry, follows the index."""
+        if trace.source is Source.INDEX:
+            return trace
+        scope = site.scope
+        tests: list[cst.CSTNode] = [guard.test for guard in scope.guards_of(site.node)]
+        for loop in scope.loops_around(site.node):
+            tests += (getattr(loop, part) for part in ("iter", "test") if hasattr(loop, part))
+        decided = any(self._trace(site.at(test)).source is Source.INDEX for test in tests)
+        return _INDEXED if decided else trace
+
+    def _trace(self, site: Site) -> _Trace:
+        if site not in self._traces:
+            self._traces[site] = _NEUTRAL
+            self._traces[site] = self._expression(site)
+        return self._traces[site]
+
+    def _expression(self, site: Site) -> _Trace:
+        node = site.node
+        if isinstance(node, cst.Name):
+            return self._variable(site)
+        if isinstance(node, cst.Attribute) and self._is_own(site):
+            return self._attribute(site)
+        if isinstance(node, cst.Call):
+            return self._call(site, node)
+        if isinstance(node, cst.Subscript):
+            return self._subscript(site, node)
+        if isinstance(node, cst.IfExp):
+            branches = _either(self._trace(site.at(each)) for each in (node.body, node.orelse))
+            return _together([branches, _only_index(self._trace(site.at(node.test)))])
+        if isinstance(node, cst.Lambda):
+            return _INDEXED if self.index.name in words(node.body).split() else _NEUTRAL
+        if isinstance(node, cst.Element | cst.DictElement) and self._is_echo(site):
+            return _NEUTRAL
+        return _together(self._trace(site.at(child)) for child in children(node))
+
+    def _is_echo(self, element: Site) -> bool:
+        """`return sample, index` does not make the sample follow the index."""
+        is_index = dotted(element.node.value) == self.index.name  # type: ignore[attr-defined]
+        step = element.scope.step_of(element.node)
+        display = element.scope.parent_of(element.node)
+        return is_index and isinstance(step, cst.Return) and step.value is display
+
+    def _is_own(self, site: Site) -> bool:
+        owner = dotted(cst.ensure_type(site.node, cst.Attribute).value)
+        is_self = bool(owner) and owner == site.scope.self_name
+        return is_self and site.frame.receiver == self.index.frame.receiver
+
+    def _variable(self, site: Site) -> _Trace:
+        found = [each for each in definitions(site) if each.frame.scope.is_function]
+        value = _either(map(self._definition, found))
+        if not found or dotted(site.node) == site.scope.self_name:
+            return value
+        return _together([value, *self._changes(dotted(site.node), site.frame)])
+
+    def _definition(self, definition: Definition) -> _Trace:
+        binding, target = definition.binding, definition.target
+        if target == self.index:
+            return _INDEXED
+        if binding.kind is Kind.PARAMETER and definition.frame.site is None:
+            return _NEUTRAL
+        parts = [self._trace(site) for site in assigned(definition)]
+        trace = _either(parts) if binding.kind is Kind.PARAMETER else _together(parts)
+        if binding.value and binding.path:
+            whole = self._trace(target.at(binding.value))
+            trace = whole if whole.source is Source.INDEX or not trace.pick else trace
+        if trace.source in (Source.NOTHING, Source.INDEX):
+            return trace if binding.kind is Kind.PARAMETER else self._controlled(target, trace)
+        return _INDEXED if self._is_retry(target) else self._controlled(target, trace)
+
+    def _is_retry(self, target: Site) -> bool:
+        """A new value in a handler, or in a loop that has already tried the old one."""
+        scope = target.scope
+        if scope.is_in_handler(target.node):
+            return True
+        reads = scope.reads.get(dotted(target.node), ())
+        earlier = [read for read in reads if scope.order[read] < scope.order[target.node]]
+        return any(
+            scope.is_inside(r, loop) for loop in scope.loops_around(target.node) for r in earlier
+        )
+
+    def _changes(self, variable: str, frame: Frame) -> Iterator[_Trace]:
+        """What the scope puts into a variable's object, as in `out.append(x)` and `f.seek(n)`."""
+        scope = frame.scope
+        for change in scope.changes.get(variable, ()):
+            if isinstance(change, Binding):
+                parts = [change.value] if change.value else []
+            else:
+                parts = [each.value for each in change.args]
+            node = change.target if isinstance(change, Binding) else change
+            if not scope.is_in_handler(node):
+                trace = _together(self._trace(frame.at(part)) for part in parts)
+                is_statement = isinstance(change, Binding) or isinstance(
+                    scope.parent_of(node), cst.Expr
+                )
+                if is_statement:
+                    yield self._controlled(frame.at(node), trace) if "." not in variable else trace
+        for read in scope.reads.get(variable, ()):
+            call = scope.parent_of(scope.parent_of(read) or read)
+            filled = isinstance(call, cst.Call) and isinstance(scope.parent_of(call), cst.Expr)
+            if filled and isinstance(call, cst.Call) and callees(frame.at(call)):
+                others = (each.value for each in call.args if each.value is not read)
+                yield _only_index(_together(self._trace(frame.at(each)) for each in others))
+
+    def _attribute(self, site: Site) -> _Trace:
+        name = site.name
+        for getter in entered_from(site.frame):
+            if getter.site == site:
+                return self._results(getter)
+        if is_assigned_locally(site):
+            local = _either(map(self._definition, definitions(site)))
+            if local.source is not Source.NOTHING:
+                return local
+        return _together(t for frame in self._own_frames for t in self._writes(name, frame))
+
+    def _writes(self, name: str, frame: Frame) -> Iterator[_Trace]:
+        variable = f"{frame.scope.self_name}.{name}"
+        for binding in frame.scope.bindings.get(variable, ()):
+            target = frame.at(binding.target)
+            value = self._trace(frame.at(binding.value)) if binding.value else _NEUTRAL
+            steps = binding.kind is Kind.AUGMENTED or (
+                isinstance(binding.value, cst.BinaryOperation)
+                and any(dotted(each) == variable for each in walk(binding.value))
+            )
+            if value.source is Source.INDEX or not steps:
+                yield value
+            elif frame.scope.loops_around(binding.target):
+                yield self._controlled(target, _Trace(Source.CURSOR, None, target))
+            else:
+                yield _Trace(Source.CURSOR, None, target)
+        yield from map(_only_index, self._changes(variable, frame))
+
+    def _results(self, frame: Frame) -> _Trace:
+        return _either(self.returned(frame.at(node)) for node in frame.scope.returned)
+
+    def _call(self, site: Site, node: cst.Call) -> _Trace:
+        name, owner = last_name(node), receiver(node)
+        if name == "len":
+            return _only_index(_together(self._trace(site.at(each)) for each in node.args))
+        given = _together(self._trace(site.at(part)) for part in children(node))
+        own = [f for f in callees(site) if f.receiver is None or f.receiver == site.frame.receiver]
+        if own and all(frame.scope.returned for frame in own):
+            result = _either(map(self._results, own))
+            if result.source is not Source.NOTHING and not self._is_side_pick(result, given, site):
+                return result
+        if given.source is Source.INDEX or given.pick:
+            return given
+        first = node.args[0].value if node.args else None
+        if name in _TAKES_NEXT:
+            queue = owner or first
+            keyed = owner is not None and isinstance(first, cst.SimpleString)
+            if queue and not keyed and self._is_stored(site.at(queue), direct=True):
+                return self._controlled(site, _Trace(Source.QUEUE, site))
+        if _DRAWS.fullmatch(name) and self._is_random(site, owner):
+            pool = next(
+                (each for each in (first, owner) if each and self._is_data(site.at(each))), None
+            )
+            picks = (
+                name in _PICKS and pool is not None and (pool is first or not _is_generator(owner))
+            )
+            return _Trace(Source.RANDOM, site if picks else None, None if picks else site)
+        if given.source is Source.CURSOR and _LOOKS_UP.search(name):
+            return given._replace(pick=site)
+        return given
+
+    def _is_side_pick(self, result: _Trace, given: _Trace, call: Site) -> bool:
+        """A helper that is given the sample may swap it for another, as in mixup."""
+        index = self.index.name
+        passes_index = index in words(call.node).split()
+        return result.source is Source.RANDOM and given.source is Source.INDEX and not passes_index
+
+    def _is_random(self, call: Site, owner: cst.BaseExpression | None) -> bool:
+        names = called_names(call)
+        if any(
+            name.startswith(("random.", "numpy.random.", "torch.", "secrets.")) for name in names
+        ):
+            return not any("distributions" in name for name in names)
+        is_table = call.name == "sample" and any(n.startswith("pandas.") for n in names)
+        return is_table or _is_generator(owner)
+
+    def _subscript(self, site: Site, node: cst.Subscript) -> _Trace:
+        for callee in entered_from(site.frame):
+            if callee.site == site:
+                return _NEUTRAL
+        key = _together(self._trace(site.at(each)) for each in node.slice)
+        whole = _together([self._trace(site.at(node.value)), key])
+        if whole.source is Source.INDEX or whole.pick:
+            return whole
+        if whole.source is not Source.NOTHING and self._is_data(site.at(node.value)):
+            return whole._replace(pick=site)
+        return _Trace(Source.FIXED, site) if self._is_fixed_entry(site, node) else whole
+
+    def _is_fixed_entry(self, site: Site, node: cst.Subscript) -> bool:
+        """An entry of what `__len__` counts, taken while the index is not read at all."""
+        if self.index.scope.reads.get(self.index.name) or site.frame is not self.index.frame:
+            return False
+        length = self._dataset.method("__len__")
+        counted = [
+            dotted(each.args[0].value)
+            for each in (length.scope.returned if length else ())
+            if isinstance(each, cst.Call) and last_name(each) == "len" and each.args
+        ]
+        return bool(dotted(node.value)) and dotted(node.value) in counted
+
+    def _is_stored(self, site: Site, *, direct: bool = False) -> bool:
+        """Whether the expression is part of the dataset object."""
+        node = site.node
+        while isinstance(node, cst.Subscript) or (
+            isinstance(node, cst.Attribute) and not self._is_own(site.at(node))
+        ):
+            node = node.value
+        if isinstance(node, cst.Attribute):
+            return True
+        inputs = (each for found in definitions(site.at(node)) for each in assigned(found))
+        key = ("stored", site)
+        if key in self._traces or (direct and not isinstance(node, cst.Name)):
+            return False
+        self._traces[key] = _NEUTRAL
+        try:
+            return any(self._is_stored(each, direct=direct) for each in inputs)
+        finally:
+            del self._traces[key]
+
+    def _is_data(self, site: Site) -> bool:
+        """Stored, and not a few options written in the code, from which samples are made up."""
+        return self._is_stored(site) and not all(map(_is_written_out, site.values()))
+
+
+def _is_written_out(value: object) -> bool:
+    if isinstance(value, Collection):
+        return bool(value.entries) and not any(isinstance(each.key, Key) for each in value.entries)
+    return isinstance(value, Constant) and value.value is not None
+
+
+def _is_generator(owner: cst.BaseExpression | None) -> bool:
+    return owner is not None and bool(re.search(r"(?i)rng|rand|^_?rs$|^R$", last_name(owner)))
+
+
+def _only_index(trace: _Trace) -> _Trace:
+    return trace if trace.source is Source.INDEX else _NEUTRAL

@@ -1,0 +1,78 @@
+"""Whether two loaders, or one loader from epoch to epoch, give different numbers of batches."""
+
+from __future__ import annotations
+
+import enum
+
+from dplint.pipeline.loaders import Loader, loader_of
+from dplint.semantics.dependence import varies_with
+from dplint.semantics.names import definitions
+from dplint.semantics.tree import walk
+from dplint.semantics.values import Constant, Site
+
+
+class Length(enum.Enum):
+    SAME = enum.auto()
+    MAY_DIFFER = enum.auto()
+    DIFFERS = enum.auto()
+
+
+def loaders_at(site: Site) -> list[Loader]:
+    return list(filter(None, map(loader_of, site.values())))
+
+
+def compare(first: Site, second: Site) -> Length:
+    """For two expressions that hold data."""
+    if list(first.values()) == list(second.values()) and len(first.values()) == 1:
+        return Length.SAME
+    if _same_expression([first], [second]):
+        return Length.SAME
+    pairs = [(one, other) for one in loaders_at(first) for other in loaders_at(second)]
+    verdicts = {
+        _compare_loaders(one, other) for one, other in pairs if one != other or len(pairs) == 1
+    }
+    return verdicts.pop() if len(verdicts) == 1 else Length.MAY_DIFFER
+
+
+def _compare_loaders(first: Loader, second: Loader) -> Length:
+    options = ("dataset", "sampler", "batch_sampler", "drop_last")
+    if not all(_same_expression(first.sites(name), second.sites(name)) for name in options):
+        return Length.MAY_DIFFER
+    if _same_expression(first.sites("batch_size"), second.sites("batch_size")):
+        return Length.SAME
+    sizes = [*first.values("batch_size"), *second.values("batch_size")]
+    return (
+        Length.DIFFERS if all(isinstance(each, Constant) for each in sizes) else Length.MAY_DIFFER
+    )
+
+
+def _same_expression(first: list[Site], second: list[Site]) -> bool:
+    if len(first) != len(second):
+        return False
+    return all(
+        (len(one.values()) == 1 and one.values().keys() == other.values().keys())
+        or (
+            one.code() == other.code()
+            and _bindings(one) == _bindings(other)
+            and one.frame is other.frame
+        )
+        for one, other in zip(first, second, strict=True)
+    )
+
+
+def _bindings(site: Site) -> list[object]:
+    return [each.binding for node in walk(site.node) for each in definitions(site.at(node))]
+
+
+def over_loop(data: Site, loop: Site) -> Length:
+    """For one expression that the loop evaluates again and again."""
+    if not varies_with([data], loop):
+        return Length.SAME
+    loaders = loaders_at(data)
+    if len(loaders) > 1:
+        verdicts = {_compare_loaders(loaders[0], other) for other in loaders[1:]}
+        return max(verdicts, key=lambda verdict: verdict.value)
+    for loader in loaders:
+        if varies_with(loader.sites("batch_size"), loop):
+            return Length.DIFFERS
+    return Length.MAY_DIFFER

@@ -1,0 +1,225 @@
+"""What becomes of a loader: which loops consume it, who is handed it, and whether it trains."""
+
+from __future__ import annotations
+
+import enum
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import libcst as cst
+
+from dplint.pipeline import frameworks, naming
+from dplint.pipeline.engines import engines_of
+from dplint.pipeline.loaders import Loader
+from dplint.semantics.callers import call_stacks
+from dplint.semantics.calls import called_names, callees, reach
+from dplint.semantics.classes import library_bases
+from dplint.semantics.conditions import can_run
+from dplint.semantics.flow import Act, Holder, Use, follow, iterated
+from dplint.semantics.tree import last_name, receiver, walk, words
+from dplint.semantics.values import Instance, Site, memoized
+
+_NO_GRADIENTS = re.compile(r"no_grad|inference_mode")
+_LOGGING = re.compile(r"info|debug|warning|print|log|format|write")
+
+
+class Role(enum.Enum):
+    TRAINING = enum.auto()
+    EVALUATION = enum.auto()
+    UNKNOWN = enum.auto()
+
+
+@dataclass(frozen=True)
+class Usage:
+    loader: Loader
+    uses: tuple[Use, ...]
+
+    def _sites(self, act: Act) -> list[Site]:
+        return [use.site for use in self.uses if use.act is act]
+
+    @property
+    def starts(self) -> list[Site]:
+        """Where a pass over the loader begins."""
+        return self._sites(Act.STARTED)
+
+    @property
+    def consumers(self) -> list[Site]:
+        return self._sites(Act.CONSUMED)
+
+    @property
+    def handovers(self) -> list[Site]:
+        """The calls that receive the loader and may do anything with it, such as shard it."""
+        return self._sites(Act.PASSED)
+
+    def handed_to(self, names: frameworks.Names) -> Site | None:
+        return next((call for call in self.handovers if names.has_any(called_names(call))), None)
+
+    @cached_property
+    def lightning(self) -> Site | None:
+        """Where Lightning's Trainer receives the loader for training."""
+        return lightning_handover(self.uses)
+
+    @cached_property
+    def training_loop(self) -> Site | None:
+        """A consumer whose batches update a model."""
+        return next(filter(_trains, self.consumers), None)
+
+    @cached_property
+    def role(self) -> Role:
+        named = _role_by_name(self.loader)
+        if named is Role.EVALUATION:
+            return named
+        if self.training_loop:
+            return Role.TRAINING
+        if self.consumers and all(map(_evaluates, self.consumers)):
+            return Role.EVALUATION
+        return named
+
+
+@memoized(lambda loader: Usage(loader, ()))
+def usage_of(loader: Loader) -> Usage:
+    return Usage(loader, tuple(follow(loader.site, through_library)))
+
+
+def lightning_handover(uses: Iterable[Use]) -> Site | None:
+    for act, site in uses:
+        owner = site.frame.receiver
+        if (
+            act is Act.RETURNED
+            and site.scope.name == "train_dataloader"
+            and isinstance(owner, Instance)
+        ):
+            if frameworks.LIGHTNING_DATA.has_any(library_bases(owner.cls)):
+                return site
+        elif act is Act.PASSED and frameworks.LIGHTNING_FIT.has_any(called_names(site)):
+            return site
+    return None
+
+
+def through_library(holder: Holder, call: Site) -> Iterator[Holder | Use]:
+    """What a call that leaves the project does with a loader."""
+    names, name = called_names(call), call.name
+    if holder.path:
+        if not isinstance(holder.path[0], str) or not holder.path[0].startswith("."):
+            yield from _through_with_container(holder, call, names)
+    elif frameworks.ITERATORS.has_any(names):
+        yield from iterated(holder, call, consumed=False)
+        yield Holder(call, (), True)
+    elif "builtins.next" in names:
+        yield Use(Act.CONSUMED, call)
+    elif frameworks.REITERABLE_WRAPPERS.has_any(names) or name == "tqdm":
+        yield holder.moved(call)
+    elif frameworks.CYCLES.has_any(names):
+        yield Holder(call, (), True)
+    elif name == "run" and engines_of(call.at(receiver(call.node) or call.node)):
+        yield from iterated(holder, call, consumed=True)
+    elif frameworks.TUPLE_WRAPPERS.has_any(names):
+        yield from _under_its_own_name(holder, call)
+    elif not frameworks.BYSTANDERS.has_any(names) and not _LOGGING.fullmatch(name):
+        yield Use(Act.PASSED, call)
+
+
+def _through_with_container(holder: Holder, call: Site, names: list[str]) -> Iterator[Holder | Use]:
+    if {"builtins.list", "builtins.tuple"} & {*names}:
+        yield holder.moved(call)
+    elif "builtins.zip" in names and len(holder.path) == 1:
+        argument = holder.site.scope.parent_of(holder.site.node)
+        if isinstance(argument, cst.Arg) and argument.star:
+            yield from iterated(holder, call, consumed=False)
+            yield Holder(call, (), True)
+    elif not frameworks.BYSTANDERS.has_any(names) and not _LOGGING.fullmatch(call.name):
+        yield Use(Act.PASSED, call)
+
+
+def _under_its_own_name(holder: Holder, call: Site) -> Iterator[Holder]:
+    step = call.scope.step_of(call.node)
+    target = step.targets[0].target if isinstance(step, cst.Assign) else None
+    for position, element in enumerate(getattr(target, "elements", ())):
+        if last_name(element.value) == holder.site.name:
+            yield holder.moved(call, position)
+
+
+def _trains(consumer: Site) -> bool:
+    node = consumer.node
+    if isinstance(node, cst.Call) and last_name(node) == "run":
+        return not naming.EVALUATION.search(words(node.func))
+    if _without_gradients(consumer):
+        return False
+    if isinstance(node, cst.For):
+        return _updates(consumer.at(node.body))
+    if not isinstance(node, cst.Call):
+        return False
+    return any(_updates(_step_around(stack)) for stack in call_stacks(consumer))
+
+
+def _step_around(stack: list[Site]) -> Site:
+    """The innermost loop around a call of `next`, or else the function that makes it."""
+    for site in stack:
+        for loop in site.scope.loops_around(site.node):
+            if any(isinstance(each, cst.Call) and _is_update(each) for each in walk(loop)):
+                return site.at(loop)
+    looped = (site.at(loop) for site in stack for loop in site.scope.loops_around(site.node))
+    return next(looped, stack[0].at(getattr(stack[0].scope.node, "body", stack[0].node)))
+
+
+def _updates(region: Site) -> bool:
+    if not isinstance(region.node, cst.CSTNode):
+        return False
+    calls = [region.at(node) for node in walk(region.node) if isinstance(node, cst.Call)]
+    if any(_is_update(call.node) and can_run(call) for call in calls):
+        return True
+    frames = reach((frame for call in calls if can_run(call) for frame in callees(call)), depth=2)
+    return any(_is_update(c.node) and can_run(c) for frame in frames for c in frame.calls())
+
+
+def _is_update(call: cst.CSTNode) -> bool:
+    name, owner = last_name(call), receiver(call)
+    steps = name == "step" and owner is not None and naming.OPTIMIZER.search(words(owner))
+    return bool(steps or naming.UPDATE.search(name))
+
+
+def _without_gradients(site: Site) -> bool:
+    for caller in site.stack():
+        blocks = (parent for parent, _ in caller.scope.ancestors(caller.node))
+        items = (
+            words(item) for block in blocks if isinstance(block, cst.With) for item in block.items
+        )
+        if _NO_GRADIENTS.search(" ".join([*items, *caller.scope.decorators])):
+            return True
+    return False
+
+
+def _evaluates(consumer: Site) -> bool:
+    names = " ".join(site.scope.name for site in consumer.stack()[:2])
+    if _without_gradients(consumer) or _role_of(names) is Role.EVALUATION:
+        return True
+    if isinstance(consumer.node, cst.For) and _NO_GRADIENTS.search(words(consumer.node.body)):
+        return True
+    return any(call.name == "eval" for call in consumer.frame.calls()) and not any(
+        call.name == "train" for call in consumer.frame.calls()
+    )
+
+
+def _role_by_name(loader: Loader) -> Role:
+    """The nearest name that tells: of the variable, the dataset, the function or its arguments."""
+    clues = []
+    for site in loader.site.stack():
+        parent = site.scope.parent_of(site.node)
+        if isinstance(parent, cst.Assign):
+            clues.append(words(parent.targets[0]))
+        elif isinstance(parent, cst.DictElement):
+            clues.append(words(parent.key))
+        arguments = getattr(site.node, "args", ())
+        strings = (each.value for each in arguments if isinstance(each.value, cst.SimpleString))
+        clues += [*(last_name(each.value) for each in arguments[:1]), *map(words, strings)]
+        clues.append(site.scope.name)
+    return next((role for role in map(_role_of, clues) if role is not Role.UNKNOWN), Role.UNKNOWN)
+
+
+def _role_of(text: str) -> Role:
+    training, evaluation = naming.TRAINING.search(text), naming.EVALUATION.search(text)
+    if bool(training) == bool(evaluation):
+        return Role.UNKNOWN
+    return Role.TRAINING if training else Role.EVALUATION

@@ -1,0 +1,91 @@
+"""Whether a value is still on the device that some transfer put it on."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import libcst as cst
+
+from dplint.pipeline.devices import Transfer, moves_model, transfer_at
+from dplint.semantics.bindings import Kind
+from dplint.semantics.calls import called_names, callees, function_values
+from dplint.semantics.conditions import can_run
+from dplint.semantics.dependence import assigned, put_into, stored_definitions
+from dplint.semantics.tree import children, dotted, last_name, receiver, words
+from dplint.semantics.values import Class, Frame, Site, memoized, nothing
+
+_LEAVE_THE_DEVICE = frozenset(
+    {"cpu", "numpy", "item", "tolist", "size", "numel", "dim", "shape", "dtype", "device", "ndim"}
+)
+_MOST_EXPRESSIONS = 400
+
+
+def transfer_behind(starts: list[Site]) -> Transfer | None:
+    """A transfer whose result one of the expressions holds, still on the device."""
+    pending, seen = list(starts), set(starts)
+    for site in pending:
+        if isinstance(site.node, cst.Call) and (transfer := transfer_at(site)):
+            if not moves_model(transfer):
+                return transfer
+            continue
+        for earlier in _tensor_inputs(site):
+            if earlier not in seen and len(seen) < _MOST_EXPRESSIONS and can_run(earlier):
+                seen.add(earlier)
+                pending.append(earlier)
+    return None
+
+
+@memoized(nothing)
+def _tensor_inputs(site: Site) -> list[Site]:
+    node = site.node
+    if isinstance(node, cst.Attribute | cst.Call) and last_name(node) in _LEAVE_THE_DEVICE:
+        return []
+    if isinstance(node, cst.Call):
+        return list(_call_inputs(site, node))
+    if isinstance(node, cst.Name | cst.Attribute):
+        return list(_variable_inputs(site))
+    if isinstance(node, cst.Subscript | cst.DictComp):
+        return [site.at(node.value)]
+    if isinstance(node, cst.IfExp):
+        return [site.at(node.body), site.at(node.orelse)]
+    if isinstance(node, cst.ListComp | cst.GeneratorExp):
+        return [site.at(node.elt)]
+    if isinstance(node, cst.Lambda | cst.FormattedString):
+        return []
+    return [site.at(child) for child in children(node)]
+
+
+def _variable_inputs(site: Site) -> Iterator[Site]:
+    variable, found = dotted(site.node), stored_definitions(site)
+    for definition in found:
+        if definition.binding.kind is not Kind.IMPORT:
+            yield from assigned(definition)
+    for frame in dict.fromkeys([site.frame, *(each.frame for each in found)]):
+        yield from put_into(variable, frame.at(site.node))
+        for change in frame.scope.changes.get(variable, ()):
+            if isinstance(change, cst.Call) and last_name(change) == "set_format":
+                yield frame.at(change)
+    if isinstance(site.node, cst.Attribute) and not found:
+        yield site.at(site.node.value)
+
+
+def _call_inputs(site: Site, node: cst.Call) -> Iterator[Site]:
+    if any(isinstance(each, Class) for each in function_values(site)):
+        return
+    if frames := callees(site):
+        yield from (each for frame in frames for each in outputs(frame))
+        return
+    if last_name(node) == "to" and any("cpu" in words(each) for each in node.args):
+        return
+    names, owner = called_names(site), receiver(node)
+    keeps = ("torch.", "builtins.list", "builtins.tuple", "builtins.dict", "builtins.zip")
+    if owner:
+        yield site.at(owner)
+    if any(name.startswith(keeps) for name in names):
+        yield from (site.at(each.value) for each in node.args)
+
+
+def outputs(frame: Frame) -> list[Site]:
+    """What a function returns or yields."""
+    yielded = (each.value for each in frame.scope.all(cst.Yield) if each.value)
+    return [frame.at(node) for node in (*frame.scope.returned, *yielded)]

@@ -1,0 +1,171 @@
+"""Streams that make their data with the model being trained, and what fetches them too early."""
+
+from __future__ import annotations
+
+import enum
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+import libcst as cst
+
+from dplint.pipeline import frameworks, naming
+from dplint.pipeline.datasets import Dataset, datasets_in
+from dplint.pipeline.library import flattened
+from dplint.pipeline.loaders import Loader
+from dplint.pipeline.models import TrainedModels, lightning_module
+from dplint.pipeline.passes import Role, lightning_handover, usage_of
+from dplint.pipeline.residence import outputs
+from dplint.semantics.calls import callees, reach
+from dplint.semantics.control import Step
+from dplint.semantics.dependence import assigned, sources
+from dplint.semantics.flow import Act, Use
+from dplint.semantics.names import definitions
+from dplint.semantics.tree import code, dotted, last_name, receiver, walk, words
+from dplint.semantics.values import Constant, Frame, Generator, Instance, Site
+
+if TYPE_CHECKING:
+    from dplint.semantics.analysis import Analysis
+
+_TRAIN_HOOK = re.compile(r"def\s+train_dataloader\b")
+_DRAWS_FROM_MEMORY = re.compile(r"sample|choices?$")
+_STORES = re.compile(r"append|add|push|store|extend|insert|remember")
+_EMPTIES = re.compile(r"clear|reset")
+
+
+class Fetcher(enum.Enum):
+    WORKERS = enum.auto()
+    LIGHTNING = enum.auto()
+    ACCELERATE = enum.auto()
+
+
+class EarlyFetch(NamedTuple):
+    """`fetcher`, set up at `cause`, asks for data that `query` then makes with old weights."""
+
+    site: Site
+    fetcher: Fetcher
+    cause: Site
+    query: Site
+    certain: bool
+
+
+def early_fetch(loader: Loader) -> EarlyFetch | None:
+    streams = [each for each in datasets_in(flattened(loader.values("dataset"))) if each.is_stream]
+    streams = [each for each in streams if any(each.model_calls())]
+    if not streams:
+        return None
+    usage = usage_of(loader)
+    prepared = usage.handed_to(frameworks.ACCELERATE_PREPARE)
+    places = [*loader.site.stack(), *(site for use in usage.uses for site in use.site.stack())]
+    query = next(filter(None, (_stream_query(stream, places) for stream in streams)), None)
+    if query is None or (usage.role is Role.EVALUATION and not usage.lightning):
+        return None
+    workers = loader.switches("num_workers")
+    always = all(isinstance(each, Constant) and each.value for each in loader.values("num_workers"))
+    if workers and always:
+        return EarlyFetch(loader.site, Fetcher.WORKERS, workers[0].site, query, True)
+    if usage.lightning and not streams[0].method("__len__"):
+        return EarlyFetch(loader.site, Fetcher.LIGHTNING, usage.lightning, query, True)
+    if prepared:
+        return EarlyFetch(loader.site, Fetcher.ACCELERATE, prepared, query, True)
+    return (
+        EarlyFetch(loader.site, Fetcher.WORKERS, workers[0].site, query, False) if workers else None
+    )
+
+
+def early_fetches_without_loader(analysis: Analysis) -> Iterator[EarlyFetch]:
+    """Lightning also looks ahead in a stream or a generator that is returned as it is."""
+    for frame in analysis.frames_matching(_TRAIN_HOOK):
+        for site in outputs(frame) if frame.scope.name == "train_dataloader" else ():
+            if not lightning_handover([Use(Act.RETURNED, site)]):
+                continue
+            values = [Generator(frame)] if frame.scope.all(cst.Yield) else site.values()
+            for value in values:
+                query = None
+                if isinstance(value, Generator):
+                    query = _repeated_query([value.frame], [], [site])
+                elif isinstance(value, Instance) and not Dataset(value).method("__len__"):
+                    query = (
+                        _stream_query(Dataset(value), [site]) if Dataset(value).is_stream else None
+                    )
+                if query:
+                    yield EarlyFetch(site, Fetcher.LIGHTNING, site, query, True)
+
+
+def _stream_query(stream: Dataset, places: list[Site]) -> Site | None:
+    steppers = [frame for frame in stream.entries if frame.scope.name == "__next__"]
+    return _repeated_query(stream.generators, steppers, places)
+
+
+def _repeated_query(
+    generators: list[Frame], steppers: list[Frame], places: list[Site]
+) -> Site | None:
+    """A call of the trained model that can run after an item has been handed out."""
+    frames = [*generators, *steppers]
+    models = TrainedModels([*places, *(frame.at(frame.scope.node) for frame in frames)])
+    for module in filter(None, map(lightning_module, [*frames, *(site.frame for site in places)])):
+        models.add_lightning_module(module)
+    if not models or any(map(_replays, frames)):
+        return None
+    for frame in frames:
+        later = _steps_after_yield(frame) if frame in generators else None
+        for call in frame.calls():
+            if (later is None or frame.scope.step_of(call.node) in later) and _queries(
+                call, models
+            ):
+                return call
+    return None
+
+
+def _queries(call: Site, models: TrainedModels) -> bool:
+    if models.is_queried_by(call):
+        return True
+    frames = reach(callees(call), depth=4)
+    return any(models.is_queried_by(inner) for frame in frames for inner in frame.calls())
+
+
+def _steps_after_yield(frame: Frame) -> set[Step]:
+    scope, later = frame.scope, set()
+    for node in scope.all(cst.Yield):
+        ending = {loop for loop in scope.loops_around(node) if _is_last_round(frame.at(node), loop)}
+        if step := scope.step_of(node):
+            later |= set(scope.flow.after(step, ending.__contains__))
+    return later
+
+
+def _is_last_round(site: Site, loop: cst.CSTNode) -> bool:
+    """Whether the site is guarded by `i == n - 1` in `for i in range(n)`."""
+    if not (isinstance(loop, cst.For) and isinstance(loop.iter, cst.Call) and loop.iter.args):
+        return False
+    counter, bound = code(loop.target), code(loop.iter.args[-1].value)
+    spellings = {f"{counter}{sign}{bound}-1" for sign in ("==", ">=")}
+    spellings |= {f"{counter}+1{sign}{bound}" for sign in ("==", ">=")}
+    for test, outcome in site.scope.guards_of(site.node):
+        named = [value.node for each in definitions(site.at(test)) for value in assigned(each)]
+        texts = (re.sub(r"[\s()]", "", code(each)) for each in named or [test])
+        if outcome and all(text in {re.sub(r"[\s()]", "", s) for s in spellings} for text in texts):
+            return True
+    return False
+
+
+def _replays(frame: Frame) -> bool:
+    """Whether the items are drawn from a memory that outlives updates, so age does not matter."""
+    own_calls = [call for each in reach([frame], depth=2) for call in each.calls()]
+    for site in sources(outputs(frame), into_calls=False):
+        node = site.node
+        if naming.REPLAY.search(last_name(node)):
+            return True
+        if isinstance(node, cst.Call) and _DRAWS_FROM_MEMORY.search(last_name(node)):
+            parts = [receiver(node), *(part for each in node.args for part in walk(each.value))]
+            if any(part and _is_memory(part, own_calls) for part in parts):
+                return True
+    return False
+
+
+def _is_memory(node: cst.CSTNode, calls: list[Site]) -> bool:
+    if not dotted(node):
+        return False
+    name = last_name(node)
+    methods = [c.name for c in calls if last_name(receiver(c.node) or c.node) == name]
+    filled = any(map(_STORES.match, methods)) or re.search(r"(?i)buffer|memory", words(node))
+    return bool(filled) and not any(map(_EMPTIES.match, methods))

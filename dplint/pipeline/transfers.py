@@ -1,0 +1,122 @@
+"""The transfers to a device that happen per sample, or inside a loader's workers."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import libcst as cst
+
+from dplint.pipeline import frameworks
+from dplint.pipeline.datasets import Dataset, datasets_in
+from dplint.pipeline.devices import Transfer, means_cpu, moves_model, transfers_in
+from dplint.pipeline.library import flattened
+from dplint.pipeline.loaders import Loader, Switch
+from dplint.pipeline.residence import outputs, transfer_behind
+from dplint.semantics.calls import called_names, invoke, reach
+from dplint.semantics.tree import dotted, last_name, words
+from dplint.semantics.values import Constant, Frame, Site, may_coincide
+
+_START_METHOD_CODE = re.compile(r"set_start_method|spawn")
+_FRESH_PROCESS = re.compile(r"spawn|forkserver")
+
+
+class Clash(NamedTuple):
+    """Device tensors meet a loader option, `num_workers` or `pin_memory`, that cannot take them."""
+
+    option: str
+    switch: Switch
+    transfer: Transfer
+    certain: bool
+
+
+def sample_transfers(dataset: Dataset) -> list[Transfer]:
+    found = [
+        transfer
+        for frame in dataset.sample_code
+        for transfer in transfers_in(frame)
+        if not moves_model(transfer) and not _is_preloading(transfer, dataset)
+    ]
+    # A prefetcher moves batches, and a rollout must run where its model is.
+    if found and dataset.is_stream and (dataset.relays_batches or any(dataset.model_calls())):
+        return []
+    return found
+
+
+def _is_preloading(transfer: Transfer, dataset: Dataset) -> bool:
+    """Whether it happens once a pass, or once to fill an attribute."""
+    stack = transfer.site.stack()
+    if stack[-1].scope.name == "__iter__" and not any(_is_per_item(site) for site in stack):
+        return True
+    return any(_fills_attribute_once(site) for site in stack)
+
+
+def _is_per_item(site: Site) -> bool:
+    return (
+        bool(site.scope.loops_around(site.node))
+        or site.name == "map"
+        or (isinstance(site.scope.parent_of(site.node), cst.Yield))
+    )
+
+
+def _fills_attribute_once(site: Site) -> bool:
+    step = site.scope.step_of(site.node)
+    tests = " ".join(words(guard.test) for guard in site.scope.guards_of(site.node)).split()
+    if isinstance(step, cst.Assign):
+        target = step.targets[0].target
+        is_own = dotted(target).startswith(f"{site.scope.self_name}.")
+        return is_own and (last_name(target) in tests or "None" in tests)
+    is_statement = isinstance(step, cst.Expr) and step.value is site.node
+    return is_statement and bool({"None", "hasattr"} & {*tests})
+
+
+def device_clash(loader: Loader) -> Clash | None:
+    workers, pinning = loader.switches("num_workers"), loader.switches("pin_memory")
+    # Pinning is rare enough beside device data that an unknown value is taken to be off.
+    pinning = [each for each in pinning if each.site != loader.site]
+    if not workers and not pinning:
+        return None
+    datasets = datasets_in(flattened(loader.values("dataset")))
+    collate = [frame for each in loader.collate_functions() for frame in invoke(each, loader.site)]
+    roots = [*collate, *(frame for dataset in datasets for frame in dataset.entries)]
+    samples = [site for frame in roots for site in outputs(frame)]
+    held = transfer_behind([*samples, *loader.sites("dataset")])
+    handed_out = [held] if held else []
+    code = [*reach(collate), *(frame for dataset in datasets for frame in dataset.sample_code)]
+    in_workers = [*(each for frame in code for each in transfers_in(frame)), *handed_out]
+    clashes = [*_clashes("pin_memory", pinning, handed_out, loader)]
+    if in_workers and not _starts_fresh_workers(loader):
+        clashes[:0] = _clashes("num_workers", workers, in_workers, loader)
+    return max(clashes, key=lambda clash: clash.certain, default=None)
+
+
+def _clashes(
+    option: str, switches: list[Switch], transfers: list[Transfer], loader: Loader
+) -> Iterator[Clash]:
+    for switch in switches:
+        for transfer in transfers:
+            if may_coincide(switch.conditions, transfer.conditions) and not means_cpu(
+                switch.conditions
+            ):
+                always = all(isinstance(v, Constant) and v.value for v in loader.values(option))
+                yield Clash(option, switch, transfer, transfer.certain and always)
+
+
+def _starts_fresh_workers(loader: Loader) -> bool:
+    """CUDA can start in a worker that is spawned and not forked."""
+    for site in loader.sites("multiprocessing_context"):
+        texts = (str(value.value) for value in site.values() if isinstance(value, Constant))
+        if _FRESH_PROCESS.search(" ".join([words(site.node), *texts])):
+            return True
+    modules = dict.fromkeys(site.scope.module for site in loader.site.stack())
+    frames = (f for m in modules for f in loader.analysis.frames_matching(_START_METHOD_CODE, m))
+    return any(map(_chooses_spawn, frames))
+
+
+def _chooses_spawn(frame: Frame) -> bool:
+    return any(
+        (call.name == "set_start_method" and _FRESH_PROCESS.search(words(call.node)))
+        or (call.name == "spawn" and frameworks.SPAWNERS.has_any(called_names(call)))
+        for call in frame.calls()
+    )

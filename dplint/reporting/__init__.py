@@ -1,0 +1,1 @@
+"""From a rule's reports to what the user reads."""

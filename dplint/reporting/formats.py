@@ -1,0 +1,84 @@
+"""The output formats. Styles are always added; click drops them where there is no terminal."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from click import style
+
+from dplint.registry import installed_rules
+from dplint.reporting.excerpts import COLOURS, excerpt, location, printable
+from dplint.reporting.findings import Finding, Place
+from dplint.rule import Severity
+
+
+def full(findings: Sequence[Finding]) -> str:
+    return "\n\n".join([*map(excerpt, findings), _summary(findings)])
+
+
+def concise(findings: Sequence[Finding]) -> str:
+    lines = (
+        f"{style(location(each.place), bold=True)}: "
+        f"{style(each.code, fg=COLOURS[each.severity], bold=True)} "
+        f"{each.severity.value}: {printable(each.full_message)}"
+        for each in findings
+    )
+    return "\n".join([*lines, _summary(findings)])
+
+
+def as_json(findings: Sequence[Finding]) -> str:
+    return json.dumps([_json_finding(each) for each in findings], indent=2)
+
+
+FORMATS: dict[str, Callable[[Sequence[Finding]], str]] = {
+    "full": full,
+    "concise": concise,
+    "json": as_json,
+}
+
+
+def statistics(findings: Sequence[Finding], output_format: str) -> str:
+    counts = Counter(each.code for each in findings).most_common()
+    rows = [{"code": code, "name": installed_rules()[code].name, "count": n} for code, n in counts]
+    if output_format == "json":
+        return json.dumps(rows, indent=2)
+    lines = (f"{row['count']:>5}  {row['code']}  {row['name']}" for row in rows)
+    return "\n".join([*lines, _summary(findings)])
+
+
+def _summary(findings: Sequence[Finding]) -> str:
+    if not findings:
+        return "All checks passed!"
+    counts = Counter(each.severity for each in findings)
+    parts = [_counted(counts[each], each.value) for each in Severity if counts[each]]
+    return f"Found {' and '.join(parts)}. `dplint rule CODE` explains a rule."
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
+def _json_finding(finding: Finding) -> dict[str, Any]:
+    place = _json_place(finding.place)
+    return {
+        "code": finding.code,
+        "name": installed_rules()[finding.code].name,
+        "severity": finding.severity.value,
+        "message": finding.full_message,
+        "filename": place.pop("filename"),
+        "cell": None,
+        **place,
+        "fix": None,
+        "related": [{**_json_place(at), "message": text} for at, text in finding.related],
+    }
+
+
+def _json_place(place: Place) -> dict[str, Any]:
+    return {
+        "filename": str(place.path),
+        "location": place.span.start._asdict(),
+        "end_location": place.span.end._asdict(),
+    }

@@ -1,0 +1,56 @@
+"""What a rule is made of. Importing this, or a rule, does not load libcst."""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from dplint.pipeline.facts import Facts
+    from dplint.semantics.values import Site
+
+UNREADABLE_FILE = "DPL001"
+
+
+class Severity(enum.Enum):
+    ERROR = "error"
+    WARNING = "warning"
+    ADVICE = "advice"
+
+    @classmethod
+    def of(cls, *, proved: bool) -> Severity:
+        return cls.ERROR if proved else cls.WARNING
+
+
+@dataclass(frozen=True)
+class Report:
+    """`message` says what is lost, `remedy` what to write. `related` may hold absent sites."""
+
+    site: Site
+    severity: Severity
+    message: str
+    remedy: str
+    related: Sequence[tuple[Site | None, str]] = ()
+
+
+@dataclass(frozen=True)
+class Rule:
+    """The texts are Markdown. The tests check that `bad` is reported and `good` is not.
+
+    `check` runs on the files that contain one of `triggers`, in any case. It reports in that
+    file only, unless it has `reports_in`: the words that mark other files it may report in.
+    """
+
+    code: str
+    name: str
+    summary: str
+    harm: str
+    reported: str
+    fine: str
+    bad: str = ""
+    good: str = ""
+    triggers: tuple[str, ...] = ()
+    reports_in: tuple[str, ...] = ()
+    check: Callable[[Facts], Iterable[Report]] = lambda facts: ()

@@ -1,0 +1,96 @@
+"""Which expression a call gives for a parameter, also through `*args` and `**kwargs`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import libcst as cst
+
+from dplint.semantics.containers import keyword_entries, lookup
+from dplint.semantics.values import (
+    Choice,
+    Collection,
+    Entry,
+    Frame,
+    Key,
+    Missing,
+    Site,
+    Values,
+    chosen,
+    only,
+)
+
+
+def arguments_of(call: Site) -> tuple[Site, ...]:
+    return tuple(map(call.at, call.node.args)) if isinstance(call.node, cst.Call) else ()
+
+
+def argument(arguments: Sequence[Site], name: str, position: int | None = None) -> list[Choice]:
+    """The expressions that may be passed for a parameter: each known, absent or unknown."""
+    keywords = [site for site in arguments if _is_keyword(site)]
+    for site in keywords:
+        node = cst.ensure_type(site.node, cst.Arg)
+        if node.keyword and node.keyword.value == name:
+            return [Choice(site.at(node.value))]
+    given, more_may_follow = _positional(arguments) if position is not None else ([], False)
+    if position is not None and position < len(given):
+        return [Choice(given[position])]
+    spreads = Collection(tuple(keyword_entries(keywords)), is_mapping=True)
+    choices = lookup(only(spreads), name)
+    return [*choices, Choice(Missing.UNKNOWN)] if more_may_follow else choices
+
+
+def argument_sites(call: Site, name: str, position: int | None = None) -> list[Site]:
+    choices = argument(arguments_of(call), name, position)
+    return [source for source, _ in choices if isinstance(source, Site)]
+
+
+def argument_values(call: Site, name: str, position: int | None = None) -> Values:
+    return chosen(argument(arguments_of(call), name, position), call)
+
+
+def parameter_positions(frame: Frame) -> list[cst.Param]:
+    """The parameters that the frame's positional arguments fill."""
+    return frame.scope.positional[frame.receiver is not None :]
+
+
+def passed_for(parameter: cst.Param, frame: Frame) -> list[Choice]:
+    positions = parameter_positions(frame)
+    position = positions.index(parameter) if parameter in positions else None
+    return argument(frame.arguments, parameter.name.value, position)
+
+
+def surplus(parameter: cst.Param, frame: Frame) -> Collection:
+    """The value of `*args` or `**kwargs`."""
+    if parameter.star == "**":
+        named = (*frame.scope.positional, *frame.scope.parameters.kwonly_params)
+        taken = {each.name.value for each in named}
+        entries = keyword_entries(filter(_is_keyword, frame.arguments))
+        return Collection(tuple(each for each in entries if each.key not in taken), True)
+    given, more_may_follow = _positional(frame.arguments)
+    rest = [Entry(*each) for each in enumerate(given[len(parameter_positions(frame)) :])]
+    return Collection((*rest, *[Entry(Key.SPREAD, None)] * more_may_follow))
+
+
+def _is_keyword(site: Site) -> bool:
+    node = cst.ensure_type(site.node, cst.Arg)
+    return node.keyword is not None or node.star == "**"
+
+
+def _positional(arguments: Sequence[Site]) -> tuple[list[Site], bool]:
+    given = []
+    for site in arguments:
+        node = cst.ensure_type(site.node, cst.Arg)
+        if _is_keyword(site):
+            continue
+        if not node.star:
+            given.append(site.at(node.value))
+            continue
+        values = list(site.at(node.value).values())
+        if len(values) != 1 or not isinstance(values[0], Collection):
+            return given, True
+        for key, entry, _ in values[0].entries:
+            if entry is None or not isinstance(key, int):
+                return given, True
+            given.append(entry)
+    return given, False

@@ -1,0 +1,252 @@
+"""The values that an attribute can hold."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+import libcst as cst
+
+from dplint.semantics.arguments import argument
+from dplint.semantics.bindings import Kind
+from dplint.semantics.calls import invoke, is_property, own_calls, setup_frames
+from dplint.semantics.classes import (
+    body_frame,
+    class_mentions,
+    lineage,
+    lookup_order,
+    method,
+    methods_matching,
+    word_pattern,
+)
+from dplint.semantics.conditions import can_run, conditions_at
+from dplint.semantics.containers import added_entries, extended, lookup
+from dplint.semantics.control import EXIT
+from dplint.semantics.names import (
+    Definition,
+    definitions,
+    final_definitions,
+    is_assigned_locally,
+    select,
+)
+from dplint.semantics.results import returned_values
+from dplint.semantics.scopes import Scope
+from dplint.semantics.tree import dotted
+from dplint.semantics.values import (
+    Class,
+    Collection,
+    Frame,
+    Function,
+    Instance,
+    Library,
+    Missing,
+    ModuleValue,
+    Opaque,
+    Site,
+    Super,
+    Value,
+    Values,
+    chosen,
+    memoized,
+    merge,
+    nothing,
+    only,
+    union,
+)
+from dplint.semantics.variables import binding_values, defined_values, module_member
+
+
+def attribute_values(site: Site) -> Values:
+    node = cst.ensure_type(site.node, cst.Attribute)
+    local = defined_values(dotted(node), definitions(site))
+    if local and is_assigned_locally(site):
+        return local
+    owners = site.at(node.value).values()
+    members = ((member(owner, node.attr.value, site), when) for owner, when in owners.items())
+    return union([local, merge(members)])
+
+
+def member(owner: Value, name: str, site: Site) -> Values:
+    if known := site.analysis.library.attribute(owner, name, site):
+        return known
+    found: Values = {}
+    if isinstance(owner, Library):
+        found = only(Library(f"{owner.name}.{name}"))
+    elif isinstance(owner, ModuleValue):
+        found = module_member(site.analysis.root_frame, owner.path, name)
+    elif isinstance(owner, Instance):
+        found = _instance_member(owner, name, site)
+    elif isinstance(owner, Super):
+        found = _class_member(owner.instance, name, site, owner.after)
+    elif isinstance(owner, Class):
+        found = {_unbound(v): c for v, c in _class_member(Instance(owner), name, site).items()}
+    elif isinstance(owner, Collection) and owner.is_mapping:
+        choices = lookup(only(owner), name)
+        found = chosen(choices, site) if any(isinstance(c.source, Site) for c in choices) else {}
+    elif isinstance(owner, Opaque):
+        found = _forced_setting(owner, name, site.frame)
+        if not found and owner.name and len(owner.name) < 200:
+            found = only(Opaque(site, f"{owner.name}.{name}"))
+    return found or only(Opaque(site))
+
+
+def _unbound(value: Value) -> Value:
+    if isinstance(value, Function) and isinstance(value.receiver, Instance):
+        return Function(value.scope, value.outer)
+    return value
+
+
+def _instance_member(instance: Instance, name: str, site: Site) -> Values:
+    if name == "__class__":
+        return only(instance.cls)
+    if method(instance, name):
+        return _class_member(instance, name, site)
+    stored = _stored_values(instance, name)
+    if any(each.frame.scope.name == "__init__" for each in stores(instance, name)):
+        return stored
+    return union([stored, _field(instance, name, site) or _class_member(instance, name, site)])
+
+
+@memoized(lambda *_: {})
+def _stored_values(instance: Instance, name: str) -> Values:
+    values = merge((binding_values(each), each.conditions) for each in stores(instance, name))
+    frames = _frames_mentioning(instance, word_pattern(name, prefix=r"\."))
+    added = (e for f in frames for e in added_entries(f"{f.scope.self_name}.{name}", f))
+    return extended(values, added)
+
+
+def _class_member(instance: Instance, name: str, site: Site, after: Scope | None = None) -> Values:
+    for cls in lookup_order(instance.cls, after):
+        found = final_definitions(name, body_frame(cls))
+        function = method(instance, name, after) if found else None
+        if function and function.scope.parent is cls.scope:
+            if is_property(function):
+                return union(map(returned_values, invoke(function, site)))
+            return only(function)
+        if found:
+            return defined_values(name, found)
+    return {}
+
+
+def fields(cls: Class) -> list[str]:
+    """The annotated names of a dataclass or a named tuple, in the order of its arguments."""
+    declared = (each for base in reversed(lineage(cls)) for each in base.scope.all(cst.AnnAssign))
+    return list(dict.fromkeys(dotted(each.target) for each in declared))
+
+
+def _field(instance: Instance, name: str, site: Site) -> Values:
+    names = [] if method(instance, "__init__") else fields(instance.cls)
+    if name not in names:
+        return {}
+    if instance.site is None:
+        return union([only(Opaque(site)), _class_member(instance, name, site)])
+    choices = argument(instance.arguments, name, names.index(name))
+    defaulted = any(choice.source is Missing.ABSENT for choice in choices)
+    return union([chosen(choices, site), _class_member(instance, name, site) if defaulted else {}])
+
+
+@memoized(nothing)
+def stores(instance: Instance, name: str) -> list[Definition]:
+    """The assignments that an attribute can come from once the object is built."""
+    found: list[Definition] = []
+    assignment = _assignment_pattern(name)
+    if class_mentions(instance.cls, assignment):
+        built = setup_frames(instance)
+        found = _set_up(built[0], name, []) if built else []
+        constructed = bool(found)
+        ran = {frame.scope for frame in built}
+        for frame in methods_matching(instance, assignment):
+            skipped = frame.scope.name == "__init__" and constructed
+            if frame.scope not in ran and not skipped and not _is_overridden(frame):
+                found += _final_stores(frame, name)
+    return found + stores_by_maker(instance, name)
+
+
+def _assignment_pattern(name: str) -> re.Pattern[str]:
+    return re.compile(rf"\.{re.escape(name)}\b\s*(?:[,:)][^=\n]*|[-+*/|]+)?=(?!=)")
+
+
+def _is_overridden(frame: Frame) -> bool:
+    assert isinstance(frame.receiver, Instance | Class)
+    instance = frame.receiver if isinstance(frame.receiver, Instance) else Instance(frame.receiver)
+    current = method(instance, frame.scope.name)
+    if current is None or current.scope.parent is frame.scope.parent:
+        return False
+    return not current.scope.may_mention(word_pattern(frame.scope.name, prefix=r"\."))
+
+
+def _final_stores(frame: Frame, name: str) -> list[Definition]:
+    variable = f"{frame.scope.self_name}.{name}"
+    live = frame.scope.reaching(variable, EXIT)[0] or frame.scope.bindings.get(variable, [])
+    return [each for each in select(live, frame) if can_run(each.target)]
+
+
+def _set_up(frame: Frame, name: str, before: list[Definition]) -> list[Definition]:
+    """Follow the constructor in order, so that a subclass can replace what its base has set."""
+    scope = frame.scope
+    own = _final_stores(frame, name)
+    always = bool(own) and not scope.reaching(f"{scope.self_name}.{name}", EXIT)[1]
+    last = max((scope.order[each.binding.target] for each in own), default=-1)
+    calls = list(own_calls(frame))
+    for call, callee in calls:
+        if scope.order[call.node] < last and not always:
+            before = _after_call(call, callee, name, before)
+    if always and all(each.binding.kind is not Kind.AUGMENTED for each in own):
+        before = []
+    before = before + own
+    for call, callee in calls:
+        if scope.order[call.node] >= last:
+            before = _after_call(call, callee, name, before)
+    return before
+
+
+def _after_call(call: Site, callee: Frame, name: str, before: list[Definition]) -> list[Definition]:
+    after = _set_up(callee, name, before)
+    if after == before or not can_run(call):
+        return before
+    if not (conditions := conditions_at(call)):
+        return after
+    added = (each for each in after if each not in before)
+    return before + [each._replace(conditions=each.conditions | conditions) for each in added]
+
+
+def stores_by_maker(made: Instance | Opaque, name: str) -> list[Definition]:
+    """Assignments such as `loader.collate_fn = f` in the scope that made the object."""
+    if made.site is None:
+        return []
+    frame = made.site.frame
+    return [
+        Definition(binding, frame, conditions_at(frame.at(binding.target)))
+        for variable, group in frame.scope.bindings.items()
+        if variable.endswith(f".{name}") and variable != f"{frame.scope.self_name}.{name}"
+        for binding in group
+        if made in frame.at(cst.ensure_type(binding.target, cst.Attribute).value).values()
+    ]
+
+
+def _frames_mentioning(instance: Instance, pattern: re.Pattern[str]) -> Iterator[Frame]:
+    built = setup_frames(instance)
+    yield from (frame for frame in built if frame.scope.may_mention(pattern))
+    ran = {frame.scope for frame in built}
+    yield from (frame for frame in methods_matching(instance, pattern) if frame.scope not in ran)
+
+
+def _forced_setting(settings: Opaque, name: str, frame: Frame) -> Values:
+    """What a constructor on the stack wrote into an unknown object, as in `args.device = "cpu"`."""
+    pattern = re.compile(rf"(?<!self)\.{re.escape(name)}\s*=(?!=)")
+    for caller in frame.stack():
+        instance = caller.receiver
+        if not isinstance(instance, Instance) or not class_mentions(instance.cls, pattern):
+            continue
+        for built in setup_frames(instance):
+            for variable, group in built.scope.bindings.items():
+                target = group[-1].target
+                if (
+                    variable.endswith(f".{name}")
+                    and isinstance(target, cst.Attribute)
+                    and built is not frame
+                    and not built.scope.guards_of(target)
+                    and settings in built.at(target.value).values()
+                ):
+                    return binding_values(Definition(group[-1], built))
+    return {}

@@ -1,0 +1,204 @@
+"""Who calls a function or makes an object, anywhere in the project."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
+
+import libcst as cst
+
+from dplint.semantics.arguments import arguments_of
+from dplint.semantics.calls import callees, invoke, is_property, setup_frames
+from dplint.semantics.classes import (
+    inherits,
+    lineage,
+    local_names,
+    method,
+    subclasses,
+    word_pattern,
+)
+from dplint.semantics.conditions import can_run
+from dplint.semantics.scopes import Module, Scope
+from dplint.semantics.tree import dotted, last_name
+from dplint.semantics.values import (
+    Class,
+    Frame,
+    Function,
+    Instance,
+    Site,
+    memoized,
+    nothing,
+)
+
+_MOST_CALLERS = 24
+_MOST_FILES_FOR_A_METHOD = 12
+_MOST_SUBCLASSES = 8
+_DEEPEST_CONTEXT = 4
+
+
+class Callers(NamedTuple):
+    """`complete` is false where the function may also be called in ways that were not found."""
+
+    frames: list[Frame]
+    complete: bool
+
+
+def _unknown(_: Frame) -> Callers:
+    return Callers([], False)
+
+
+@memoized(_unknown)
+def callers(frame: Frame) -> Callers:
+    """A frame that stands for every caller, as each of its callers runs it."""
+    scope = frame.scope
+    if scope.name == "__init__" and isinstance(frame.receiver, Instance):
+        return _constructor_callers(frame.scope, frame.receiver.cls)
+    if not scope.is_function or scope.name.startswith("<") or scope.name.endswith("__"):
+        return _unknown(frame)
+    found, complete = [], True
+    for reference in _references(frame):
+        entered = _entered_by(reference, frame)
+        complete &= entered is not None
+        found += entered or []
+        if len(found) > _MOST_CALLERS:
+            return Callers(found, False)
+    return Callers(found, complete and bool(found))
+
+
+def _references(frame: Frame) -> Iterator[Site]:
+    scope, project = frame.scope, frame.analysis.project
+    if scope.parent and scope.parent.is_function:
+        return _mentions(scope.name, scope.parent, frame)
+    paths = project.mentioning(scope.name, scope.module)
+    if scope.parent and scope.parent.is_class and len(paths) > _MOST_FILES_FOR_A_METHOD:
+        # A common name such as `train`: look only where the class is known.
+        cls = frame.receiver.cls if isinstance(frame.receiver, Instance) else None
+        homes = [each.scope.module for each in lineage(cls)] if cls else [scope.module]
+        nearby = project.mentioning((cls.scope if cls else scope.parent).name, *homes)
+        paths = [path for path in paths if path in nearby]
+    return (
+        site for path in paths for site in _mentions(scope.name, project.module(path).scope, frame)
+    )
+
+
+def _mentions(name: str, within: Scope, asker: Frame) -> Iterator[Site]:
+    names = local_names(name, within.module)
+    # Definitions and imports of the name are no reason to parse the code around them.
+    pattern = word_pattern(*names, prefix=r"(?<!def )(?<!class )(?<!import )\b")
+    for scope in within.matching(pattern):
+        nodes: list[cst.CSTNode] = [*scope.all(cst.Name), *scope.all(cst.Attribute)]
+        for node in nodes:
+            if last_name(node) in names and node in scope.reads.get(dotted(node), ()):
+                yield asker.analysis.any_call_of(scope).at(node)
+
+
+def _entered_by(reference: Site, frame: Frame) -> list[Frame] | None:
+    """None if the reference may lead to a call that cannot be followed."""
+    reference = _as_seen_by_subclass(reference, frame)
+    function = Function(frame.scope, frame.outer or frame)
+    if is_property(function):
+        node = reference.node
+        owners = reference.at(node.value).values() if isinstance(node, cst.Attribute) else {}
+        getters = (method(o, frame.scope.name) for o in owners if isinstance(o, Instance))
+        entered = [each for getter in getters if getter for each in invoke(getter, reference)]
+    elif calls := _calls_of(reference):
+        entered = [each for call in calls for each in callees(call)]
+    else:
+        handed_on = any(getattr(v, "scope", None) is frame.scope for v in reference.values())
+        return None if handed_on else []
+    return [each for each in entered if each.scope is frame.scope and _same_class(each, frame)]
+
+
+def _calls_of(reference: Site) -> list[Site]:
+    """The call of the reference itself, or of the local variable that it is assigned to."""
+    scope, node = reference.scope, reference.node
+    parent = scope.parent_of(node)
+    if isinstance(parent, cst.Call) and parent.func is node:
+        return [reference.at(parent)]
+    step = scope.step_of(node)
+    if not isinstance(step, cst.Assign) or isinstance(parent, cst.Arg | cst.Attribute):
+        return []
+    alias = dotted(step.targets[0].target)
+    return [c for c in reference.frame.calls() if alias and dotted(c.node.func) == alias]  # type: ignore[attr-defined]
+
+
+def _as_seen_by_subclass(reference: Site, frame: Frame) -> Site:
+    """`self.hook()` in a base class also calls the hook of a subclass."""
+    base, own = reference.frame.receiver, frame.receiver
+    if (
+        isinstance(base, Instance)
+        and isinstance(own, Instance)
+        and inherits(own.cls, base.cls.scope)
+    ):
+        caller = frame.analysis.frame(reference.scope, reference.frame.outer, own)
+        return caller.at(reference.node)
+    return reference
+
+
+def _same_class(entered: Frame, frame: Frame) -> bool:
+    found, wanted = entered.receiver, frame.receiver
+    if not (isinstance(found, Instance) and isinstance(wanted, Instance)):
+        return True
+    if wanted.site and found.site and wanted.site.node is not found.site.node:
+        return False
+    return inherits(found.cls, wanted.cls.scope)
+
+
+def _constructor_callers(scope: Scope, cls: Class) -> Callers:
+    family = (cls, *islice(subclasses(cls), _MOST_SUBCLASSES))
+    instances = [each for member in family for each in constructions(member) or [Instance(member)]]
+    frames = [f for each in instances for f in setup_frames(each) if f.scope is scope and f.site]
+    return Callers(
+        frames[:_MOST_CALLERS], bool(constructions(cls)) and len(frames) <= _MOST_CALLERS
+    )
+
+
+@memoized(nothing)
+def constructions(cls: Class) -> list[Instance]:
+    """The objects of exactly this class that the project's code makes."""
+    project, found = cls.analysis.project, []
+    modules: Iterator[Module] = map(
+        project.module, project.mentioning(cls.scope.name, cls.scope.module)
+    )
+    for module in modules:
+        for reference in _mentions(cls.scope.name, module.scope, cls.outer):
+            calls = _calls_of(reference)
+            for made in reference.values() if calls else ():
+                if isinstance(made, Class) and made.scope is cls.scope:
+                    found += [Instance(made, call, arguments_of(call)) for call in calls]
+        if len(found) > _MOST_CALLERS:
+            break
+    return list(dict.fromkeys(found))
+
+
+@memoized(lambda frame, *_: [frame])
+def contexts(frame: Frame, depth: int = _DEEPEST_CONTEXT) -> list[Frame]:
+    """The frame once for each chain of calls that leads to it, or as it is if none is known."""
+    if frame.site or not depth:
+        return [frame]
+    found = []
+    for called in callers(frame).frames:
+        found += _rerooted(called, depth)
+    return [each for each in found if each.site and can_run(each.site)][:_MOST_CALLERS] or [frame]
+
+
+def _rerooted(called: Frame, depth: int) -> list[Frame]:
+    site = called.site
+    if site is None:
+        return contexts(called, depth - 1)
+    if not isinstance(site.node, cst.Call):
+        return [called]
+    again = (callees(outer.at(site.node)) for outer in _rerooted(site.frame, depth))
+    same = [f for frames in again for f in frames if f.scope is called.scope]
+    return same or [called]
+
+
+def call_stacks(site: Site, depth: int = _DEEPEST_CONTEXT) -> Iterator[list[Site]]:
+    """The site, followed by each chain of calls that can lead to it."""
+    known = site.stack()
+    outer = [each.site for each in callers(known[-1].frame).frames if each.site] if depth else []
+    if not outer:
+        yield known
+    longer = (known + rest for caller in outer for rest in call_stacks(caller, depth - 1))
+    yield from islice(longer, _MOST_CALLERS)

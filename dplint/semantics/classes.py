@@ -1,0 +1,115 @@
+"""Classes through their bases, and their subclasses anywhere in the project."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from functools import cache
+
+import libcst as cst
+
+from dplint.semantics.scopes import Module, Scope
+from dplint.semantics.tree import last_name
+from dplint.semantics.values import (
+    Class,
+    Frame,
+    Function,
+    Instance,
+    Site,
+    Value,
+    library_name,
+    memoized,
+    nothing,
+)
+
+
+def body_frame(cls: Class) -> Frame:
+    return cls.analysis.frame(cls.scope, cls.outer)
+
+
+@memoized(nothing)
+def _bases(cls: Class) -> list[Class | str]:
+    found: list[Class | str] = []
+    for base in getattr(cls.scope.node, "bases", ()):
+        node = base.value.value if isinstance(base.value, cst.Subscript) else base.value
+        for value in Site(node, body_frame(cls)).values():
+            found.append(
+                value if isinstance(value, Class) else library_name(value) or last_name(node)
+            )
+    return found
+
+
+@memoized(nothing)
+def lineage(cls: Class) -> list[Class]:
+    """The class and its bases in the project, in the order in which members are looked up."""
+    inherited = [each for base in _bases(cls) if isinstance(base, Class) for each in lineage(base)]
+    return list(dict.fromkeys(reversed([cls, *inherited])))[::-1]
+
+
+def library_bases(cls: Class) -> list[str]:
+    """The dotted names of the other bases. One that cannot be resolved gives its bare name."""
+    return [base for each in lineage(cls) for base in _bases(each) if isinstance(base, str)]
+
+
+def inherits(cls: Class, base: Scope) -> bool:
+    return any(each.scope is base for each in lineage(cls))
+
+
+def method(instance: Instance, name: str, after: Scope | None = None) -> Function | None:
+    """The project's definition of a method, bound to `instance`."""
+    for cls in lookup_order(instance.cls, after):
+        for binding in reversed(cls.scope.bindings.get(name, ())):
+            scope = cls.scope.children.get(binding.target)
+            if scope and scope.is_function and not {"setter", "deleter"} & {*scope.decorators}:
+                return Function(scope, body_frame(cls), receiver_for(scope, instance))
+    return None
+
+
+def lookup_order(cls: Class, after: Scope | None) -> list[Class]:
+    order = lineage(cls)
+    scopes = [each.scope for each in order]
+    return order[scopes.index(after) + 1 :] if after in scopes else order
+
+
+def receiver_for(scope: Scope, instance: Instance) -> Value | None:
+    if scope.owner is None:
+        return None
+    return instance.cls if "classmethod" in scope.decorators else instance
+
+
+def methods_matching(instance: Instance, pattern: re.Pattern[str]) -> Iterator[Frame]:
+    """The methods of an object, overridden ones too, whose code may match `pattern`."""
+    for cls in lineage(instance.cls):
+        for scope in cls.scope.children.values():
+            if scope.is_function and scope.may_mention(pattern) and scope.owner:
+                yield cls.analysis.frame(scope, body_frame(cls), receiver_for(scope, instance))
+
+
+def class_mentions(cls: Class, pattern: re.Pattern[str]) -> bool:
+    return any(each.scope.may_mention(pattern) for each in lineage(cls))
+
+
+@cache
+def word_pattern(*names: str, prefix: str = r"\b") -> re.Pattern[str]:
+    return re.compile(rf"{prefix}(?:{'|'.join(map(re.escape, names))})\b")
+
+
+def local_names(name: str, module: Module) -> tuple[str, ...]:
+    """`name`, and the aliases under which a module may import it."""
+    return (name, *re.findall(rf"{re.escape(name)}\s+as\s+(\w+)", module.code))
+
+
+@memoized(nothing)
+def subclasses(cls: Class) -> list[Class]:
+    """Every class of the project that inherits from `cls`, directly or not."""
+    analysis, found = cls.analysis, []
+    for path in analysis.project.mentioning(cls.scope.name, cls.scope.module):
+        module = analysis.project.module(path)
+        names = local_names(cls.scope.name, module)
+        header = word_pattern(*names, prefix=r"class\s+\w+[^:(]*\([^:]*\b")
+        for scope in module.scope.matching(header):
+            if scope.is_class and scope is not cls.scope:
+                child = analysis.class_of(scope)
+                if any(isinstance(b, Class) and b.scope is cls.scope for b in _bases(child)):
+                    found += [child, *subclasses(child)]
+    return list(dict.fromkeys(found))

@@ -1,0 +1,152 @@
+"""Lists, tuples and dicts whose entries are written in the code."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Iterator
+
+import libcst as cst
+
+from dplint.semantics.bindings import Binding
+from dplint.semantics.conditions import can_run, conditions_at
+from dplint.semantics.tree import dotted, last_name, receiver, subscript_key
+from dplint.semantics.values import (
+    ALWAYS,
+    Choice,
+    Collection,
+    Constant,
+    Entry,
+    Frame,
+    Generator,
+    Key,
+    Missing,
+    Site,
+    Value,
+    Values,
+)
+
+_DEEPEST_SPREAD = 8
+
+
+def display(site: Site) -> Collection:
+    """The collection that a literal or a comprehension makes."""
+    node = site.node
+    if isinstance(node, cst.DictComp):
+        return Collection((Entry(Key.ANY, site.at(node.value)),), is_mapping=True)
+    if isinstance(node, cst.ListComp | cst.SetComp | cst.GeneratorExp):
+        return Collection((Entry(Key.ANY, site.at(node.elt)),))
+    if isinstance(node, cst.Dict):
+        keys: list[Hashable] = [
+            key_of(site.at(item.key)) if isinstance(item, cst.DictElement) else Key.SPREAD
+            for item in node.elements
+        ]
+        sites = (site.at(item.value) for item in node.elements)
+        return Collection(tuple(map(Entry, keys, sites)), is_mapping=True)
+    assert isinstance(node, cst.Tuple | cst.List | cst.Set)
+    starred = [isinstance(element, cst.StarredElement) for element in node.elements]
+    keys = [Key.SPREAD if star else Key.ANY for star in starred]
+    sites = (site.at(element.value) for element in node.elements)
+    return Collection(tuple(map(Entry, keys if any(starred) else range(len(keys)), sites)))
+
+
+def keyword_entries(arguments: Iterable[Site]) -> Iterator[Entry]:
+    """The entries of `dict(other, key=value, **more)`."""
+    for argument in arguments:
+        node = cst.ensure_type(argument.node, cst.Arg)
+        yield Entry(node.keyword.value if node.keyword else Key.SPREAD, argument.at(node.value))
+
+
+def key_of(site: Site) -> Hashable:
+    values = list(site.values())
+    return values[0].value if len(values) == 1 and isinstance(values[0], Constant) else Key.ANY
+
+
+def added_entries(variable: str, frame: Frame) -> Iterator[Entry]:
+    """What the scope puts into a variable's collection after making it."""
+    for change in frame.scope.changes.get(variable, ()):
+        site = frame.at(change.target if isinstance(change, Binding) else change)
+        entries = list(_entries_of_change(variable, change, frame))
+        if entries and can_run(site):
+            yield from (entry._replace(conditions=conditions_at(site)) for entry in entries)
+
+
+def _entries_of_change(variable: str, change: Binding | cst.Call, frame: Frame) -> Iterator[Entry]:
+    if isinstance(change, Binding):
+        target = change.target
+        if isinstance(target, cst.Subscript) and dotted(target.value) == variable:
+            key = subscript_key(target)
+            value = target if change.path or not change.value else change.value
+            yield Entry(key_of(frame.at(key)) if key else Key.ANY, frame.at(value))
+    elif change.args and dotted(receiver(change) or change) == variable:
+        method, last = last_name(change), frame.at(change.args[-1].value)
+        if method in ("append", "add", "insert"):
+            yield Entry(Key.ANY, last)
+        elif method == "setdefault":
+            yield Entry(key_of(frame.at(change.args[0].value)), last)
+        elif method in ("extend", "update"):
+            yield from keyword_entries(map(frame.at, change.args))
+
+
+def extended(values: Values, entries: Iterable[Entry]) -> Values:
+    """`entries` is consumed only if there is a collection to extend."""
+    if not any(isinstance(value, Collection) for value in values):
+        return values
+    added = tuple(entries)
+
+    def extend(value: Value) -> Value:
+        if not isinstance(value, Collection):
+            return value
+        return Collection(tuple(dict.fromkeys(value.entries + added)), value.is_mapping)
+
+    return {extend(value): conditions for value, conditions in values.items()}
+
+
+def lookup(values: Values, key: Hashable, depth: int = 0) -> list[Choice]:
+    """What `values[key]` can be. `Key.ANY` asks for every entry."""
+    choices = []
+    for value, conditions in values.items():
+        known = isinstance(value, Collection) and depth < _DEEPEST_SPREAD
+        found = _lookup(value, key, depth) if known else [Choice(Missing.UNKNOWN)]  # type: ignore[arg-type]
+        choices += [Choice(source, conditions | extra) for source, extra in found]
+    return choices
+
+
+def _lookup(collection: Collection, key: Hashable, depth: int) -> list[Choice]:
+    choices = []
+    exact = key is not Key.ANY and (collection.is_mapping or (isinstance(key, int) and key >= 0))
+    for entry in reversed(collection.entries):
+        if entry.site is None:
+            choices.append(Choice(Missing.UNKNOWN))
+        elif entry.key is Key.SPREAD:
+            inner = key if collection.is_mapping else Key.ANY
+            found = lookup(entry.site.values(), inner, depth + 1)
+            present = [each for each in found if each.source is not Missing.ABSENT]
+            choices += [Choice(source, entry.conditions | extra) for source, extra in present]
+            if (
+                found
+                and exact
+                and inner == key
+                and not entry.conditions
+                and all(isinstance(each.source, Site) for each in found)
+            ):
+                return choices
+        elif not exact or entry.key is Key.ANY or entry.key == key:
+            choices.append(Choice(entry.site, entry.conditions))
+            if exact and entry.key == key and not entry.conditions:
+                return choices
+    return [*choices, Choice(Missing.ABSENT)]
+
+
+def elements(values: Values) -> list[Choice]:
+    """What a loop over the values can meet."""
+    choices = []
+    for value, conditions in values.items():
+        if isinstance(value, Generator):
+            for node in value.frame.scope.all(cst.Yield):
+                direct = node.value is not None and not isinstance(node.value, cst.From)
+                source = value.frame.at(node.value) if direct and node.value else Missing.UNKNOWN
+                choices.append(Choice(source, conditions))
+        elif isinstance(value, Collection) and not value.is_mapping:
+            choices += lookup({value: conditions}, Key.ANY)
+        else:
+            choices.append(Choice(Missing.UNKNOWN, ALWAYS))
+    return choices

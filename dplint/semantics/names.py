@@ -1,0 +1,154 @@
+"""Which assignments, parameters and imports a variable can come from."""
+
+from __future__ import annotations
+
+import builtins
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import libcst as cst
+
+from dplint.semantics.bindings import EACH, Binding, Kind, unpack
+from dplint.semantics.classes import word_pattern
+from dplint.semantics.conditions import can_hold, conditions_at, conditions_of
+from dplint.semantics.control import EXIT, Guard
+from dplint.semantics.tree import COMPREHENSIONS, dotted
+from dplint.semantics.values import ALWAYS, Conditions, Frame, Site, memoized, nothing
+
+
+class Definition(NamedTuple):
+    binding: Binding
+    frame: Frame
+    conditions: Conditions = ALWAYS
+
+    @property
+    def target(self) -> Site:
+        return self.frame.at(self.binding.target)
+
+    @property
+    def value(self) -> Site | None:
+        return self.frame.at(self.binding.value) if self.binding.value else None
+
+
+def is_builtin(name: str) -> bool:
+    return hasattr(builtins, name)
+
+
+@memoized(nothing)
+def definitions(site: Site) -> list[Definition]:
+    """For a name, all that can reach it. For a dotted variable, those in its own scope."""
+    variable, scope = dotted(site.node), site.scope
+    if not variable:
+        return []
+    if found := _in_comprehension(variable, site):
+        return found
+    step = scope.step_of(site.node)
+    if step is None:
+        return _at_definition(variable, site.frame)
+    live, maybe_unbound = scope.reaching(variable, step)
+    found = select(live, site.frame)
+    is_local = scope.is_function and variable in scope.bindings
+    if "." in variable or not maybe_unbound or (is_local and variable not in scope.shared_names):
+        return found
+    if scope.parent is None:
+        return found + _assigned_by_functions(variable, site.frame)
+    return found + _enclosing(variable, site.frame.outer)
+
+
+def is_assigned_locally(site: Site) -> bool:
+    """Whether a dotted variable is set on every path to `site` in its own scope."""
+    step = site.scope.step_of(site.node)
+    return step is not None and not site.scope.reaching(dotted(site.node), step)[1]
+
+
+def final_definitions(variable: str, frame: Frame) -> list[Definition]:
+    """What code that runs later, such as a closure or an importer, can find in a variable."""
+    scope = frame.scope
+    live = scope.reaching(variable, EXIT)[0] or scope.bindings.get(variable, [])
+    found = select(live, frame)
+    return found if scope.parent else found + _assigned_by_functions(variable, frame)
+
+
+def select(live: list[Binding], frame: Frame) -> list[Definition]:
+    """Tie each binding to its branch, and drop those whose branch cannot be taken."""
+    if len(live) == 1:
+        return [Definition(live[0], frame, conditions_at(frame.at(live[0].target)))]
+    guards = [frame.scope.guards_of(binding.target) for binding in live]
+    found = []
+    for position, binding in enumerate(live):
+        own = guards[position]
+        # A default holds only where the later `if` that overrides it is not taken.
+        overridden = [
+            Guard(later[-1].test, not later[-1].outcome)
+            for other, later in zip(live[position + 1 :], guards[position + 1 :], strict=True)
+            if later and later[:-1] == own and not frame.scope.loops_around(other.target)
+        ]
+        if can_hold(own + overridden, frame):
+            conditions = conditions_at(frame.at(binding.target)) | conditions_of(overridden)
+            found.append(Definition(binding, frame, conditions))
+    return found
+
+
+def _in_comprehension(variable: str, site: Site) -> list[Definition]:
+    for parent, _ in site.scope.ancestors(site.node):
+        if type(parent) not in COMPREHENSIONS:
+            continue
+        clause: cst.CompFor | None = parent.for_in  # type: ignore[attr-defined]
+        while clause and not site.scope.is_inside(site.node, clause.iter):
+            for name, binding in unpack(clause.target, clause.iter, (EACH,)):
+                if name == variable:
+                    return [Definition(binding, site.frame)]
+            clause = clause.inner_for_in
+    return []
+
+
+def _at_definition(variable: str, frame: Frame) -> list[Definition]:
+    """Bases, defaults and decorators see the parent scope as it was at the definition."""
+    outer = frame.outer
+    if outer is None:
+        return []
+    node = next(node for node, child in outer.scope.children.items() if child is frame.scope)
+    step = outer.scope.step_of(node)
+    live = outer.scope.reaching(variable, step)[0] if step else []
+    return select(live, outer) if live else _enclosing(variable, outer)
+
+
+def _enclosing(variable: str, frame: Frame | None) -> list[Definition]:
+    while frame:
+        scope = frame.scope
+        if not scope.is_class and (scope.parent is None or variable in scope.bindings):
+            return final_definitions(variable, frame)
+        frame = frame.outer
+    return []
+
+
+@memoized(nothing)
+def _global_writers(module: Frame) -> list[Frame]:
+    scopes = module.scope.matching(word_pattern("global"))
+    return [module.analysis.any_call_of(s) for s in scopes if s.parent and s.shared_names]
+
+
+def _assigned_by_functions(variable: str, module: Frame) -> list[Definition]:
+    live = module.scope.bindings.get(variable, ())
+    if any(binding.kind is Kind.DEFINITION for binding in live) or (
+        not live and is_builtin(variable)
+    ):
+        return []
+    return [
+        Definition(binding, frame)
+        for frame in _global_writers(module)
+        if variable in frame.scope.shared_names
+        for binding in frame.scope.bindings.get(variable, ())
+    ]
+
+
+def free_reads(variable: str, frame: Frame) -> Iterator[Site]:
+    """Where the scopes inside `frame` read its variable."""
+    for scope in frame.scope.matching(word_pattern(variable)):
+        if scope is not frame.scope:
+            inner = frame.analysis.any_call_of(scope, within=frame)
+            for site in map(inner.at, scope.reads.get(variable, ())):
+                if any(each.frame.scope is frame.scope for each in definitions(site)) or (
+                    frame.scope.parent is None and variable not in scope.bindings
+                ):
+                    yield site

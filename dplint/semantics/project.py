@@ -1,0 +1,105 @@
+"""The modules of a project, and which of them an import means. Nothing is ever imported."""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+
+from dplint.semantics.scopes import Module
+from dplint.source.index import FileIndex
+from dplint.source.roots import import_base
+from dplint.source.text import Source, UnreadableError, decode
+
+_TEST_FILE = re.compile(r"(^|/)(tests?|testing)/(.*/)?(test_|conftest)|(^|/)tests/|_test\.py$")
+
+
+class Project:
+    """`libraries` are packages known by name, even where the project holds a copy of one."""
+
+    def __init__(self, index: FileIndex, libraries: frozenset[str]) -> None:
+        self.index = index
+        self._libraries = libraries
+        self._modules: dict[Path, Module] = {}
+        self._locations: dict[tuple[Path, str], Path | None] = {}
+
+    def module(self, path: Path) -> Module:
+        """A file that cannot be read counts as empty."""
+        if path not in self._modules:
+            try:
+                source = decode(self.index.read(path))
+            except UnreadableError:
+                source = Source("")
+            self._modules[path] = Module(path, source)
+        return self._modules[path]
+
+    def mentioning(self, word: str, *always: Module) -> list[Path]:
+        """The files to search for uses of `word`. Tests show misuse too, so they are left out."""
+        found = [path for path in self.index.mentioning(word) if path not in self._tests]
+        return list(dict.fromkeys([*(module.path for module in always), *found]))
+
+    @cached_property
+    def _tests(self) -> set[Path]:
+        start = len(str(self.index.root))
+        return {path for path in self.index.files if _TEST_FILE.search(path.as_posix()[start:])}
+
+    def locate(self, importer: Module, name: str, level: int) -> Path | None:
+        """The file or package folder that an import means, or None for a library."""
+        folder = importer.path.parent
+        if level:
+            parents = importer.path.parents
+            return self._descend(parents[level - 1], name) if level <= len(parents) else None
+        if (folder, name) not in self._locations:
+            self._locations[folder, name] = self._search(folder, name)
+        found = self._locations[folder, name]
+        return None if found == importer.path and found.name != "__init__.py" else found
+
+    def submodule(self, package: Path, name: str) -> Path | None:
+        return self._descend(package.parent if package.name == "__init__.py" else package, name)
+
+    def _search(self, folder: Path, name: str) -> Path | None:
+        top = name.partition(".")[0]
+        if top in self._libraries or top in sys.stdlib_module_names:
+            return None
+        namespace = None
+        for base in self._search_path(folder, top):
+            found = self._descend(base, name)
+            if found and found.suffix == ".py":
+                return found
+            # A folder of data named like a library does not hide that library.
+            if found and not namespace and any(found.rglob("*.py")):
+                namespace = found
+        return namespace
+
+    def _search_path(self, folder: Path, top: str) -> Iterator[Path]:
+        base = import_base(folder)
+        above = [path for path in base.parents if path.is_relative_to(self.index.root)]
+        for path in (base, *above):
+            yield from (path, path / "src")
+        # A script inside a package has its own folder on the path, or adds one above it.
+        yield from (path for path in (folder, *folder.parents) if path.is_relative_to(base))
+        # Scripts extend sys.path, so a name that the project holds exactly once is that one.
+        if len(holders := self._top_level_names.get(top, ())) == 1:
+            yield from holders
+        yield from islice(self.index.root.parents, 1)
+
+    @cached_property
+    def _top_level_names(self) -> dict[str, set[Path]]:
+        holders = defaultdict(set)
+        for path in self.index.files:
+            named = path.parent if path.name == "__init__.py" else path
+            if import_base(named.parent) == named.parent:
+                holders[named.stem].add(named.parent)
+        return holders
+
+    def _descend(self, folder: Path, name: str) -> Path | None:
+        path = folder.joinpath(*name.split("."))
+        if self.index.is_file(path / "__init__.py"):
+            return path / "__init__.py"
+        if name and self.index.is_file(file := path.with_name(f"{path.name}.py")):
+            return file
+        return path if path.is_dir() else None

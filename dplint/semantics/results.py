@@ -1,0 +1,146 @@
+"""The values that a call can return."""
+
+from __future__ import annotations
+
+import dataclasses
+
+import libcst as cst
+
+from dplint.semantics.arguments import argument_sites, argument_values, arguments_of
+from dplint.semantics.calls import invoke
+from dplint.semantics.conditions import can_run, conditions_at
+from dplint.semantics.containers import key_of, keyword_entries, lookup
+from dplint.semantics.control import EXIT
+from dplint.semantics.tree import receiver
+from dplint.semantics.values import (
+    Class,
+    Collection,
+    Constant,
+    Entry,
+    Frame,
+    Function,
+    Generator,
+    Instance,
+    Key,
+    Missing,
+    Opaque,
+    Site,
+    Super,
+    Value,
+    Values,
+    chosen,
+    library_name,
+    memoized,
+    merge,
+    only,
+    union,
+)
+
+_COPIES = frozenset({"copy.copy", "copy.deepcopy"})
+_SEQUENCES = frozenset(
+    f"builtins.{name}" for name in ("list", "tuple", "sorted", "reversed", "set")
+)
+_MAPPINGS = frozenset(
+    {"builtins.dict", "collections.OrderedDict", "types.SimpleNamespace", "argparse.Namespace"}
+)
+
+
+def call_values(site: Site) -> Values:
+    node = cst.ensure_type(site.node, cst.Call)
+    if found := _collection_method(site) or site.analysis.library.method_result(site):
+        return found
+    functions = site.at(node.func).values()
+    return merge((_result(function, site), when) for function, when in functions.items())
+
+
+@memoized(lambda _: {})
+def returned_values(frame: Frame) -> Values:
+    scope = frame.scope
+    if scope.all(cst.Yield):
+        return only(Generator(frame))
+    sites = [site for site in map(frame.at, scope.returned) if can_run(site)]
+    values = merge((site.values(), conditions_at(site)) for site in sites)
+    ends = [] if isinstance(scope.node, cst.Lambda) else scope.flow.predecessors[EXIT]
+    falls_off = any(not isinstance(end, cst.Return) or end.value is None for end in ends)
+    return union([values, only(Constant(None))]) if falls_off and values else values
+
+
+def _result(function: Value, site: Site) -> Values:
+    if isinstance(function, Class):
+        return only(Instance(function, site, arguments_of(site)))
+    if isinstance(function, Constant):
+        return {}
+    name = library_name(function)
+    if not name:
+        # What a pipeline of callables returns is not what each of them returns.
+        entered = [] if isinstance(function, Opaque) else invoke(function, site, arguments_of(site))
+        return union(map(returned_values, entered)) or only(Opaque(site))
+    known = _standard_result(name, site) or site.analysis.library.result(name, site)
+    return known or only(Opaque(site, f"{name}()"))
+
+
+def _standard_result(name: str, site: Site) -> Values:
+    arguments = arguments_of(site)
+    if name in _MAPPINGS:
+        return only(Collection(tuple(keyword_entries(arguments)), is_mapping=True))
+    if name in _SEQUENCES:
+        return only(Collection(tuple(keyword_entries(arguments[:1]))))
+    if name == "builtins.super":
+        return _super(site.frame)
+    if name == "typing.cast":
+        return argument_values(site, "val", 1)
+    if name in _COPIES:
+        values = argument_values(site, "x", 0).items()
+        return {_copied(value, site): conditions for value, conditions in values}
+    if name == "functools.partial":
+        return {
+            dataclasses.replace(value, arguments=value.arguments + arguments[1:])
+            if isinstance(value, Function)
+            else Opaque(site, "functools.partial()"): conditions
+            for value, conditions in argument_values(site, "func", 0).items()
+        }
+    if name in ("builtins.int", "builtins.float", "builtins.bool"):
+        return _converted(name, site)
+    return {}
+
+
+def _copied(value: Value, site: Site) -> Value:
+    return Opaque(site, value.name) if isinstance(value, Opaque) and not value.name else value
+
+
+def _converted(name: str, site: Site) -> Values:
+    convert = {"builtins.int": int, "builtins.float": float, "builtins.bool": bool}[name]
+    values = argument_values(site, "x", 0)
+    try:
+        return {Constant(convert(value.value)): when for value, when in values.items()}  # type: ignore[union-attr]
+    except (AttributeError, TypeError, ValueError, OverflowError):
+        return {}
+
+
+def _super(frame: Frame | None) -> Values:
+    while frame and not isinstance(frame.receiver, Instance):
+        frame = frame.outer
+    if frame and isinstance(frame.receiver, Instance) and frame.scope.parent:
+        return only(Super(frame.receiver, frame.scope.parent))
+    return {}
+
+
+def _collection_method(site: Site) -> Values:
+    name, owner = site.name, receiver(site.node)
+    if owner is None or name not in ("get", "pop", "copy", "values"):
+        return {}
+    owners = site.at(owner).values()
+    if not all(isinstance(value, Collection) for value in owners):
+        return {}
+    if name == "copy":
+        return owners
+    if name == "values":
+        choices = lookup(owners, Key.ANY)
+        sources = [each.source for each in choices if each.source is not Missing.ABSENT]
+        entries = (Entry(Key.ANY, each if isinstance(each, Site) else None) for each in sources)
+        return only(Collection(tuple(entries)))
+    keys = argument_sites(site, "key", 0)
+    choices = lookup(owners, key_of(keys[0]) if keys else Key.ANY)
+    default = argument_values(site, "default", 1) or only(Constant(None))
+    defaulted = keys and any(not isinstance(choice.source, Site) for choice in choices)
+    return union([chosen(choices, site), default if defaulted else {}])

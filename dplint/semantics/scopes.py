@@ -1,0 +1,310 @@
+"""Modules, classes and functions, each parsed and indexed when first asked about."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TypeVar
+
+import libcst as cst
+
+from dplint.semantics.bindings import BINDING_NODES, Binding, bindings_made_by, changed_variable
+from dplint.semantics.control import ENTRY, ControlFlow, Guard, Step
+from dplint.semantics.tree import COMPREHENSIONS, SCOPE_NODES, children, dotted, last_name
+from dplint.source.fragment import Fragment
+from dplint.source.outline import Block, code_only, outline
+from dplint.source.text import Source, Span, UnreadableError
+
+_Node = TypeVar("_Node", bound=cst.CSTNode)
+_CLASS_WORD = re.compile(r"\bclass\b")
+_HANDLERS = (cst.ExceptHandler, cst.ExceptStarHandler)
+
+
+class Module:
+    def __init__(self, path: Path, source: Source) -> None:
+        self.path = path
+        self.source = source
+        self.code = code_only(source.text)
+
+    @cached_property
+    def scope(self) -> Scope:
+        return Scope(self, None, outline(self.code))
+
+    def __repr__(self) -> str:
+        return self.path.name
+
+
+class Scope:
+    """Made from a block of the outline, or from a node in the tree of its parent."""
+
+    def __init__(self, module: Module, parent: Scope | None, origin: Block | cst.CSTNode) -> None:
+        self.module = module
+        self.parent = parent
+        self._failure: UnreadableError | None = None
+        self._origin = origin
+        if isinstance(origin, Block):
+            self.name, self.is_class = origin.name, origin.keyword == "class"
+        else:
+            self.name = last_name(getattr(origin, "name", origin)) or "<lambda>"
+            self.is_class = isinstance(origin, cst.ClassDef)
+        self.is_function = parent is not None and not self.is_class
+
+    def __repr__(self) -> str:
+        return f"{self.parent or self.module}:{self.name}"
+
+    # Text
+
+    def matching(self, pattern: re.Pattern[str]) -> Iterator[Scope]:
+        """This scope and those inside it, less the ones whose code cannot match `pattern`."""
+        if not self.may_mention(pattern):
+            return
+        matches = any(pattern.search(self.module.code, *gap) for gap in self._own_text())
+        if matches:
+            yield self
+        for child in self.children.values() if matches else self._outlined:
+            yield from child.matching(pattern)
+
+    def classes_matching(self, pattern: re.Pattern[str]) -> Iterator[Scope]:
+        """The classes whose code, with that of their methods, may match `pattern`."""
+        if not self.may_mention(pattern):
+            return
+        if self.is_class:
+            yield self
+        nests = any(_CLASS_WORD.search(self.module.code, *gap) for gap in self._own_text())
+        for child in self.children.values() if nests else self._outlined:
+            yield from child.classes_matching(pattern)
+
+    def _own_text(self) -> list[tuple[int, int]]:
+        """The stretches of the module that this scope parses."""
+        block = self._origin
+        if not isinstance(block, Block):
+            return [(0, len(self.module.code))]
+        starts = [block.start, *(child.end for child in block.children)]
+        ends = [*(child.start for child in block.children), block.end]
+        return list(zip(starts, ends, strict=True))
+
+    def may_mention(self, pattern: re.Pattern[str]) -> bool:
+        if isinstance(self._origin, Block):
+            return bool(pattern.search(self.module.code, self._origin.start, self._origin.end))
+        return self.parent is not None and self.parent.may_mention(pattern)
+
+    def failures(self, words: list[str]) -> list[UnreadableError]:
+        """Why libcst refused the blocks that hold one of the words, which Python accepts."""
+        pattern = re.compile("|".join(map(re.escape, words)), re.IGNORECASE)
+        return [scope._failure for scope in self.matching(pattern) if scope.node and scope._failure]
+
+    def span(self, node: cst.CSTNode) -> Span:
+        assert self._fragment, "a scope that failed to parse has no nodes"
+        return self._fragment.span(node)
+
+    # Tree
+
+    @cached_property
+    def _fragment(self) -> Fragment | None:
+        if not isinstance(self._origin, Block):
+            return self.parent._fragment if self.parent else None
+        try:
+            return Fragment(self.module.source, self._origin)
+        except UnreadableError as error:
+            self._failure = error
+            return None
+
+    @cached_property
+    def node(self) -> cst.CSTNode:
+        """An empty module stands in for code that does not parse."""
+        if not isinstance(self._origin, Block):
+            return self._origin
+        return self._fragment.root if self._fragment else cst.Module([])
+
+    @cached_property
+    def body(self) -> Sequence[cst.CSTNode]:
+        node = self.node
+        if isinstance(node, cst.FunctionDef | cst.ClassDef):
+            return node.body.body
+        return (
+            [node.body] if isinstance(node, cst.Lambda) else cst.ensure_type(node, cst.Module).body
+        )
+
+    @cached_property
+    def _outlined(self) -> list[Scope]:
+        blocks = self._origin.children if isinstance(self._origin, Block) else ()
+        return [Scope(self.module, self, block) for block in blocks]
+
+    @cached_property
+    def children(self) -> dict[cst.CSTNode, Scope]:
+        """The scopes directly inside, by the node that defines each in this scope."""
+        stubs = (node for node in self.body if isinstance(node, cst.FunctionDef))
+        outlined: dict[cst.CSTNode, Scope] = dict(zip(stubs, self._outlined, strict=False))
+        return {
+            node: outlined.get(node) or Scope(self.module, self, node)
+            for node in self.nodes
+            if type(node) in SCOPE_NODES
+        }
+
+    @cached_property
+    def _index(self) -> tuple[list[cst.CSTNode], dict[int, cst.CSTNode]]:
+        nodes, parents = [], {}
+        pending = [self.node]
+        while pending:
+            node = pending.pop()
+            nodes.append(node)
+            if node is self.node or type(node) not in SCOPE_NODES:
+                for child in reversed(children(node)):
+                    parents[id(child)] = node
+                    pending.append(child)
+        return nodes[1:], parents
+
+    @property
+    def nodes(self) -> list[cst.CSTNode]:
+        """In source order, with the scope's own parameters, decorators and bases."""
+        return self._index[0]
+
+    @cached_property
+    def order(self) -> dict[cst.CSTNode, int]:
+        return {node: position for position, node in enumerate(self.nodes)}
+
+    @cached_property
+    def _by_type(self) -> dict[type, list[cst.CSTNode]]:
+        grouped = defaultdict(list)
+        for node in self.nodes:
+            grouped[type(node)].append(node)
+        return grouped
+
+    def all(self, kind: type[_Node]) -> list[_Node]:
+        return self._by_type.get(kind, [])  # type: ignore[return-value]
+
+    def parent_of(self, node: cst.CSTNode) -> cst.CSTNode | None:
+        return self._index[1].get(id(node))
+
+    def ancestors(self, node: cst.CSTNode) -> Iterator[tuple[cst.CSTNode, cst.CSTNode]]:
+        """Each enclosing node, innermost first, with its child on the way to `node`."""
+        parents = self._index[1]
+        while (parent := parents.get(id(node))) is not None:
+            yield parent, node
+            node = parent
+
+    # Signature
+
+    @cached_property
+    def decorators(self) -> list[str]:
+        return [last_name(each.decorator) for each in getattr(self.node, "decorators", ())]
+
+    @cached_property
+    def parameters(self) -> cst.Parameters:
+        return getattr(self.node, "params", None) or cst.Parameters()
+
+    @cached_property
+    def positional(self) -> list[cst.Param]:
+        return [*self.parameters.posonly_params, *self.parameters.params]
+
+    @cached_property
+    def owner(self) -> Scope | None:
+        """The class of a method that takes `self` or `cls`."""
+        if not (self.is_function and self.parent and self.parent.is_class):
+            return None
+        return self.parent if self.positional and "staticmethod" not in self.decorators else None
+
+    @cached_property
+    def self_name(self) -> str:
+        return self.positional[0].name.value if self.owner else ""
+
+    @cached_property
+    def returned(self) -> list[cst.BaseExpression]:
+        if isinstance(self.node, cst.Lambda):
+            return [self.node.body]
+        return [each.value for each in self.all(cst.Return) if each.value]
+
+    # Variables
+
+    @cached_property
+    def bindings(self) -> dict[str, list[Binding]]:
+        found = defaultdict(list)
+        for node in self.nodes:
+            if type(node) in BINDING_NODES:
+                for variable, binding in bindings_made_by(node):
+                    found[variable].append(binding)
+        return dict(found)
+
+    @cached_property
+    def reads(self) -> dict[str, list[cst.CSTNode]]:
+        """Where each dotted variable is read."""
+        written = {id(each.target) for group in self.bindings.values() for each in group}
+        found = defaultdict(list)
+        for node in self.nodes:
+            if type(node) in (cst.Name, cst.Attribute) and id(node) not in written:
+                found[dotted(node)].append(node)
+        return dict(found)
+
+    @cached_property
+    def changes(self) -> dict[str, list[Binding | cst.Call]]:
+        """For each variable, the stores into its object and the methods called on it."""
+        found: dict[str, list[Binding | cst.Call]] = defaultdict(list)
+        for group in self.bindings.values():
+            for binding in group:
+                found[changed_variable(binding.target)].append(binding)
+        for call in self.all(cst.Call):
+            found[changed_variable(call)].append(call)
+        found.pop("", None)
+        return dict(found)
+
+    @cached_property
+    def shared_names(self) -> set[str]:
+        statements: list[cst.Global | cst.Nonlocal] = [*self.all(cst.Global)]
+        statements += self.all(cst.Nonlocal)
+        return {item.name.value for statement in statements for item in statement.names}
+
+    # Control flow
+
+    @cached_property
+    def flow(self) -> ControlFlow:
+        return ControlFlow(self.body)
+
+    def step_of(self, node: cst.CSTNode) -> Step | None:
+        """None for the scope's header, which runs in the parent scope."""
+        current: cst.CSTNode | None = node
+        while current is not None and current not in self.flow.guards:
+            current = self.parent_of(current)
+        return current
+
+    def reaching(self, variable: str, step: Step) -> tuple[list[Binding], bool]:
+        """The bindings that can be live at `step`, and whether the scope may have made none."""
+        candidates = self.bindings.get(variable, [])
+        if not candidates:
+            return [], True
+        steps = [self.step_of(binding.target) or ENTRY for binding in candidates]
+        binders = set(steps)
+        met = set(self.flow.before(step, binders.__contains__))
+        live = [binding for binding, at in zip(candidates, steps, strict=True) if at in met]
+        return live, ENTRY in met and ENTRY not in binders
+
+    def guards_of(self, node: cst.CSTNode) -> list[Guard]:
+        step = self.step_of(node)
+        guards = list(self.flow.guards[step]) if step else []
+        for parent, child in self.ancestors(node):
+            if child is step:
+                break
+            if isinstance(parent, cst.IfExp) and child is not parent.test:
+                guards.append(Guard(parent.test, child is parent.body))
+            elif isinstance(parent, cst.BooleanOperation) and child is parent.right:
+                guards.append(Guard(parent.left, isinstance(parent.operator, cst.And)))
+        return guards
+
+    def loops_around(self, node: cst.CSTNode) -> list[cst.CSTNode]:
+        """The loops and comprehensions that run `node` again and again, innermost first."""
+        loops: list[cst.CSTNode] = []
+        for parent, child in self.ancestors(node):
+            if isinstance(parent, cst.For | cst.While):
+                if child is parent.body:
+                    loops.append(parent)
+            elif isinstance(parent, COMPREHENSIONS) and child is not parent.for_in:
+                loops.append(parent)
+        return loops
+
+    def is_inside(self, node: cst.CSTNode, outer: cst.CSTNode) -> bool:
+        return node is outer or any(parent is outer for parent, _ in self.ancestors(node))
+
+    def is_in_handler(self, node: cst.CSTNode) -> bool:
+        return any(type(parent) in _HANDLERS for parent, _ in self.ancestors(node))

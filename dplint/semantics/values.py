@@ -1,0 +1,290 @@
+"""The vocabulary of the analysis: places in running code, and the values they can hold."""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+import libcst as cst
+
+from dplint.semantics.tree import code, last_name
+
+if TYPE_CHECKING:
+    from dplint.semantics.analysis import Analysis
+    from dplint.semantics.scopes import Scope
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """A scope as run by one caller, at `site`. Without a site it stands for every caller.
+
+    Frames are made by `Analysis.frame`, so equal frames are the same object.
+    """
+
+    analysis: Analysis
+    scope: Scope
+    outer: Frame | None
+    receiver: Value | None
+    site: Site | None
+    arguments: tuple[Site, ...]
+
+    def stack(self) -> Iterator[Frame]:
+        """This frame and its known callers, innermost first."""
+        frame: Frame | None = self
+        while frame:
+            yield frame
+            frame = frame.site.frame if frame.site else None
+
+    def at(self, node: cst.CSTNode) -> Site:
+        return Site(node, self)
+
+    def calls(self) -> list[Site]:
+        """The calls in the body, without those in decorators and defaults."""
+        scope = self.scope
+        return [Site(call, self) for call in scope.all(cst.Call) if scope.step_of(call)]
+
+    def __repr__(self) -> str:
+        return f"{self.scope}" + (f" < {self.site.frame}" if self.site else "")
+
+
+class Site(NamedTuple):
+    """A node as evaluated in one frame."""
+
+    node: cst.CSTNode
+    frame: Frame
+
+    @property
+    def scope(self) -> Scope:
+        return self.frame.scope
+
+    @property
+    def analysis(self) -> Analysis:
+        return self.frame.analysis
+
+    @property
+    def name(self) -> str:
+        return last_name(self.node)
+
+    def at(self, node: cst.CSTNode) -> Site:
+        return Site(node, self.frame)
+
+    def values(self) -> Values:
+        return self.frame.analysis.evaluate(self)
+
+    def code(self) -> str:
+        return code(self.node)
+
+    def stack(self) -> list[Site]:
+        """This site and the known calls that led to it, innermost first."""
+        return [self, *(frame.site for frame in self.frame.stack() if frame.site)]
+
+    def __repr__(self) -> str:
+        return f"<{type(self.node).__name__} in {self.frame}>"
+
+
+@dataclass(frozen=True)
+class Constant:
+    value: Hashable
+
+
+@dataclass(frozen=True)
+class Library:
+    """Something imported from outside the project, such as `torch.nn.Linear`."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class Opaque:
+    """Whatever the expression at `site` gives. This is how "unknown" is spelled.
+
+    `name` tells how it was reached from a library, as in `torch.Generator().seed()`, if it was.
+    """
+
+    site: Site
+    name: str = ""
+
+
+@dataclass(frozen=True)
+class ModuleValue:
+    path: Path
+
+
+@dataclass(frozen=True)
+class Class:
+    scope: Scope
+    outer: Frame
+
+    @property
+    def analysis(self) -> Analysis:
+        return self.outer.analysis
+
+
+@dataclass(frozen=True)
+class Instance:
+    """An object of a project class, made at `site`. Without a site it stands for all of them."""
+
+    cls: Class
+    site: Site | None = None
+    arguments: tuple[Site, ...] = ()
+
+    @property
+    def analysis(self) -> Analysis:
+        return self.cls.analysis
+
+
+@dataclass(frozen=True)
+class Function:
+    """`arguments` are those that `functools.partial` has fixed."""
+
+    scope: Scope
+    outer: Frame
+    receiver: Value | None = None
+    arguments: tuple[Site, ...] = ()
+
+
+@dataclass(frozen=True)
+class Generator:
+    frame: Frame
+
+
+@dataclass(frozen=True)
+class Super:
+    instance: Instance
+    after: Scope
+
+
+class Key(enum.Enum):
+    """Keys of entries that are not literal."""
+
+    ANY = enum.auto()
+    SPREAD = enum.auto()
+
+
+Conditions = frozenset[tuple[str, bool]]
+"""The tests, as text, and their outcomes under which a value is chosen."""
+
+ALWAYS: Conditions = frozenset()
+
+
+class Entry(NamedTuple):
+    """With `Key.SPREAD` all the entries of `site` are meant; without a site, unknown ones."""
+
+    key: Hashable
+    site: Site | None
+    conditions: Conditions = ALWAYS
+
+
+@dataclass(frozen=True)
+class Collection:
+    entries: tuple[Entry, ...]
+    is_mapping: bool = False
+
+
+Value = (
+    Constant
+    | Library
+    | Opaque
+    | ModuleValue
+    | Class
+    | Instance
+    | Function
+    | Generator
+    | Super
+    | Collection
+)
+Values = dict[Value, Conditions]
+"""The alternatives. Shared through caches, so never changed once returned."""
+
+
+class Missing(enum.Enum):
+    ABSENT = enum.auto()
+    UNKNOWN = enum.auto()
+
+
+class Choice(NamedTuple):
+    """One expression that may supply an argument or an entry."""
+
+    source: Site | Missing
+    conditions: Conditions = ALWAYS
+
+
+def only(value: Value) -> Values:
+    return {value: ALWAYS}
+
+
+def merge(alternatives: Iterable[tuple[Values, Conditions]]) -> Values:
+    merged: Values = {}
+    for values, extra in alternatives:
+        for value, conditions in values.items():
+            both = conditions | extra
+            merged[value] = merged[value] & both if value in merged else both
+    return merged
+
+
+def union(alternatives: Iterable[Values]) -> Values:
+    return merge((values, ALWAYS) for values in alternatives)
+
+
+def chosen(choices: Iterable[Choice], unknown: Site) -> Values:
+    """The values of the choices that are there. Unknown ones become `Opaque(unknown)`."""
+    return merge(
+        (source.values() if isinstance(source, Site) else only(Opaque(unknown)), conditions)
+        for source, conditions in choices
+        if source is not Missing.ABSENT
+    )
+
+
+def library_name(value: Value) -> str:
+    return value.name if isinstance(value, Library | Opaque) else ""
+
+
+def origin(value: Value) -> Site | None:
+    """Where an object was made."""
+    return value.site if isinstance(value, Instance | Opaque) else None
+
+
+def may_coincide(first: Conditions, second: Conditions) -> bool:
+    return not any((test, not outcome) in second for test, outcome in first)
+
+
+def may_be_same(first: Site, second: Site) -> bool:
+    """Whether two sites are one node, reached by calls that agree as far as both are known."""
+    pairs = zip(first.stack(), second.stack(), strict=False)
+    return all(left.node is right.node for left, right in pairs)
+
+
+_Query = TypeVar("_Query", bound=Callable[..., Any])
+_IN_PROGRESS = object()
+
+
+def memoized(on_cycle: Callable[..., Any]) -> Callable[[_Query], _Query]:
+    """Answer a query once per analysis. One that needs its own answer gets `on_cycle`'s."""
+
+    def decorate(query: _Query) -> _Query:
+        @wraps(query)
+        def answer(subject: Any, *rest: Hashable) -> Any:
+            memo, key = subject.analysis.memo, (query, subject, *rest)
+            known = memo.get(key, memo)
+            if known is _IN_PROGRESS:
+                return on_cycle(subject, *rest)
+            if known is memo:
+                memo[key] = _IN_PROGRESS
+                try:
+                    known = memo[key] = query(subject, *rest)
+                except BaseException:
+                    del memo[key]
+                    raise
+            return known
+
+        return answer  # type: ignore[return-value]
+
+    return decorate
+
+
+def nothing(*_: object) -> list[Any]:
+    return []

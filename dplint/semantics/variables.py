@@ -1,0 +1,182 @@
+"""The values that a variable can hold."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from pathlib import Path
+
+import libcst as cst
+
+from dplint.semantics.arguments import passed_for, surplus
+from dplint.semantics.bindings import EACH, REST, Imported, Kind
+from dplint.semantics.callers import callers
+from dplint.semantics.containers import added_entries, elements, extended, lookup
+from dplint.semantics.names import Definition, definitions, final_definitions, is_builtin
+from dplint.semantics.tree import dotted, last_name, receiver
+from dplint.semantics.values import (
+    ALWAYS,
+    Choice,
+    Class,
+    Collection,
+    Entry,
+    Frame,
+    Function,
+    Instance,
+    Key,
+    Library,
+    Missing,
+    ModuleValue,
+    Opaque,
+    Site,
+    Values,
+    chosen,
+    memoized,
+    merge,
+    nothing,
+    only,
+    union,
+)
+
+
+def name_values(site: Site) -> Values:
+    name = dotted(site.node)
+    if found := definitions(site):
+        return defined_values(name, found)
+    module = site.analysis.any_call_of(site.scope.module.scope)
+    return _star_imported(module, name, not is_builtin(name)) or (
+        only(Library(f"builtins.{name}")) if is_builtin(name) else {}
+    )
+
+
+def defined_values(variable: str, found: list[Definition]) -> Values:
+    values = merge((binding_values(each), each.conditions) for each in found)
+    frames = dict.fromkeys(each.frame for each in found)
+    return extended(values, (entry for frame in frames for entry in added_entries(variable, frame)))
+
+
+def binding_values(definition: Definition) -> Values:
+    binding, frame = definition.binding, definition.frame
+    if binding.imported:
+        return _imported(binding.imported, frame)
+    if binding.kind is Kind.DEFINITION:
+        scope = frame.scope.children[binding.target]
+        return only(Class(scope, frame) if scope.is_class else Function(scope, frame))
+    if binding.kind is Kind.PARAMETER:
+        return _parameter_values(definition.target)
+    assert definition.value is not None
+    if binding.kind is Kind.AUGMENTED:
+        before: Values = {
+            v: c for v, c in definition.target.values().items() if isinstance(v, Collection)
+        }
+        return extended(before, [Entry(Key.SPREAD, definition.value)]) or only(
+            Opaque(definition.target)
+        )
+    return chosen(unpacked(definition.value, binding.path), definition.target)
+
+
+def unpacked(site: Site, path: tuple[int | str, ...]) -> list[Choice]:
+    """The expressions that a part of an unpacked value can come from."""
+    if not path:
+        return [Choice(site)]
+    node, step, rest = site.node, path[0], path[1:]
+    if step == EACH and rest and isinstance(rest[0], int) and isinstance(node, cst.Call):
+        name, position = last_name(node), rest[0]
+        if name == "zip" and position < len(node.args):
+            return unpacked(site.at(node.args[position].value), (EACH, *rest[1:]))
+        if name == "enumerate" and position == 1 and node.args:
+            return unpacked(site.at(node.args[0].value), (EACH, *rest[1:]))
+        if name == "items" and position == 1 and (mapping := receiver(node)):
+            return _within(lookup(site.at(mapping).values(), Key.ANY), rest[1:])
+    key: Hashable = Key.ANY if step == REST else step
+    return _within(elements(site.values()) if step == EACH else lookup(site.values(), key), rest)
+
+
+def _within(choices: list[Choice], path: tuple[int | str, ...]) -> list[Choice]:
+    return [
+        Choice(inner, conditions | extra)
+        for source, conditions in choices
+        for inner, extra in (
+            unpacked(source, path) if isinstance(source, Site) else [Choice(source)]
+        )
+    ]
+
+
+@memoized(nothing)
+def parameter_sources(site: Site) -> list[Choice]:
+    """The arguments and the default that a named parameter can receive.
+
+    The parameter's own site stands for arguments that are not known.
+    """
+    parameter = cst.ensure_type(site.node, cst.Param)
+    frames, complete = ([site.frame], True) if site.frame.site else callers(site.frame)
+    given = [choice for frame in frames for choice in passed_for(parameter, frame)]
+    # A callback, such as the function given to map(), is entered without visible arguments.
+    if not complete or (not parameter.default and all(c.source is Missing.ABSENT for c in given)):
+        given += [Choice(Missing.ABSENT), Choice(Missing.UNKNOWN)]
+    default = site.at(parameter.default) if parameter.default else None
+    stand_ins = {Missing.ABSENT: default, Missing.UNKNOWN: site}
+    sources = ((s if isinstance(s, Site) else stand_ins[s], c) for s, c in given)
+    return list(dict.fromkeys(Choice(s, conditions) for s, conditions in sources if s))
+
+
+def _parameter_values(site: Site) -> Values:
+    parameter, frame = cst.ensure_type(site.node, cst.Param), site.frame
+    if frame.receiver is not None and parameter in site.scope.positional[:1]:
+        return only(frame.receiver)
+    if not parameter.star:
+        return chosen(parameter_sources(site), site)
+    frames, complete = ([frame], True) if frame.site else callers(frame)
+    unknown = [] if complete else [Collection((Entry(Key.SPREAD, None),), parameter.star == "**")]
+    return dict.fromkeys([*(surplus(parameter, each) for each in frames), *unknown], ALWAYS)
+
+
+def unknown_argument(site: Site) -> Values:
+    """An argument from an unknown caller, which is of the type that it is annotated with."""
+    annotation = cst.ensure_type(site.node, cst.Param).annotation
+    if annotation and dotted(annotation.annotation):
+        for kind in site.at(annotation.annotation).values():
+            if isinstance(kind, Class):
+                return only(Instance(kind))
+            if isinstance(kind, Library):
+                return only(Opaque(site, f"{kind.name}()"))
+    return only(Opaque(site))
+
+
+def _imported(imported: Imported, frame: Frame) -> Values:
+    path = frame.analysis.project.locate(frame.scope.module, imported.module, imported.level)
+    if path is None:
+        parts = ("." * imported.level + imported.module, imported.member)
+        return only(Library(".".join(filter(None, parts))))
+    if not imported.member:
+        return only(ModuleValue(path))
+    fallback = Library(f"{imported.module}.{imported.member}")
+    return module_member(frame.analysis.root_frame, path, imported.member) or only(fallback)
+
+
+def _submodule(root: Frame, path: Path, name: str) -> Values:
+    is_package = path.suffix != ".py" or path.name == "__init__.py"
+    found = root.analysis.project.submodule(path, name) if is_package else None
+    return only(ModuleValue(found)) if found else {}
+
+
+@memoized(_submodule)
+def module_member(root: Frame, path: Path, name: str) -> Values:
+    if path.suffix != ".py":
+        return _submodule(root, path, name)
+    module = root.analysis.any_call_of(root.analysis.project.module(path).scope)
+    if name in module.scope.module.code and (found := final_definitions(name, module)):
+        return defined_values(name, found)
+    return _submodule(root, path, name) or _star_imported(module, name, True)
+
+
+def _star_imported(module: Frame, name: str, from_libraries: bool) -> Values:
+    guesses = []
+    for binding in reversed(module.scope.bindings.get("*", ())):
+        assert binding.imported
+        source, level = binding.imported.module, binding.imported.level
+        path = module.analysis.project.locate(module.scope.module, source, level)
+        found = module_member(module.analysis.root_frame, path, name) if path else {}
+        if any(not isinstance(value, Library) for value in found):
+            return found
+        guesses.append(found or ({} if path else only(Library(f"{source}.{name}"))))
+    return union(guesses) if from_libraries else {}

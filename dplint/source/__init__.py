@@ -1,0 +1,1 @@
+"""Files as text: finding them, decoding them, parsing them and placing things in them."""

@@ -1,0 +1,104 @@
+"""Which Python files lie under a folder."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from pathspec import GitIgnoreSpec
+
+_NEVER_WALKED = frozenset(
+    {
+        *(".git", ".hg", ".svn", ".bzr", ".eggs", ".tox", ".nox", ".direnv", ".pixi"),
+        *(".venv", "venv", "site-packages", "dist-packages", "__pypackages__", "node_modules"),
+        *("__pycache__", ".ipynb_checkpoints", ".mypy_cache", ".pytest_cache", ".ruff_cache"),
+    }
+)
+_ENVIRONMENT_MARKS = frozenset({"pyvenv.cfg", "conda-meta"})
+
+_Ignores = tuple[tuple[str, GitIgnoreSpec], ...]
+
+
+def python_files(
+    folder: Path, is_excluded: Callable[[Path, bool], bool] = lambda path, is_folder: False
+) -> Iterator[Path]:
+    """Walk `folder`, honouring `.gitignore` and skipping environments and linked folders.
+
+    A folder that cannot be listed is yielded itself, so that it is reported and not lost.
+    """
+    pending = [(folder, _inherited_ignores(folder))]
+    while pending:
+        current, ignores = pending.pop()
+        try:
+            entries = sorted(os.scandir(current), key=lambda entry: entry.name)
+        except OSError:
+            yield current
+            continue
+        names = {entry.name for entry in entries}
+        if current != folder and names & _ENVIRONMENT_MARKS:
+            continue
+        if ".gitignore" in names:
+            ignores += _read_ignores(current, current / ".gitignore")
+        for entry in entries:
+            is_folder = entry.is_dir(follow_symlinks=False)
+            wanted = entry.name not in _NEVER_WALKED if is_folder else _is_python_file(entry)
+            if not wanted or _is_ignored(entry.path + "/" * is_folder, ignores):
+                continue
+            path = current / entry.name
+            if is_excluded(path, is_folder):
+                continue
+            if is_folder:
+                pending.append((path, ignores))
+            else:
+                yield path
+
+
+def is_in_environment(relative: Path) -> bool:
+    return not _NEVER_WALKED.isdisjoint(relative.parts[:-1])
+
+
+def _is_python_file(entry: os.DirEntry[str]) -> bool:
+    if not entry.name.endswith(".py"):
+        return False
+    # A dangling link is kept so that it is reported; a pipe is not, as reading it would hang.
+    path = Path(entry.path)
+    return path.is_file() or not path.exists()
+
+
+def _inherited_ignores(folder: Path) -> _Ignores:
+    repository = next(
+        (path for path in (folder, *folder.parents) if (path / ".git").exists()), None
+    )
+    if repository is None:
+        return ()
+    ignores = _read_ignores(repository, repository / ".git" / "info" / "exclude")
+    for parent in reversed(folder.parents):
+        if parent.is_relative_to(repository):
+            ignores += _read_ignores(parent, parent / ".gitignore")
+    # Whoever names an ignored folder wants it checked.
+    return () if _is_ignored(f"{folder}/", ignores) else ignores
+
+
+def _read_ignores(folder: Path, file: Path) -> _Ignores:
+    try:
+        lines = file.read_text(encoding="utf-8-sig", errors="replace").splitlines()
+    except OSError:
+        return ()
+    return ((str(folder), GitIgnoreSpec.from_lines(filter(is_valid_pattern, lines))),)
+
+
+def is_valid_pattern(pattern: str) -> bool:
+    try:
+        GitIgnoreSpec.from_lines([pattern])
+    except ValueError:
+        return False
+    return True
+
+
+def _is_ignored(path: str, ignores: _Ignores) -> bool:
+    for folder, spec in reversed(ignores):
+        verdict = spec.check_file(path[len(folder) :].lstrip("/\\")).include
+        if verdict is not None:
+            return verdict
+    return False

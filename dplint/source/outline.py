@@ -1,0 +1,97 @@
+"""A file's top-level definitions and methods, found without parsing.
+
+libcst parses about 20,000 lines a second, so a definition is parsed only when a question
+leads to it. The outline says where each one lies.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+
+_NOT_CODE = re.compile(
+    r"""
+      \#[^\n]*
+    | \"\"\"[^"\\]*(?:(?:\\.|"(?!""))[^"\\]*)*\"\"\"
+    | '''[^'\\]*(?:(?:\\.|'(?!''))[^'\\]*)*'''
+    | "[^"\\\n]*(?:\\.[^"\\\n]*)*"
+    | '[^'\\\n]*(?:\\.[^'\\\n]*)*'
+    | \\\n
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+_DEFINITION = re.compile(r"(?:async\s+)?(def|class)\s+([^\s(:\[]+)")
+
+
+@dataclass(frozen=True)
+class Block:
+    """Whole lines that hold one definition with its decorators, or a whole file."""
+
+    keyword: str
+    name: str
+    indent: str
+    start: int
+    end: int
+    children: tuple[Block, ...] = ()
+
+
+def comments(text: str) -> Iterator[re.Match[str]]:
+    return (match for match in _NOT_CODE.finditer(text) if match[0][0] == "#")
+
+
+def code_only(text: str) -> str:
+    """The text at the same offsets, with comments blanked and each string turned into `0`."""
+    return _NOT_CODE.sub(_blank, text)
+
+
+def _blank(match: re.Match[str]) -> str:
+    return ("" if match[0][0] in "#\\" else "0").ljust(len(match[0]))
+
+
+def outline(code: str) -> Block:
+    """Split the result of `code_only`. Text that may have misled the scan stays in one piece."""
+    trusted = not any(mark in code for mark in "\"'\f") and _depth(code, 0, len(code)) == 0
+    children = tuple(_definitions(code, 0, len(code), "")) if trusted else ()
+    return Block("module", "", "", 0, len(code), children)
+
+
+def _definitions(code: str, start: int, end: int, indent: str) -> Iterator[Block]:
+    starts = [line.start() for line in _logical_lines(code, start, end, re.escape(indent))]
+    first_decorator = None
+    for here, following in zip(starts, [*starts[1:], end], strict=False):
+        if code[here + len(indent)] == "@":
+            first_decorator = here if first_decorator is None else first_decorator
+            continue
+        if header := _DEFINITION.match(code, here + len(indent)):
+            members = _members(code, here, following) if header[1] == "class" else ()
+            begin = here if first_decorator is None else first_decorator
+            yield Block(header[1], header[2], indent, begin, following, members)
+        first_decorator = None
+
+
+def _members(code: str, start: int, end: int) -> tuple[Block, ...]:
+    lines = _logical_lines(code, start, end, r"[ \t]*")
+    next(lines)
+    first = next(lines, None)
+    return tuple(_definitions(code, first.start(), end, first[0])) if first else ()
+
+
+def _logical_lines(code: str, start: int, end: int, indent: str) -> Iterator[re.Match[str]]:
+    depth, counted = 0, start
+    for line in _line_pattern(indent).finditer(code, start, end):
+        depth += _depth(code, counted, line.start())
+        counted = line.start()
+        if depth == 0:
+            yield line
+
+
+@cache
+def _line_pattern(indent: str) -> re.Pattern[str]:
+    return re.compile(rf"^{indent}(?=\S)", re.MULTILINE)
+
+
+def _depth(code: str, start: int, end: int) -> int:
+    piece = code[start:end]
+    return sum(map(piece.count, "([{")) - sum(map(piece.count, ")]}"))

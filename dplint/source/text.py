@@ -1,0 +1,101 @@
+"""From bytes to text, and from offsets in the text to rows and columns."""
+
+from __future__ import annotations
+
+import io
+import re
+import tokenize
+from bisect import bisect_right
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Position(NamedTuple):
+    """Rows and columns count code points from 1."""
+
+    row: int
+    column: int
+
+
+class Span(NamedTuple):
+    """A stretch of text. The end is exclusive."""
+
+    start: Position
+    end: Position
+
+
+FILE_START = Position(1, 1)
+
+
+class UnreadableError(Exception):
+    """A file cannot be analysed. The message gives the cause."""
+
+    def __init__(self, cause: str, position: Position = FILE_START) -> None:
+        super().__init__(cause)
+        self.position = position
+
+
+class Source:
+    """The decoded text of a file, with every line end turned into a line feed."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+    @cached_property
+    def lines(self) -> list[str]:
+        # Not splitlines(): a form feed or U+2028 does not end a line of Python.
+        return self.text.split("\n")
+
+    @cached_property
+    def _line_starts(self) -> list[int]:
+        return [0, *(match.end() for match in re.finditer("\n", self.text))]
+
+    def position(self, offset: int) -> Position:
+        row = bisect_right(self._line_starts, offset)
+        return Position(row, offset - self._line_starts[row - 1] + 1)
+
+    def offset(self, position: Position) -> int:
+        return self._line_starts[position.row - 1] + position.column - 1
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        cause = "it is a link to nothing" if path.is_symlink() and not path.exists() else None
+        raise UnreadableError(f"Cannot read the file: {cause or error.strerror}") from error
+
+
+def decode(data: bytes) -> Source:
+    """Decode as the interpreter does: by the BOM or the coding line, otherwise as UTF-8."""
+    if data.startswith((b"\xff\xfe", b"\xfe\xff")):
+        raise UnreadableError("The file is saved as UTF-16, which Python cannot run")
+    if b"\0" in data:
+        raise UnreadableError("The file holds null bytes, so it is not Python source")
+    data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    encoding = _declared_encoding(data)
+    try:
+        return Source(data.decode(encoding))
+    except UnicodeDecodeError as error:
+        before = Source(error.object[: error.start].decode(encoding, "replace"))
+        byte = error.object[error.start]
+        raise UnreadableError(
+            f"Byte 0x{byte:02x} is not valid {encoding.removesuffix('-sig')}",
+            before.position(len(before.text)),
+        ) from error
+    except (LookupError, UnicodeError) as error:
+        raise UnreadableError(f"Cannot decode the file as {encoding}") from error
+
+
+def _declared_encoding(data: bytes) -> str:
+    stream = io.BytesIO(data)
+
+    def readline() -> bytes:
+        # tokenize rejects bad bytes without saying where they are; decode() will say.
+        return stream.readline().decode("utf-8", "replace").encode()
+
+    try:
+        return tokenize.detect_encoding(readline)[0]
+    except SyntaxError as error:
+        raise UnreadableError(f"Bad coding line: {error.msg}") from error

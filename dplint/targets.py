@@ -1,0 +1,64 @@
+"""From the paths and options of a command to the files to report on, each with its rules."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from dplint.config import Configs, Patterns
+from dplint.errors import SetupError
+from dplint.registry import installed_rules
+from dplint.selection import Selection
+from dplint.source.discovery import is_in_environment, python_files
+from dplint.source.roots import project_root
+
+Targets = dict[Path, frozenset[str]]
+
+
+def absolute(path: Path) -> Path:
+    """A linked file keeps its own name and place, as it does for an import."""
+    try:
+        return path.resolve() if path.is_dir() else path.parent.resolve() / path.name
+    except (OSError, RuntimeError) as error:
+        raise SetupError(f"cannot resolve {path}: {error}") from error
+
+
+@dataclass(frozen=True)
+class TargetFinder:
+    configs: Configs
+    selection: Selection
+    exclude: Patterns
+    force_exclude: bool | None
+
+    def find(self, paths: Iterable[Path], unsaved: Iterable[Path] = ()) -> Targets:
+        files = [file for path in paths for file in self._expand(path)]
+        files += filter(self._is_wanted, unsaved)
+        return {file: self._codes(file) for file in sorted(files)}
+
+    def _expand(self, given: Path) -> Iterator[Path]:
+        path = absolute(given)
+        if not path.exists() and not path.is_symlink():
+            raise SetupError(f"no such file or folder: {given}")
+        if path.suffix == ".ipynb":
+            raise SetupError(f"{given} is a notebook, and dplint reads only Python files")
+        self.configs.for_folder(path if path.is_dir() else path.parent)
+        if self._is_wanted(path):
+            yield from python_files(path, self._is_excluded) if path.is_dir() else [path]
+
+    def _is_wanted(self, path: Path) -> bool:
+        """A path that is named is checked even if it is excluded, unless exclusion is forced."""
+        forced = self.force_exclude
+        if not (self.configs.for_folder(path.parent).force_exclude if forced is None else forced):
+            return True
+        inside = path.relative_to(project_root(path.parent))
+        return not self._is_excluded(path, path.is_dir()) and not is_in_environment(inside)
+
+    def _is_excluded(self, path: Path, is_folder: bool) -> bool:
+        configured = self.configs.for_folder(path.parent).exclude
+        return self.exclude.match(path, is_folder) or configured.match(path, is_folder)
+
+    def _codes(self, file: Path) -> frozenset[str]:
+        config = self.configs.for_folder(file.parent)
+        configured = config.selection.apply(frozenset(installed_rules()))
+        return self.selection.apply(configured) - config.ignored_in(file)

@@ -1,0 +1,1 @@
+"""DPL2xx: datasets that give the wrong samples."""

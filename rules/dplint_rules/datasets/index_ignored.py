@@ -1,0 +1,81 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from dplint.rule import Report, Rule, Severity
+
+if TYPE_CHECKING:
+    from dplint.pipeline.facts import Facts
+
+
+_LOSSES = {
+    "CURSOR": "picks the sample with a cursor and not by `{index}`, so shuffling has no effect, "
+    "splits leak into each other, and each worker serves the same samples",
+    "QUEUE": "takes the next item and not the one at `{index}`, so shuffling has no effect, "
+    "splits leak into each other, and each worker serves the same samples",
+    "RANDOM": "picks the sample at random and not by `{index}`, so an epoch repeats some samples "
+    "and misses about a third, and splits by index leak into each other",
+    "FIXED": "never reads `{index}`, so every index gives the same sample",
+}
+
+
+def check(facts: Facts) -> Iterator[Report]:
+    for dataset, ignored in facts.ignored_indices():
+        source, index = ignored.source.name, ignored.parameter.name
+        remedy = f"Look the sample up by `{index}`"
+        if source != "FIXED":
+            remedy += ", and leave the order to the sampler; a true stream is an `IterableDataset`"
+        yield Report(
+            ignored.pick if facts.is_here(ignored.pick) else ignored.returned,
+            Severity.of(proved=source != "RANDOM"),
+            f"`{dataset.name}` {_LOSSES[source].format(index=index)}",
+            remedy,
+            [
+                (ignored.pick, "the sample is picked here"),
+                (ignored.cause, "drawn here" if source == "RANDOM" else "the cursor moves here"),
+                (ignored.parameter, "the index that the loader asks for"),
+            ],
+        )
+
+
+RULE = Rule(
+    code="DPL201",
+    name="index-ignored",
+    summary="`__getitem__` returns a sample that does not depend on its index.",
+    harm="""
+        Samplers, `Subset` and `random_split` choose samples by index, so a dataset that ignores
+        it defeats them all. Each worker also has its own copy of a cursor: with 4 workers an
+        epoch over 64 samples holds 16 of them, four times each.
+    """,
+    reported="""
+        Any returning path of `__getitem__`, or of PyG's `get`, that gives stored data chosen by a
+        cursor, `pop`, `next` or a fixed key. That includes a single branch, a helper, and an
+        index that is overwritten. These are errors. A random pick is a warning, since some
+        datasets do it on purpose.
+    """,
+    fine="""
+        Synthetic data, abstract methods, a retry with another sample after a failure, and a
+        random partner for a sample that was looked up by its index.
+    """,
+    bad="""
+        from torch.utils.data import Dataset
+
+
+        class Cached(Dataset):
+            def __getitem__(self, index):
+                sample = self.cache[self.cursor]
+                self.cursor += 1
+                return sample
+    """,
+    good="""
+        from torch.utils.data import Dataset
+
+
+        class Cached(Dataset):
+            def __getitem__(self, index):
+                return self.cache[index]
+    """,
+    triggers=("dataset", "datapipe", "__getitem__"),
+    check=check,
+)

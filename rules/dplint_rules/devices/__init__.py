@@ -1,0 +1,1 @@
+"""DPL1xx: tensors on the wrong device."""

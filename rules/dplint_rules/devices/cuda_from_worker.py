@@ -1,0 +1,75 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from dplint.rule import Report, Rule, Severity
+
+if TYPE_CHECKING:
+    from dplint.pipeline.facts import Facts
+
+
+def check(facts: Facts) -> Iterator[Report]:
+    for loader in facts.loaders:
+        clash = facts.device_clash(loader)
+        if clash is None:
+            continue
+        count = clash.switch.value
+        if clash.option == "pin_memory":
+            has = "pins memory" if count else "may pin memory"
+            loss = "pinning a GPU tensor raises"
+            off = "turn `pin_memory` off"
+        else:
+            has = f"has {count} worker{'s' * (count != 1)}" if count else "may have workers"
+            loss = "CUDA cannot start again in a forked worker"
+            off = "set `num_workers=0`"
+        yield Report(
+            loader.site,
+            Severity.of(proved=clash.certain),
+            f"This loader {has}, but its data {'is' if clash.transfer.certain else 'can be'} on "
+            f"the GPU, and {loss}",
+            f"Return CPU tensors and move each batch after the loader, or {off}",
+            [
+                (clash.transfer.site, "the data is put on the GPU here"),
+                (clash.switch.site, f"the loader built here {has}"),
+            ],
+        )
+
+
+RULE = Rule(
+    code="DPL102",
+    name="cuda-from-worker",
+    summary="A loader with workers or pinned memory is given GPU tensors.",
+    harm="""
+        Workers are forked by default on Linux before Python 3.14, and a forked process cannot use
+        CUDA once its parent has: the job stops with "Cannot re-initialize CUDA in forked
+        subprocess". Pinning raises for any tensor that is not on the CPU. Neither shows on a
+        machine with no GPU, or with `num_workers=0`, so the job fails first on the cluster.
+    """,
+    reported="""
+        A loader whose dataset, transforms or collate function use the GPU, or whose dataset was
+        moved there beforehand. It is an error if both the device and the workers or the pinning
+        are fixed in the code, and a warning if a setting decides. Unknown options, as in
+        `DataLoader(data, **options)`, may hold workers.
+    """,
+    fine="""
+        No workers and no pinning, also where they are switched on only for runs on the CPU.
+        Workers that are spawned, without pinning.
+    """,
+    bad="""
+        from torch.utils.data import DataLoader, TensorDataset
+
+        data = TensorDataset(inputs.cuda(), labels.cuda())
+        loader = DataLoader(data, batch_size=16, num_workers=4)
+    """,
+    good="""
+        from torch.utils.data import DataLoader, TensorDataset
+
+        data = TensorDataset(inputs, labels)
+        loader = DataLoader(data, batch_size=16, num_workers=4)
+        for x, y in loader:
+            x, y = x.cuda(), y.cuda()
+    """,
+    triggers=("loader", "num_workers", "pin_memory"),
+    check=check,
+)

@@ -1,0 +1,69 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from dplint.rule import Report, Rule, Severity
+
+if TYPE_CHECKING:
+    from dplint.pipeline.facts import Facts
+
+
+def check(facts: Facts) -> Iterator[Report]:
+    for dataset, transfer in facts.sample_transfers():
+        outermost = transfer.site.stack()[-1]
+        yield Report(
+            transfer.site,
+            Severity.of(proved=transfer.certain),
+            f"`{dataset.name}` {'puts' if transfer.certain else 'can put'} each sample on the GPU "
+            "by itself, which costs a transfer per sample and rules out workers and pinned memory",
+            "Keep samples on the CPU, and move whole batches in the training loop or with "
+            "`dplint_runtime.DeviceLoader`",
+            [(outermost, f"`{dataset.name}` reaches it from here for every sample")],
+        )
+
+
+RULE = Rule(
+    code="DPL101",
+    name="device-in-dataset",
+    summary="A dataset moves each sample to the GPU.",
+    harm="""
+        Every sample is a transfer of its own: 64 samples in batches of 16 take 64 transfers
+        where 4 would do. The loader can then have neither workers nor pinned memory (see DPL102),
+        so the GPU waits while the training process loads data.
+    """,
+    reported="""
+        `.to(device)`, `.cuda()` and `device=` in code that runs per sample: `__getitem__`,
+        `__getitems__`, `__iter__`, `__next__`, PyG's `get`, and the methods, helpers and
+        transforms that they reach, in any file. It is an error if the device is the GPU whenever
+        there is one, and a warning if a setting decides.
+    """,
+    fine="""
+        Casts to a dtype, an explicit CPU, the device of a tensor at hand (`device=x.device`), a
+        device argument that defaults to the CPU and that nobody passes, data moved once in the
+        constructor, a prefetcher that moves whole batches, and a stream that runs a model.
+    """,
+    bad="""
+        from torch.utils.data import Dataset
+
+
+        class Images(Dataset):
+            def __getitem__(self, index):
+                return self.images[index].to("cuda")
+    """,
+    good="""
+        from torch.utils.data import DataLoader, Dataset
+
+
+        class Images(Dataset):
+            def __getitem__(self, index):
+                return self.images[index]
+
+
+        for batch in DataLoader(Images(), batch_size=16, pin_memory=True):
+            batch = batch.to("cuda", non_blocking=True)
+    """,
+    triggers=("dataset", "datapipe", "__getitem__"),
+    reports_in=("cuda", ".to", "device", "map_location"),
+    check=check,
+)

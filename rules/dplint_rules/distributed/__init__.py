@@ -1,0 +1,1 @@
+"""DPL4xx: data in distributed training."""

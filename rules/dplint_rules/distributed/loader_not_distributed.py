@@ -1,0 +1,71 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from dplint.rule import Report, Rule, Severity
+
+if TYPE_CHECKING:
+    from dplint.pipeline.facts import Facts
+
+
+def check(facts: Facts) -> Iterator[Report]:
+    for loader in facts.loaders:
+        if found := facts.unsharded(loader):
+            yield Report(
+                loader.site,
+                Severity.of(proved=found.certain),
+                "Nothing splits this training loader by rank, so every rank goes through the whole "
+                "dataset, and with one seed all train on the same batches",
+                "Pass `sampler=DistributedSampler(dataset)` and call its `set_epoch` every epoch, "
+                "or build the loader with `dplint_runtime.auto_dataloader(..., scale=False)`",
+                [
+                    (found.parallel, "training is made data-parallel here"),
+                    (found.loop, "the batches are used here"),
+                ],
+            )
+
+
+RULE = Rule(
+    code="DPL401",
+    name="loader-not-distributed",
+    summary="Data-parallel training reads a loader that is not split by rank.",
+    harm="""
+        DDP and FSDP average gradients; they do not split data. With a shared seed, 2 ranks over
+        64 samples have all 64 in common and in the same order, so the second GPU adds nothing.
+    """,
+    reported="""
+        A training loader with no sampler, or with a plain random or weighted one, in a job that
+        uses DDP, FSDP, Horovod or ColossalAI's launcher. It is an error if the loop is seen to
+        call the wrapped model and to update it, and otherwise a warning.
+    """,
+    fine="""
+        Lightning, Fabric, Accelerate, Ray and any other library that is handed the loader, since
+        it may shard it. Samplers, datasets and loops that use the rank. Shuffling with a seed
+        that differs by rank. The branch for runs in one process. Evaluation.
+    """,
+    bad="""
+        from torch.nn.parallel import DistributedDataParallel
+        from torch.utils.data import DataLoader
+
+        model = DistributedDataParallel(model)
+        loader = DataLoader(dataset, batch_size=16, shuffle=True)
+        for epoch in range(10):
+            for batch in loader:
+                model(batch).backward()
+    """,
+    good="""
+        from torch.nn.parallel import DistributedDataParallel
+        from torch.utils.data import DataLoader, DistributedSampler
+
+        model = DistributedDataParallel(model)
+        sampler = DistributedSampler(dataset)
+        loader = DataLoader(dataset, batch_size=16, sampler=sampler)
+        for epoch in range(10):
+            sampler.set_epoch(epoch)
+            for batch in loader:
+                model(batch).backward()
+    """,
+    triggers=("loader", "num_workers", "shuffle"),
+    check=check,
+)

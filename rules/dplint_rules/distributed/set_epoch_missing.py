@@ -1,0 +1,86 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from dplint.rule import Report, Rule, Severity
+
+if TYPE_CHECKING:
+    from dplint.pipeline.facts import Facts
+
+
+_REPEATS = "so every pass has the same order and each rank the same samples"
+_FAULTS = {
+    "NEVER": f"`set_epoch` is never called on this sampler, {_REPEATS}",
+    "CONSTANT": f"`set_epoch` always gives this sampler the same number, {_REPEATS}",
+    "ONCE": f"`set_epoch` is called on this sampler only outside the loop, {_REPEATS}",
+    "LATE": "`set_epoch` is called on this sampler after the pass has begun, so the second epoch "
+    "repeats the first",
+    "ONE_RANK": "`set_epoch` is called on this sampler by one rank only, so the ranks shuffle "
+    "differently: their shards overlap and some samples are missed",
+}
+
+
+def check(facts: Facts) -> Iterator[Report]:
+    for loader in facts.loaders:
+        for stale in facts.stale_epochs(loader):
+            made = stale.sampler.site
+            remedy = "Call `sampler.set_epoch(epoch)` on every rank before each pass"
+            if stale.loop.name == "run":
+                remedy += ", in a handler for `Events.EPOCH_STARTED`"
+            yield Report(
+                made if facts.is_here(made) else loader.site,
+                Severity.of(proved=stale.certain),
+                _FAULTS[stale.fault.name],
+                remedy,
+                [
+                    (made, "the sampler is made here"),
+                    (stale.loop, "the loader is passed over repeatedly here"),
+                    (stale.start, "each pass begins here"),
+                    (stale.setter, "this call does not help"),
+                ],
+            )
+
+
+RULE = Rule(
+    code="DPL402",
+    name="set-epoch-missing",
+    summary="A shuffling `DistributedSampler` is not told the epoch.",
+    harm="""
+        The sampler shuffles by its seed and the number given to `set_epoch`, so without that call
+        3 epochs have 1 order. Each rank keeps the same share of the data, in the same batches,
+        for the whole run.
+    """,
+    reported="""
+        A shuffling sampler whose loader is passed over repeatedly: by an epoch loop, by
+        `while True`, by a restart in `except`, or by an Ignite engine. Also a `set_epoch` that is
+        constant, outside the loop, too late, or on one rank only. It is an error if the sampler
+        always shuffles and the batches are seen to update a model, and otherwise a warning.
+    """,
+    fine="""
+        The call is made through `loader.sampler`, a batch sampler, a dict or another file.
+        `shuffle=False`. Evaluation. Lightning, Fabric and Accelerate, which make the call, and
+        any other library that is handed the loader or the sampler.
+    """,
+    bad="""
+        from torch.utils.data import DataLoader, DistributedSampler
+
+        sampler = DistributedSampler(dataset)
+        loader = DataLoader(dataset, batch_size=16, sampler=sampler)
+        for epoch in range(10):
+            for batch in loader:
+                model(batch).backward()
+    """,
+    good="""
+        from torch.utils.data import DataLoader, DistributedSampler
+
+        sampler = DistributedSampler(dataset)
+        loader = DataLoader(dataset, batch_size=16, sampler=sampler)
+        for epoch in range(10):
+            sampler.set_epoch(epoch)
+            for batch in loader:
+                model(batch).backward()
+    """,
+    triggers=("loader", "sampler"),
+    check=check,
+)

@@ -1,0 +1,1 @@
+"""DPL0xx: files that cannot be checked."""

@@ -1,0 +1,1 @@
+"""DPL5xx: training loops and their epochs."""

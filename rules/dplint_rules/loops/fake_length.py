@@ -1,0 +1,78 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from dplint.rule import Report, Rule, Severity
+
+if TYPE_CHECKING:
+    from dplint.pipeline.facts import Facts
+
+
+def check(facts: Facts) -> Iterator[Report]:
+    for found in facts.fake_lengths():
+        yield Report(
+            found.returned,
+            Severity.of(proved=found.certain),
+            "The stream ends long before this length, so Lightning never sees a last batch and "
+            "skips validation, epoch schedulers and monitored checkpoints",
+            "Return the true length, or remove `__len__` and use "
+            "`dplint_runtime.NoPrefetchFetcher` to keep Lightning from reading ahead",
+            [(found.handover, "Lightning receives it here")],
+        )
+
+
+RULE = Rule(
+    code="DPL503",
+    name="fake-length",
+    summary="A stream's `__len__` is a huge constant that it does not reach.",
+    harm="""
+        A huge `__len__` is the usual way to stop Lightning from reading ahead (see DPL502).
+        Lightning then waits for a last batch that never comes: validation runs in 0 of 3 epochs,
+        epoch schedulers do not step, and no monitored checkpoint is saved.
+    """,
+    reported="""
+        A stream that ends by itself and whose `__len__` is about a billion or more, or a round
+        100,000 or more if it runs a model or has a small fixed bound. It is an error if a
+        generator is seen to reach Lightning, and a warning if the stream's end is out of sight or
+        the project merely uses Lightning.
+    """,
+    fine="""
+        An endless stream, which Lightning cuts to that length; a stream that counts up to its
+        length; and code that does not use Lightning.
+    """,
+    bad="""
+        import lightning
+        from torch.utils.data import DataLoader, IterableDataset
+
+
+        class Episode(IterableDataset):
+            def __len__(self):
+                return 10**9
+
+            def __iter__(self):
+                while not self.done():
+                    yield self.step()
+
+
+        lightning.Trainer().fit(agent, DataLoader(Episode()))
+    """,
+    good="""
+        import lightning
+        from dplint_runtime import NoPrefetchFetcher
+        from dplint_runtime.lightning import NoPrefetchCallback
+        from torch.utils.data import DataLoader, IterableDataset
+
+
+        class Episode(IterableDataset):
+            def __iter__(self):
+                while not self.done():
+                    yield self.step()
+
+
+        trainer = lightning.Trainer(callbacks=[NoPrefetchCallback()])
+        trainer.fit(agent, NoPrefetchFetcher(DataLoader(Episode())))
+    """,
+    triggers=("__len__",),
+    check=check,
+)

@@ -1,0 +1,89 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from dplint.rule import Report, Rule, Severity
+
+if TYPE_CHECKING:
+    from dplint.pipeline.facts import Facts
+
+
+_CUT = "so longer epochs are cut short and shorter ones repeat data"
+_CHANGES = {
+    "CONTINUED": f"The engine goes on with new data but keeps its first epoch length, {_CUT}",
+    "SET_DATA": f"`set_data` swaps the data but keeps the engine's first epoch length, {_CUT}",
+    "SET_BY_HAND": "Ignite derives the epoch and the place in it from one `epoch_length`, so after "
+    "setting it by hand a shorter epoch loses batches and a checkpoint resumes at the wrong place",
+}
+
+
+def check(facts: Facts) -> Iterator[Report]:
+    for found in facts.engine_data_changes():
+        yield Report(
+            found.site,
+            Severity.of(proved=found.certain),
+            _CHANGES[found.change.name],
+            "Use `dplint_runtime.VariableEpochEngine`, in which each epoch is as long as its "
+            "data, or pass `epoch_length=` to `run` if one length is meant",
+            [(found.first_run, "the epoch length is fixed here")],
+        )
+    for count in facts.stale_step_counts():
+        loss = (
+            "This schedule keeps a step count from before the loader changes, so it ends too early "
+            "or never completes"
+            if count.is_scheduler
+            else "This loop keeps a step count from before the loader changes, so an epoch no "
+            "longer covers the data once"
+        )
+        yield Report(
+            count.user,
+            Severity.WARNING,
+            loss,
+            "Work the count out again whenever the loader is rebuilt",
+            [
+                (count.measured, "the count is taken here"),
+                (count.change, "the number of batches changes here"),
+            ],
+        )
+
+
+RULE = Rule(
+    code="DPL501",
+    name="fixed-epoch-length",
+    summary="The length of an epoch stays fixed while the loader changes.",
+    harm="""
+        An Ignite engine measures its epoch once. Continued over loaders of 3, 6, 12, 25 and 50
+        batches it runs 15 of the 96 iterations, and says nothing. A step count that a plain loop
+        or a scheduler took before the batch size changed goes wrong in the same way.
+    """,
+    reported="""
+        `run` on the same engine with other data and a higher `max_epochs`, `set_data`, and an
+        assignment to `state.epoch_length`. These are errors if the batch size is seen to change,
+        and otherwise warnings. Also, as a warning, a scheduler or a counted loop that keeps
+        `len(loader)`, or a division by the batch size, after the same function has rebuilt the
+        loader with another batch size or with a dataset that was cut or joined.
+    """,
+    fine="""
+        An evaluator that is run afresh on several loaders, an explicit `epoch_length=`, an engine
+        whose state is reset, loaders of the same length, and counts that are worked out again.
+    """,
+    bad="""
+        from ignite.engine import Engine
+        from torch.utils.data import DataLoader
+
+        trainer = Engine(step)
+        for epoch, size in enumerate([32, 16, 8], start=1):
+            trainer.run(DataLoader(dataset, batch_size=size), max_epochs=epoch)
+    """,
+    good="""
+        from dplint_runtime import VariableEpochEngine
+        from torch.utils.data import DataLoader
+
+        trainer = VariableEpochEngine(step)
+        for epoch, size in enumerate([32, 16, 8], start=1):
+            trainer.run(DataLoader(dataset, batch_size=size), max_epochs=epoch)
+    """,
+    triggers=("loader", "max_epochs", "set_data", "epoch_length", "ignite"),
+    check=check,
+)

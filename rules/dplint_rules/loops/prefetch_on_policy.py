@@ -1,0 +1,95 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from dplint.rule import Report, Rule, Severity
+
+if TYPE_CHECKING:
+    from dplint.pipeline.facts import Facts
+
+
+_FETCHERS = {
+    "WORKERS": ("workers run ahead with their own copy of it", "the workers are set here"),
+    "LIGHTNING": (
+        "Lightning reads one batch ahead when there is no `__len__`",
+        "Lightning receives it here",
+    ),
+    "ACCELERATE": ("Accelerate reads one batch ahead", "Accelerate receives it here"),
+}
+
+
+def check(facts: Facts) -> Iterator[Report]:
+    for found in facts.early_fetches():
+        reason, label = _FETCHERS[found.fetcher.name]
+        remedy = "Wrap the stream in `dplint_runtime.NoPrefetchFetcher`"
+        if found.fetcher.name == "WORKERS":
+            remedy = (
+                "Set `num_workers=0`, and under a framework use `dplint_runtime.NoPrefetchFetcher`"
+            )
+        yield Report(
+            found.site,
+            Severity.of(proved=found.certain),
+            f"This stream makes its data with the model being trained, but {reason}, so batches "
+            f"{'are' if found.certain else 'can be'} made with out-of-date weights",
+            remedy,
+            [(found.query, "the model runs here after a batch has gone out"), (found.cause, label)],
+        )
+
+
+RULE = Rule(
+    code="DPL502",
+    name="prefetch-on-policy",
+    summary="On-policy data is fetched ahead of the update.",
+    harm="""
+        On-policy methods assume that a batch was made by the weights that it will update.
+        Lightning reads one batch ahead in a stream with no length, and so does Accelerate, so
+        each batch is 1 update stale. Workers run further ahead, and unless the weights are in
+        shared memory they see no update until they are restarted.
+    """,
+    reported="""
+        A stream that runs the model being trained again after it has yielded, also as a bound
+        generator inside a generic dataset, when it is unsized under Lightning, prepared by
+        Accelerate, or read by workers. It is a warning if only an unknown number of workers
+        causes it, and otherwise an error.
+    """,
+    fine="""
+        Batches drawn from a replay buffer, one whole rollout per epoch, a frozen model or a copy
+        of one, a true `__len__` under Lightning, and a plain loop with no workers.
+    """,
+    bad="""
+        import lightning
+        import torch
+
+
+        class Agent(lightning.LightningModule):
+            def play(self):
+                while True:
+                    yield self(self.observe())
+
+            def train_dataloader(self):
+                return self.play()
+
+            def configure_optimizers(self):
+                return torch.optim.Adam(self.parameters())
+    """,
+    good="""
+        import lightning
+        import torch
+        from dplint_runtime import NoPrefetchFetcher
+
+
+        class Agent(lightning.LightningModule):
+            def play(self):
+                while True:
+                    yield self(self.observe())
+
+            def train_dataloader(self):
+                return NoPrefetchFetcher(self.play, steps=100)
+
+            def configure_optimizers(self):
+                return torch.optim.Adam(self.parameters())
+    """,
+    triggers=("loader", "num_workers"),
+    check=check,
+)
