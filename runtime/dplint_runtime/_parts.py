@@ -1,0 +1,46 @@
+"""Questions about loaders and samplers that other people wrote."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from dplint_runtime._random import is_generator
+
+
+def length_of(sized: Any) -> int | None:
+    """`len`, or None: a loader has `__len__` even when its stream has not."""
+    try:
+        return len(sized)
+    except (TypeError, NotImplementedError):
+        return None
+
+
+def is_iterable(value: object) -> bool:
+    """Whether `iter` would accept it. Trying could start workers or use up a pass."""
+    return hasattr(type(value), "__iter__") or hasattr(type(value), "__getitem__")
+
+
+def with_samplers(root: object) -> list[Any]:
+    """`root`, then every sampler and batch sampler nested in it, each once."""
+    found = [] if root is None else [root]
+    for holder in found:
+        for name in ("batch_sampler", "sampler"):
+            inner = getattr(holder, name, None)
+            if inner is not None and all(inner is not known for known in found):
+                found.append(inner)
+    return found
+
+
+def epoch_takers(root: object) -> list[Any]:
+    return [part for part in with_samplers(root) if callable(getattr(part, "set_epoch", None))]
+
+
+def own_generators(root: object) -> Iterator[tuple[Any, str]]:
+    """The holder and attribute name of each random generator in `root` and its samplers."""
+    for holder in with_samplers(root):
+        for name, value in getattr(holder, "__dict__", {}).items():
+            if is_generator(value):
+                yield holder, name
+
+
+def shards_itself(part: object) -> bool:
+    return getattr(part, "shards_itself", False) is True

@@ -1,0 +1,156 @@
+"""Seeding, saving and borrowing the random generators of torch, NumPy and Python."""
+
+import copy
+import hashlib
+import random
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+
+from dplint_runtime._state import Maybe, damaged
+
+_GLOBALS: dict[str, Any] = {"torch": torch.default_generator, "python": random}
+_GENERATOR_TYPES: tuple[type, ...] = (torch.Generator, random.Random)
+try:
+    import numpy as np
+except ImportError:  # torch runs without NumPy
+    pass
+else:
+    _GLOBALS["numpy"] = np.random
+    _GENERATOR_TYPES += (np.random.Generator, np.random.RandomState)
+
+RandomState = dict[str, Any]
+RANDOM_STATE_SCHEMA = {
+    "torch": torch.Tensor,
+    "python": tuple | list,
+    "numpy": Maybe(dict),
+    "cuda": Maybe(torch.Tensor),
+}
+
+
+def _digest(key: tuple[int | str, ...]) -> int:
+    # Saved positions mean what they do through this hash: changing it needs a new format version.
+    return int.from_bytes(hashlib.blake2b(repr(key).encode(), digest_size=24).digest(), "little")
+
+
+def derive_seed(*key: int | str) -> int:
+    """A 63-bit seed that depends on every part of `key`."""
+    return _digest(key) & (2**63 - 1)
+
+
+def seed_globals(*key: int | str) -> None:
+    """Seed the three global CPU generators from `key`."""
+    # Each takes other bits, since all are Mersenne Twisters and equal seeds would correlate them.
+    # torch.manual_seed would also reseed every GPU, and takes a hundred times as long.
+    bits = _digest(key)
+    torch.default_generator.manual_seed(bits & (2**63 - 1))
+    random.seed(bits >> 128)
+    if "numpy" in _GLOBALS:
+        np.random.seed((bits >> 64) & (2**32 - 1))
+
+
+def is_generator(value: object) -> bool:
+    return isinstance(value, _GENERATOR_TYPES) and not isinstance(value, random.SystemRandom)
+
+
+def get_state(generator: Any) -> Any:
+    """The state of any generator, in types that `torch.load(weights_only=True)` accepts."""
+    if isinstance(generator, torch.Generator):
+        return generator.get_state()
+    if hasattr(generator, "getstate"):
+        return generator.getstate()
+    if hasattr(generator, "get_state"):
+        return _without_arrays(generator.get_state(legacy=False))
+    return _without_arrays(generator.bit_generator.state)
+
+
+def _without_arrays(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_arrays(item) for key, item in value.items()}
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+def set_state(generator: Any, state: Any) -> None:
+    if isinstance(generator, torch.Generator):
+        generator.set_state(state.cpu())  # `map_location` may have moved it
+    elif hasattr(generator, "setstate"):
+        version, words, gaussian = state
+        generator.setstate((version, tuple(words), gaussian))
+    elif hasattr(generator, "set_state"):
+        generator.set_state(state)
+    else:
+        generator.bit_generator.state = state
+
+
+def peek_seed(generator: Any) -> int:
+    """A seed that follows from the generator's state, which does not advance."""
+    if isinstance(generator, torch.Generator):
+        twin = torch.Generator(generator.device)
+        twin.set_state(generator.get_state())
+        return int(torch.empty((), dtype=torch.int64, device=twin.device).random_(generator=twin))
+    return derive_seed(copy.deepcopy(generator).random().hex())
+
+
+def generator_like(generator: Any, seed: int) -> Any:
+    """A new generator of the same library."""
+    if isinstance(generator, torch.Generator):
+        return torch.Generator(generator.device).manual_seed(seed)
+    if isinstance(generator, random.Random):
+        return random.Random(seed)
+    if isinstance(generator, np.random.RandomState):
+        return np.random.RandomState(np.random.MT19937(seed))
+    return np.random.default_rng(seed)
+
+
+def capture(*, cuda: bool = False) -> RandomState:
+    """The state of the global generators; with `cuda`, also of the GPU in use."""
+    state: RandomState = {"numpy": None, "cuda": None}
+    for name, generator in _GLOBALS.items():
+        state[name] = get_state(generator)
+    if cuda and torch.cuda.is_initialized():  # type: ignore[no-untyped-call]
+        state["cuda"] = torch.cuda.get_rng_state()
+    return state
+
+
+def restore(state: RandomState | None) -> None:
+    if state is None:
+        return
+    for name, generator in _GLOBALS.items():
+        if state[name] is not None:
+            set_state(generator, state[name])
+    if state["cuda"] is not None and torch.cuda.is_available():
+        torch.cuda.set_rng_state(state["cuda"].cpu())
+
+
+def check_restorable(state: RandomState | None, kind: str) -> None:
+    """Raise if a generator would reject `state`. Every generator ends up as it was."""
+    before = capture()
+    try:
+        restore(state and {**state, "cuda": None})
+    except (LookupError, OverflowError, RuntimeError, TypeError, ValueError) as error:
+        raise damaged(kind, f"a random generator rejects its state ({error})") from error
+    finally:
+        restore(before)
+
+
+class PrivateRandomness:
+    """A random sequence of its own for code that draws from the global generators."""
+
+    def __init__(self, *key: int | str) -> None:
+        self._key = key
+        self._state: RandomState | None = None
+
+    @contextmanager
+    def installed(self) -> Iterator[None]:
+        """Continue the sequence inside the block, then give the caller's states back."""
+        callers = capture()
+        try:
+            if self._state is None:
+                seed_globals(*self._key)
+            restore(self._state)
+            yield
+        finally:
+            self._state = capture()
+            restore(callers)
