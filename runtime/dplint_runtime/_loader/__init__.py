@@ -1,0 +1,1 @@
+"""`auto_dataloader` and its parts."""

@@ -1,0 +1,71 @@
+"""`auto_dataloader`: from the caller's arguments to a loader."""
+
+import operator
+from typing import Any, cast
+
+import torch
+
+from dplint_runtime._loader.job import Sharding
+from dplint_runtime._loader.loader import AutoDataLoader
+from dplint_runtime._parts import own_generators
+from dplint_runtime._random import peek_seed
+from dplint_runtime._warn import warn
+from dplint_runtime._world import current_world
+
+
+def auto_dataloader(
+    dataset: Any,
+    *,
+    scale: bool = True,
+    even_batches: bool = True,
+    seed: int | None = None,
+    **dataloader_kwargs: Any,
+) -> AutoDataLoader:
+    """A `DataLoader` that gives each rank its share of `dataset` and can resume mid-epoch.
+
+    In a distributed job every rank must make this call, since the ranks agree on a seed.
+
+    Args:
+        dataset: the whole dataset, map-style or iterable.
+        scale: `batch_size` is global and `num_workers` is per node. If False, both are per process.
+        even_batches: every rank gets the same number of batches. If False, every sample is seen
+            exactly once instead.
+        seed: decides the order and the random augmentation. By default it follows from
+            `generator`, the sampler's generator or torch's global one, none of which advances.
+        dataloader_kwargs: as for `torch.utils.data.DataLoader`.
+    """
+    options = dataloader_kwargs
+    on_xla = current_world().runner == "xla"
+    if on_xla and options.get("pin_memory"):
+        warn("XLA does not use pinned memory, so pin_memory is turned off.")
+        options["pin_memory"] = False
+    options.setdefault("pin_memory", not on_xla and torch.cuda.is_available())
+    if not options.get("in_order", True):
+        warn("in_order=False is ignored: batches out of order would leave no position to save.")
+        options["in_order"] = True
+
+    sharding = Sharding(
+        *_choose_seed(seed, options),
+        even_batches=even_batches,
+        global_batch_size=options.get("batch_size") if scale else None,
+        workers_per_node=options.get("num_workers") if scale else None,
+    )
+    loader = AutoDataLoader(dataset, sharding=sharding, **options)
+    if on_xla:
+        from dplint_runtime._loader.xla import XlaLoader
+
+        return cast(AutoDataLoader, XlaLoader(loader))
+    return loader
+
+
+def _choose_seed(seed: int | None, options: dict[str, Any]) -> tuple[int, str]:
+    if seed is not None:
+        if isinstance(seed, bool) or not hasattr(seed, "__index__"):
+            raise TypeError(f"seed must be an integer or None, not {seed!r}.")
+        return operator.index(seed) % 2**63, "argument"
+    if options.get("generator") is not None:
+        return peek_seed(options["generator"]), "generator"
+    for name in ("sampler", "batch_sampler"):
+        for holder, attribute in own_generators(options.get(name)):
+            return peek_seed(getattr(holder, attribute)), "generator"
+    return peek_seed(torch.default_generator), "torch"

@@ -1,0 +1,141 @@
+"""Where a loader is: its epoch, and how far into it."""
+
+import operator
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from dplint_runtime._warn import warn
+
+
+class Position(NamedTuple):
+    """A point in the order that all ranks share, so it means the same in a job of any size."""
+
+    seed: int | None = None  # None: the one that the ranks agree on
+    epoch: int = 0
+    consumed: int = 0
+    checksum: int | None = None  # of the first things that the caller's sampler gave
+
+
+class EpochWatch:
+    """Takes the place of `set_epoch` on the caller's sampler or stream, to notice calls.
+
+    Reading `.epoch` would not do: a call that repeats the last epoch leaves no trace there.
+    """
+
+    def __init__(self, owner: Any) -> None:
+        self.original = owner.set_epoch
+        epoch = getattr(owner, "epoch", 0)
+        self.epoch = epoch if isinstance(epoch, int) else 0
+        self.calls = 1 if self.epoch else 0
+
+    def __call__(self, epoch: int, *args: Any, **kwargs: Any) -> Any:
+        self.epoch = epoch
+        self.calls += 1
+        return self.original(epoch, *args, **kwargs)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A bound method is pickled by name, and under its name the copy would find this watch.
+        owner = getattr(self.original, "__self__", None)
+        state = {"epoch": self.epoch, "calls": self.calls}
+        if owner is None:
+            return object.__new__, (EpochWatch,), {**state, "original": self.original}
+        return _rebuild_watch, (owner,), state
+
+
+def _rebuild_watch(owner: Any) -> EpochWatch:
+    watch = object.__new__(EpochWatch)
+    watch.original = type(owner).set_epoch.__get__(owner)
+    return watch
+
+
+def announce_epoch(takers: Iterable[Any], epoch: int) -> None:
+    """Call `set_epoch` on each, without that counting as a request from the caller."""
+    takers = list(takers)
+    watches = [taker.set_epoch for taker in takers if isinstance(taker.set_epoch, EpochWatch)]
+    before = [(watch.epoch, watch.calls) for watch in watches]
+    for taker in takers:
+        taker.set_epoch(epoch)
+    for watch, counts in zip(watches, before, strict=True):
+        watch.epoch, watch.calls = counts
+
+
+class Cursor:
+    """Knows where the next pass starts, and which position to save."""
+
+    def __init__(self, epoch_takers: Iterable[Any]) -> None:
+        self._upcoming = self._latest = Position()
+        self.requested = False  # the caller has named the upcoming epoch
+        self._passes = 0
+        self._watches = []
+        for taker in epoch_takers:
+            if hasattr(taker, "__dict__"):
+                if not isinstance(taker.set_epoch, EpochWatch):
+                    vars(taker)["set_epoch"] = EpochWatch(taker)
+                self._watches.append(taker.set_epoch)
+        self._calls_seen = [0] * len(self._watches)
+
+    @property
+    def upcoming(self) -> Position:
+        self._notice_requests()
+        return self._upcoming
+
+    @property
+    def latest(self) -> Position:
+        self._notice_requests()
+        return self._latest
+
+    def _notice_requests(self) -> None:
+        for index, watch in enumerate(self._watches):
+            if watch.calls != self._calls_seen[index]:
+                self._calls_seen[index] = watch.calls
+                self._request(watch.epoch)
+
+    def set_epoch(self, epoch: int) -> None:
+        self._notice_requests()
+        self._request(epoch)
+
+    def _request(self, epoch: int) -> None:
+        epoch = operator.index(epoch)
+        if epoch < 0:
+            raise ValueError(f"The epoch cannot be negative, but is {epoch}.")
+        upcoming = self._upcoming
+        if upcoming.consumed and epoch < upcoming.epoch:
+            warn(f"set_epoch({epoch}) discards the position loaded in epoch {upcoming.epoch}.")
+        if epoch != upcoming.epoch:  # naming the epoch being resumed keeps the position in it
+            self._upcoming = Position(upcoming.seed, epoch)
+        self._latest = self._upcoming
+        self.requested = True
+
+    def suggest(self, seed: int | None, epoch: int) -> None:
+        """Set the next pass's seed, and its epoch unless the caller has asked for one."""
+        if self.upcoming.epoch != epoch and not self.requested:
+            self._upcoming = Position(self._upcoming.seed, epoch)
+        if seed is not None:
+            self._upcoming = self._upcoming._replace(seed=seed)
+
+    def load(self, position: Position) -> None:
+        self._notice_requests()
+        self._upcoming = self._latest = position
+        self.requested = False
+        self._passes += 1
+
+    def leave_pass(self) -> None:
+        self._latest = self.upcoming
+
+    def begin_pass(self) -> tuple[int, Position]:
+        """A ticket for the new pass, and where it starts."""
+        start = self._latest = self.upcoming
+        self._upcoming = Position(start.seed, start.epoch + 1)
+        self.requested = False
+        self._passes += 1
+        return self._passes, start
+
+    def is_current(self, ticket: int) -> bool:
+        return ticket == self._passes
+
+    def advance(self, position: Position) -> None:
+        # Lightning names the epoch after it has started the pass. That is not a wish to repeat it.
+        if self.upcoming.epoch == position.epoch:
+            self._upcoming = self._upcoming._replace(epoch=position.epoch + 1)
+            self.requested = False
+        self._latest = position

@@ -1,0 +1,80 @@
+"""Runs a fetcher in torch's own machinery: workers, pinning, timeouts and error reports."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+from torch.utils.data import DataLoader, get_worker_info
+
+from dplint_runtime._random import derive_seed, seed_globals
+from dplint_runtime._world import current_world
+
+_PASSED_ON = (
+    "num_workers",
+    "pin_memory",
+    "pin_memory_device",
+    "timeout",
+    "multiprocessing_context",
+    "prefetch_factor",
+    "persistent_workers",
+)
+
+
+class Workers:
+    """A plain `DataLoader` whose indices are tasks and whose samples are whole batches."""
+
+    def __init__(self, settings: DataLoader[Any], fetcher: Any, seed: int, epoch: int) -> None:
+        options = {name: getattr(settings, name) for name in _PASSED_ON if hasattr(settings, name)}
+        if settings.num_workers and options["prefetch_factor"] is None:
+            del options["prefetch_factor"]  # `num_workers` was raised after construction
+        shared_seed = derive_seed("workers", seed, epoch)
+        self._tasks = _Tasks()
+        self._loader: DataLoader[Any] = DataLoader(
+            fetcher,
+            batch_size=None,
+            sampler=self._tasks,
+            collate_fn=_unchanged,
+            worker_init_fn=_StartWorker(settings.worker_init_fn, shared_seed),
+            # Without a generator of its own, torch would draw the workers' seed from the caller's.
+            generator=torch.Generator().manual_seed(derive_seed(shared_seed, current_world().rank)),
+            **options,
+        )
+
+    def run(self, tasks: Iterator[Any]) -> Iterator[Any]:
+        self._tasks.current = tasks
+        return iter(self._loader)
+
+
+class _Tasks:
+    current: Iterator[Any]
+
+    def __iter__(self) -> Iterator[Any]:
+        return self.current
+
+
+def _unchanged(loaded: Any) -> Any:
+    return loaded
+
+
+class _StartWorker:
+    def __init__(self, callers_init: Callable[[int], None] | None, shared_seed: int) -> None:
+        self._callers_init = callers_init
+        self._shared_seed = shared_seed
+
+    def __call__(self, worker_id: int) -> None:
+        fetcher: Any = get_worker_info().dataset  # type: ignore[union-attr]
+        edit_worker_info(dataset=fetcher.dataset)
+        if fetcher.splits_stream:
+            # A stream that splits by worker would otherwise be split twice, and lose samples.
+            worker_id = 0
+            edit_worker_info(id=0, num_workers=1, seed=self._shared_seed)
+            seed_globals(self._shared_seed)
+        if self._callers_init is not None:
+            self._callers_init(worker_id)
+
+
+def edit_worker_info(**fields: Any) -> None:
+    """Change what `get_worker_info()` says in this worker, if this is one."""
+    if info := get_worker_info():
+        for name, value in fields.items():
+            object.__setattr__(info, name, value)  # it is frozen
