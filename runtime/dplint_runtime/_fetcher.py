@@ -1,0 +1,160 @@
+"""`NoPrefetchFetcher`: each batch is made when it is asked for, and no earlier."""
+
+import inspect
+import operator
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextvars import ContextVar
+from itertools import islice
+from typing import Any, Generic, TypeVar
+
+from torch.utils.data import IterableDataset, get_worker_info
+
+from dplint_runtime._device import DeviceLoader
+from dplint_runtime._parts import is_iterable, length_of
+from dplint_runtime._repeat import Repeat
+
+T = TypeVar("T")
+
+LIGHTNING_PACKAGES = ("lightning.pytorch", "pytorch_lightning")
+
+# Set by NoPrefetchCallback while it steers Lightning. A fetcher of unknown length calls it at the
+# start of a pass, and makes no batch if it returns False.
+lightning_gate: ContextVar[Callable[[], bool] | None] = ContextVar("lightning_gate", default=None)
+
+
+class NoPrefetchFetcher(Generic[T]):
+    """A loader for data that the model in training makes, as in on-policy reinforcement learning.
+
+    Args:
+        source: an iterable, a loader without workers, or a callable that returns one pass.
+        steps: the number of batches in each pass. Without it a pass ends when the source does,
+            and Lightning's Trainer needs `dplint_runtime.lightning.NoPrefetchCallback`.
+    """
+
+    def __init__(
+        self, source: Iterable[T] | Callable[[], Iterable[T]], steps: int | None = None
+    ) -> None:
+        if not is_iterable(source) and not callable(source):
+            raise TypeError(
+                "NoPrefetchFetcher needs an iterable, a loader or a callable that returns one "
+                f"pass, not {type(source).__name__}."
+            )
+        if steps is not None:
+            if isinstance(steps, bool) or not hasattr(steps, "__index__"):
+                raise TypeError(f"steps must be an integer or None, not {steps!r}.")
+            if steps < 1:
+                raise ValueError(f"steps must be at least 1, not {steps}.")
+        _refuse_look_ahead(source)
+        self.source = source
+        self.steps = None if steps is None else operator.index(steps)
+        self._source_is_spent = False
+
+    # Lightning looks at both to call `set_epoch`.
+    @property
+    def sampler(self) -> Any:
+        return getattr(self.source, "sampler", None)
+
+    @property
+    def batch_sampler(self) -> Any:
+        return getattr(self.source, "batch_sampler", None)
+
+    def __len__(self) -> int:
+        length = self.steps or _certain_length(self.source)
+        if length is None:
+            raise TypeError("This NoPrefetchFetcher has no length, since `steps` was not given.")
+        return length
+
+    def __iter__(self) -> Iterator[T]:
+        # A generator, since frameworks call `iter` early and also just to see whether they can.
+        if get_worker_info() is not None:
+            raise _stale("is read inside a loader worker, which has its own copy of the model")
+        if length_of(self) is None and not _lightning_is_ready():
+            return
+        if self._source_is_spent:
+            raise RuntimeError(
+                "The source of this NoPrefetchFetcher is an iterator that an earlier pass used "
+                "up. Pass a callable that returns a new one."
+            )
+        made_for_this_pass = not is_iterable(self.source)
+        batches: Any = self.source() if made_for_this_pass else self.source  # type: ignore[operator]
+        if not is_iterable(batches):
+            raise TypeError(
+                f"The source must return an iterable of batches, not {type(batches).__name__}."
+            )
+        _refuse_look_ahead(batches)
+        count = 0
+        try:
+            for batch in islice(batches, self.steps):
+                count += 1
+                yield batch
+        finally:
+            if made_for_this_pass and isinstance(batches, Generator):
+                batches.close()
+        if self.steps is None:
+            # An iterator class may well start afresh in `__iter__`; a generator cannot.
+            self._source_is_spent = isinstance(self.source, Generator)
+        elif count < self.steps:
+            raise RuntimeError(
+                f"The source ended early: after {count} batches, but steps={self.steps}. "
+                "Leave `steps` out if passes differ in length."
+            )
+
+
+def _certain_length(source: object) -> int | None:
+    """The length of a sequence or a map-style loader. What a stream reports may be a guess."""
+    dataset = getattr(source, "dataset", None)
+    is_map_loader = hasattr(source, "batch_sampler") and not isinstance(dataset, IterableDataset)
+    return length_of(source) if is_map_loader or isinstance(source, Sequence) else None
+
+
+def _refuse_look_ahead(source: object) -> None:
+    while isinstance(source, DeviceLoader | Repeat):
+        source = source.loader
+    classes = {(cls.__module__.partition(".")[0], cls.__name__) for cls in type(source).__mro__}
+    if ("torch", "_MultiProcessingDataLoaderIter") in classes or (
+        hasattr(source, "dataset") and getattr(source, "num_workers", None)
+    ):
+        raise _stale(
+            "was given a loader with workers. Workers make batches ahead of time, from their own "
+            "copy of the model. Use num_workers=0"
+        )
+    if classes & {("accelerate", "DataLoaderShard"), ("accelerate", "DataLoaderDispatcher")}:
+        raise _stale(
+            "was given a loader prepared by Accelerate, which reads one batch ahead. Leave the "
+            "loader out of prepare(), and move batches with DeviceLoader"
+        )
+    if ("torch_xla", "MpDeviceLoader") in classes:
+        raise _stale("was given an MpDeviceLoader, which reads ahead. Use DeviceLoader")
+
+
+def _stale(reason: str) -> ValueError:
+    return ValueError(f"Batches would be stale: NoPrefetchFetcher {reason}.")
+
+
+def _lightning_is_ready() -> bool:
+    """Whether a pass of unknown length may start. Always so outside Lightning's Trainer."""
+    if not _lightning_is_fetching_to_train():
+        return True
+    gate = lightning_gate.get()
+    if gate is None:
+        raise RuntimeError(
+            "Lightning reads one batch ahead of a loader of unknown length, so batches would be "
+            "stale. Add dplint_runtime.lightning.NoPrefetchCallback() to the Trainer's callbacks, "
+            "or give NoPrefetchFetcher `steps`."
+        )
+    return gate()
+
+
+def _lightning_is_fetching_to_train() -> bool:
+    """Lightning tells a loader nothing about who reads it, so only the stack can say."""
+    loops = tuple(f"{package}.loops." for package in LIGHTNING_PACKAGES)
+    fetching = False
+    frame = inspect.currentframe()
+    while frame:
+        module = frame.f_globals.get("__name__", "")
+        if module.startswith(loops):
+            if not module.endswith(".fetchers"):
+                return fetching and module.endswith((".fit_loop", ".training_epoch_loop"))
+            fetching = True
+        frame = frame.f_back
+    return False
