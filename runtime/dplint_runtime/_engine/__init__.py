@@ -1,0 +1,1 @@
+"""`VariableEpochEngine` and its parts. Only this package imports Ignite."""

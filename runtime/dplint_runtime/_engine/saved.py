@@ -1,0 +1,135 @@
+"""The layout of an engine's saved state, and its translation from a stock engine's."""
+
+from collections.abc import Mapping
+from enum import Enum
+from typing import Any
+
+from ignite.engine import Engine
+
+from dplint_runtime._loader.loader import LOADER_SCHEMA
+from dplint_runtime._random import RANDOM_STATE_SCHEMA, check_restorable
+from dplint_runtime._state import Maybe, check_fields, check_state, damaged, header
+
+KIND = "engine"
+
+
+class Phase(Enum):
+    """How far the loop had come. A checkpoint can be taken at any event."""
+
+    BETWEEN_EPOCHS = "between epochs"
+    BETWEEN_ITERATIONS = "between iterations"
+    BATCH_FETCHED = "batch fetched"
+    ITERATION_STARTED = "iteration started"
+
+    @property
+    def holds_batch(self) -> bool:
+        return self in (Phase.BATCH_FETCHED, Phase.ITERATION_STARTED)
+
+
+_RANDOM = Maybe(RANDOM_STATE_SCHEMA)
+_LOADER_SETTINGS = {"generators": list, "epochs": [Maybe(int)], "workers_alive": bool}
+_RANK_SCHEMA = {
+    "initial_seed": Maybe(int),
+    "random": _RANDOM,
+    "random_before_factory": _RANDOM,
+    "lengths": Maybe({"loader": Maybe(int), "dataset": Maybe(int)}),
+    "settings": Maybe(_LOADER_SETTINGS),
+    "finished_state": object,
+    "batch": object,
+    "pass": Maybe(
+        {
+            "auto": Maybe(dict),
+            "taken": int,
+            "random": _RANDOM,
+            "settings": Maybe(_LOADER_SETTINGS),
+            "state": object,
+            "taken_before_state": int,
+        }
+    ),
+}
+_SCHEMA = {
+    "epoch": int,
+    "iteration": int,
+    "epoch_length": Maybe(int),
+    "epoch_iteration": int,
+    "phase": {phase.value for phase in Phase},
+    "fixed_epoch_length": bool,
+    "terminate_epoch": {False, True, "skip_epoch_completed"},
+    "data_ran_out": bool,
+    "loader_seed": Maybe(int),
+    "loader_epoch": Maybe(int),
+    "world_size": int,
+    "ranks": dict,
+}
+_ONLY_OURS = {"format_version", "kind", *_SCHEMA} - {"epoch", "iteration", "epoch_length"}
+
+
+def read(state: Any, user_keys: list[str]) -> dict[str, Any]:
+    """`state`, checked and in the current format."""
+    if _is_stock(state, user_keys):
+        state = _from_stock(state)
+    check_state(state, KIND, _SCHEMA)
+    limits = [name for name in ("max_epochs", "max_iters") if name in state]
+    if len(limits) != 1:
+        raise damaged(KIND, "it must have exactly one of 'max_epochs' and 'max_iters'")
+    check_fields(state, {limits[0]: Maybe(int)}, KIND)
+    for key in user_keys:
+        if key not in state:
+            raise ValueError(f"Required user state attribute {key!r} is absent in the saved state.")
+    if not state["ranks"]:
+        raise damaged(KIND, "'ranks' is empty")
+    for rank, local in state["ranks"].items():
+        check_fields(rank, int, KIND, "ranks")
+        check_fields(local, _RANK_SCHEMA, KIND, f"ranks[{rank}]")
+        if local["pass"] and local["pass"]["auto"] is not None:
+            check_state(local["pass"]["auto"], "loader", LOADER_SCHEMA)
+        at_start = local["pass"] and local["pass"]["random"]
+        for random in (local["random"], local["random_before_factory"], at_start):
+            check_restorable(random, KIND)
+    return dict(state)
+
+
+def _is_stock(state: object, user_keys: list[str]) -> bool:
+    # Ignite saves one of the two counters, so ours is never mistaken for it, however truncated.
+    return (
+        isinstance(state, Mapping)
+        and ("epoch" in state) != ("iteration" in state)
+        and (_ONLY_OURS - set(user_keys)).isdisjoint(state)
+    )
+
+
+def _from_stock(state: Mapping[str, Any]) -> dict[str, Any]:
+    stock = Engine(lambda engine, batch: None)
+    stock.load_state_dict(state)
+    length, iteration = stock.state.epoch_length, stock.state.iteration
+    if iteration and not length:
+        raise damaged(KIND, f"iteration {iteration} cannot be placed without an 'epoch_length'")
+    completed, position = divmod(iteration, length or 1)
+    local: dict[str, Any] = dict.fromkeys(_RANK_SCHEMA)
+    if position:
+        local["lengths"] = {"loader": length, "dataset": None}
+        local["pass"] = {
+            **dict.fromkeys(("auto", "random", "settings", "state")),
+            "taken": position,
+            "taken_before_state": 0,
+        }
+    return {
+        **state,
+        **header(KIND),
+        "epoch": completed + bool(position),
+        "iteration": iteration,
+        "epoch_length": length,
+        "epoch_iteration": position,
+        "phase": (Phase.BETWEEN_ITERATIONS if position else Phase.BETWEEN_EPOCHS).value,
+        "fixed_epoch_length": False,
+        "terminate_epoch": False,
+        "data_ran_out": False,
+        "loader_seed": None,
+        "loader_epoch": completed,
+        "world_size": 0,  # unknown
+        "ranks": {0: local},
+    }
+
+
+def came_from_stock(state: Mapping[str, Any]) -> bool:
+    return bool(state["world_size"] == 0)
