@@ -1,0 +1,366 @@
+"""auto_dataloader in one process."""
+
+import copy
+import io
+import multiprocessing
+import pickle
+import random
+from itertools import count, islice
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from rt_data import DeclaredShard, Noisy, Stream, flat, ids, noise, rows, seed_all
+from rt_loader_job import KINDS, LENGTH, resumable
+from torch.utils.data import (
+    DataLoader,
+    Dataset,
+    DistributedSampler,
+    IterableDataset,
+    RandomSampler,
+    Subset,
+    get_worker_info,
+)
+
+from dplint_runtime import auto_dataloader
+
+pytestmark = pytest.mark.filterwarnings("ignore:This DataLoader will create")
+FORKED = {"num_workers": 2, "multiprocessing_context": "fork"}
+
+
+def through_disk(state):
+    file = io.BytesIO()
+    torch.save(state, file)
+    return torch.load(io.BytesIO(file.getvalue()), weights_only=True)
+
+
+@settings(deadline=None, max_examples=40, database=None)
+@given(st.integers(0, 12), st.none() | st.integers(1, 5), st.booleans())
+def test_unshuffled_it_gives_what_a_plain_loader_gives(length, batch_size, drop_last):
+    options = {"batch_size": batch_size, "drop_last": drop_last and batch_size is not None}
+    data = [torch.tensor(index) for index in range(length)]
+    ours, plain = auto_dataloader(data, **options), DataLoader(data, **options)
+    assert isinstance(ours, DataLoader)
+    assert (ours.dataset, ours.batch_size) == (data, batch_size)
+    assert len(ours) == len(iter(ours)) == len(plain)
+    assert [batch.tolist() for batch in ours] == [batch.tolist() for batch in plain]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_each_pass_is_a_new_epoch_and_set_epoch_is_honoured(kind):
+    loader = resumable(kind, seed=1)
+    epochs = [rows(loader) for _ in range(4)]
+    assert len({tuple(row[0] for row in flat(epoch)) for epoch in epochs}) == 4
+    assert len({value for row in flat(flat(epochs)) for value in row[1:]}) == 4 * LENGTH * 3
+    for target in (loader, loader.sampler):
+        target.set_epoch(2)
+        next(iter(loader))  # a look at one batch must not defeat the call that follows
+        target.set_epoch(2)
+        assert [rows(loader), rows(loader)] == epochs[2:]
+
+
+def test_an_epoch_set_before_the_loader_is_built_is_honoured():
+    sampler = DistributedSampler(range(12), 1, 0)
+    sampler.set_epoch(5)
+    expected = list(sampler)
+    assert ids(auto_dataloader(Noisy(12), sampler=sampler)) == expected
+
+
+def test_set_epoch_reaches_a_stream_in_persistent_workers():
+    class Epochs(IterableDataset):
+        def set_epoch(self, epoch):
+            self.epoch = epoch
+
+        def __iter__(self):
+            return iter([self.epoch] * 2)
+
+    stream = Epochs()
+    loader = auto_dataloader(stream, batch_size=None, persistent_workers=True, **FORKED)
+    assert [list(loader), list(loader)] == [[0, 0], [1, 1]]
+    stream.set_epoch(7)
+    assert list(loader) == [7, 7]
+
+
+def test_the_samplers_show_the_coming_pass():
+    loader = resumable("shuffled")
+    shown = list(loader.batch_sampler)
+    assert list(loader.sampler) == flat(shown) == ids(loader)
+    assert (loader.sampler.rank, loader.sampler.num_replicas, len(loader.sampler)) == (0, 1, LENGTH)
+    loader = resumable("batch sampler")
+    assert (len(loader.batch_sampler), flat(loader.batch_sampler)) == (len(loader), ids(loader))
+
+
+@pytest.mark.parametrize("source", ["torch", "generator", "sampler", "seed"])
+def test_where_the_seed_comes_from(source):
+    def order(seed):
+        torch.manual_seed(seed if source == "torch" else random.SystemRandom().getrandbits(32))
+        generator = torch.Generator().manual_seed(seed)
+        options = {
+            "torch": {"shuffle": True},
+            "generator": {"shuffle": True, "generator": generator},
+            "sampler": {"sampler": RandomSampler(range(30), generator=generator)},
+            "seed": {"shuffle": True, "seed": seed},
+        }[source]
+        found = rows(auto_dataloader(Noisy(30), **options))
+        assert torch.equal(generator.get_state(), torch.Generator().manual_seed(seed).get_state())
+        return found
+
+    assert order(1) == order(1) != order(2)
+
+
+@pytest.mark.parametrize("options", [{}, FORKED])
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_global_generators_are_left_alone(kind, options):
+    seed_all(3)
+    expected = [noise() for _ in range(len(rows(resumable(kind))))]
+    seed_all(3)
+    assert [noise() for _ in resumable(kind, **options)] == expected
+
+
+@pytest.mark.parametrize("make", [random.Random, np.random.default_rng, np.random.RandomState])
+def test_a_sampler_with_a_generator_of_another_library_resumes(make):
+    class Draws:
+        def __init__(self):
+            self.generator = make(0)
+
+        def __iter__(self):
+            return (int(self.generator.random() * 50) for _ in range(200))
+
+    sampler = Draws()
+    loader = auto_dataloader(Noisy(50), sampler=sampler, batch_size=10)
+    first, batches = rows(loader), iter(loader)
+    list(islice(batches, 11))
+    resumed = auto_dataloader(Noisy(50), sampler=Draws(), batch_size=10)
+    resumed.load_state_dict(loader.state_dict())
+    assert rows(resumed) == rows(batches) != first[11:]
+    assert sampler.generator.random() == make(0).random()
+
+
+def test_an_endless_sampler_works_and_has_no_length():
+    loader = auto_dataloader(Noisy(3), sampler=(index % 3 for index in count()), batch_size=2)
+    assert ids(islice(loader, 3)) == [0, 1, 2, 0, 1, 2]
+    with pytest.raises(TypeError):
+        len(loader)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_it_resumes_from_every_batch(kind):
+    loader = resumable(kind, **FORKED)
+    states, batches = [], []
+    for _ in range(2):
+        states.append((loader.state_dict(), len(batches), len(batches)))
+        start = len(batches)
+        for batch in rows_as_they_come(loader):
+            batches.append(batch)
+            states.append((loader.state_dict(), start, len(batches)))
+    each = len(batches) // 2
+    for state, start, position in states:
+        seed_all(position)
+        resumed = resumable(kind)
+        resumed.load_state_dict(through_disk(state))
+        assert {**resumed.state_dict(), "num_workers": 2} == state
+        assert rows(resumed) == batches[position : start + each]
+        if start == 0:
+            assert rows(resumed) == batches[each:]
+
+
+def rows_as_they_come(loader):
+    return (rows([batch])[0] for batch in loader)
+
+
+def test_it_resumes_with_another_batch_size_and_again_after_that():
+    def make(size):
+        return auto_dataloader(Noisy(30), batch_size=size, shuffle=True, seed=size)
+
+    seen, loader = [], make(4)
+    for size in (7, 3):
+        seen += flat(rows(islice(loader, 2)))
+        state, loader = loader.state_dict(), make(size)
+        loader.load_state_dict(state)
+    assert seen + flat(rows(loader)) == flat(rows(make(4)))
+
+
+@pytest.mark.parametrize("kind", KINDS[:-1])
+def test_skipped_samples_are_not_loaded(kind):
+    loader, resumed = resumable(kind), resumable(kind)
+    used = ids(islice(loader, 4))
+    resumed.load_state_dict(loader.state_dict())
+    rows(resumed)
+    assert sorted(used + resumed.dataset.loaded) == list(range(LENGTH))
+
+
+def test_set_epoch_after_loading_keeps_the_position_in_that_epoch_only():
+    loader = resumable("shuffled")
+    loader.set_epoch(3)
+    next(iter(loader))
+    state = loader.state_dict()
+    for epoch, batches in ((3, 5), (4, 6)):
+        loader.load_state_dict(state)
+        loader.set_epoch(epoch)
+        assert len(list(loader)) == batches
+    loader.load_state_dict(state)
+    with pytest.warns(UserWarning, match="discards the position loaded in epoch 3"):
+        loader.set_epoch(0)
+
+
+def test_a_stream_that_shards_itself_resumes_with_its_workers():
+    def make(**options):
+        return auto_dataloader(DeclaredShard(13), batch_size=2, seed=0, **options)
+
+    loader, resumed = make(**FORKED), make(**FORKED)
+    batches = iter(loader)
+    used = ids(islice(batches, 3))
+    resumed.load_state_dict(loader.state_dict())
+    with pytest.raises(ValueError, match="2 workers"):
+        make().load_state_dict(loader.state_dict())
+    rest = rows(batches)
+    assert rows(resumed) == rest
+    assert sorted(used + [row[0] for row in flat(rest)]) == list(range(13))
+
+
+def test_a_sampler_that_cannot_be_replayed_is_reported():
+    class InPlace(list):
+        def __iter__(self):
+            random.shuffle(self)
+            return super().__iter__()
+
+    loader, resumed = (auto_dataloader(Noisy(20), sampler=InPlace(range(20))) for _ in range(2))
+    list(loader)
+    next(iter(loader))
+    resumed.load_state_dict(loader.state_dict())
+    with pytest.warns(UserWarning, match="another order"):
+        list(resumed)
+
+
+def test_a_subset_is_seeded_by_sample_and_a_bulk_dataset_is_read_in_bulk():
+    def subset(size):
+        return flat(rows(auto_dataloader(Subset(Noisy(9), range(8)), batch_size=size, seed=0)))
+
+    class Bulk(Noisy):
+        def __getitems__(self, indices):
+            return [len(indices)] * len(indices)
+
+    assert subset(2) == subset(8)
+    assert torch.cat(list(auto_dataloader(Bulk(5), batch_size=3))).tolist() == [3, 3, 3, 2, 2]
+
+
+@pytest.mark.parametrize("data", [Noisy(12), Stream(12)])
+def test_a_random_collate_function_does_not_depend_on_workers(data):
+    def draws(**options):
+        return list(auto_dataloader(data, collate_fn=lambda _: tuple(noise()), seed=0, **options))
+
+    assert draws() == draws(**FORKED)
+    assert len(set(draws())) == 12
+
+
+def test_workers_see_the_callers_dataset_and_init_function():
+    class Tagged(Dataset):
+        def __len__(self):
+            return 4
+
+        def __getitem__(self, index):
+            return self.tag
+
+    def tag(worker_id):
+        get_worker_info().dataset.tag = worker_id
+
+    loader = auto_dataloader(Tagged(), batch_size=None, worker_init_fn=tag, **FORKED)
+    assert list(loader) == [0, 1, 0, 1]
+
+
+def test_a_stream_split_by_its_init_function_loses_nothing():
+    class Range(IterableDataset):
+        def __iter__(self):
+            return iter(self.part)
+
+    def split(worker_id):
+        info = get_worker_info()
+        info.dataset.part = range(worker_id, 9, info.num_workers)
+
+    loader = auto_dataloader(Range(), batch_size=None, worker_init_fn=split, **FORKED)
+    assert list(loader) == list(range(9))
+
+
+@pytest.mark.parametrize("options", [{}, FORKED])
+def test_an_error_in_one_batch_reaches_the_caller_and_the_pass_goes_on(options):
+    class Faulty(Noisy):
+        def __getitem__(self, index):
+            if index == 1:
+                raise OSError("unreadable")
+            return super().__getitem__(index)
+
+    batches = iter(auto_dataloader(Faulty(4), **options))
+    next(batches)
+    with pytest.raises(OSError, match="unreadable"):
+        next(batches)
+    assert ids(batches) == [2, 3]
+
+
+@pytest.mark.parametrize("kind", ["shuffled", "stream"])
+def test_workers_end_with_the_pass_or_with_a_persistent_loader(kind):
+    before = set(multiprocessing.active_children())
+    loader = resumable(kind, **FORKED)
+    batches = iter(loader)
+    list(batches)
+    next(iter(loader))
+    assert set(multiprocessing.active_children()) <= before
+    loader = resumable(kind, persistent_workers=True, **FORKED)
+    list(loader)
+    kept = set(multiprocessing.active_children()) - before
+    list(loader)
+    assert len(kept) == 2
+    assert set(multiprocessing.active_children()) - before == kept
+    del loader
+    assert set(multiprocessing.active_children()) <= before
+
+
+def test_two_passes_cannot_share_persistent_workers():
+    loader = resumable("shuffled", persistent_workers=True, **FORKED)
+    with pytest.raises(RuntimeError, match="taken its persistent workers"):
+        list(zip(loader, loader, strict=True))
+
+
+@pytest.mark.parametrize("clone", [copy.deepcopy, lambda it: pickle.loads(pickle.dumps(it))])
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_copy_is_independent(kind, clone):
+    loader = resumable(kind, seed=0)
+    first = rows(loader)
+    twin = clone(loader)
+    twin.sampler.set_epoch(0)
+    assert rows(twin) == first
+    assert rows(loader) == rows(twin) != first
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "cause"),
+    [
+        ({"seed": 1.5}, TypeError, "seed must be an integer"),
+        ({"batch_size": 0}, ValueError, "batch_size"),
+        ({"shuffle": True, "sampler": [0]}, ValueError, "mutually exclusive"),
+        ({"batchsize": 2}, TypeError, "batchsize"),
+    ],
+)
+def test_bad_arguments_name_the_cause(options, error, cause):
+    with pytest.raises(error, match=cause):
+        auto_dataloader(Noisy(4), **options)
+
+
+def test_out_of_order_delivery_is_declined():
+    with pytest.warns(UserWarning, match="in_order=False is ignored") as caught:
+        loader = auto_dataloader(Noisy(8), in_order=False, **FORKED)
+    assert caught[0].filename == __file__
+    assert ids(loader) == list(range(8))
+
+
+def test_a_launcher_without_a_process_group_warns(monkeypatch):
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    with pytest.warns(UserWarning, match="no process group"):
+        list(auto_dataloader(Noisy(2)))
+
+
+def test_pin_memory_follows_cuda():
+    assert auto_dataloader(Noisy(2)).pin_memory == torch.cuda.is_available()
+    assert auto_dataloader(Noisy(2), pin_memory=True).pin_memory
+    assert not auto_dataloader(Noisy(2), pin_memory=False).pin_memory
