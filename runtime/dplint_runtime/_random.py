@@ -1,6 +1,7 @@
 """Seeding, saving and borrowing the random generators of torch, NumPy and Python."""
 
 import copy
+import ctypes
 import hashlib
 import random
 from collections.abc import Iterator
@@ -20,6 +21,8 @@ except ImportError:  # torch runs without NumPy
 else:
     _GLOBALS["numpy"] = np.random
     _GENERATOR_TYPES += (np.random.Generator, np.random.RandomState)
+
+_MT19937_BYTES = 4 * 625  # 624 words and the place in them
 
 RandomState = dict[str, Any]
 RANDOM_STATE_SCHEMA = {
@@ -104,11 +107,32 @@ def generator_like(generator: Any, seed: int) -> Any:
     return np.random.default_rng(seed)
 
 
+_last_numpy_state: tuple[bytes, Any] = (b"", None)
+
+
+def _numpy_global_state() -> Any:
+    """NumPy takes 60 µs to tell its state, so ask only if that may have changed since last time."""
+    global _last_numpy_state
+    bits = getattr(np.random, "get_bit_generator", lambda: None)()
+    if type(bits) is not np.random.MT19937:
+        return get_state(np.random)
+    memory = ctypes.string_at(bits.ctypes.state_address, _MT19937_BYTES)
+    last_memory, state = _last_numpy_state
+    # A Gaussian that is kept for the next draw can be used up without a trace in that memory.
+    if memory != last_memory or state["has_gauss"]:
+        state = get_state(np.random)
+        _last_numpy_state = memory, state
+    return state
+
+
 def capture(*, cuda: bool = False) -> RandomState:
     """The state of the global generators; with `cuda`, also of the GPU in use."""
-    state: RandomState = {"numpy": None, "cuda": None}
-    for name, generator in _GLOBALS.items():
-        state[name] = get_state(generator)
+    state: RandomState = {
+        "torch": torch.default_generator.get_state(),
+        "python": random.getstate(),
+        "numpy": _numpy_global_state() if "numpy" in _GLOBALS else None,
+        "cuda": None,
+    }
     if cuda and torch.cuda.is_initialized():  # type: ignore[no-untyped-call]
         state["cuda"] = torch.cuda.get_rng_state()
     return state

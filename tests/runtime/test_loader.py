@@ -119,6 +119,17 @@ def test_the_global_generators_are_left_alone(kind, options):
     assert [noise() for _ in resumable(kind, **options)] == expected
 
 
+@settings(deadline=None, max_examples=30, database=None)
+@given(st.lists(st.lists(st.sampled_from(["normal", "random"]), max_size=2), max_size=8))
+def test_numpy_is_left_alone_whatever_is_drawn_between_batches(steps):
+    def draws(batches):
+        np.random.seed(0)
+        pairs = zip(batches, steps, strict=True)
+        return [getattr(np.random, name)() for _, names in pairs for name in names]
+
+    assert draws(auto_dataloader(Noisy(len(steps)))) == draws(steps)
+
+
 @pytest.mark.parametrize("make", [random.Random, np.random.default_rng, np.random.RandomState])
 def test_a_sampler_with_a_generator_of_another_library_resumes(make):
     class Draws:

@@ -1,5 +1,6 @@
 """`VariableEpochEngine`: its arguments, its saved state and its bookkeeping between epochs."""
 
+import copy
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeAlias
@@ -193,7 +194,8 @@ class VariableEpochEngine(Engine):
         counters = {key: getattr(state, key) for key in keys}
         if self._loaded is not None:
             return OrderedDict({**self._loaded, **counters})
-        local = feed.record(state.batch if self._phase.holds_batch else END)
+        # A copy, since parts of the record are still in use and the caller may edit it.
+        local = copy.deepcopy(feed.record(state.batch if self._phase.holds_batch else END))
         event = str(getattr(self.last_event_name, "name", self.last_event_name))
         in_epoch = self._phase is not Phase.BETWEEN_EPOCHS
         loader_seed, loader_epoch = feed.next_seed_and_epoch()
