@@ -1,5 +1,6 @@
 """Run by test_xla.py, in a process of its own, since importing torch_xla changes every loader."""
 
+import sys
 import threading
 import time
 import warnings
@@ -80,7 +81,28 @@ def check_engine():
     assert values(seen) == values(alone) + values(alone)
 
 
+_meeting, _payloads = threading.Barrier(2, timeout=120), {}
+
+
+def rendezvous(tag, payload):
+    """torch-xla's own times out between CPU devices, which are threads of one process."""
+    _payloads[torch_xla.runtime.global_ordinal()] = payload
+    _meeting.wait()
+    return [_payloads[0], _payloads[1]]
+
+
+def check_replica(index):
+    torch_xla.core.xla_model.rendezvous = rendezvous
+    batches = list(auto_dataloader(range(12), batch_size=4))
+    assert {batch.device for batch in batches} == {torch.device("xla", index)}
+    assert [batch.tolist() for batch in batches] == [[i, i + 2] for i in range(index, 12, 4)]
+    print(f"checked replica {index}", flush=True)
+
+
 if __name__ == "__main__":
-    for check in (check_wrapping, check_resuming, check_errors, check_engine):
-        check()
-    print("checked")
+    if sys.argv[1:] == ["replicas"]:
+        torch_xla.launch(check_replica)
+    else:
+        for check in (check_wrapping, check_resuming, check_errors, check_engine):
+            check()
+        print("checked")
