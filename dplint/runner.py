@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import gc
 import os
+import signal
 import sys
 import threading
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor, as_completed
@@ -126,6 +128,15 @@ _process_checker = _Checker({})
 
 def _start_process(unsaved: Mapping[Path, bytes]) -> None:
     _process_checker.unsaved = unsaved
+    # The parent handles Ctrl-C for all, and a worker ends with it however it ends.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_end_with_parent, args=(os.getppid(),), daemon=True).start()
+
+
+def _end_with_parent(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(0.5)
+    os._exit(1)
 
 
 def _check_in_process(batch: list[_Task]) -> list[Finding]:

@@ -25,7 +25,7 @@ from dplint.semantics.calls import (
 )
 from dplint.semantics.classes import library_bases, method, subclasses
 from dplint.semantics.flow import Act, Holder, Use, follow
-from dplint.semantics.tree import last_name
+from dplint.semantics.tree import last_name, words
 from dplint.semantics.values import (
     Class,
     Frame,
@@ -43,6 +43,10 @@ if TYPE_CHECKING:
 _DATASET_CODE = re.compile(
     r"(?i)class\s+\w+\s*\([^:]*?(?:dataset|datapipe)|def\s+__(?:getitems?|iter)__"
 )
+_MAPPINGS = re.compile(r"[Dd]ict\b|Mapping\b")
+_NEAR_LOADER = re.compile(r"oader|ataset")
+_MOST_STEPS_TO_LOADER = 60
+_MOST_OBJECTS = 6
 _TRANSFORM_CODE = re.compile(r"transforms?\s*=")
 
 
@@ -170,10 +174,21 @@ def is_dataset_class(cls: Class) -> bool:
     """A class with no dataset among its bases counts if one of its objects reaches a loader."""
     if has_dataset_base(cls):
         return True
-    if not all(method(Instance(cls), name) for name in ("__getitem__", "__len__")):
+    if not _is_indexed(cls) or not method(Instance(cls), "__len__"):
         return False
-    sites = (made.site for made in constructions(cls) if made.site)
-    return any(use.act is Act.PASSED for site in sites for use in follow(site, _towards_loader))
+    made = (each.site for each in constructions(cls) if each.site)
+    sites = (site for site in made if _NEAR_LOADER.search(site.scope.module.code))
+    uses = (use for site in sites for use in follow(site, _towards_loader, _MOST_STEPS_TO_LOADER))
+    return any(use.act is Act.PASSED for use in uses)
+
+
+def _is_indexed(cls: Class) -> bool:
+    is_mapping = _MAPPINGS.search(" ".join(library_bases(cls)))
+    return (
+        bool(method(Instance(cls), "__getitem__"))
+        and not is_mapping
+        and not is_model(Instance(cls))
+    )
 
 
 def serves_as_dataset(cls: Class) -> bool:
@@ -197,7 +212,7 @@ def dataset_classes(analysis: Analysis) -> Iterator[Class]:
     """The classes of the file that may be datasets, and their heirs in files that hide it."""
     scopes = analysis.module.scope.classes_matching(_DATASET_CODE)
     declared = [analysis.class_of(scope) for scope in scopes]
-    found = [c for c in declared if has_dataset_base(c) or method(Instance(c), "__getitem__")]
+    found = [each for each in declared if has_dataset_base(each) or _is_indexed(each)]
     heirs = (heir for cls in found for heir in subclasses(cls))
     yield from dict.fromkeys(
         [*found, *(h for h in heirs if not h.scope.may_mention(_DATASET_CODE))]
@@ -206,7 +221,12 @@ def dataset_classes(analysis: Analysis) -> Iterator[Class]:
 
 def objects_of(cls: Class) -> list[Dataset]:
     """One for each place that builds the class, or one that stands for all if there is none."""
-    return [Dataset(made) for made in constructions(cls) or [Instance(cls)]]
+    made = sorted(constructions(cls), key=lambda each: not _is_given_device(each))
+    return [Dataset(each) for each in made[:_MOST_OBJECTS] or [Instance(cls)]]
+
+
+def _is_given_device(made: Instance) -> bool:
+    return any(naming.DEVICE.search(words(each.node)) for each in made.arguments)
 
 
 def library_datasets(analysis: Analysis) -> Iterator[Dataset]:

@@ -11,7 +11,7 @@ import libcst as cst
 from dplint.pipeline import frameworks, naming
 from dplint.pipeline.library import is_model
 from dplint.semantics.arguments import argument_sites
-from dplint.semantics.calls import called_names, callees, function_values
+from dplint.semantics.calls import evident_callees, function_values, is_plainly_named
 from dplint.semantics.classes import library_bases
 from dplint.semantics.conditions import IN_HANDLER, can_run, conditions_at, truth
 from dplint.semantics.tree import code, dotted, last_name, receiver, words
@@ -66,7 +66,7 @@ def transfers_in(frame: Frame) -> list[Transfer]:
 
 def moves_model(transfer: Transfer) -> bool:
     owner = receiver(transfer.site.node)
-    return owner is not None and any(map(is_model, transfer.site.at(owner).values()))
+    return owner is not None and any(map(is_model, transfer.site.at(owner).evident_values()))
 
 
 @memoized(lambda _: None)
@@ -92,8 +92,9 @@ def _destination(call: Site) -> tuple[_Verdict, Conditions]:
     typed = name.endswith("Tensor") or (name == "type" and is_method)
     if not (keywords or typed or (is_method and name in ("cuda", "to"))):
         return _Verdict.NO, frozenset()
-    is_own = any(isinstance(each, Class) for each in function_values(call)) or callees(call)
-    if is_own or frameworks.NOT_TRANSFERS.has_any(called_names(call)):
+    functions = function_values(call) if is_plainly_named(call) else ()
+    is_own = any(isinstance(each, Class) for each in functions) or evident_callees(call)
+    if is_own or frameworks.NOT_TRANSFERS.has_any(map(library_name, functions)):
         return _Verdict.NO, frozenset()
     if name == "cuda":
         return _Verdict.YES, frozenset()
@@ -101,7 +102,8 @@ def _destination(call: Site) -> tuple[_Verdict, Conditions]:
         return _accelerator(call.at(keywords[0]), True)
     if name == "to":
         first = argument_sites(call, "device", 0)
-        return _accelerator(first[0], False) if first else (_Verdict.NO, frozenset())
+        is_cast = not first or "dtype" in first[0].name
+        return _accelerator(first[0], False) if not is_cast else (_Verdict.NO, frozenset())
     kinds = call.at(node.args[0].value if name == "type" and node.args else node.func).values()
     usable = {kind: when for kind, when in kinds.items() if not means_cpu(when)}
     on_gpu = [library_name(kind).startswith("torch.cuda.") for kind in usable]
@@ -177,7 +179,7 @@ def _is_setting(site: Site, named: bool) -> bool:
     if name != "device" or isinstance(node, cst.Subscript):
         return True
     owner = node.value
-    for value in site.at(owner).values():
+    for value in site.at(owner).evident_values():
         if isinstance(value, Instance) and "torch.Tensor" not in library_bases(value.cls):
             return dotted(owner) == site.scope.self_name or is_model(value)
         if is_model(value):

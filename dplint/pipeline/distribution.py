@@ -22,7 +22,7 @@ from dplint.semantics.calls import (
     reach,
     setup_frames,
 )
-from dplint.semantics.classes import class_mentions, local_names
+from dplint.semantics.classes import class_mentions
 from dplint.semantics.conditions import can_run, conditions_at
 from dplint.semantics.dependence import derives_from_name
 from dplint.semantics.tree import last_name, walk, words
@@ -106,7 +106,7 @@ def _parallel_calls(frames: list[Frame]) -> Iterator[Site]:
     for frame in frames:
         module = frame.scope.module
         present = (word for word in _PARALLEL_WORDS if word in module.code)
-        names = {name for word in present for name in local_names(word, module)}
+        names = {name for word in present for name in module.names_for(word)}
         for call in frame.calls() if names else ():
             named = call.name in names or is_plainly_named(call)
             if named and frameworks.DATA_PARALLEL.has_any(called_names(call)) and can_run(call):

@@ -23,7 +23,6 @@ from dplint.semantics.flow import Act, Holder, Use, follow
 from dplint.semantics.tree import code, dotted, last_name, receiver
 from dplint.semantics.values import (
     Constant,
-    Instance,
     Opaque,
     Site,
     Value,
@@ -207,11 +206,8 @@ def _is_identified(value: Opaque) -> bool:
 
 
 def _is(value: Value, sampler: EpochSampler) -> bool:
-    if made := origin(value):
-        return may_be_same(made, sampler.site)
-    # A sampler that sets its own epoch was ruled out before; this one is known by annotation.
-    is_any = isinstance(value, Instance) and isinstance(sampler.made, Instance)
-    return is_any and value.cls == sampler.made.cls  # type: ignore[union-attr]
+    made = origin(value)
+    return made is not None and may_be_same(made, sampler.site)
 
 
 def _fault(setter: Site, start: Site, loop: Site) -> Fault | None:

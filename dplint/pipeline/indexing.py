@@ -11,11 +11,17 @@ import libcst as cst
 
 from dplint.pipeline.datasets import Dataset
 from dplint.semantics.bindings import Binding, Kind
-from dplint.semantics.calls import called_names, callees, entered_from, reach
+from dplint.semantics.calls import (
+    callees,
+    implicit_calls,
+    is_plainly_named,
+    own_frames,
+)
+from dplint.semantics.classes import method
 from dplint.semantics.dependence import assigned
 from dplint.semantics.names import Definition, definitions, is_assigned_locally
 from dplint.semantics.tree import children, dotted, last_name, receiver, walk, words
-from dplint.semantics.values import Collection, Constant, Frame, Key, Site
+from dplint.semantics.values import Collection, Constant, Frame, Instance, Key, Site, library_name
 
 _DRAWS = re.compile(r"rand\w*|choices?|sample|integers|uniform|multinomial|permutation")
 _PICKS = ("choice", "choices", "sample")
@@ -91,7 +97,7 @@ class _Tracer:
     def __init__(self, frame: Frame, dataset: Dataset) -> None:
         self.index = frame.at(frame.scope.positional[1])
         self._dataset = dataset
-        self._own_frames = list(reach([frame], enter=lambda each: each.receiver == frame.receiver))
+        self._own_frames = own_frames(frame)
         self._traces: dict[object, _Trace] = {}
 
     def returned(self, site: Site) -> _Trace:
@@ -199,13 +205,13 @@ class _Tracer:
         for read in scope.reads.get(variable, ()):
             call = scope.parent_of(scope.parent_of(read) or read)
             filled = isinstance(call, cst.Call) and isinstance(scope.parent_of(call), cst.Expr)
-            if filled and isinstance(call, cst.Call) and callees(frame.at(call)):
+            if filled and isinstance(call, cst.Call) and _helpers(frame.at(call)):
                 others = (each.value for each in call.args if each.value is not read)
                 yield _only_index(_together(self._trace(frame.at(each)) for each in others))
 
     def _attribute(self, site: Site) -> _Trace:
         name = site.name
-        for getter in entered_from(site.frame):
+        for getter in implicit_calls(site.frame):
             if getter.site == site:
                 return self._results(getter)
         if is_assigned_locally(site):
@@ -239,10 +245,12 @@ class _Tracer:
         if name == "len":
             return _only_index(_together(self._trace(site.at(each)) for each in node.args))
         given = _together(self._trace(site.at(part)) for part in children(node))
-        own = [f for f in callees(site) if f.receiver is None or f.receiver == site.frame.receiver]
+        # A function that is given the sample, and not the index, merely processes it.
+        processes = given.source is Source.INDEX and self.index.name not in words(node).split()
+        own = [] if processes else _helpers(site)
         if own and all(frame.scope.returned for frame in own):
             result = _either(map(self._results, own))
-            if result.source is not Source.NOTHING and not self._is_side_pick(result, given, site):
+            if result.source is not Source.NOTHING:
                 return result
         if given.source is Source.INDEX or given.pick:
             return given
@@ -264,14 +272,14 @@ class _Tracer:
             return given._replace(pick=site)
         return given
 
-    def _is_side_pick(self, result: _Trace, given: _Trace, call: Site) -> bool:
-        """A helper that is given the sample may swap it for another, as in mixup."""
-        index = self.index.name
-        passes_index = index in words(call.node).split()
-        return result.source is Source.RANDOM and given.source is Source.INDEX and not passes_index
-
     def _is_random(self, call: Site, owner: cst.BaseExpression | None) -> bool:
-        names = called_names(call)
+        function = call.at(cst.ensure_type(call.node, cst.Call).func)
+        names = list(
+            map(
+                library_name,
+                function.values() if self._is_stored(function) else function.evident_values(),
+            )
+        )
         if any(
             name.startswith(("random.", "numpy.random.", "torch.", "secrets.")) for name in names
         ):
@@ -280,7 +288,7 @@ class _Tracer:
         return is_table or _is_generator(owner)
 
     def _subscript(self, site: Site, node: cst.Subscript) -> _Trace:
-        for callee in entered_from(site.frame):
+        for callee in implicit_calls(site.frame):
             if callee.site == site:
                 return _NEUTRAL
         key = _together(self._trace(site.at(each)) for each in node.slice)
@@ -324,7 +332,17 @@ class _Tracer:
 
     def _is_data(self, site: Site) -> bool:
         """Stored, and not a few options written in the code, from which samples are made up."""
-        return self._is_stored(site) and not all(map(_is_written_out, site.values()))
+        return self._is_stored(site) and not all(map(_is_written_out, site.evident_values()))
+
+
+def _helpers(call: Site) -> list[Frame]:
+    """The functions and the dataset's own methods that a call enters."""
+    owner = receiver(call.node)
+    is_own = owner is not None and last_name(owner) in (call.scope.self_name, "super")
+    if is_own and isinstance(call.frame.receiver, Instance):
+        is_own = method(call.frame.receiver, call.name) is not None
+    frames = callees(call) if is_own or is_plainly_named(call) else []
+    return [frame for frame in frames if frame.receiver in (None, call.frame.receiver)]
 
 
 def _is_written_out(value: object) -> bool:

@@ -14,7 +14,7 @@ from dplint.semantics.arguments import argument, arguments_of
 from dplint.semantics.attributes import stores_by_maker
 from dplint.semantics.callers import contexts
 from dplint.semantics.calls import callees, function_values, is_plainly_named, setup_frames
-from dplint.semantics.classes import library_bases, local_names
+from dplint.semantics.classes import library_bases
 from dplint.semantics.conditions import can_run, conditions_at, conditions_of, truth_of
 from dplint.semantics.control import Guard
 from dplint.semantics.tree import last_name, receiver
@@ -132,7 +132,7 @@ def base_arguments(instance: Instance) -> tuple[Site, ...] | None:
 
 def find_loaders(analysis: Analysis) -> Iterator[Loader]:
     """Each loader that the file builds, once for each chain of calls that leads there."""
-    aliases = "".join(rf"|\b{name}\s*\(" for name in local_names("DataLoader", analysis.module))
+    aliases = "".join(rf"|\b{name}\s*\(" for name in analysis.module.names_for("DataLoader"))
     for frame in analysis.frames_matching(re.compile(_LOADER_CODE + aliases)):
         for call in filter(_may_build_loader, frame.calls()):
             for site in (context.at(call.node) for context in contexts(frame)):

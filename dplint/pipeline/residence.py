@@ -8,11 +8,11 @@ import libcst as cst
 
 from dplint.pipeline.devices import Transfer, moves_model, transfer_at
 from dplint.semantics.bindings import Kind
-from dplint.semantics.calls import called_names, callees, function_values
+from dplint.semantics.calls import called_names, evident_callees, is_plainly_named
 from dplint.semantics.conditions import can_run
 from dplint.semantics.dependence import assigned, put_into, stored_definitions
 from dplint.semantics.tree import children, dotted, last_name, receiver, words
-from dplint.semantics.values import Class, Frame, Site, memoized, nothing
+from dplint.semantics.values import Frame, Site, memoized, nothing
 
 _LEAVE_THE_DEVICE = frozenset(
     {"cpu", "numpy", "item", "tolist", "size", "numel", "dim", "shape", "dtype", "device", "ndim"}
@@ -70,14 +70,12 @@ def _variable_inputs(site: Site) -> Iterator[Site]:
 
 
 def _call_inputs(site: Site, node: cst.Call) -> Iterator[Site]:
-    if any(isinstance(each, Class) for each in function_values(site)):
-        return
-    if frames := callees(site):
+    if frames := evident_callees(site):
         yield from (each for frame in frames for each in outputs(frame))
         return
     if last_name(node) == "to" and any("cpu" in words(each) for each in node.args):
         return
-    names, owner = called_names(site), receiver(node)
+    names, owner = called_names(site) if is_plainly_named(site) else [], receiver(node)
     keeps = ("torch.", "builtins.list", "builtins.tuple", "builtins.dict", "builtins.zip")
     if owner:
         yield site.at(owner)

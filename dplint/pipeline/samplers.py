@@ -11,7 +11,7 @@ from dplint.pipeline import frameworks, naming
 from dplint.pipeline.library import passed_sites, passed_values
 from dplint.pipeline.loaders import Loader, base_arguments
 from dplint.semantics.arguments import argument, argument_values, arguments_of
-from dplint.semantics.calls import method_frame, reach
+from dplint.semantics.calls import method_frame, own_frames
 from dplint.semantics.classes import class_mentions, library_bases
 from dplint.semantics.conditions import can_run, truth_of
 from dplint.semantics.dependence import derives_from_name
@@ -128,7 +128,7 @@ def _shuffles(sampler: Instance | Opaque, is_implicit: bool) -> set[bool | None]
         return inherited
     if not inherits and not method_frame(sampler, "set_epoch"):
         return set()
-    frames = list(reach([iterate], enter=lambda frame: frame.receiver == sampler))
+    frames = own_frames(iterate)
     reads: list[Site] = []
     for frame in frames:
         epoch = f"{frame.scope.self_name}.epoch"

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from itertools import islice
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 from dplint.semantics.classes import receiver_for
 from dplint.semantics.expressions import expression_values
@@ -23,7 +25,11 @@ from dplint.semantics.values import (
     only,
 )
 
+_Answer = TypeVar("_Answer")
+
 _DEEPEST_EVALUATION = 80
+_MOST_STEPS = 600
+_MOST_QUICK_STEPS = 60
 _MOST_VALUES = 32
 
 
@@ -43,6 +49,20 @@ class LibraryModel(Protocol):
         """The callables that run when `wrapper` is called."""
 
 
+@dataclass
+class _Effort:
+    """How many expressions one question may evaluate, and the answers found at that price.
+
+    They are kept apart so that a hasty answer never stands in for a careful one.
+    """
+
+    most_steps: int
+    for_searches: _Effort | None = None
+    memo: dict[Hashable, Any] = field(default_factory=dict)
+    steps: int = 0
+    depth: int = 0
+
+
 class Analysis:
     """Where a cycle or a limit cuts a question short, the answer depends on what was asked first.
 
@@ -54,10 +74,11 @@ class Analysis:
         self.project = project
         self.module = module
         self.library = library
-        self.memo: dict[Hashable, Any] = {}
+        self.exact: dict[Hashable, Any] = {}
         self._frames: dict[Hashable, Frame] = {}
-        self._values: dict[Site, Values] = {}
-        self._depth = 0
+        self._quick = _Effort(_MOST_QUICK_STEPS)
+        self._local = _Effort(_MOST_STEPS // 3)
+        self.effort = _Effort(_MOST_STEPS, _Effort(_MOST_STEPS // 3, self._quick))
         self.root_frame = self.frame(module.scope, None)
 
     def frame(
@@ -95,18 +116,47 @@ class Analysis:
         return map(self.any_call_of, (module or self.module).scope.matching(pattern))
 
     def evaluate(self, site: Site) -> Values:
-        if site in self._values:
-            return self._values[site]
+        effort = self.effort
+        if (known := effort.memo.get(site)) is not None:
+            return known  # type: ignore[no-any-return]
         unknown = only(Opaque(site))
-        if self._depth == _DEEPEST_EVALUATION:
+        effort.steps = effort.steps + 1 if effort.depth else 0
+        if effort.steps > effort.most_steps or effort.depth == _DEEPEST_EVALUATION:
             return unknown
-        self._values[site] = unknown  # The answer if the expression depends on itself.
-        self._depth += 1
-        try:
-            values = expression_values(site) or unknown
-        finally:
-            self._depth -= 1
+        effort.memo[site] = unknown  # The answer if the expression depends on itself.
+        effort.depth += 1
+        values = expression_values(site) or unknown
+        effort.depth -= 1
         if len(values) > _MOST_VALUES:
             values = {**dict(islice(values.items(), _MOST_VALUES)), Opaque(site): ALWAYS}
-        self._values[site] = values
+        effort.memo[site] = values
         return values
+
+    def evaluate_quickly(self, site: Site) -> Values:
+        with self._spending(self._quick):
+            return self.evaluate(site)
+
+    def evaluate_locally(self, site: Site) -> Values:
+        """With no search for callers."""
+        with self._spending(self._quick if self.effort is self._quick else self._local):
+            return self.evaluate(site)
+
+    def search(self, find: Callable[[], _Answer]) -> _Answer | None:
+        """Run a search of the project for callers, if the open question is worth one."""
+        if self.effort.for_searches is None:
+            return None
+        with self._spending(self.effort.for_searches):
+            return find()
+
+    def afresh(self, query: Callable[..., _Answer], *arguments: object) -> _Answer:
+        """Answer a query whatever is left of the effort for the open question."""
+        with self._spending(_Effort(_MOST_STEPS, None, self.exact)):
+            return query(*arguments)
+
+    @contextmanager
+    def _spending(self, effort: _Effort) -> Iterator[None]:
+        outer, self.effort = self.effort, effort
+        try:
+            yield
+        finally:
+            self.effort = outer

@@ -17,7 +17,6 @@ from dplint.semantics.classes import (
     lookup_order,
     method,
     methods_matching,
-    word_pattern,
 )
 from dplint.semantics.conditions import can_run, conditions_at
 from dplint.semantics.containers import added_entries, extended, lookup
@@ -29,6 +28,7 @@ from dplint.semantics.names import (
     is_assigned_locally,
     select,
 )
+from dplint.semantics.patterns import attribute_pattern, store_pattern
 from dplint.semantics.results import returned_values
 from dplint.semantics.scopes import Scope
 from dplint.semantics.tree import dotted
@@ -109,10 +109,21 @@ def _instance_member(instance: Instance, name: str, site: Site) -> Values:
 
 @memoized(lambda *_: {})
 def _stored_values(instance: Instance, name: str) -> Values:
-    values = merge((binding_values(each), each.conditions) for each in stores(instance, name))
-    frames = _frames_mentioning(instance, word_pattern(name, prefix=r"\."))
+    values = merge((_stored_value(each), each.conditions) for each in stores(instance, name))
+    frames = _frames_mentioning(instance, attribute_pattern(name))
     added = (e for f in frames for e in added_entries(f"{f.scope.self_name}.{name}", f))
     return extended(values, added)
+
+
+def _stored_value(definition: Definition) -> Values:
+    """Following a setter's argument to all its callers costs much and settles little."""
+    frame = definition.frame
+    is_setter = (
+        frame.site is None and frame.scope.name != "__init__" and len(frame.scope.positional) > 1
+    )
+    if is_setter and definition.value and not definition.binding.path:
+        return frame.analysis.evaluate_locally(definition.value)
+    return binding_values(definition)
 
 
 def _class_member(instance: Instance, name: str, site: Site, after: Scope | None = None) -> Values:
@@ -149,7 +160,7 @@ def _field(instance: Instance, name: str, site: Site) -> Values:
 def stores(instance: Instance, name: str) -> list[Definition]:
     """The assignments that an attribute can come from once the object is built."""
     found: list[Definition] = []
-    assignment = _assignment_pattern(name)
+    assignment = store_pattern(name)
     if class_mentions(instance.cls, assignment):
         built = setup_frames(instance)
         found = _set_up(built[0], name, []) if built else []
@@ -162,17 +173,13 @@ def stores(instance: Instance, name: str) -> list[Definition]:
     return found + stores_by_maker(instance, name)
 
 
-def _assignment_pattern(name: str) -> re.Pattern[str]:
-    return re.compile(rf"\.{re.escape(name)}\b\s*(?:[,:)][^=\n]*|[-+*/|]+)?=(?!=)")
-
-
 def _is_overridden(frame: Frame) -> bool:
     assert isinstance(frame.receiver, Instance | Class)
     instance = frame.receiver if isinstance(frame.receiver, Instance) else Instance(frame.receiver)
     current = method(instance, frame.scope.name)
     if current is None or current.scope.parent is frame.scope.parent:
         return False
-    return not current.scope.may_mention(word_pattern(frame.scope.name, prefix=r"\."))
+    return not current.scope.may_mention(attribute_pattern(frame.scope.name))
 
 
 def _final_stores(frame: Frame, name: str) -> list[Definition]:
@@ -187,7 +194,7 @@ def _set_up(frame: Frame, name: str, before: list[Definition]) -> list[Definitio
     own = _final_stores(frame, name)
     always = bool(own) and not scope.reaching(f"{scope.self_name}.{name}", EXIT)[1]
     last = max((scope.order[each.binding.target] for each in own), default=-1)
-    calls = list(own_calls(frame))
+    calls = own_calls(frame)
     for call, callee in calls:
         if scope.order[call.node] < last and not always:
             before = _after_call(call, callee, name, before)
@@ -233,7 +240,7 @@ def _frames_mentioning(instance: Instance, pattern: re.Pattern[str]) -> Iterator
 
 def _forced_setting(settings: Opaque, name: str, frame: Frame) -> Values:
     """What a constructor on the stack wrote into an unknown object, as in `args.device = "cpu"`."""
-    pattern = re.compile(rf"(?<!self)\.{re.escape(name)}\s*=(?!=)")
+    pattern = store_pattern(name)
     for caller in frame.stack():
         instance = caller.receiver
         if not isinstance(instance, Instance) or not class_mentions(instance.cls, pattern):
@@ -243,6 +250,7 @@ def _forced_setting(settings: Opaque, name: str, frame: Frame) -> Values:
                 target = group[-1].target
                 if (
                     variable.endswith(f".{name}")
+                    and variable != f"{built.scope.self_name}.{name}"
                     and isinstance(target, cst.Attribute)
                     and built is not frame
                     and not built.scope.guards_of(target)

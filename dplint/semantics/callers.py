@@ -13,14 +13,13 @@ from dplint.semantics.calls import callees, invoke, is_property, setup_frames
 from dplint.semantics.classes import (
     inherits,
     lineage,
-    local_names,
     method,
     subclasses,
-    word_pattern,
 )
 from dplint.semantics.conditions import can_run
+from dplint.semantics.patterns import use_pattern
 from dplint.semantics.scopes import Module, Scope
-from dplint.semantics.tree import dotted, last_name
+from dplint.semantics.tree import dotted
 from dplint.semantics.values import (
     Class,
     Frame,
@@ -48,9 +47,13 @@ def _unknown(_: Frame) -> Callers:
     return Callers([], False)
 
 
-@memoized(_unknown)
 def callers(frame: Frame) -> Callers:
     """A frame that stands for every caller, as each of its callers runs it."""
+    return frame.analysis.search(lambda: _callers(frame)) or _unknown(frame)
+
+
+@memoized(_unknown)
+def _callers(frame: Frame) -> Callers:
     scope = frame.scope
     if scope.name == "__init__" and isinstance(frame.receiver, Instance):
         return _constructor_callers(frame.scope, frame.receiver.cls)
@@ -83,19 +86,19 @@ def _references(frame: Frame) -> Iterator[Site]:
 
 
 def _mentions(name: str, within: Scope, asker: Frame) -> Iterator[Site]:
-    names = local_names(name, within.module)
-    # Definitions and imports of the name are no reason to parse the code around them.
-    pattern = word_pattern(*names, prefix=r"(?<!def )(?<!class )(?<!import )\b")
+    names = within.module.names_for(name)
+    pattern = use_pattern(*names)
     for scope in within.matching(pattern):
-        nodes: list[cst.CSTNode] = [*scope.all(cst.Name), *scope.all(cst.Attribute)]
-        for node in nodes:
-            if last_name(node) in names and node in scope.reads.get(dotted(node), ()):
-                yield asker.analysis.any_call_of(scope).at(node)
+        nodes = (node for each in names for node in scope.reads_by_word.get(each, ()))
+        yield from map(asker.analysis.any_call_of(scope).at, nodes)
 
 
 def _entered_by(reference: Site, frame: Frame) -> list[Frame] | None:
     """None if the reference may lead to a call that cannot be followed."""
     reference = _as_seen_by_subclass(reference, frame)
+    is_own = dotted(reference.node) == f"{reference.scope.self_name}.{frame.scope.name}"
+    if is_own and not _same_class(reference.frame, frame):
+        return []
     function = Function(frame.scope, frame.outer or frame)
     if is_property(function):
         node = reference.node
@@ -154,7 +157,7 @@ def _constructor_callers(scope: Scope, cls: Class) -> Callers:
     )
 
 
-@memoized(nothing)
+@memoized(nothing, exact=True)
 def constructions(cls: Class) -> list[Instance]:
     """The objects of exactly this class that the project's code makes."""
     project, found = cls.analysis.project, []

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 
 import libcst as cst
@@ -27,7 +27,7 @@ from dplint.semantics.values import (
 )
 
 _DEEPEST_STACK = 12
-_MOST_FRAMES_REACHED = 400
+_MOST_FRAMES_REACHED = 200
 _PROPERTIES = frozenset({"property", "cached_property"})
 
 
@@ -53,8 +53,42 @@ def is_plainly_named(call: Site) -> bool:
 
 @memoized(nothing)
 def callees(call: Site) -> list[Frame]:
+    if _is_foreign(call) and not call.analysis.project.may_define(call.name, call.scope.module):
+        return []
     arguments = arguments_of(call)
     return [frame for value in function_values(call) for frame in invoke(value, call, arguments)]
+
+
+def _is_foreign(call: Site) -> bool:
+    """A method of some other object than `self`, most often of a tensor or a list."""
+    owner = receiver(call.node)
+    return owner is not None and not call.scope.is_self(owner) and last_name(owner) != "super"
+
+
+@memoized(nothing)
+def evident_callees(call: Site) -> list[Frame]:
+    """As `callees`, but without tracing a method's object back through much code."""
+    if not _is_foreign(call):
+        return callees(call)
+    if not call.analysis.project.may_define(call.name, call.scope.module):
+        return []
+    function = call.at(cst.ensure_type(call.node, cst.Call).func)
+    if is_member_of_known_object(function):
+        return callees(call)
+    return [
+        f for value in function.evident_values() for f in invoke(value, call, arguments_of(call))
+    ]
+
+
+def is_member_of_known_object(site: Site) -> bool:
+    """`self.a.b`, unless `self` is a passing object that is known only by its class."""
+    frame, owner = site.frame, site.frame.receiver
+    if (
+        not isinstance(owner, Instance)
+        or dotted(site.node).partition(".")[0] != frame.scope.self_name
+    ):
+        return False
+    return owner.site is not None or owner == site.stack()[-1].frame.receiver
 
 
 def invoke(value: Value, site: Site | None, arguments: tuple[Site, ...] = ()) -> list[Frame]:
@@ -113,7 +147,7 @@ def method_frame(instance: Instance, name: str) -> Frame | None:
     return invoke(function, None)[0] if function else None
 
 
-@memoized(nothing)
+@memoized(nothing, exact=True)
 def setup_frames(instance: Instance) -> list[Frame]:
     """The constructor, and the methods that it calls on the object."""
     constructor = method(instance, "__init__")
@@ -123,52 +157,70 @@ def setup_frames(instance: Instance) -> list[Frame]:
     return frames
 
 
-def own_calls(frame: Frame) -> Iterator[tuple[Site, Frame]]:
+@memoized(nothing, exact=True)
+def own_calls(frame: Frame) -> list[tuple[Site, Frame]]:
     """The calls of the form `self.method()`, `super().method()` and `Base.__init__(self)`."""
     instance, scope = frame.receiver, frame.scope
+    found: list[tuple[Site, Frame]] = []
     if not isinstance(instance, Instance):
-        return
+        return found
     for call in frame.calls():
         owner, name = receiver(call.node), call.name
         if owner is None:
             continue
-        if dotted(owner) == scope.self_name or last_name(owner) == "super":
+        if scope.is_self(owner) or last_name(owner) == "super":
             after = scope.parent if last_name(owner) == "super" else None
             function = method(instance, name, after)
             entered = _enter(function, call, arguments_of(call)) if function else []
         else:
             entered = callees(call) if name == "__init__" else []
-        yield from ((call, callee) for callee in entered)
+        found += ((call, callee) for callee in entered)
+    return found
 
 
 @memoized(nothing)
 def entered_from(frame: Frame) -> list[Frame]:
     """The frames that a frame enters: by calls, by `self[...]`, by properties and by `map`."""
-    scope, found = frame.scope, []
+    found = []
     for call in frame.calls():
-        found += callees(call)
+        found += evident_callees(call)
         if call.name in ("map", "starmap", "imap"):
             for mapped in arguments_of(call)[:1]:
                 values = mapped.at(cst.ensure_type(mapped.node, cst.Arg).value).values()
                 found += (each for value in values for each in invoke(value, call))
-    if isinstance(frame.receiver, Instance):
+    return found + implicit_calls(frame)
+
+
+@memoized(nothing)
+def implicit_calls(frame: Frame) -> list[Frame]:
+    """The properties of `self` that a method reads, and `self[...]`."""
+    scope, instance, found = frame.scope, frame.receiver, []
+    if isinstance(instance, Instance):
         for node in scope.reads.get(scope.self_name, ()):
             parent = scope.parent_of(node)
             if isinstance(parent, cst.Attribute):
-                function = method(frame.receiver, parent.attr.value)
+                function = method(instance, parent.attr.value)
                 if function and is_property(function):
                     found += invoke(function, frame.at(parent))
             elif isinstance(parent, cst.Subscript):
-                function = method(frame.receiver, "__getitem__")
+                function = method(instance, "__getitem__")
                 found += invoke(function, frame.at(parent)) if function else []
     return found
 
 
-def reach(
-    roots: Iterable[Frame],
-    depth: int = _DEEPEST_STACK,
-    enter: Callable[[Frame], bool] | None = None,
-) -> Iterator[Frame]:
+def own_frames(root: Frame) -> list[Frame]:
+    """A method, and the other methods and properties of its object that it leads to."""
+    seen, pending = {root.scope}, [root]
+    for frame in pending:
+        entered = [*(callee for _, callee in own_calls(frame)), *implicit_calls(frame)]
+        for each in entered:
+            if each.scope not in seen:
+                seen.add(each.scope)
+                pending.append(each)
+    return pending
+
+
+def reach(roots: Iterable[Frame], depth: int = _DEEPEST_STACK) -> Iterator[Frame]:
     """The roots and what they enter, nearest first, leaving out branches that cannot run."""
     pending = [(frame, 0) for frame in roots]
     seen: set[object] = set()
@@ -182,4 +234,4 @@ def reach(
         seen.add(key)
         yield frame
         if distance < depth:
-            pending += ((f, distance + 1) for f in entered_from(frame) if not enter or enter(f))
+            pending += ((each, distance + 1) for each in entered_from(frame))

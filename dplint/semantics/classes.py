@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from functools import cache
 
 import libcst as cst
 
-from dplint.semantics.scopes import Module, Scope
+from dplint.semantics.patterns import heir_pattern
+from dplint.semantics.scopes import Scope
 from dplint.semantics.tree import last_name
 from dplint.semantics.values import (
     Class,
@@ -27,7 +27,7 @@ def body_frame(cls: Class) -> Frame:
     return cls.analysis.frame(cls.scope, cls.outer)
 
 
-@memoized(nothing)
+@memoized(nothing, exact=True)
 def _bases(cls: Class) -> list[Class | str]:
     found: list[Class | str] = []
     for base in getattr(cls.scope.node, "bases", ()):
@@ -39,7 +39,7 @@ def _bases(cls: Class) -> list[Class | str]:
     return found
 
 
-@memoized(nothing)
+@memoized(nothing, exact=True)
 def lineage(cls: Class) -> list[Class]:
     """The class and its bases in the project, in the order in which members are looked up."""
     inherited = [each for base in _bases(cls) if isinstance(base, Class) for each in lineage(base)]
@@ -55,6 +55,7 @@ def inherits(cls: Class, base: Scope) -> bool:
     return any(each.scope is base for each in lineage(cls))
 
 
+@memoized(lambda *_: None, exact=True)
 def method(instance: Instance, name: str, after: Scope | None = None) -> Function | None:
     """The project's definition of a method, bound to `instance`."""
     for cls in lookup_order(instance.cls, after):
@@ -89,26 +90,16 @@ def class_mentions(cls: Class, pattern: re.Pattern[str]) -> bool:
     return any(each.scope.may_mention(pattern) for each in lineage(cls))
 
 
-@cache
-def word_pattern(*names: str, prefix: str = r"\b") -> re.Pattern[str]:
-    return re.compile(rf"{prefix}(?:{'|'.join(map(re.escape, names))})\b")
-
-
-def local_names(name: str, module: Module) -> tuple[str, ...]:
-    """`name`, and the aliases under which a module may import it."""
-    return (name, *re.findall(rf"{re.escape(name)}\s+as\s+(\w+)", module.code))
-
-
-@memoized(nothing)
+@memoized(nothing, exact=True)
 def subclasses(cls: Class) -> list[Class]:
     """Every class of the project that inherits from `cls`, directly or not."""
     analysis, found = cls.analysis, []
     for path in analysis.project.mentioning(cls.scope.name, cls.scope.module):
         module = analysis.project.module(path)
-        names = local_names(cls.scope.name, module)
-        header = word_pattern(*names, prefix=r"class\s+\w+[^:(]*\([^:]*\b")
-        for scope in module.scope.matching(header):
-            if scope.is_class and scope is not cls.scope:
+        names = module.names_for(cls.scope.name)
+        header = heir_pattern(*names)
+        for scope in module.scope.classes_matching(header):
+            if scope is not cls.scope:
                 child = analysis.class_of(scope)
                 if any(isinstance(b, Class) and b.scope is cls.scope for b in _bases(child)):
                     found += [child, *subclasses(child)]

@@ -4,12 +4,22 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import cache
 
 import libcst as cst
 
 from dplint.semantics.control import Guard
-from dplint.semantics.tree import code
-from dplint.semantics.values import Class, Conditions, Constant, Frame, Function, Site, Value
+from dplint.semantics.tree import code, walk
+from dplint.semantics.values import (
+    Class,
+    Conditions,
+    Constant,
+    Frame,
+    Function,
+    Site,
+    Value,
+    memoized,
+)
 
 IN_HANDLER = ("<except>", True)
 
@@ -23,10 +33,23 @@ def truth_of(value: Value) -> bool | None:
     return True if isinstance(value, Function | Class) else None
 
 
+@memoized(lambda _: None)
 def truth(site: Site) -> bool | None:
     """None unless every possible value agrees."""
-    outcomes = {truth_of(value) for value in site.values()}
+    if not _is_flag_test(site.node):
+        return None
+    outcomes = {truth_of(value) for value in site.evident_values()}
     return outcomes.pop() if len(outcomes) == 1 else None
+
+
+@cache
+def _is_flag_test(node: cst.CSTNode) -> bool:
+    """A test on what a call or a lookup gives is rarely settled, and costly to try."""
+    if isinstance(node, cst.BooleanOperation):
+        return _is_flag_test(node.left) or _is_flag_test(node.right)
+    if isinstance(node, cst.UnaryOperation):
+        return _is_flag_test(node.expression)
+    return not any(type(part) in (cst.Call, cst.Subscript) for part in walk(node))
 
 
 def can_hold(guards: Iterable[Guard], frame: Frame) -> bool:
@@ -38,7 +61,12 @@ def can_run(site: Site) -> bool:
 
 
 def conditions_of(guards: Iterable[Guard]) -> Conditions:
-    return frozenset(atom for guard in guards for atom in _atoms(*guard))
+    return frozenset().union(*map(_conditions, guards))
+
+
+@cache
+def _conditions(guard: Guard) -> Conditions:
+    return frozenset(_atoms(*guard))
 
 
 def conditions_at(site: Site) -> Conditions:

@@ -13,6 +13,7 @@ from dplint.semantics.values import (
     ALWAYS,
     Choice,
     Collection,
+    Conditions,
     Constant,
     Entry,
     Frame,
@@ -22,9 +23,9 @@ from dplint.semantics.values import (
     Site,
     Value,
     Values,
+    memoized,
+    nothing,
 )
-
-_DEEPEST_SPREAD = 8
 
 
 def display(site: Site) -> Collection:
@@ -56,7 +57,7 @@ def keyword_entries(arguments: Iterable[Site]) -> Iterator[Entry]:
 
 
 def key_of(site: Site) -> Hashable:
-    values = list(site.values())
+    values = list(site.evident_values())
     return values[0].value if len(values) == 1 and isinstance(values[0], Constant) else Key.ANY
 
 
@@ -100,17 +101,24 @@ def extended(values: Values, entries: Iterable[Entry]) -> Values:
     return {extend(value): conditions for value, conditions in values.items()}
 
 
-def lookup(values: Values, key: Hashable, depth: int = 0) -> list[Choice]:
+def lookup(values: Values, key: Hashable) -> list[Choice]:
     """What `values[key]` can be. `Key.ANY` asks for every entry."""
     choices = []
     for value, conditions in values.items():
-        known = isinstance(value, Collection) and depth < _DEEPEST_SPREAD
-        found = _lookup(value, key, depth) if known else [Choice(Missing.UNKNOWN)]  # type: ignore[arg-type]
+        found = _lookup(value, key) if isinstance(value, Collection) else [Choice(Missing.UNKNOWN)]
         choices += [Choice(source, conditions | extra) for source, extra in found]
     return choices
 
 
-def _lookup(collection: Collection, key: Hashable, depth: int) -> list[Choice]:
+@memoized(nothing)
+def _spread(site: Site, key: Hashable) -> list[Choice]:
+    merged: dict[Site | Missing, Conditions] = {}
+    for source, conditions in lookup(site.values(), key):
+        merged[source] = merged.get(source, conditions) & conditions
+    return [Choice(*each) for each in merged.items()]
+
+
+def _lookup(collection: Collection, key: Hashable) -> list[Choice]:
     choices = []
     exact = key is not Key.ANY and (collection.is_mapping or (isinstance(key, int) and key >= 0))
     for entry in reversed(collection.entries):
@@ -118,7 +126,7 @@ def _lookup(collection: Collection, key: Hashable, depth: int) -> list[Choice]:
             choices.append(Choice(Missing.UNKNOWN))
         elif entry.key is Key.SPREAD:
             inner = key if collection.is_mapping else Key.ANY
-            found = lookup(entry.site.values(), inner, depth + 1)
+            found = _spread(entry.site, inner)
             present = [each for each in found if each.source is not Missing.ABSENT]
             choices += [Choice(source, entry.conditions | extra) for source, extra in present]
             if (

@@ -9,10 +9,10 @@ import libcst as cst
 
 from dplint.semantics.attributes import stores
 from dplint.semantics.bindings import Binding, Kind
-from dplint.semantics.calls import callees
+from dplint.semantics.calls import evident_callees, is_member_of_known_object
 from dplint.semantics.names import Definition, definitions, is_assigned_locally
 from dplint.semantics.tree import dotted, last_name, walk
-from dplint.semantics.values import Instance, Site
+from dplint.semantics.values import Instance, Site, Values
 from dplint.semantics.variables import parameter_sources, unpacked
 
 _MOST_EXPRESSIONS = 300
@@ -65,9 +65,13 @@ def stored_definitions(site: Site) -> list[Definition]:
     """Where a variable, or an attribute of one of the project's objects, was assigned."""
     node, found = site.node, definitions(site)
     if isinstance(node, cst.Attribute) and not (found and is_assigned_locally(site)):
-        owners = [each for each in site.at(node.value).values() if isinstance(each, Instance)]
+        owners = [each for each in _owners(site.at(node.value)) if isinstance(each, Instance)]
         return found + [each for owner in owners for each in stores(owner, node.attr.value)]
     return found
+
+
+def _owners(site: Site) -> Values:
+    return site.values() if is_member_of_known_object(site) else site.evident_values()
 
 
 def assigned(definition: Definition) -> list[Site]:
@@ -92,7 +96,7 @@ def _inputs(site: Site, into_calls: bool) -> Iterator[Site]:
         if dotted(node) != site.scope.self_name:
             yield from put_into(dotted(node), site)
     elif isinstance(node, cst.Call) and into_calls:
-        for frame in callees(site):
+        for frame in evident_callees(site):
             yield from map(frame.at, frame.scope.returned)
 
 

@@ -13,14 +13,14 @@ from dplint.semantics.attributes import fields
 from dplint.semantics.bindings import EACH, REST, Binding, unpack
 from dplint.semantics.callers import callers, constructions
 from dplint.semantics.calls import called_names, callees, function_values
-from dplint.semantics.classes import method, methods_matching, subclasses, word_pattern
+from dplint.semantics.classes import method, methods_matching, subclasses
 from dplint.semantics.conditions import can_run
 from dplint.semantics.containers import key_of
 from dplint.semantics.names import definitions, free_reads
+from dplint.semantics.patterns import attribute_pattern, word_pattern
 from dplint.semantics.tree import COMPREHENSIONS, dotted, last_name, receiver, subscript_key, walk
 from dplint.semantics.values import Class, Frame, Instance, Key, Site
 
-_MOST_STEPS = 3000
 _DEEPEST_NESTING = 4
 _MOST_SUBCLASSES = 8
 
@@ -62,12 +62,12 @@ Forward = Callable[[Holder, Site], Iterable[Holder | Use]]
 _Found = Iterator[Holder | Use]
 
 
-def follow(start: Site, forward: Forward) -> list[Use]:
+def follow(start: Site, forward: Forward, most_steps: int = 1500) -> list[Use]:
     pending, uses = [Holder(start)], []
     seen: set[Holder | Use] = set(pending)
     for holder in pending:
         for found in _next_steps(holder, forward):
-            if found in seen or len(seen) > _MOST_STEPS:
+            if found in seen or len(seen) > most_steps:
                 continue
             seen.add(found)
             if isinstance(found, Use):
@@ -225,7 +225,7 @@ def _kept_by(holder: Holder, owner: Instance, name: str) -> _Found:
     frames = [holder.site.frame] if holder.site.frame.receiver == owner else []
     for instance in (owner, *heirs):
         known = {frame.scope for frame in frames}
-        pattern = word_pattern(name, prefix=r"\.")
+        pattern = attribute_pattern(name)
         frames += (each for each in methods_matching(instance, pattern) if each.scope not in known)
     for frame in frames:
         variable = f"{frame.scope.self_name}.{name}"

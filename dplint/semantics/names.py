@@ -9,9 +9,9 @@ from typing import NamedTuple
 import libcst as cst
 
 from dplint.semantics.bindings import EACH, Binding, Kind, unpack
-from dplint.semantics.classes import word_pattern
 from dplint.semantics.conditions import can_hold, conditions_at, conditions_of
 from dplint.semantics.control import EXIT, Guard
+from dplint.semantics.patterns import word_pattern
 from dplint.semantics.tree import COMPREHENSIONS, dotted
 from dplint.semantics.values import ALWAYS, Conditions, Frame, Site, memoized, nothing
 

@@ -25,7 +25,7 @@ class Project:
         self.index = index
         self._libraries = libraries
         self._modules: dict[Path, Module] = {}
-        self._locations: dict[tuple[Path, str], Path | None] = {}
+        self._locations: dict[tuple[Path, str, int], Path | None] = {}
 
     def module(self, path: Path) -> Module:
         """A file that cannot be read counts as empty."""
@@ -42,6 +42,10 @@ class Project:
         found = [path for path in self.index.mentioning(word) if path not in self._tests]
         return list(dict.fromkeys([*(module.path for module in always), *found]))
 
+    def may_define(self, name: str, asker: Module) -> bool:
+        """Whether a function, a class or a stored attribute of the project may have this name."""
+        return name in self.index.defined_names or not name.isascii() or f"def {name}" in asker.code
+
     @cached_property
     def _tests(self) -> set[Path]:
         start = len(str(self.index.root))
@@ -50,12 +54,11 @@ class Project:
     def locate(self, importer: Module, name: str, level: int) -> Path | None:
         """The file or package folder that an import means, or None for a library."""
         folder = importer.path.parent
-        if level:
-            parents = importer.path.parents
-            return self._descend(parents[level - 1], name) if level <= len(parents) else None
-        if (folder, name) not in self._locations:
-            self._locations[folder, name] = self._search(folder, name)
-        found = self._locations[folder, name]
+        if (folder, name, level) not in self._locations:
+            above = importer.path.parents[level - 1 : level]
+            relative = next((self._descend(each, name) for each in above), None)
+            self._locations[folder, name, level] = relative if level else self._search(folder, name)
+        found = self._locations[folder, name, level]
         return None if found == importer.path and found.name != "__init__.py" else found
 
     def submodule(self, package: Path, name: str) -> Path | None:

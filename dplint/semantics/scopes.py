@@ -19,6 +19,7 @@ from dplint.source.outline import Block, code_only, outline
 from dplint.source.text import Source, Span, UnreadableError
 
 _Node = TypeVar("_Node", bound=cst.CSTNode)
+_ALIAS = re.compile(r" as\s+(\w+)")
 _CLASS_WORD = re.compile(r"\bclass\b")
 _HANDLERS = (cst.ExceptHandler, cst.ExceptStarHandler)
 
@@ -33,6 +34,16 @@ class Module:
     def scope(self) -> Scope:
         return Scope(self, None, outline(self.code))
 
+    def names_for(self, name: str) -> tuple[str, ...]:
+        """`name`, and the aliases under which the module may import it."""
+        return (name, *(alias for original, alias in self._aliases if original == name))
+
+    @cached_property
+    def _aliases(self) -> list[tuple[str, str]]:
+        found = _ALIAS.finditer(self.code)
+        before = ((self.code[max(each.start() - 80, 0) : each.start()], each[1]) for each in found)
+        return [(re.split(r"\W", text.rstrip())[-1], alias) for text, alias in before]
+
     def __repr__(self) -> str:
         return self.path.name
 
@@ -44,6 +55,8 @@ class Scope:
         self.module = module
         self.parent = parent
         self._failure: UnreadableError | None = None
+        self._mentions: dict[str, bool] = {}
+        self._reaching: dict[tuple[str, Step], tuple[list[Binding], bool]] = {}
         self._origin = origin
         if isinstance(origin, Block):
             self.name, self.is_class = origin.name, origin.keyword == "class"
@@ -87,9 +100,13 @@ class Scope:
         return list(zip(starts, ends, strict=True))
 
     def may_mention(self, pattern: re.Pattern[str]) -> bool:
-        if isinstance(self._origin, Block):
-            return bool(pattern.search(self.module.code, self._origin.start, self._origin.end))
-        return self.parent is not None and self.parent.may_mention(pattern)
+        block = self._origin
+        if not isinstance(block, Block):
+            return self.parent is not None and self.parent.may_mention(pattern)
+        if pattern.pattern not in self._mentions:
+            found = pattern.search(self.module.code, block.start, block.end)
+            self._mentions[pattern.pattern] = found is not None
+        return self._mentions[pattern.pattern]
 
     def failures(self, words: list[str]) -> list[UnreadableError]:
         """Why libcst refused the blocks that hold one of the words, which Python accepts."""
@@ -211,6 +228,9 @@ class Scope:
     def self_name(self) -> str:
         return self.positional[0].name.value if self.owner else ""
 
+    def is_self(self, node: cst.CSTNode) -> bool:
+        return type(node) is cst.Name and node.value == self.self_name
+
     @cached_property
     def returned(self) -> list[cst.BaseExpression]:
         if isinstance(self.node, cst.Lambda):
@@ -239,6 +259,14 @@ class Scope:
         return dict(found)
 
     @cached_property
+    def reads_by_word(self) -> dict[str, list[cst.CSTNode]]:
+        """The same reads, under `c` for both `c` and `a.b().c`."""
+        found = defaultdict(list)
+        for node in (node for group in self.reads.values() for node in group):
+            found[last_name(node)].append(node)
+        return dict(found)
+
+    @cached_property
     def changes(self) -> dict[str, list[Binding | cst.Call]]:
         """For each variable, the stores into its object and the methods called on it."""
         found: dict[str, list[Binding | cst.Call]] = defaultdict(list)
@@ -264,16 +292,27 @@ class Scope:
 
     def step_of(self, node: cst.CSTNode) -> Step | None:
         """None for the scope's header, which runs in the parent scope."""
-        current: cst.CSTNode | None = node
-        while current is not None and current not in self.flow.guards:
-            current = self.parent_of(current)
-        return current
+        return self._steps.get(id(node))
+
+    @cached_property
+    def _steps(self) -> dict[int, Step | None]:
+        steps: dict[int, Step | None] = {id(step): step for step in self.flow.guards}
+        parents = self._index[1]
+        for key in map(id, self.nodes):
+            if key not in steps:
+                steps[key] = steps.get(id(parents[key]))
+        return steps
 
     def reaching(self, variable: str, step: Step) -> tuple[list[Binding], bool]:
         """The bindings that can be live at `step`, and whether the scope may have made none."""
         candidates = self.bindings.get(variable, [])
         if not candidates:
             return [], True
+        if (variable, step) not in self._reaching:
+            self._reaching[variable, step] = self._live(candidates, step)
+        return self._reaching[variable, step]
+
+    def _live(self, candidates: list[Binding], step: Step) -> tuple[list[Binding], bool]:
         steps = [self.step_of(binding.target) or ENTRY for binding in candidates]
         binders = set(steps)
         met = set(self.flow.before(step, binders.__contains__))
@@ -286,9 +325,9 @@ class Scope:
         for parent, child in self.ancestors(node):
             if child is step:
                 break
-            if isinstance(parent, cst.IfExp) and child is not parent.test:
+            if type(parent) is cst.IfExp and child is not parent.test:
                 guards.append(Guard(parent.test, child is parent.body))
-            elif isinstance(parent, cst.BooleanOperation) and child is parent.right:
+            elif type(parent) is cst.BooleanOperation and child is parent.right:
                 guards.append(Guard(parent.left, isinstance(parent.operator, cst.And)))
         return guards
 

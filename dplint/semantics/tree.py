@@ -9,6 +9,7 @@ from functools import cache
 
 import libcst as cst
 
+# Node classes are abstract base classes, for which `type(x) is` is far faster than isinstance.
 SCOPE_NODES = (cst.FunctionDef, cst.ClassDef, cst.Lambda)
 COMPREHENSIONS = (cst.ListComp, cst.SetComp, cst.DictComp, cst.GeneratorExp)
 
@@ -33,7 +34,7 @@ def children(node: cst.CSTNode) -> list[cst.CSTNode]:
         value = getattr(node, field)
         if type(value) in (tuple, list):
             found += value
-        elif hasattr(value, "_codegen"):  # Much faster than isinstance on an abstract class.
+        elif hasattr(value, "_codegen"):
             found.append(value)
     return found
 
@@ -51,36 +52,37 @@ def walk(node: cst.CSTNode) -> Iterator[cst.CSTNode]:
 def dotted(node: cst.CSTNode) -> str:
     """`a.b.c` for a chain of attributes on a name, otherwise the empty string."""
     parts = []
-    while isinstance(node, cst.Attribute):
+    while type(node) is cst.Attribute:
         parts.append(node.attr.value)
         node = node.value
-    return ".".join([node.value, *reversed(parts)]) if isinstance(node, cst.Name) else ""
+    return ".".join([node.value, *reversed(parts)]) if type(node) is cst.Name else ""
 
 
 def last_name(node: cst.CSTNode) -> str:
     """The word that names an expression: `c` in `a.b.c`, `a.c()` and `a["c"]`."""
-    if isinstance(node, cst.Call):
+    if type(node) is cst.Call:
         return last_name(node.func)
-    if isinstance(node, cst.Subscript):
+    if type(node) is cst.Subscript:
         key = subscript_key(node)
-        return key.raw_value if isinstance(key, cst.SimpleString) else last_name(node.value)
-    if isinstance(node, cst.Attribute):
+        return key.raw_value if type(key) is cst.SimpleString else last_name(node.value)
+    if type(node) is cst.Attribute:
         return node.attr.value
-    if isinstance(node, cst.Param):
+    if type(node) is cst.Param:
         return node.name.value
-    return node.value if isinstance(node, cst.Name) else ""
+    return node.value if type(node) is cst.Name else ""
 
 
 def subscript_key(node: cst.Subscript) -> cst.BaseExpression | None:
     """`k` in `a[k]`. None for slices and for several keys."""
     first = node.slice[0].slice
-    return first.value if len(node.slice) == 1 and isinstance(first, cst.Index) else None
+    return first.value if len(node.slice) == 1 and type(first) is cst.Index else None
 
 
 def receiver(call: cst.CSTNode) -> cst.BaseExpression | None:
     """`a` in `a.method()`."""
-    is_method = isinstance(call, cst.Call) and isinstance(call.func, cst.Attribute)
-    return call.func.value if is_method else None  # type: ignore[attr-defined]
+    if type(call) is cst.Call and type(call.func) is cst.Attribute:
+        return call.func.value
+    return None
 
 
 def words(node: cst.CSTNode) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import enum
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
@@ -75,6 +75,10 @@ class Site(NamedTuple):
     def values(self) -> Values:
         return self.frame.analysis.evaluate(self)
 
+    def evident_values(self) -> Values:
+        """The values, if they are quickly found. For questions that are asked of all code."""
+        return self.frame.analysis.evaluate_quickly(self)
+
     def code(self) -> str:
         return code(self.node)
 
@@ -130,7 +134,7 @@ class Instance:
 
     cls: Class
     site: Site | None = None
-    arguments: tuple[Site, ...] = ()
+    arguments: tuple[Site, ...] = field(default=(), hash=False)
 
     @property
     def analysis(self) -> Analysis:
@@ -262,23 +266,25 @@ _Query = TypeVar("_Query", bound=Callable[..., Any])
 _IN_PROGRESS = object()
 
 
-def memoized(on_cycle: Callable[..., Any]) -> Callable[[_Query], _Query]:
-    """Answer a query once per analysis. One that needs its own answer gets `on_cycle`'s."""
+def memoized(on_cycle: Callable[..., Any], *, exact: bool = False) -> Callable[[_Query], _Query]:
+    """Answer a query once per analysis. One that needs its own answer gets `on_cycle`'s.
+
+    An `exact` query is cheap and bounded, and gets full effort whoever asks.
+    """
 
     def decorate(query: _Query) -> _Query:
         @wraps(query)
         def answer(subject: Any, *rest: Hashable) -> Any:
-            memo, key = subject.analysis.memo, (query, subject, *rest)
+            analysis, key = subject.analysis, (query, subject, *rest)
+            memo = analysis.exact if exact else analysis.effort.memo
             known = memo.get(key, memo)
             if known is _IN_PROGRESS:
                 return on_cycle(subject, *rest)
             if known is memo:
                 memo[key] = _IN_PROGRESS
-                try:
-                    known = memo[key] = query(subject, *rest)
-                except BaseException:
-                    del memo[key]
-                    raise
+                known = memo[key] = (
+                    analysis.afresh(query, subject, *rest) if exact else query(subject, *rest)
+                )
             return known
 
         return answer  # type: ignore[return-value]

@@ -21,7 +21,6 @@ from dplint.semantics.values import (
     Entry,
     Frame,
     Function,
-    Instance,
     Key,
     Library,
     Missing,
@@ -131,12 +130,10 @@ def _parameter_values(site: Site) -> Values:
 
 
 def unknown_argument(site: Site) -> Values:
-    """An argument from an unknown caller, which is of the type that it is annotated with."""
+    """An argument from an unknown caller, named after the library class it is annotated with."""
     annotation = cst.ensure_type(site.node, cst.Param).annotation
     if annotation and dotted(annotation.annotation):
         for kind in site.at(annotation.annotation).values():
-            if isinstance(kind, Class):
-                return only(Instance(kind))
             if isinstance(kind, Library):
                 return only(Opaque(site, f"{kind.name}()"))
     return only(Opaque(site))

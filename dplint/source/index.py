@@ -13,6 +13,9 @@ from dplint.source.text import UnreadableError, read_bytes
 
 # Building the table costs about as much as this many searches through every file.
 _SEARCHES_BEFORE_TABLE = 30
+_DEFINITIONS = [
+    re.compile(pattern) for pattern in (rb"def +(\w+)", rb"class +(\w+)", rb"self\.(\w+) *[=:]")
+]
 _WORD_BYTES = bytes(byte if re.match(r"\w", chr(byte), re.ASCII) else 32 for byte in range(256))
 
 
@@ -33,7 +36,7 @@ class FileIndex:
     @cached_property
     def files(self) -> list[Path]:
         unsaved = (path for path in self._unsaved if path.is_relative_to(self.root))
-        return sorted({*python_files(self.root), *unsaved})
+        return sorted({*python_files(self.root), *unsaved}, key=str)
 
     def mentioning(self, word: str) -> list[Path]:
         # Only ASCII is the same in every encoding, so other words are found by a part of them.
@@ -48,6 +51,12 @@ class FileIndex:
                 found = self._table.get(key, [])
             self._found[key] = found
         return self._found[key]
+
+    @cached_property
+    def defined_names(self) -> set[str]:
+        """The names of all functions and classes, and of the attributes that are set on `self`."""
+        found = (p.findall(data) for _, data in self._contents for p in _DEFINITIONS)
+        return {name.decode() for name in set().union(*found)}
 
     @cached_property
     def _contents(self) -> list[tuple[Path, bytes]]:

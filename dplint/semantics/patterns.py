@@ -1,0 +1,41 @@
+"""Searches that tell, without parsing, whether code may use a name.
+
+Each starts with literal text, which `re` finds many times faster than a word boundary.
+"""
+
+from __future__ import annotations
+
+import re
+from functools import cache
+
+
+@cache
+def word_pattern(*names: str) -> re.Pattern[str]:
+    return re.compile("|".join(rf"{name}\b(?<!\w{name})" for name in map(re.escape, names)))
+
+
+@cache
+def use_pattern(*names: str) -> re.Pattern[str]:
+    """Leaves out the definition of a name, and most imports of it."""
+    before = (r"\w", "def ", "class ", "import ")
+    uses = (
+        name + r"\b" + "".join(f"(?<!{b}{name})" for b in before) for name in map(re.escape, names)
+    )
+    return re.compile("|".join(uses))
+
+
+@cache
+def attribute_pattern(name: str) -> re.Pattern[str]:
+    return re.compile(rf"\.{re.escape(name)}\b")
+
+
+@cache
+def store_pattern(name: str) -> re.Pattern[str]:
+    """An assignment to an attribute, also an annotated, augmented or unpacking one."""
+    return re.compile(rf"\.{re.escape(name)}\b\s*(?:[,:)][^=\n]*|[-+*/|]+)?=(?!=)")
+
+
+@cache
+def heir_pattern(*names: str) -> re.Pattern[str]:
+    """The header of a class that has one of the names among its bases."""
+    return re.compile(rf"class\s+\w+[^:(]*\([^:]*\b(?:{'|'.join(map(re.escape, names))})\b")
