@@ -1,6 +1,5 @@
 """`NoPrefetchFetcher`: each batch is made when it is asked for, and no earlier."""
 
-import inspect
 import operator
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextvars import ContextVar
@@ -9,13 +8,12 @@ from typing import Any, Generic, TypeVar
 
 from torch.utils.data import IterableDataset, get_worker_info
 
+from dplint_runtime._callers import lightning_training_fetch
 from dplint_runtime._device import DeviceLoader
 from dplint_runtime._parts import is_iterable, length_of
 from dplint_runtime._repeat import Repeat
 
 T = TypeVar("T")
-
-LIGHTNING_PACKAGES = ("lightning.pytorch", "pytorch_lightning")
 
 # Set by NoPrefetchCallback while it steers Lightning. A fetcher of unknown length calls it at the
 # start of a pass, and makes no batch if it returns False.
@@ -133,7 +131,7 @@ def _stale(reason: str) -> ValueError:
 
 def _lightning_is_ready() -> bool:
     """Whether a pass of unknown length may start. Always so outside Lightning's Trainer."""
-    if not _lightning_is_fetching_to_train():
+    if lightning_training_fetch() is None:
         return True
     gate = lightning_gate.get()
     if gate is None:
@@ -143,18 +141,3 @@ def _lightning_is_ready() -> bool:
             "or give NoPrefetchFetcher `steps`."
         )
     return gate()
-
-
-def _lightning_is_fetching_to_train() -> bool:
-    """Lightning tells a loader nothing about who reads it, so only the stack can say."""
-    loops = tuple(f"{package}.loops." for package in LIGHTNING_PACKAGES)
-    fetching = False
-    frame = inspect.currentframe()
-    while frame:
-        module = frame.f_globals.get("__name__", "")
-        if module.startswith(loops):
-            if not module.endswith(".fetchers"):
-                return fetching and module.endswith((".fit_loop", ".training_epoch_loop"))
-            fetching = True
-        frame = frame.f_back
-    return False

@@ -12,7 +12,8 @@ from operator import attrgetter
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-from dplint_runtime._fetcher import LIGHTNING_PACKAGES, lightning_gate
+from dplint_runtime._callers import LIGHTNING_PACKAGES
+from dplint_runtime._fetcher import lightning_gate
 
 __all__ = ["NoPrefetchCallback"]
 

@@ -2,7 +2,7 @@
 
 import pytest
 from lightning.fabric import Fabric
-from rt_data import Noisy, flat, indices, rows
+from rt_data import Noisy, SizedStream, Stream, flat, indices, rows
 from rt_launch import SUPPORT, finish_all, results, torchrun
 from rt_lightning import PACKAGES, each_package, quiet_trainer
 from rt_lightning_job import recorder
@@ -32,23 +32,39 @@ def test_lightning_does_not_shard_it_again(tmp_path):
         assert sorted(flat(seen("in a hook", "predict 0"))) == list(range(12))
 
 
-def shuffled(**options):
-    return auto_dataloader(Noisy(8), batch_size=2, shuffle=True, seed=0, **options)
+def shuffled():
+    return auto_dataloader(Noisy(8), batch_size=2, shuffle=True, seed=0)
+
+
+def unsized():
+    return auto_dataloader(Stream(8), batch_size=2, seed=0)
+
+
+def sized_stream():
+    return auto_dataloader(SizedStream(8), batch_size=2, seed=0)
+
+
+SAVING = {
+    "step": {"every_n_train_steps": 1},
+    "epoch": {},
+    "validation": {"save_on_train_epoch_end": False},
+}
 
 
 @each_package
-@pytest.mark.parametrize("saving", [{"every_n_train_steps": 1}, {}], ids=["step", "epoch"])
-def test_a_trainer_resumes_from_any_checkpoint(pl, saving, tmp_path):
+@pytest.mark.parametrize("saving", SAVING)
+@pytest.mark.parametrize("make", [shuffled, unsized, sized_stream])
+def test_a_trainer_resumes_from_any_checkpoint(pl, make, saving, tmp_path):
     def fit(path=None, **options):
         module = recorder(pl)
-        quiet_trainer(pl, max_epochs=3, **options).fit(module, shuffled(), ckpt_path=path)
+        quiet_trainer(pl, max_epochs=3, **options).fit(module, make(), [0], ckpt_path=path)
         return flat(module.seen.values())
 
-    saver = pl.callbacks.ModelCheckpoint(tmp_path, "{step}", save_top_k=-1, **saving)
+    saver = pl.callbacks.ModelCheckpoint(tmp_path, "{step}", save_top_k=-1, **SAVING[saving])
     whole = fit(callbacks=[saver], enable_checkpointing=True)
-    alone = shuffled()
+    alone = make()
     assert whole == flat(rows(alone) for _ in range(3))
-    for step in range(1, 12) if saving else (4, 8):
+    for step in range(1, 12) if saving == "step" else (4, 8):
         assert fit(tmp_path / f"step={step}.ckpt") == whole[step:], step
 
 

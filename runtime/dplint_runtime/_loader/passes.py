@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
+from dplint_runtime._callers import lightning_training_fetch
 from dplint_runtime._loader.cursor import Position
 from dplint_runtime._loader.plan import Loaded
 from dplint_runtime._loader.stream import StreamPlan
@@ -19,6 +20,7 @@ class Pass:
     """Starts at the first `next`, because Lightning calls `set_epoch` after `iter`.
 
     The position counts batches handed out, however far workers and `transport` have read ahead.
+    What the loader saves also leaves out the batch that Lightning holds for an unsized loader.
     """
 
     position: Position
@@ -32,7 +34,12 @@ class Pass:
         self._must_compare = True
 
     def start(self) -> None:
-        plan = self._loader._plan
+        plan, cursor = self._loader._plan, self._loader._cursor
+        fetch = lightning_training_fetch()
+        self._one_is_unused = fetch is not None and fetch.reads_ahead
+        if fetch and fetch.reads_ahead:
+            # Lightning names the epoch only after it has taken the first batch.
+            cursor.set_epoch(max(fetch.epoch, cursor.upcoming.epoch))
         self._ticket, self.position, batches = self._loader._begin_pass()
         self.before_last_batch = self.position
         self._world = current_world()
@@ -71,7 +78,7 @@ class Pass:
         mark = None if self._is_stream else loaded.checksum
         self.position = Position(seed, epoch, loaded.consumed, mark)
         if is_current:
-            cursor.advance(self.position)
+            cursor.advance(self.before_last_batch if self._one_is_unused else self.position)
         return loaded.batch
 
     def _all_ranks_have(self, loaded: Loaded | None) -> bool:

@@ -27,6 +27,9 @@ def recorder(pl):
             self.note(self.current_epoch, batch)
             return self.layer(batch).sum()
 
+        def validation_step(self, batch, batch_idx):
+            pass
+
         def predict_step(self, batch, batch_idx, dataloader_idx=0):
             self.note(f"predict {dataloader_idx}", batch)
 
