@@ -34,6 +34,15 @@ def epoch_takers(root: object) -> list[Any]:
     return [part for part in with_samplers(root) if callable(getattr(part, "set_epoch", None))]
 
 
+def epoch_takers_with_dataset(loader: object) -> list[Any]:
+    return epoch_takers(loader) + epoch_takers(getattr(loader, "dataset", None))
+
+
+def is_auto(loader: object) -> bool:
+    """Whether it is from `auto_dataloader`, or a wrapper that answers for one."""
+    return hasattr(loader, "_open_pass")
+
+
 def own_generators(root: object) -> Iterator[tuple[Any, str]]:
     """The holder and attribute name of each random generator in `root` and its samplers."""
     for holder in with_samplers(root):

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Generic, TypeVar
 
-from dplint_runtime._parts import epoch_takers, is_iterable
+from dplint_runtime._parts import epoch_takers_with_dataset, is_auto, is_iterable
 
 T = TypeVar("T")
 
@@ -33,9 +33,9 @@ class Repeat(Generic[T]):
 
 def reshuffle(loader: object, passes: int) -> None:
     """Move on the epoch of whatever shuffles by it, such as a `DistributedSampler`."""
-    if hasattr(loader, "_open_pass"):  # auto_dataloader counts its own epochs
+    if is_auto(loader):  # it counts its own epochs
         return
-    takers = epoch_takers(loader) + epoch_takers(getattr(loader, "dataset", None))
+    takers = epoch_takers_with_dataset(loader)
     # Read all before setting any, since one `set_epoch` may call another.
     epochs = [getattr(taker, "epoch", None) for taker in takers]
     for taker, epoch in zip(takers, epochs, strict=True):

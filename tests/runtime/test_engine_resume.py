@@ -100,6 +100,18 @@ def test_with_an_epoch_that_was_told_to_end(make):
     assert len(assert_resumes(lambda: single(make), end_early).seen) == 10
 
 
+def test_with_set_data_if_the_run_starts_on_the_current_epochs_loader():
+    def follow_the_curriculum(engine):
+        @engine.on(Events.STARTED | Events.EPOCH_STARTED)
+        def _():
+            engine.set_data(DataLoader(Noisy(2 + engine.state.epoch), shuffle=True))
+
+    assert (
+        len(assert_resumes(lambda: {"data": [0], "max_epochs": 3}, follow_the_curriculum).seen)
+        == 12
+    )
+
+
 def test_with_a_handler_that_names_the_loaders_epoch():
     def name_epochs(engine):
         @engine.on(Events.EPOCH_STARTED)
@@ -217,18 +229,15 @@ def test_a_resumed_epoch_is_not_started_twice_but_is_completed():
     ]
 
 
-@pytest.mark.parametrize("make", [auto_dataloader, repeat_auto := RUNS["auto, repeat"]])
-def test_resuming_an_auto_dataloader_loads_no_skipped_sample(make):
-    def arguments():
-        return make() if make is repeat_auto else {**single(make), "max_epochs": 1}
-
+@pytest.mark.parametrize("name", ["auto", "auto, repeat"])
+def test_resuming_an_auto_dataloader_loads_no_skipped_sample(name):
     original = Recording()
-    original.save_on(Events.ITERATION_COMPLETED(once=3))
-    original.engine.run(**arguments())
-    resumed, again = Recording(), arguments()
+    original.save_on(Events.ITERATION_COMPLETED(once=7))
+    original.engine.run(**RUNS[name]())
+    resumed, again = Recording(), RUNS[name]()
     resumed.engine.load_state_dict(original.states[0][1])
     resumed.engine.run(**again)
-    loader = again["data"].loader.loader if make is repeat_auto else again["data"]
+    loader = again["data"].loader.loader if "repeat" in name else again["data"]
     assert len(loader.dataset.loaded) == sum(len(batch) for _, batch, _ in resumed.seen) > 0
 
 

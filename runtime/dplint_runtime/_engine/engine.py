@@ -27,6 +27,7 @@ class VariableEpochEngine(Engine):
 
     def __init__(self, process_function: Callable[[Engine, Any], Any]) -> None:
         super().__init__(process_function)
+        self.state.max_iters = None  # Ignite 0.5.2 has no such attribute
         self._position = 0
         self._feed = Feed()
         self._phase = Phase.BETWEEN_EPOCHS

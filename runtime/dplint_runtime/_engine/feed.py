@@ -11,13 +11,12 @@ from dplint_runtime._engine.reading import (
     AutoReading,
     PlainReading,
     apply_settings,
-    is_auto,
     is_stateful,
     own_state,
     read_settings,
     skip_to,
 )
-from dplint_runtime._parts import is_iterable, length_of
+from dplint_runtime._parts import is_auto, is_iterable, length_of
 from dplint_runtime._random import RandomState, capture, restore
 from dplint_runtime._repeat import Repeat, reshuffle
 from dplint_runtime._state import savable_copy
@@ -112,7 +111,7 @@ class Feed:
         if not self._endless:
             self.ran_out = True
             return END
-        if was_empty:
+        if was_empty and self._repeats:  # the first pass may be the empty rest of a resumed one
             raise ValueError("repeat cannot go on: a whole pass over the loader gave no batch.")
         self._repeats += 1
         reshuffle(self._core, self._repeats)

@@ -7,13 +7,9 @@ from typing import Any
 
 from dplint_runtime._fetcher import NoPrefetchFetcher
 from dplint_runtime._loader.passes import Pass
-from dplint_runtime._parts import epoch_takers, own_generators
+from dplint_runtime._parts import epoch_takers_with_dataset, own_generators
 from dplint_runtime._random import capture, get_state, restore, set_state
 from dplint_runtime._warn import warn
-
-
-def is_auto(loader: object) -> bool:
-    return hasattr(loader, "_open_pass")
 
 
 def is_stateful(loader: object) -> bool:
@@ -93,7 +89,7 @@ def own_state(loader: Any) -> Any:
 
 def read_settings(loader: Any) -> dict[str, Any]:
     """What decides the order of a plain loader's next pass, besides the global generators."""
-    epochs = [getattr(taker, "epoch", None) for taker in _epoch_takers(loader)]
+    epochs = [getattr(taker, "epoch", None) for taker in epoch_takers_with_dataset(loader)]
     return {
         "generators": [get_state(generator) for generator in _generators(loader)],
         "epochs": [epoch if type(epoch) is int and epoch >= 0 else None for epoch in epochs],
@@ -117,7 +113,7 @@ def apply_settings(loader: Any, settings: dict[str, Any] | None) -> None:
         )
         iter(loader)  # starting workers draws a seed, which the original run did not draw here
     # The handler that set the epoch does not run again when an epoch is resumed.
-    for taker, epoch in zip(_epoch_takers(loader), settings["epochs"], strict=False):
+    for taker, epoch in zip(epoch_takers_with_dataset(loader), settings["epochs"], strict=False):
         if epoch is not None and epoch != getattr(taker, "epoch", None):
             taker.set_epoch(epoch)
     for generator, state in zip(generators, settings["generators"], strict=False):
@@ -127,10 +123,6 @@ def apply_settings(loader: Any, settings: dict[str, Any] | None) -> None:
 def _generators(loader: Any) -> list[Any]:
     holders = [*own_generators(loader), *own_generators(getattr(loader, "dataset", None))]
     return [getattr(holder, name) for holder, name in holders]
-
-
-def _epoch_takers(loader: Any) -> list[Any]:
-    return epoch_takers(loader) + epoch_takers(getattr(loader, "dataset", None))
 
 
 def _is_persistent(loader: object) -> bool:

@@ -84,7 +84,7 @@ class IndexedPlan(Plan):
         copies = split.ranks if self.already_sharded else 1
         return split.count_steps(self.count_entries() * copies - consumed)
 
-    def tasks(self, start: Position, seed: int, ticket: int = 0) -> Iterator[Task]:
+    def tasks(self, start: Position, seed: int, ticket: int) -> Iterator[Task]:
         return self.deal(self.split(), start, seed)
 
     def deal(self, split: Split, start: Position, seed: int) -> Iterator[Task]:

@@ -28,6 +28,9 @@ class Workers:
         if settings.num_workers and options["prefetch_factor"] is None:
             del options["prefetch_factor"]  # `num_workers` was raised after construction
         shared_seed = derive_seed("workers", seed, epoch)
+        # Without a generator of its own, torch would draw the workers' seed from the caller's.
+        generator = torch.Generator(torch.get_default_device())
+        generator.manual_seed(derive_seed(shared_seed, current_world().rank))
         self._tasks = _Tasks()
         self._loader: DataLoader[Any] = DataLoader(
             fetcher,
@@ -35,8 +38,7 @@ class Workers:
             sampler=self._tasks,
             collate_fn=_unchanged,
             worker_init_fn=_StartWorker(settings.worker_init_fn, shared_seed),
-            # Without a generator of its own, torch would draw the workers' seed from the caller's.
-            generator=torch.Generator().manual_seed(derive_seed(shared_seed, current_world().rank)),
+            generator=generator,
             **options,
         )
 
