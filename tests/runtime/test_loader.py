@@ -217,8 +217,8 @@ def test_set_epoch_after_loading_keeps_the_position_in_that_epoch_only():
 
 
 def test_a_stream_that_shards_itself_resumes_with_its_workers():
-    def make(**options):
-        return auto_dataloader(DeclaredShard(13), batch_size=2, seed=0, **options)
+    def make(batch_size=2, **options):
+        return auto_dataloader(DeclaredShard(13), batch_size=batch_size, seed=0, **options)
 
     loader, resumed = make(**FORKED), make(**FORKED)
     batches = iter(loader)
@@ -226,6 +226,8 @@ def test_a_stream_that_shards_itself_resumes_with_its_workers():
     resumed.load_state_dict(loader.state_dict())
     with pytest.raises(ValueError, match="2 workers"):
         make().load_state_dict(loader.state_dict())
+    with pytest.raises(ValueError, match="batch size 3"):
+        make(3, **FORKED).load_state_dict(loader.state_dict())
     rest = rows(batches)
     assert rows(resumed) == rest
     assert sorted(used + [row[0] for row in flat(rest)]) == list(range(13))

@@ -26,6 +26,7 @@ LOADER_V1 = {
     "checksum": None,
     "world_size": 2,
     "num_workers": 3,
+    "batch_size": 1,
 }
 ENGINE_V1 = {
     "format_version": 1,

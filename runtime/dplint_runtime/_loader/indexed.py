@@ -1,6 +1,6 @@
 """Map-style datasets: deal one shared order to the ranks, and seed each sample by its place."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import cycle, islice
 from typing import Any, NamedTuple
 
@@ -139,10 +139,10 @@ class IndexedPlan(Plan):
             self.dataset, collate, self.batch_size is not None, self.yields_batches
         )
 
-    def check_resumable(self, consumed: int, ranks: int, workers: int, workers_now: int) -> None:
-        ranks_now = self.split().ranks
+    def check_resumable(self, state: Mapping[str, Any], workers: int) -> None:
+        ranks, ranks_now = state["world_size"], self.split().ranks
         # Torch's own sampler deals one shared order just as we do.
-        deals_alike = type(self.source) is DistributedSampler and consumed % ranks_now == 0
+        deals_alike = type(self.source) is DistributedSampler and state["consumed"] % ranks_now == 0
         if self.already_sharded and ranks != ranks_now and not deals_alike:
             raise ValueError(
                 f"The state was saved mid-epoch by {ranks} ranks, and this sampler, which does its "

@@ -32,6 +32,7 @@ LOADER_SCHEMA = {
     "checksum": Maybe(int),
     "world_size": int,
     "num_workers": int,
+    "batch_size": Maybe(int),
 }
 
 
@@ -178,6 +179,7 @@ class AutoDataLoader(DataLoader[Any]):
             "checksum": position.checksum,
             "world_size": self._plan.split().ranks,
             "num_workers": self.num_workers,
+            "batch_size": self.batch_size,
         }
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
@@ -197,12 +199,7 @@ class AutoDataLoader(DataLoader[Any]):
                 )
             if self._plan.kind == "sharded stream":
                 self._join_job()  # the number of workers depends on the job
-            self._plan.check_resumable(
-                position.consumed,
-                state_dict["world_size"],
-                state_dict["num_workers"],
-                self.num_workers,
-            )
+            self._plan.check_resumable(state_dict, self.num_workers)
         self._cursor.load(position)
 
     def __getstate__(self) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """What map-style datasets and streams have in common: a pass is a series of steps."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
@@ -79,5 +79,5 @@ class Plan(ABC):
         return results
 
     @abstractmethod
-    def check_resumable(self, consumed: int, ranks: int, workers: int, workers_now: int) -> None:
-        """Raise if a position saved with that many ranks and workers cannot be found again."""
+    def check_resumable(self, state: Mapping[str, Any], workers: int) -> None:
+        """Raise if the saved position cannot be found in this job, with that many workers."""

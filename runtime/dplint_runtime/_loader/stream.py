@@ -1,7 +1,7 @@
 """Iterable datasets: every process reads the same stream and keeps its own part of it."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import count, islice, takewhile
 from typing import Any, NamedTuple
 
@@ -80,13 +80,15 @@ class StreamPlan(Plan):
         numbered = map(lambda loaded: loaded._replace(consumed=next(numbers)), batches)  # noqa: C417
         return filter(lambda loaded: loaded.consumed > start.consumed, numbered)
 
-    def check_resumable(self, consumed: int, ranks: int, workers: int, workers_now: int) -> None:
-        ranks_now = self.split().ranks
-        if self.already_sharded and (ranks, max(workers, 1)) != (ranks_now, max(workers_now, 1)):
+    def check_resumable(self, state: Mapping[str, Any], workers: int) -> None:
+        then = state["world_size"], max(state["num_workers"], 1), state["batch_size"]
+        now = self.split().ranks, max(workers, 1), self.batch_size
+        if self.already_sharded and then != now:
+            layout = "world size {}, {} workers and batch size {}"
             raise ValueError(
-                f"The state was saved mid-epoch with world size {ranks} and {workers} workers. A "
-                f"stream that shards itself cannot find that position with {ranks_now} and "
-                f"{workers_now}. Resume with the same numbers or from the end of an epoch."
+                f"The state was saved mid-epoch with {layout.format(*then)}. A stream that shards "
+                f"itself cannot find that position with {layout.format(*now)}. Resume with the "
+                "same numbers or from the end of an epoch."
             )
 
 
