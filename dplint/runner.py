@@ -66,6 +66,8 @@ class _Checker:
             finding
             for root, path, codes, is_target in batch
             for finding in self.engine(root).check(path, codes, is_target=is_target)
+            # A file of another project is judged by what that project holds.
+            if project_root(finding.place.path.parent) == root
         ]
 
 
@@ -111,9 +113,9 @@ def _tasks(targets: Targets, checker: _Checker) -> Iterator[_Task]:
             if rule.reports_in
             and any(code in targets[p] and _mentions(engine, p, rule.reports_in) for p in paths)
         )
-        others = (p for p in engine.index.files if p not in targets) if everywhere else ()
-        for path in sorted([*paths, *others]):
-            yield _Task(root, path, targets.get(path, frozenset()) | everywhere, path in targets)
+        own = {path: targets[path] for path in paths}
+        for path in sorted({*own, *(engine.index.files if everywhere else ())}, key=str):
+            yield _Task(root, path, own.get(path, frozenset()) | everywhere, path in own)
 
 
 def _mentions(engine: Engine, path: Path, words: tuple[str, ...]) -> bool:

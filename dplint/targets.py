@@ -43,8 +43,14 @@ class TargetFinder:
         if path.suffix == ".ipynb":
             raise SetupError(f"{given} is a notebook, and dplint reads only Python files")
         self.configs.for_folder(path if path.is_dir() else path.parent)
-        if self._is_wanted(path):
-            yield from python_files(path, self._is_excluded) if path.is_dir() else [path]
+        if not self._is_wanted(path):
+            return
+        if not path.is_dir():
+            yield path
+        elif self._is_excluded(path, True):
+            yield from python_files(path)
+        else:
+            yield from python_files(path, self._is_excluded)
 
     def _is_wanted(self, path: Path) -> bool:
         """A path that is named is checked even if it is excluded, unless exclusion is forced."""

@@ -39,10 +39,8 @@ from dplint.semantics.values import (
 
 if TYPE_CHECKING:
     from dplint.semantics.analysis import Analysis
+    from dplint.semantics.scopes import Module
 
-_DATASET_CODE = re.compile(
-    r"(?i)class\s+\w+\s*\([^:]*?(?:dataset|datapipe)|def\s+__(?:getitems?|iter)__"
-)
 _MAPPINGS = re.compile(r"[Dd]ict\b|Mapping\b")
 _NEAR_LOADER = re.compile(r"oader|ataset")
 _MOST_STEPS_TO_LOADER = 60
@@ -210,12 +208,19 @@ def _towards_loader(holder: Holder, call: Site) -> Iterator[Holder | Use]:
 
 def dataset_classes(analysis: Analysis) -> Iterator[Class]:
     """The classes of the file that may be datasets, and their heirs in files that hide it."""
-    scopes = analysis.module.scope.classes_matching(_DATASET_CODE)
+    scopes = analysis.module.scope.classes_matching(_dataset_code(analysis.module))
     declared = [analysis.class_of(scope) for scope in scopes]
     found = [each for each in declared if has_dataset_base(each) or _is_indexed(each)]
     heirs = (heir for cls in found for heir in subclasses(cls))
     yield from dict.fromkeys(
-        [*found, *(h for h in heirs if not h.scope.may_mention(_DATASET_CODE))]
+        [*found, *(h for h in heirs if not h.scope.may_mention(_dataset_code(h.scope.module)))]
+    )
+
+
+def _dataset_code(module: Module) -> re.Pattern[str]:
+    aliases = "".join(f"|{alias}" for name, alias in module.aliases if "Dataset" in name)
+    return re.compile(
+        rf"class\s+\w+[^:(]*\([^:]*?(?:ata[sS]et|DataPipe{aliases})|__getitem|__iter__"
     )
 
 

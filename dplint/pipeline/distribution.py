@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import NamedTuple
 
 import libcst as cst
 
 from dplint.pipeline import frameworks, naming
 from dplint.pipeline.datasets import datasets_in
-from dplint.pipeline.library import flattened
+from dplint.pipeline.library import flattened, passed_sites
 from dplint.pipeline.loaders import Loader, loader_of
 from dplint.pipeline.passes import Role, Usage, usage_of
+from dplint.pipeline.ranks import depends_on_rank
 from dplint.pipeline.samplers import Order, orders_of
+from dplint.semantics.arguments import arguments_of
 from dplint.semantics.callers import call_stacks
 from dplint.semantics.calls import (
     called_names,
@@ -24,7 +27,6 @@ from dplint.semantics.calls import (
 )
 from dplint.semantics.classes import class_mentions
 from dplint.semantics.conditions import can_run, conditions_at
-from dplint.semantics.dependence import derives_from_name
 from dplint.semantics.tree import last_name, walk, words
 from dplint.semantics.values import Frame, Instance, Opaque, Site, may_coincide
 
@@ -53,13 +55,16 @@ def unsharded(loader: Loader) -> Unsharded | None:
     usage = usage_of(loader)
     if usage.handovers or usage.lightning or not usage.consumers or usage.role is Role.EVALUATION:
         return None
-    if usage.role is Role.UNKNOWN and Order.RANDOM not in orders:
-        return None
     loop = usage.training_loop or usage.consumers[0]
-    frames = _job_frames(loader, loop)
     trained = _parallel_model(loop)
+    if usage.role is Role.UNKNOWN and not (trained and Order.RANDOM in orders):
+        return None
+    frames = _job_frames(loader, loop)
     parallel = trained or next(_parallel_calls(frames), None)
     if parallel is None or not may_coincide(_conditions(parallel), _conditions(loader.site)):
+        return None
+    slices = (start for start in usage.starts if start.name == "islice")
+    if depends_on_rank(site for each in slices for site in passed_sites(arguments_of(each))[1:]):
         return None
     if _splits_data(loader, orders) or _splits_batches(loop) or _has_sharded_twin(usage):
         return None
@@ -74,7 +79,9 @@ def _conditions(site: Site) -> frozenset[tuple[str, bool]]:
 
 def _is_single_process_branch(loader: Loader) -> bool:
     """Built where a test on the kind of job has failed, or on one rank alone."""
-    for test, outcome in _conditions(loader.site):
+    stack = loader.site.stack()
+    factories = len(list(takewhile(lambda site: site.scope.returned, stack[:-1])))
+    for test, outcome in frozenset().union(*map(conditions_at, stack[: factories + 1])):
         if naming.DISTRIBUTED.search(test):
             means_several = not re.search(r"== -?[01]$|<|is None$| in ", test)
             if outcome != means_several:
@@ -137,7 +144,7 @@ def _splits_data(loader: Loader, orders: set[Order]) -> bool:
         )
         if is_unknown and Order.RANDOM not in orders:
             return True
-    return derives_from_name(loader.sites("dataset"), naming.RANK)
+    return depends_on_rank(loader.sites("dataset"))
 
 
 def _splits_batches(loop: Site) -> bool:
@@ -183,4 +190,4 @@ def _seeds_by_rank(loader: Loader, frames: list[Frame]) -> bool:
         for call in frame.calls():
             if _SEEDS.search(call.name):
                 seeds += (call.at(each.value) for each in cst.ensure_type(call.node, cst.Call).args)
-    return derives_from_name(seeds, naming.RANK)
+    return depends_on_rank(seeds)

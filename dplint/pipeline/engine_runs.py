@@ -50,7 +50,7 @@ class _Use(NamedTuple):
 
 def data_changes(analysis: Analysis) -> Iterator[DataChange]:
     runs, swaps, by_hand = _uses(analysis)
-    for use in by_hand:
+    for use in filter(_changes_length, by_hand):
         yield DataChange(Change.SET_BY_HAND, use.site, None, False)
     for use in swaps:
         if not any(use.shares_engine(each) for each in by_hand):
@@ -88,6 +88,14 @@ def _is_plainly_engine(site: Site, owner: cst.CSTNode) -> bool:
     return (
         unknown and site.name == "epoch_length" and "dplint_runtime" not in site.scope.module.code
     )
+
+
+def _changes_length(use: _Use) -> bool:
+    """A number that is set once is an explicit length, like `epoch_length=`."""
+    step = use.site.scope.step_of(use.site.node)
+    is_literal = isinstance(step, cst.Assign) and isinstance(step.value, cst.Integer)
+    is_handler = "on" in use.site.scope.decorators
+    return not is_literal or is_handler or bool(use.site.scope.loops_around(use.site.node))
 
 
 def _has_explicit_length(run: _Use) -> bool:

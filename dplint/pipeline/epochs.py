@@ -40,6 +40,8 @@ _SETTER_CODE = re.compile(r"\.\s*set_epoch\b|sampler\s*\.epoch\s*\+?=(?!=)")
 _ONE_RANK = re.compile(
     r"(?i)rank\S* (== 0|in [\[(](-1, 0|0, -1)[\])]|<= 0)$|is_(main|master|primary)"
 )
+_MANAGES = re.compile(r"prepare|setup|fit|train")
+_RUNS_HOOKS = re.compile(r"hook|callback|event|trigger")
 _INDIRECT_SETTER = re.compile(r"getattr\([^\n]*set_epoch")
 
 
@@ -65,12 +67,8 @@ class StaleEpoch(NamedTuple):
 def stale_epochs(loader: Loader) -> Iterator[StaleEpoch]:
     for sampler in epoch_samplers(loader):
         usage = usage_of(loader)
-        if (
-            usage.role is Role.EVALUATION
-            or usage.handovers
-            or usage.lightning
-            or _escapes(sampler, usage)
-        ):
+        is_managed = usage.lightning or any(map(_may_set_epochs, usage.handovers))
+        if usage.role is Role.EVALUATION or is_managed or _escapes(sampler, usage):
             continue
         for stack, level, loop in _repeated_passes(usage, sampler):
             setters = [
@@ -85,6 +83,12 @@ def stale_epochs(loader: Loader) -> Iterator[StaleEpoch]:
             fault, setter = (faults[0], setters[0]) if setters else (Fault.NEVER, None)
             yield StaleEpoch(sampler, stack[0], loop, fault or Fault.NEVER, setter, certain)
             break
+
+
+def _may_set_epochs(handover: Site) -> bool:
+    """An unknown wrapper affects the loader that it returns, which is not the one followed."""
+    returns = isinstance(handover.scope.parent_of(handover.node), cst.Return)
+    return not returns or bool(_MANAGES.search(handover.name))
 
 
 def _escapes(sampler: EpochSampler, usage: Usage) -> bool:
@@ -194,9 +198,12 @@ def _may_receive(setter: Site, sampler: EpochSampler, stack: list[Site]) -> bool
     around = [*stack, *sampler.site.stack()]
     if setter.scope.module in _modules(around):
         return True
-    hook = setter.scope.owner
-    if hook and not setter.scope.module.code.count("__main__"):
-        return True
+    if hook := setter.scope.owner:
+        is_known = any(hook.name in module.code for module in _modules(around))
+        if is_known or any(
+            site.scope.may_mention(_RUNS_HOOKS) for site in stack if site.scope.parent
+        ):
+            return True
     return any(f.scope is setter.scope for f in reach([site.frame for site in stack], depth=2))
 
 

@@ -103,7 +103,28 @@ class _Tracer:
     def returned(self, site: Site) -> _Trace:
         if site.scope.is_in_handler(site.node):
             return _NEUTRAL
-        return self._controlled(site, self._trace(site))
+        trace = self._controlled(site, self._trace(site))
+        return _NEUTRAL if trace.source is Source.RANDOM and self._is_last_resort(site) else trace
+
+    def _is_last_resort(self, site: Site) -> bool:
+        """It is reached only after a `try` or a loop has failed to return the indexed sample."""
+        scope = site.scope
+        for earlier in scope.returned[: scope.returned.index(site.node)]:  # type: ignore[arg-type]
+            blocks = (
+                p
+                for p, _ in scope.ancestors(earlier)
+                if isinstance(p, cst.Try | cst.For | cst.While)
+            )
+            if any(not scope.is_inside(site.node, block) for block in blocks):
+                return self._trace(site.at(earlier)).source is Source.INDEX
+        return False
+
+    def _is_seeded_by_index(self) -> bool:
+        calls = (
+            call for frame in self._own_frames for call in frame.calls() if "seed" in call.name
+        )
+        given = (call.at(each) for call in calls for each in getattr(call.node, "args", ()))
+        return any(self._trace(each).source is Source.INDEX for each in given)
 
     def _controlled(self, site: Site, trace: _Trace) -> _Trace:
         """What happens only for some indices, such as a retry, follows the index."""
@@ -180,11 +201,16 @@ class _Tracer:
         scope = target.scope
         if scope.is_in_handler(target.node):
             return True
-        reads = scope.reads.get(dotted(target.node), ())
-        earlier = [read for read in reads if scope.order[read] < scope.order[target.node]]
-        return any(
-            scope.is_inside(r, loop) for loop in scope.loops_around(target.node) for r in earlier
+        loops = scope.loops_around(target.node)
+        tries = (
+            target.at(read)
+            for read in scope.reads.get(dotted(target.node), ())
+            if scope.order[read] < scope.order[target.node]
+            and any(scope.is_inside(read, loop) for loop in loops)
         )
+        others = (each for read in tries for each in definitions(read) if each.target != target)
+        firsts = (each for each in others if not scope.is_inside(each.binding.target, loops[-1]))
+        return any(self._definition(each).source is Source.INDEX for each in firsts)
 
     def _changes(self, variable: str, frame: Frame) -> Iterator[_Trace]:
         """What the scope puts into a variable's object, as in `out.append(x)` and `f.seek(n)`."""
@@ -261,6 +287,8 @@ class _Tracer:
             if queue and not keyed and self._is_stored(site.at(queue), direct=True):
                 return self._controlled(site, _Trace(Source.QUEUE, site))
         if _DRAWS.fullmatch(name) and self._is_random(site, owner):
+            if self._is_seeded_by_index():
+                return _INDEXED
             pool = next(
                 (each for each in (first, owner) if each and self._is_data(site.at(each))), None
             )

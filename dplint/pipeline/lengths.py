@@ -23,9 +23,7 @@ def loaders_at(site: Site) -> list[Loader]:
 
 def compare(first: Site, second: Site) -> Length:
     """For two expressions that hold data."""
-    if list(first.values()) == list(second.values()) and len(first.values()) == 1:
-        return Length.SAME
-    if _same_expression([first], [second]):
+    if _same_value(first, second):
         return Length.SAME
     pairs = [(one, other) for one in loaders_at(first) for other in loaders_at(second)]
     verdicts = {
@@ -47,21 +45,17 @@ def _compare_loaders(first: Loader, second: Loader) -> Length:
 
 
 def _same_expression(first: list[Site], second: list[Site]) -> bool:
-    if len(first) != len(second):
-        return False
-    return all(
-        (len(one.values()) == 1 and one.values().keys() == other.values().keys())
-        or (
-            one.code() == other.code()
-            and _bindings(one) == _bindings(other)
-            and one.frame is other.frame
-        )
-        for one, other in zip(first, second, strict=True)
-    )
+    return len(first) == len(second) and all(map(_same_value, first, second))
 
 
-def _bindings(site: Site) -> list[object]:
-    return [each.binding for node in walk(site.node) for each in definitions(site.at(node))]
+def _same_value(one: Site, other: Site) -> bool:
+    if len(one.values()) == 1 and one.values().keys() == other.values().keys():
+        return True
+    return one.code() == other.code() and _variables(one) == _variables(other)
+
+
+def _variables(site: Site) -> list[object]:
+    return [each.target for node in walk(site.node) for each in definitions(site.at(node))]
 
 
 def over_loop(data: Site, loop: Site) -> Length:

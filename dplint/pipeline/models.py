@@ -12,8 +12,6 @@ from dplint.pipeline.library import is_model, passed_sites
 from dplint.semantics.arguments import arguments_of
 from dplint.semantics.calls import (
     called_names,
-    callees,
-    function_values,
     method_frame,
     reach,
     setup_frames,
@@ -28,7 +26,7 @@ _NOT_QUERIES = frameworks.MODULE_METHODS_RETURNING_SELF | {
     *("parameters", "named_parameters", "state_dict", "load_state_dict", "zero_grad", "log"),
     *("log_dict", "print", "modules", "children", "apply"),
 }
-_FREEZES = re.compile(r"requires_grad_? False|False requires_grad|freeze")
+_FREEZES = re.compile(r"requires_grad.* False|\bfreeze")
 
 
 class TrainedModels:
@@ -39,31 +37,34 @@ class TrainedModels:
         modules = {site.scope.module: site.analysis for site in places}
         for module, analysis in modules.items():
             for frame in analysis.frames_matching(_OPTIMIZER_CODE, module):
-                self._models += _optimized_in(frame)
+                self._add(_optimized_in(frame))
 
     def add_lightning_module(self, module: Instance) -> None:
         """It may inherit `configure_optimizers` from another file."""
         frame = method_frame(module, "configure_optimizers")
         for each in reach([frame] if frame else [], depth=1):
-            self._models += _optimized_in(each)
+            self._add(_optimized_in(each))
+
+    def _add(self, models: Iterable[Value]) -> None:
+        for model in models:
+            if not self._holds(model):
+                self._models.append(model)
+                self._add(_layers(model) if isinstance(model, Instance) else ())
 
     def __bool__(self) -> bool:
         return bool(self._models)
 
     def is_queried_by(self, call: Site) -> bool:
-        function = cst.ensure_type(call.node, cst.Call).func
-        if any(map(self._holds, function_values(call))):
-            return not _is_frozen(call.at(function))
+        function = call.at(cst.ensure_type(call.node, cst.Call).func)
+        if any(map(self._holds, function.values())):
+            return not _is_copy(function)
         owner = receiver(call.node)
         if owner is None or call.name in _NOT_QUERIES:
             return False
-        owners = [each for each in call.at(owner).values() if self._holds(each)]
-        if any(isinstance(each, Opaque) for each in owners):
-            return True
-        # A layer of the model, or its `forward`. Its other methods are followed like any code.
-        runs_layer = any(map(is_model, function_values(call))) or call.name == "forward"
-        unseen = not callees(call) and naming.MODEL.search(call.name)
-        return bool(owners) and bool(runs_layer or unseen) and not _is_frozen(call.at(function))
+        # The methods of the project's own models are followed like any other code.
+        held = filter(self._holds, call.at(owner).values())
+        runs = any(isinstance(each, Opaque) or call.name == "forward" for each in held)
+        return runs and not _is_copy(call.at(owner))
 
     def _holds(self, value: Value) -> bool:
         return any(_is_same(value, model) for model in self._models)
@@ -95,20 +96,34 @@ def _optimized_in(frame: Frame) -> Iterator[Value]:
                     yield from site.at(owner).values()
 
 
-def _is_frozen(layer: Site) -> bool:
-    """A copy of a model, or a part whose gradients its constructor turns off."""
-    node = layer.node
-    for site in sources([layer], into_calls=False):
-        if isinstance(site.node, cst.Call) and site.name == "deepcopy":
-            return True
-    if not isinstance(node, cst.Attribute):
-        return False
-    owners = (each for each in layer.at(node.value).values() if isinstance(each, Instance))
-    for frame in (frame for owner in owners for frame in setup_frames(owner)):
-        for read in frame.scope.reads.get(f"{frame.scope.self_name}.{node.attr.value}", ()):
-            if _FREEZES.search(words(frame.scope.step_of(read) or read)):
+def _layers(model: Instance) -> Iterator[Value]:
+    """The models that its constructor stores, less those whose gradients it turns off."""
+    frames = setup_frames(model)
+    for frame in frames:
+        for variable, group in frame.scope.bindings.items():
+            owner, _, name = variable.partition(".")
+            value = group[-1].value
+            if owner == frame.scope.self_name and value and not _is_frozen(name, frames):
+                stored = frame.at(value)
+                named = naming.MODEL_VARIABLE.search(name) or name in ("policy", "actor")
+                layers = (
+                    v for v in stored.values() if is_model(v) or (named and isinstance(v, Opaque))
+                )
+                yield from () if _is_copy(stored) else layers
+
+
+def _is_frozen(name: str, frames: list[Frame]) -> bool:
+    for scope in (frame.scope for frame in frames):
+        variable = f"{scope.self_name}.{name}"
+        stores = (each.target for each in scope.bindings.get(variable, ()))
+        for node in (*scope.reads.get(variable, ()), *stores):
+            if _FREEZES.search(words(scope.step_of(node) or node)):
                 return True
     return False
+
+
+def _is_copy(model: Site) -> bool:
+    return any(site.name == "deepcopy" for site in sources([model], into_calls=False))
 
 
 def lightning_module(frame: Frame) -> Instance | None:

@@ -17,6 +17,7 @@ SETTINGS = _word(
     "|accelerator|fabric|trainer|env"
 )
 MODEL = _word("models?|nets?|network|encoders?|decoder|vae|unet|pipe|backbone|policy|actor|agent")
+MODEL_VARIABLE = re.compile(r"(?i)(^|_)(model|net|network|encoder|decoder|vae|unet)\d*$")
 LOADER = re.compile(r"(?i)loader|(?<![a-z])dl(?![a-z])")
 RANK = _word(
     "ranks?|world_?size|(num_)?replicas|shards?|sharded|sharding|by_node|process_index"
@@ -26,7 +27,7 @@ DISTRIBUTED = _word("dist|distributed|ddp|fsdp|ranks?|world_?size|multi_?gpus?|n
 TRAINING = re.compile(r"(?i)(?<!pre)train|(?<![a-z])fit(?![a-z])")
 EVALUATION = _word(
     "(val|valid|test|eval|dev)(set|loader|data|dataset|dataloader)?|validat[a-z]+|evaluat[a-z]+"
-    "|testing|predict[a-z]*|infer|inference|query|gallery"
+    "|testing|predict[a-z]*|infer|inference|query|gallery|benchmark"
 )
 UPDATE = re.compile(r"(?i)backward|^_?(train|training|optimi[sz]er?)_?(step|batch|iter|param)")
 OPTIMIZER = re.compile(r"(?i)optim|(?<![a-z])opt(?![a-z])|scaler")

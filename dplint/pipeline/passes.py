@@ -22,6 +22,7 @@ from dplint.semantics.tree import last_name, receiver, walk, words
 from dplint.semantics.values import Instance, Site, memoized
 
 _NO_GRADIENTS = re.compile(r"no_grad|inference_mode")
+_SHOWS_PROGRESS = re.compile(r"(?i)log|progress|bar|track|meter|tqdm|prefetch|background")
 _LOGGING = re.compile(r"info|debug|warning|print|log|format|write")
 
 
@@ -109,7 +110,7 @@ def through_library(holder: Holder, call: Site) -> Iterator[Holder | Use]:
         yield Holder(call, (), True)
     elif "builtins.next" in names:
         yield Use(Act.CONSUMED, call)
-    elif frameworks.REITERABLE_WRAPPERS.has_any(names) or name == "tqdm":
+    elif frameworks.REITERABLE_WRAPPERS.has_any(names) or "tqdm" in name.lower():
         yield holder.moved(call)
     elif frameworks.CYCLES.has_any(names):
         yield Holder(call, (), True)
@@ -117,8 +118,19 @@ def through_library(holder: Holder, call: Site) -> Iterator[Holder | Use]:
         yield from iterated(holder, call, consumed=True)
     elif frameworks.TUPLE_WRAPPERS.has_any(names):
         yield from _under_its_own_name(holder, call)
+    elif _is_progress_wrapper(call):
+        yield from iterated(holder, call, consumed=False)
+        yield Holder(call, (), True)
     elif not frameworks.BYSTANDERS.has_any(names) and not _LOGGING.fullmatch(name):
         yield Use(Act.PASSED, call)
+
+
+def _is_progress_wrapper(call: Site) -> bool:
+    """An unknown call in the header of a loop, as in `for batch in meter.log_every(loader)`."""
+    step = call.scope.step_of(call.node)
+    if not isinstance(step, cst.For) or frameworks.BYSTANDERS.has_any(called_names(call)):
+        return False
+    return bool(_SHOWS_PROGRESS.search(words(cst.ensure_type(call.node, cst.Call).func)))
 
 
 def _through_with_container(holder: Holder, call: Site, names: list[str]) -> Iterator[Holder | Use]:
@@ -197,15 +209,15 @@ def _evaluates(consumer: Site) -> bool:
         return True
     if isinstance(consumer.node, cst.For) and _NO_GRADIENTS.search(words(consumer.node.body)):
         return True
-    return any(call.name == "eval" for call in consumer.frame.calls()) and not any(
-        call.name == "train" for call in consumer.frame.calls()
-    )
+    switches = (call for call in consumer.frame.calls() if call.name in ("train", "eval"))
+    modes = {call.name == "eval" or call.code().endswith("(False)") for call in switches}
+    return modes == {True}
 
 
 def _role_by_name(loader: Loader) -> Role:
     """The nearest name that tells: of the variable, the dataset, the function or its arguments."""
     clues = []
-    for site in loader.site.stack():
+    for site in loader.site.stack()[:3]:
         parent = site.scope.parent_of(site.node)
         if isinstance(parent, cst.Assign):
             clues.append(words(parent.targets[0]))
@@ -214,7 +226,7 @@ def _role_by_name(loader: Loader) -> Role:
         arguments = getattr(site.node, "args", ())
         strings = (each.value for each in arguments if isinstance(each.value, cst.SimpleString))
         clues += [*(last_name(each.value) for each in arguments[:1]), *map(words, strings)]
-        clues.append(site.scope.name)
+        clues += [site.scope.name] * (site == loader.site)
     return next((role for role in map(_role_of, clues) if role is not Role.UNKNOWN), Role.UNKNOWN)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import enum
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 import libcst as cst
@@ -16,18 +16,19 @@ from dplint.pipeline.loaders import Loader
 from dplint.pipeline.models import TrainedModels, lightning_module
 from dplint.pipeline.passes import Role, lightning_handover, usage_of
 from dplint.pipeline.residence import outputs
+from dplint.semantics.arguments import argument_sites
 from dplint.semantics.calls import callees, reach
 from dplint.semantics.control import Step
 from dplint.semantics.dependence import assigned, sources
 from dplint.semantics.flow import Act, Use
 from dplint.semantics.names import definitions
 from dplint.semantics.tree import code, dotted, last_name, receiver, walk, words
-from dplint.semantics.values import Constant, Frame, Generator, Instance, Site
+from dplint.semantics.values import Constant, Frame, Generator, Instance, Site, Value
 
 if TYPE_CHECKING:
     from dplint.semantics.analysis import Analysis
 
-_TRAIN_HOOK = re.compile(r"def\s+train_dataloader\b")
+_LIGHTNING_CODE = re.compile(r"train_dataloader\b|\.fit\(")
 _DRAWS_FROM_MEMORY = re.compile(r"sample|choices?$")
 _STORES = re.compile(r"append|add|push|store|extend|insert|remember")
 _EMPTIES = re.compile(r"clear|reset")
@@ -51,7 +52,6 @@ class EarlyFetch(NamedTuple):
 
 def early_fetch(loader: Loader) -> EarlyFetch | None:
     streams = [each for each in datasets_in(flattened(loader.values("dataset"))) if each.is_stream]
-    streams = [each for each in streams if any(each.model_calls())]
     if not streams:
         return None
     usage = usage_of(loader)
@@ -74,22 +74,28 @@ def early_fetch(loader: Loader) -> EarlyFetch | None:
 
 
 def early_fetches_without_loader(analysis: Analysis) -> Iterator[EarlyFetch]:
-    """Lightning also looks ahead in a stream or a generator that is returned as it is."""
-    for frame in analysis.frames_matching(_TRAIN_HOOK):
-        for site in outputs(frame) if frame.scope.name == "train_dataloader" else ():
-            if not lightning_handover([Use(Act.RETURNED, site)]):
-                continue
-            values = [Generator(frame)] if frame.scope.all(cst.Yield) else site.values()
-            for value in values:
-                query = None
-                if isinstance(value, Generator):
-                    query = _repeated_query([value.frame], [], [site])
-                elif isinstance(value, Instance) and not Dataset(value).method("__len__"):
-                    query = (
-                        _stream_query(Dataset(value), [site]) if Dataset(value).is_stream else None
-                    )
-                if query:
-                    yield EarlyFetch(site, Fetcher.LIGHTNING, site, query, True)
+    """Lightning also looks ahead in a stream or a generator that it is given as it is."""
+    for frame in analysis.frames_matching(_LIGHTNING_CODE):
+        for site, values in _given_to_lightning(frame):
+            for query in filter(None, (_unsized_query(value, site) for value in values)):
+                yield EarlyFetch(site, Fetcher.LIGHTNING, site, query, True)
+
+
+def _given_to_lightning(frame: Frame) -> Iterator[tuple[Site, Iterable[Value]]]:
+    for site in outputs(frame) if frame.scope.name == "train_dataloader" else ():
+        if lightning_handover([Use(Act.RETURNED, site)]):
+            yield site, [Generator(frame)] if frame.scope.all(cst.Yield) else site.values()
+    for call in frame.calls():
+        if call.name == "fit" and lightning_handover([Use(Act.PASSED, call)]):
+            yield from ((s, s.values()) for s in argument_sites(call, "train_dataloaders", 1))
+
+
+def _unsized_query(value: Value, place: Site) -> Site | None:
+    if isinstance(value, Generator):
+        return _repeated_query([value.frame], [], [place])
+    if isinstance(value, Instance) and (stream := Dataset(value)).is_stream:
+        return None if stream.method("__len__") else _stream_query(stream, [place])
+    return None
 
 
 def _stream_query(stream: Dataset, places: list[Site]) -> Site | None:

@@ -10,11 +10,11 @@ from typing import NamedTuple
 from dplint.pipeline import frameworks, naming
 from dplint.pipeline.library import passed_sites, passed_values
 from dplint.pipeline.loaders import Loader, base_arguments
+from dplint.pipeline.ranks import depends_on_rank
 from dplint.semantics.arguments import argument, argument_values, arguments_of
 from dplint.semantics.calls import method_frame, own_frames
 from dplint.semantics.classes import class_mentions, library_bases
 from dplint.semantics.conditions import can_run, truth_of
-from dplint.semantics.dependence import derives_from_name
 from dplint.semantics.tree import last_name, receiver
 from dplint.semantics.values import (
     Constant,
@@ -97,7 +97,7 @@ def _order(sampler: Value) -> Order:
         is_random = class_mentions(sampler.cls, re.compile(r"(?i)rand|shuffle"))
     else:
         return Order.UNKNOWN
-    if derives_from_name(passed_sites(arguments), naming.RANK):
+    if depends_on_rank(passed_sites(arguments)):
         return Order.BY_RANK
     return Order.RANDOM if is_random else Order.SEQUENTIAL
 
@@ -110,7 +110,9 @@ def epoch_samplers(loader: Loader) -> Iterator[EpochSampler]:
         if isinstance(sampler, Instance | Opaque) and sampler.site:
             shuffles = _shuffles(sampler, sampler is loader.made)
             if shuffles - {False}:
-                yield EpochSampler(sampler, sampler.site, shuffles == {True})
+                yield EpochSampler(
+                    sampler, sampler.site, shuffles == {True} and sampler is not loader.made
+                )
 
 
 def _shuffles(sampler: Instance | Opaque, is_implicit: bool) -> set[bool | None]:

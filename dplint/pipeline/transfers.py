@@ -10,9 +10,10 @@ import libcst as cst
 
 from dplint.pipeline import frameworks
 from dplint.pipeline.datasets import Dataset, datasets_in
-from dplint.pipeline.devices import Transfer, means_cpu, moves_model, transfers_in
+from dplint.pipeline.devices import Transfer, moves_model, transfers_in
 from dplint.pipeline.library import flattened
 from dplint.pipeline.loaders import Loader, Switch
+from dplint.pipeline.placement import means_cpu
 from dplint.pipeline.residence import outputs, transfer_behind
 from dplint.semantics.calls import called_names, invoke, reach
 from dplint.semantics.tree import dotted, last_name, words

@@ -55,6 +55,8 @@ from dplint.semantics.values import (
 )
 from dplint.semantics.variables import binding_values, defined_values, module_member
 
+_LONGEST_LIBRARY_NAME = 120
+
 
 def attribute_values(site: Site) -> Values:
     node = cst.ensure_type(site.node, cst.Attribute)
@@ -69,6 +71,9 @@ def attribute_values(site: Site) -> Values:
 def member(owner: Value, name: str, site: Site) -> Values:
     if known := site.analysis.library.attribute(owner, name, site):
         return known
+    is_other = isinstance(owner, Instance | Opaque) and owner != site.frame.receiver
+    if is_other and (forced := _forced_setting(owner, name, site.frame)):
+        return forced
     found: Values = {}
     if isinstance(owner, Library):
         found = only(Library(f"{owner.name}.{name}"))
@@ -83,10 +88,8 @@ def member(owner: Value, name: str, site: Site) -> Values:
     elif isinstance(owner, Collection) and owner.is_mapping:
         choices = lookup(only(owner), name)
         found = chosen(choices, site) if any(isinstance(c.source, Site) for c in choices) else {}
-    elif isinstance(owner, Opaque):
-        found = _forced_setting(owner, name, site.frame)
-        if not found and owner.name and len(owner.name) < 200:
-            found = only(Opaque(site, f"{owner.name}.{name}"))
+    elif isinstance(owner, Opaque) and 0 < len(owner.name) < _LONGEST_LIBRARY_NAME:
+        found = only(Opaque(site, f"{owner.name}.{name}"))
     return found or only(Opaque(site))
 
 
@@ -150,10 +153,20 @@ def _field(instance: Instance, name: str, site: Site) -> Values:
     if name not in names:
         return {}
     if instance.site is None:
-        return union([only(Opaque(site)), _class_member(instance, name, site)])
+        return _any_field(instance, name, site)
     choices = argument(instance.arguments, name, names.index(name))
     defaulted = any(choice.source is Missing.ABSENT for choice in choices)
     return union([chosen(choices, site), _class_member(instance, name, site) if defaulted else {}])
+
+
+def _any_field(instance: Instance, name: str, site: Site) -> Values:
+    """As with a parameter, the declaration stands for what may be passed in place of a default."""
+    for cls in lineage(instance.cls):
+        for declared in cls.scope.all(cst.AnnAssign):
+            if dotted(declared.target) == name and declared.value:
+                default = body_frame(cls).at(declared.value)
+                return union([default.values(), only(Opaque(default.at(declared)))])
+    return only(Opaque(site))
 
 
 @memoized(nothing)
@@ -238,8 +251,8 @@ def _frames_mentioning(instance: Instance, pattern: re.Pattern[str]) -> Iterator
     yield from (frame for frame in methods_matching(instance, pattern) if frame.scope not in ran)
 
 
-def _forced_setting(settings: Opaque, name: str, frame: Frame) -> Values:
-    """What a constructor on the stack wrote into an unknown object, as in `args.device = "cpu"`."""
+def _forced_setting(settings: Value, name: str, frame: Frame) -> Values:
+    """What a constructor on the stack wrote into another object, as in `args.device = "cpu"`."""
     pattern = store_pattern(name)
     for caller in frame.stack():
         instance = caller.receiver

@@ -180,10 +180,10 @@ def contexts(frame: Frame, depth: int = _DEEPEST_CONTEXT) -> list[Frame]:
     """The frame once for each chain of calls that leads to it, or as it is if none is known."""
     if frame.site or not depth:
         return [frame]
-    found = []
-    for called in callers(frame).frames:
-        found += _rerooted(called, depth)
-    return [each for each in found if each.site and can_run(each.site)][:_MOST_CALLERS] or [frame]
+    known = callers(frame)
+    rerooted = (each for called in known.frames for each in _rerooted(called, depth))
+    found = [each for each in rerooted if each.site and can_run(each.site)][:_MOST_CALLERS]
+    return found if found and known.complete else [*found, frame]
 
 
 def _rerooted(called: Frame, depth: int) -> list[Frame]:

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import libcst as cst
 
@@ -18,23 +17,23 @@ from dplint.semantics.variables import parameter_sources, unpacked
 _MOST_EXPRESSIONS = 300
 
 
-def sources(starts: Iterable[Site], *, into_calls: bool = True) -> Iterator[Site]:
+def sources(
+    starts: Iterable[Site],
+    *,
+    into_calls: bool = True,
+    skip: Callable[[cst.CSTNode], bool] = lambda _: False,
+) -> Iterator[Site]:
     """Each node of the expressions, and of those that their variables were given."""
     pending = list(starts)
     seen = set(pending)
     for expression in pending:
-        for node in walk(expression.node):
+        for node in walk(expression.node, skip):
             site = expression.at(node)
             yield site
             for earlier in _inputs(site, into_calls):
                 if earlier not in seen and len(seen) < _MOST_EXPRESSIONS:
                     seen.add(earlier)
                     pending.append(earlier)
-
-
-def derives_from_name(starts: Iterable[Site], pattern: re.Pattern[str]) -> bool:
-    """Whether a variable, attribute, function or key on the way is named like `pattern`."""
-    return any(pattern.search(_word(site.node)) for site in sources(starts))
 
 
 def varies_with(starts: Iterable[Site], loop: Site) -> bool:
@@ -53,12 +52,6 @@ def _updates_itself(binding: Binding) -> bool:
     variable = dotted(binding.target)
     reads = map(dotted, walk(binding.value)) if binding.value else ()
     return binding.kind is Kind.AUGMENTED or (bool(variable) and variable in reads)
-
-
-def _word(node: cst.CSTNode) -> str:
-    if isinstance(node, cst.Arg):
-        return node.keyword.value if node.keyword else ""
-    return node.raw_value if isinstance(node, cst.SimpleString) else last_name(node)
 
 
 def stored_definitions(site: Site) -> list[Definition]:

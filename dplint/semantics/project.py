@@ -7,7 +7,6 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import islice
 from pathlib import Path
 
 from dplint.semantics.scopes import Module
@@ -88,7 +87,7 @@ class Project:
         # Scripts extend sys.path, so a name that the project holds exactly once is that one.
         if len(holders := self._top_level_names.get(top, ())) == 1:
             yield from holders
-        yield from islice(self.index.root.parents, 1)
+        yield from (self.index.root.parent, self.index.root.parent / "src")
 
     @cached_property
     def _top_level_names(self) -> dict[str, set[Path]]:

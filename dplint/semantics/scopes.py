@@ -36,10 +36,10 @@ class Module:
 
     def names_for(self, name: str) -> tuple[str, ...]:
         """`name`, and the aliases under which the module may import it."""
-        return (name, *(alias for original, alias in self._aliases if original == name))
+        return (name, *(alias for original, alias in self.aliases if original == name))
 
     @cached_property
-    def _aliases(self) -> list[tuple[str, str]]:
+    def aliases(self) -> list[tuple[str, str]]:
         found = _ALIAS.finditer(self.code)
         before = ((self.code[max(each.start() - 80, 0) : each.start()], each[1]) for each in found)
         return [(re.split(r"\W", text.rstrip())[-1], alias) for text, alias in before]

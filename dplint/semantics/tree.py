@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 
 import libcst as cst
@@ -39,11 +39,15 @@ def children(node: cst.CSTNode) -> list[cst.CSTNode]:
     return found
 
 
-def walk(node: cst.CSTNode) -> Iterator[cst.CSTNode]:
+def walk(
+    node: cst.CSTNode, skip: Callable[[cst.CSTNode], bool] | None = None
+) -> Iterator[cst.CSTNode]:
     """`node` and all below it in source order. Nested functions and classes are not entered."""
     pending = [node]
     while pending:
         current = pending.pop()
+        if skip and skip(current):
+            continue
         yield current
         if type(current) not in SCOPE_NODES:
             pending += reversed(children(current))

@@ -90,6 +90,6 @@ RULE = Rule(
             def configure_optimizers(self):
                 return torch.optim.Adam(self.parameters())
     """,
-    triggers=("loader", "num_workers"),
+    triggers=("loader", "num_workers", "lightning"),
     check=check,
 )

@@ -1,0 +1,34 @@
+"""Write docs/rules/ from the rules themselves: `python docs/make_rule_pages.py`."""
+
+from pathlib import Path
+
+from dplint.registry import installed_rules
+from dplint.reporting.explanations import explanation
+
+DOCS = Path(__file__).parent
+INTRODUCTION = """\
+# Rules
+
+A finding is an **error** when the code proves the harm, and a **warning** when the harm needs
+something plausible that the code leaves open, such as a worker count from the command line. Where
+the code proves it harmless, or dplint cannot tell what an object is, there is no finding.
+
+The figures on these pages are what the programs in [examples/bugs](../../examples/bugs) print on a
+CPU. The tests run each program, apply the remedy, and run it again. The CUDA errors that DPL102
+names are read from torch's source and have not been run on a GPU.
+
+| Code | Name | Finds |
+|---|---|---|
+"""
+
+
+def pages() -> dict[Path, str]:
+    rules = installed_rules().values()
+    rows = (f"| {rule.code} | [{rule.name}]({rule.name}.md) | {rule.summary} |\n" for rule in rules)
+    made = {DOCS / "rules" / f"{rule.name}.md": explanation(rule) for rule in rules}
+    return {**made, DOCS / "rules" / "index.md": INTRODUCTION + "".join(rows)}
+
+
+if __name__ == "__main__":
+    for path, text in pages().items():
+        path.write_text(text, encoding="utf-8")

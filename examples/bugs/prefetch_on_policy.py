@@ -1,0 +1,34 @@
+"""DPL502: Lightning asks for the next batch before it has trained on this one."""
+
+import lightning
+import torch
+
+
+class Agent(lightning.LightningModule):
+    def __init__(self):
+        super().__init__()
+        self.policy = torch.nn.Linear(1, 1)
+        self.staleness = 0
+
+    def play(self):
+        for _ in range(8):
+            with torch.no_grad():
+                action = self.policy(torch.rand(1))
+            yield action, self.global_step
+
+    def train_dataloader(self):
+        return self.play()
+
+    def training_step(self, batch):
+        action, made_at = batch
+        self.staleness = max(self.staleness, self.global_step - made_at)
+        return self.policy(action).sum()
+
+    def configure_optimizers(self):
+        return torch.optim.SGD(self.parameters(), lr=0.1)
+
+
+if __name__ == "__main__":
+    agent = Agent()
+    lightning.Trainer(max_epochs=1, accelerator="cpu", barebones=True).fit(agent)
+    print(f"batches are up to {agent.staleness} updates stale")

@@ -1,0 +1,111 @@
+"""Small projects written as text, and ways to check them."""
+
+import json
+import re
+import subprocess
+import sys
+from textwrap import dedent
+
+import pytest
+from click.testing import CliRunner
+
+from dplint.cli import main
+
+HEADER = """\
+import copy, itertools, os, random, sys
+import numpy as np
+import torch
+import torch.distributed as dist
+from torch import nn
+from torch.nn.parallel import DistributedDataParallel as DDP
+from torch.utils.data import DataLoader, Dataset, IterableDataset, Subset, TensorDataset
+from torch.utils.data import BatchSampler, DistributedSampler, RandomSampler, Sampler
+from torch.utils.data import SubsetRandomSampler, WeightedRandomSampler, random_split
+"""
+BUGGY = """\
+from torch.utils.data import Dataset
+
+
+class Images(Dataset):
+    def __getitem__(self, index):
+        return self.images[index].cuda()
+"""
+
+
+class Workspace:
+    buggy = BUGGY
+
+    def __init__(self, root):
+        self.root = root
+
+    def write(self, name, content):
+        path = self.root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else dedent(content).encode())
+        return path
+
+    def run(self, *arguments, **options):
+        return CliRunner().invoke(main, arguments, catch_exceptions=False, **options)
+
+    def spawn(self, *arguments, **options):
+        command = [sys.executable, "-m", "dplint", *arguments]
+        return subprocess.run(command, capture_output=True, text=True, timeout=120, **options)
+
+    def findings(self, *arguments, **options):
+        result = self.run("check", "--output-format", "json", *arguments, **options)
+        assert result.exit_code in (0, 1), result.output
+        return json.loads(result.stdout)
+
+    def places(self, *arguments, **options):
+        """`(file, row, code)` of each finding."""
+        return [
+            (self.relative(each["filename"]), each["location"]["row"], each["code"])
+            for each in self.findings(*arguments, **options)
+        ]
+
+    def relative(self, filename):
+        return str(type(self.root)(filename).relative_to(self.root))
+
+    def verify(self, code, text):
+        """Lines that end in `# error` or `# warning` are reported as such, and no others.
+
+        `# file: NAME` starts another file. Each is also checked alone, with the same result.
+        """
+        parts = re.split(r"(?m)^# file: (.+)\n", dedent(text))
+        expected, names = [], []
+        for name, body in zip(["main.py", *parts[1::2]], parts[0::2], strict=True):
+            content = ("" if body.startswith("# bare") else HEADER) + body
+            names.append(self.write(name, content))
+            for row, line in enumerate(content.split("\n"), 1):
+                if marked := re.search(r"# (error|warning)$", line):
+                    expected.append((name, row, code, marked[1]))
+        whole = self.findings("--select", code)
+        found = [
+            (self.relative(f["filename"]), f["location"]["row"], f["code"], f["severity"])
+            for f in whole
+        ]
+        assert sorted(found) == sorted(expected), [each["message"] for each in whole]
+        for path in names:
+            alone = self.findings("--select", code, str(path))
+            assert alone == [each for each in whole if each["filename"] == str(path)]
+
+
+@pytest.fixture
+def bare_workspace(tmp_path, monkeypatch):
+    root = tmp_path.resolve() / "project"
+    root.mkdir()
+    monkeypatch.chdir(root)
+    return Workspace(root)
+
+
+@pytest.fixture
+def workspace(bare_workspace):
+    bare_workspace.write("pyproject.toml", "")
+    return bare_workspace
+
+
+def pytest_generate_tests(metafunc):
+    """A test that takes `case` runs once for each entry of its module's `CASES`."""
+    if "case" in metafunc.fixturenames:
+        cases = metafunc.module.CASES
+        metafunc.parametrize("case", cases.values(), ids=list(cases))

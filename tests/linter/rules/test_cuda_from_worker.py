@@ -1,0 +1,155 @@
+ON_GPU = """
+        class Data(Dataset):
+            def __getitem__(self, i):
+                return self.x[i].cuda()
+"""
+CASES = {
+    "workers and pinning": ON_GPU
+    + """
+        DataLoader(Data(), num_workers=4)  # error
+        DataLoader(Data(), 8, False, None, None, 2)  # error
+        DataLoader(Data(), pin_memory=True)  # error
+        DataLoader(Data(), num_workers=args.workers)  # warning
+        DataLoader(Data(), **options)  # warning
+        DataLoader(Data())
+        DataLoader(Data(), num_workers=0, pin_memory=False)
+        DataLoader(Data(), **{"batch_size": 2})
+    """,
+    "options built up in a dict": ON_GPU
+    + """
+        options = dict(batch_size=2)
+        if torch.cuda.is_available():
+            options.update({"num_workers": 1})
+        DataLoader(Data(), **options)  # error
+    """,
+    "workers only on the cpu": """
+        device = "cuda" if args.cuda else "cpu"
+        data = TensorDataset(x.to(device))
+        DataLoader(data, num_workers=0 if args.cuda else 4)
+        DataLoader(data, pin_memory=device == "cpu")
+        workers = 4
+        if device != "cpu":
+            workers = 0
+        DataLoader(data, num_workers=workers)
+    """,
+    "one flag decides both": """
+        class Data(Dataset):
+            def __init__(self, preload):
+                self.x = torch.load("x")
+                if preload:
+                    self.x = self.x.cuda()
+            def __getitem__(self, i):
+                return self.x[i]
+        def build(preload):
+            return DataLoader(Data(preload), num_workers=0 if preload else 4)
+    """,
+    "preloaded": """
+        class Data(Dataset):
+            def __init__(self, rows):
+                self.rows = []
+                for row in rows:
+                    self.rows.append(row.to("cuda"))
+            def __getitem__(self, i):
+                return {"x": self.rows[i].float()}
+        DataLoader(Subset(Data(rows), [0, 1]), num_workers=2)  # error
+        x = x.cuda()
+        train, _ = random_split(TensorDataset(x, y), [6, 2])
+        DataLoader(train, pin_memory=True)  # error
+        DataLoader(TensorDataset(x.cpu(), y), pin_memory=True)
+    """,
+    "features made on the gpu and brought back": """
+        class Data(Dataset):
+            def __init__(self, x):
+                self.encoder = build().cuda()
+                self.features = self.encoder(x.cuda()).cpu()
+                self.mean = x.cuda().mean()
+            def __getitem__(self, i):
+                return self.features[i]
+        DataLoader(Data(x), num_workers=2, pin_memory=True)
+    """,
+    "a round trip breaks workers but not pinning": """
+        class Data(Dataset):
+            def __getitem__(self, i):
+                return self.x[i].cuda().fft().cpu()
+        DataLoader(Data(), num_workers=2)  # error
+        DataLoader(Data(), pin_memory=True)
+    """,
+    "collate functions of every kind": """
+        from functools import partial
+        def stack(batch, device):
+            return torch.stack(batch).to(device)
+        class Collator:
+            def __call__(self, batch):
+                return self.encode(batch)
+            def encode(self, batch):
+                return torch.stack(batch).cuda()
+        DataLoader(data, num_workers=2, collate_fn=Collator())  # error
+        DataLoader(data, num_workers=2, collate_fn=Collator().encode)  # error
+        DataLoader(data, num_workers=2, collate_fn=lambda b: stack(b, "cuda"))  # error
+        DataLoader(data, num_workers=2, collate_fn=partial(stack, device="cuda"))  # error
+        DataLoader(data, num_workers=2, collate_fn=partial(stack, device="cpu"))
+        DataLoader(data, collate_fn=Collator())
+        late = DataLoader(data, num_workers=2)  # error
+        late.collate_fn = Collator()
+    """,
+    "factory in another file": ON_GPU
+    + """
+        from build import build, quiet
+        build(Data(), workers=4)
+        quiet(Data(), 0)
+        quiet(TensorDataset(x), 4)
+        # file: build.py
+        def build(data, workers=0):
+            return DataLoader(data, num_workers=workers)  # error
+        def quiet(data, workers):
+            return DataLoader(data, num_workers=workers)
+    """,
+    "loader subclass": ON_GPU
+    + """
+        class Feed(DataLoader):
+            def __init__(self, *args, label="", **kwargs):
+                super().__init__(*args, **kwargs)
+        Feed(Data(), label="a", num_workers=2)  # error
+        Feed(Data(), label="a", shuffle=True)
+    """,
+    "data module": ON_GPU
+    + """
+        import lightning as L
+        class Module(L.LightningDataModule):
+            def __init__(self, workers):
+                self.save_hyperparameters()
+            def setup(self, stage):
+                self.train = Data()
+            def train_dataloader(self):
+                return DataLoader(self.train, num_workers=self.hparams.workers)  # error
+        Module(workers=3)
+    """,
+    "hugging face format": """
+        from datasets import load_dataset
+        data = load_dataset("rows").with_format("torch", device="cuda")
+        DataLoader(data, num_workers=2)  # error
+        other = load_dataset("rows")
+        other.set_format("torch", device=args.device)
+        DataLoader(other, num_workers=2)  # warning
+    """,
+    "spawned workers": ON_GPU
+    + """
+        DataLoader(Data(), num_workers=2, multiprocessing_context="spawn")
+        DataLoader(Data(), num_workers=2, multiprocessing_context="spawn", pin_memory=True)  # error
+        # file: other.py
+        from main import Data
+        torch.multiprocessing.set_start_method("spawn")
+        DataLoader(Data(), num_workers=2)
+    """,
+    "a setting read from a model on the gpu": """
+        model = build().to("cuda").eval()
+        class Data(Dataset):
+            def __getitem__(self, i):
+                return resize(self.x[i]) * model.config.scale
+        DataLoader(Data(), num_workers=2)
+    """,
+}
+
+
+def test_case(workspace, case):
+    workspace.verify("DPL102", case)

@@ -1,0 +1,130 @@
+ENGINE = """
+        from ignite.engine import Engine, Events, create_supervised_trainer
+        from ignite.engine import create_supervised_evaluator
+        trainer = Engine(step)
+        small, large = DataLoader(data, batch_size=8), DataLoader(data, batch_size=32)
+"""
+CASES = {
+    "continued with another loader": ENGINE
+    + """
+        trainer.run(small, max_epochs=2)
+        trainer.run(large, max_epochs=4)  # error
+    """,
+    "continued in a loop": ENGINE
+    + """
+        for epoch, size in enumerate([32, 16, 8]):
+            trainer.run(DataLoader(data, batch_size=size), max_epochs=epoch + 1)  # error
+        other = create_supervised_trainer(model, optimizer, loss)
+        for stage in stages:
+            other.run(stage.loader, other.state.epoch + 1)  # warning
+    """,
+    "continued through a helper": ENGINE
+    + """
+        def stage(engine, loader, until):
+            engine.run(loader, max_epochs=until)  # error
+        stage(trainer, small, 2)
+        stage(trainer, large, 4)
+    """,
+    "set_data": ENGINE
+    + """
+        @trainer.on(Events.EPOCH_COMPLETED(once=2))
+        def switch(engine):
+            engine.set_data(large)  # error
+        def grow(engine):
+            engine.set_data(build(engine.state.epoch))  # warning
+        trainer.add_event_handler(Events.EPOCH_COMPLETED, grow)
+        trainer.run(small, max_epochs=4)
+    """,
+    "length set by hand": ENGINE
+    + """
+        @trainer.on(Events.EPOCH_COMPLETED)
+        def switch():
+            trainer.set_data(large)
+            trainer.state.epoch_length = len(large)  # warning
+        trainer.run(small, max_epochs=4)
+    """,
+    "runs that start afresh": ENGINE
+    + """
+        evaluator = create_supervised_evaluator(model)
+        evaluator.run(small)
+        evaluator.run(large)
+        trainer.run(small, max_epochs=4)
+        trainer.run(large, max_epochs=4)
+        trainer.state.max_epochs = None
+        trainer.run(small, max_epochs=9)
+        for epoch, size in enumerate([32, 16]):
+            Engine(step).run(DataLoader(data, batch_size=size), max_epochs=epoch + 1)
+    """,
+    "the same length": ENGINE
+    + """
+        @trainer.on(Events.EPOCH_COMPLETED)
+        def reshuffle():
+            trainer.set_data(DataLoader(data, batch_size=8, shuffle=True))
+        trainer.run(small, max_epochs=2)
+        trainer.run(small, max_epochs=4)
+    """,
+    "explicit length": ENGINE
+    + """
+        @trainer.on(Events.EPOCH_COMPLETED)
+        def switch():
+            trainer.set_data(large)
+        trainer.run(small, max_epochs=2, epoch_length=10)
+        trainer.run(large, max_epochs=4)
+    """,
+    "other objects with these methods": """
+        from dplint_runtime import VariableEpochEngine
+        line.set_data(loader)
+        engine = VariableEpochEngine(step)
+        engine.run(DataLoader(data, batch_size=1), max_epochs=1)
+        engine.run(DataLoader(data, batch_size=2), max_epochs=2)
+        engine.set_data(other)
+    """,
+    "scheduler and a growing batch": """
+        def train(data, size):
+            steps = len(data) // size
+            schedule = torch.optim.lr_scheduler.OneCycleLR(opt, 1, total_steps=steps * 9)  # warning
+            for epoch in range(9):
+                if plateau():
+                    size *= 2
+                for batch in DataLoader(data, batch_size=size):
+                    schedule.step()
+    """,
+    "counted loop": """
+        def train(data):
+            loader = DataLoader(data, batch_size=32)
+            steps = len(loader)
+            for epoch in range(9):
+                if epoch == 5:
+                    loader = DataLoader(data, batch_size=8)
+                batches = iter(loader)
+                for _ in range(steps):  # warning
+                    update(next(batches))
+    """,
+    "counts that are worked out again": """
+        def train(data):
+            loader = DataLoader(data, batch_size=32)
+            steps = len(loader)
+            schedule = get_scheduler(opt, num_training_steps=steps)
+            for epoch in range(9):
+                if epoch == 5:
+                    loader = DataLoader(data, batch_size=8)
+                    steps = len(loader)
+                    schedule = get_scheduler(opt, num_training_steps=steps)
+                batches = iter(loader)
+                for _ in range(steps):
+                    update(next(batches))
+                    schedule.step()
+    """,
+    "rebuilt at the same length": """
+        def train(data):
+            loader = DataLoader(data, batch_size=32)
+            schedule = get_scheduler(opt, num_training_steps=len(loader))
+            for epoch in range(9):
+                loader = DataLoader(resample(data, epoch), batch_size=32)
+                schedule.step()
+    """,
+}
+
+
+def test_case(workspace, case):
+    workspace.verify("DPL501", case)

@@ -1,0 +1,208 @@
+CASES = {
+    "cursor": """
+        class Data(Dataset):
+            def __getitem__(self, index):
+                if index == 0:
+                    self.at = 0
+                item = self.cache[self.at]  # error
+                self.at = (self.at + 1) % len(self.cache)
+                return item, index
+    """,
+    "cursor on one branch": """
+        class Returns(Dataset):
+            def __getitem__(self, index):
+                if self.cached:
+                    self.at += 1
+                    return self.cache[self.at]  # error
+                return self.load(index)
+        class Assigns(Dataset):
+            def __getitem__(self, index):
+                if self.cached:
+                    item = self.cache.pop()  # error
+                else:
+                    item = self.load(index)
+                return self.transform(item)
+    """,
+    "helpers": """
+        from base import Queue
+        class Data(Queue, Dataset):
+            def __getitem__(self, index):
+                if index >= len(self):
+                    raise IndexError(index)
+                return self.take()  # error
+        class Given(Dataset):
+            def fetch(self, index):
+                return self.items[index] if self.plain else next(self.stream)  # error
+            def __getitem__(self, index):
+                return self.fetch(index)
+        # file: base.py
+        class Queue:
+            def take(self):
+                return self.items.popleft()
+    """,
+    "mixin": """
+        # file: mixin.py
+        # bare
+        class Cursor:
+            def __getitem__(self, index):
+                return next(self.rows)  # error
+        # file: data.py
+        from mixin import Cursor
+        class Data(Cursor, Dataset):
+            pass
+    """,
+    "index overwritten": """
+        class Counter(Dataset):
+            def __getitem__(self, index):
+                index = self.count
+                self.count += 1
+                return self.items[index]  # error
+        class Drawn(Dataset):
+            def __getitem__(self, index):
+                if self.training:
+                    index = np.random.randint(len(self.items))
+                return self.items[index]  # warning
+    """,
+    "file named by a cursor": """
+        class Data(Dataset):
+            def __getitem__(self, index):
+                self.n += 1
+                return torch.load(f"{self.root}/{self.n}.pt")  # error
+    """,
+    "random picks": """
+        class Choice(Dataset):
+            def __getitem__(self, _):
+                return load(random.choice(self.files))  # warning
+        class Window(Dataset):
+            def __getitem__(self, _):
+                start = self.rng.integers(100)
+                return self.text[start : start + 8]  # warning
+    """,
+    "fixed entry": """
+        class Data(Dataset):
+            def __len__(self):
+                return len(self.items)
+            def __getitem__(self, index):
+                return self.items[0]  # error
+    """,
+    "graph dataset": """
+        import torch_geometric.data as geometric
+        class Data(geometric.Dataset):
+            def get(self, idx):
+                return random.choice(self.graphs)  # warning
+    """,
+    "only a class that reaches a loader": """
+        class Fed:
+            def __len__(self):
+                return 1
+            def __getitem__(self, index):
+                return self.items.pop()  # error
+        class Stack:
+            def __len__(self):
+                return 1
+            def __getitem__(self, index):
+                return self.items.pop()
+        DataLoader(Fed())
+        Stack()
+    """,
+    "abstract, synthetic and hooks": """
+        class Abstract(Dataset):
+            def __getitem__(self, index):
+                raise NotImplementedError
+        class Hook(Dataset):
+            def __getitem__(self, index):
+                pass
+        class Noise(Dataset):
+            def __init__(self):
+                self.shapes = ["square", "disc"]
+            def __getitem__(self, index):
+                self.calls += 1
+                return torch.randn(self.size[0]), draw(random.choice(self.shapes))
+        class Whole(Dataset):
+            def __len__(self):
+                return 1
+            def __getitem__(self, index):
+                return self.grid, self.pixels[0]
+    """,
+    "retries": """
+        class InHandler(Dataset):
+            def __getitem__(self, index):
+                try:
+                    return load(self.files[index])
+                except OSError:
+                    return load(random.choice(self.files))
+        class InLoop(Dataset):
+            def __getitem__(self, index):
+                for _ in range(10):
+                    item = load(self.files[index])
+                    if item is not None:
+                        return item
+                    index = random.randrange(len(self.files))
+        class AfterTest(Dataset):
+            def __getitem__(self, index):
+                item = load(self.files[index])
+                if item is None:
+                    item = load(random.choice(self.files))
+                return item
+        class AfterLoop(Dataset):
+            def __getitem__(self, index):
+                for _ in range(3):
+                    try:
+                        return load(self.files[index])
+                    except OSError:
+                        continue
+                return load(random.choice(self.files))
+        class Recursive(Dataset):
+            def __getitem__(self, index):
+                if self.is_bad(index):
+                    return self[random.randrange(len(self))]
+                return self.items[index]
+    """,
+    "random partners and augmentation": """
+        class Pairs(Dataset):
+            def mix(self, image):
+                return random.choice(self.images) if self.swap else image
+            def __getitem__(self, index):
+                extra = None
+                if self.labelled:
+                    extra = self.labels[index]
+                return self.mix(self.images[index]), random.choice(self.noises), extra
+    """,
+    "the index takes a detour": """
+        class Seeks(Dataset):
+            def __getitem__(self, index):
+                self.file.seek(self.offsets[index])
+                return self.file.readline()
+        class Seeds(Dataset):
+            def __getitem__(self, index):
+                rng = np.random.default_rng(index)
+                return self.items[rng.integers(8)]
+        class SeedsGlobally(Dataset):
+            def __getitem__(self, index):
+                random.seed(index)
+                return random.choice(self.items)
+        class Stores(Dataset):
+            def current(self):
+                return self.items[self.at]
+            def __getitem__(self, index):
+                self.at = index
+                return self.current()
+        class Skips(Dataset):
+            def __getitem__(self, index):
+                while self.at < index:
+                    self.at += 1
+                return self.items[self.at]
+        class Fills(Dataset):
+            def __getitem__(self, index):
+                sample = {"noise": random.choice(self.noises)}
+                sample["image"] = self.images[index]
+                return sample
+        class Pops(Dataset):
+            def __getitem__(self, index):
+                return self.cache.pop(index)
+    """,
+}
+
+
+def test_case(workspace, case):
+    workspace.verify("DPL201", case)

@@ -1,0 +1,242 @@
+CASES = {
+    "epoch loop": """
+        sampler = DistributedSampler(data)  # error
+        loader = DataLoader(data, sampler=sampler)
+        for epoch in range(3):
+            for i, batch in enumerate(tqdm(loader)):
+                model(batch).backward()
+    """,
+    "unknown shuffle": """
+        sampler = DistributedSampler(data, shuffle=args.shuffle)  # warning
+        for epoch in range(3):
+            for batch in DataLoader(data, sampler=sampler):
+                model(batch).backward()
+    """,
+    "endless generator and a factory": """
+        def order(data, shuffle):
+            return DistributedSampler(data, shuffle=shuffle)  # error
+        def forever(loader):
+            while True:
+                yield from loader
+        batches = forever(DataLoader(data, sampler=order(data, True)))
+        for step in range(100):
+            model(next(batches)).backward()
+    """,
+    "restart in a handler, class chosen by a conditional": """
+        kind = RandomSampler if args.local_rank == -1 else DistributedSampler
+        loader = DataLoader(data, sampler=kind(data))  # error
+        batches = iter(loader)
+        for step in range(100):
+            try:
+                batch = next(batches)
+            except StopIteration:
+                batches = iter(loader)
+                batch = next(batches)
+            model(batch).backward()
+    """,
+    "ignite": """
+        from ignite.engine import Engine, Events
+        import ignite.distributed as idist
+        trainer = Engine(step)
+        trainer.run(DataLoader(data, sampler=DistributedSampler(data)), max_epochs=5)  # error
+        trainer.run(idist.auto_dataloader(data, batch_size=8), max_epochs=5)  # warning
+        # file: handled.py
+        from ignite.engine import Engine, Events
+        from ignite.contrib.engines import common
+        trainer = Engine(step)
+        sampler = DistributedSampler(data)
+        @trainer.on(Events.EPOCH_STARTED)
+        def advance(engine):
+            sampler.set_epoch(engine.state.epoch)
+        trainer.run(DataLoader(data, sampler=sampler), max_epochs=5)
+        other = DataLoader(data, sampler=DistributedSampler(data))
+        common.setup_common_training_handlers(trainer, train_sampler=other.sampler)
+        trainer.run(other, max_epochs=5)
+    """,
+    "calls that do not help": """
+        def constant():
+            sampler = DistributedSampler(data)  # error
+            for epoch in range(3):
+                sampler.set_epoch(0)
+                for batch in DataLoader(data, sampler=sampler):
+                    model(batch).backward()
+        def once(start):
+            sampler = DistributedSampler(data)  # error
+            sampler.set_epoch(start)
+            for epoch in range(start, 3):
+                for batch in DataLoader(data, sampler=sampler):
+                    model(batch).backward()
+        def late():
+            sampler = DistributedSampler(data)  # error
+            for epoch in range(3):
+                for batch in DataLoader(data, sampler=sampler):
+                    model(batch).backward()
+                sampler.set_epoch(epoch)
+        def one_rank(rank):
+            sampler = DistributedSampler(data)  # error
+            for epoch in range(3):
+                if rank == 0:
+                    sampler.set_epoch(epoch)
+                for batch in DataLoader(data, sampler=sampler):
+                    model(batch).backward()
+        def other_sampler():
+            sampler = DistributedSampler(data)  # error
+            other = DistributedSampler(data)
+            for epoch in range(3):
+                other.set_epoch(epoch)
+                for batch in DataLoader(data, sampler=sampler):
+                    model(batch).backward()
+    """,
+    "calls that help": """
+        def through_loader(args):
+            loader = DataLoader(data, sampler=DistributedSampler(data))
+            for epoch in range(3):
+                if args.local_rank != -1:
+                    loader.sampler.set_epoch(epoch)
+                for batch in loader:
+                    model(batch).backward()
+        def through_batch_sampler():
+            loader = DataLoader(data, batch_sampler=BatchSampler(DistributedSampler(data), 2, True))
+            for epoch in range(3):
+                loader.batch_sampler.sampler.set_epoch(epoch)
+                for batch in loader:
+                    model(batch).backward()
+        def through_dict():
+            samplers = {name: DistributedSampler(data) for name in names}
+            loaders = {name: DataLoader(data, sampler=samplers[name]) for name in names}
+            for epoch in range(3):
+                for name, loader in loaders.items():
+                    samplers[name].set_epoch(epoch)
+                    for batch in loader:
+                        model(batch).backward()
+        def for_the_next_epoch():
+            sampler = DistributedSampler(data)
+            for epoch in range(3):
+                for batch in DataLoader(data, sampler=sampler):
+                    model(batch).backward()
+                sampler.set_epoch(epoch + 1)
+        def counted():
+            sampler, epoch = DistributedSampler(data), 0
+            while True:
+                sampler.set_epoch(epoch)
+                for batch in DataLoader(data, sampler=sampler):
+                    model(batch).backward()
+                epoch += 1
+        def seeded_anew():
+            for epoch in range(3):
+                for batch in DataLoader(data, sampler=DistributedSampler(data, seed=epoch)):
+                    model(batch).backward()
+    """,
+    "only one of two scripts makes the call": """
+        def build():
+            return DataLoader(data, sampler=DistributedSampler(data))  # error
+        def build_other():
+            return DataLoader(data, sampler=DistributedSampler(data))
+        # file: forgets.py
+        from main import build
+        loader = build()
+        for epoch in range(3):
+            for batch in loader:
+                model(batch).backward()
+        # file: remembers.py
+        from main import build, build_other
+        from epochs import run
+        first, second = build(), build_other()
+        for epoch in range(3):
+            run(first, epoch)
+            run(loader=second, epoch=epoch)
+        # file: epochs.py
+        def run(loader, epoch):
+            loader.sampler.set_epoch(epoch)
+            for batch in loader:
+                model(batch).backward()
+    """,
+    "trainer class with a factory hook": """
+        class Base:
+            def __init__(self):
+                self.loader = self.build()
+            def fit(self):
+                for epoch in range(3):
+                    self.one_epoch()
+            def one_epoch(self):
+                for batch in self.loader:
+                    self.model(batch).backward()
+        # file: child.py
+        from main import Base
+        class Child(Base):
+            def build(self):
+                return DataLoader(data, sampler=DistributedSampler(data))  # error
+    """,
+    "a hook elsewhere makes the call for a runner only": """
+        class Runner:
+            def fit(self):
+                self.loader = DataLoader(data, sampler=DistributedSampler(data))
+                for epoch in range(3):
+                    self.call_hook("before_epoch")
+                    for batch in self.loader:
+                        self.model(batch).backward()
+        # file: hooks.py
+        class Reshuffle:
+            def before_epoch(self, runner):
+                runner.loader.sampler.set_epoch(runner.epoch)
+        # file: script.py
+        loader = DataLoader(data, sampler=DistributedSampler(data))  # error
+        for epoch in range(3):
+            for batch in loader:
+                model(batch).backward()
+    """,
+    "project samplers": """
+        class ByEpoch(DistributedSampler):
+            def __iter__(self):
+                return iter(torch.randperm(8, generator=torch.Generator().manual_seed(self.epoch)))
+        class Advances(DistributedSampler):
+            def __iter__(self):
+                self.epoch += 1
+                return super().__iter__()
+        class InOrder(DistributedSampler):
+            def __iter__(self):
+                return iter(range(self.rank, 8, self.num_replicas))
+        first = DataLoader(data, sampler=ByEpoch(data))  # warning
+        second = DataLoader(data, sampler=Advances(data))
+        third = DataLoader(data, sampler=InOrder(data))
+        for epoch in range(3):
+            for batch in zip(first, second, third):
+                model(batch).backward()
+    """,
+    "no shuffling, one pass, evaluation": """
+        def ordered():
+            for epoch in range(3):
+                for batch in DataLoader(data, sampler=DistributedSampler(data, shuffle=False)):
+                    model(batch).backward()
+        def one_pass():
+            for batch in DataLoader(data, sampler=DistributedSampler(data)):
+                model(batch).backward()
+        def chunks():
+            for path in paths:
+                part = load(path)
+                for batch in DataLoader(part, sampler=DistributedSampler(part)):
+                    model(batch).backward()
+        def scores():
+            loader = DataLoader(data, sampler=DistributedSampler(data))
+            for epoch in range(3):
+                with torch.no_grad():
+                    for batch in loader:
+                        model(batch)
+    """,
+    "frameworks that make the call": """
+        import accelerate, lightning
+        def train(loader):
+            for epoch in range(3):
+                for batch in loader:
+                    model(batch).backward()
+        def build():
+            return DataLoader(data, sampler=DistributedSampler(data))
+        train(accelerate.Accelerator().prepare(build()))
+        train(lightning.Fabric().setup_dataloaders(build()))
+        lightning.Trainer(max_epochs=3).fit(model, build())
+    """,
+}
+
+
+def test_case(workspace, case):
+    workspace.verify("DPL402", case)
