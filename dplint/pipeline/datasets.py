@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeGuard
 
 import libcst as cst
 
@@ -254,12 +254,12 @@ def datasets_in(values: Iterable[Value]) -> list[Dataset]:
     for dataset in found:
         made = dataset.made
         if isinstance(made, Instance) or frameworks.DATASET_WRAPPERS.made(made.name):
-            inner = (Dataset(v) for v in passed_values(dataset.arguments) if _is_dataset(v))  # type: ignore[arg-type]
+            inner = (Dataset(v) for v in passed_values(dataset.arguments) if _is_dataset(v))
             found += (each for each in inner if each not in found)
     return found
 
 
-def _is_dataset(value: Value) -> bool:
+def _is_dataset(value: Value) -> TypeGuard[Instance | Opaque]:
     if isinstance(value, Instance):
         return has_dataset_base(value.cls)
     return isinstance(value, Opaque) and _is_dataset_name(value.name.removesuffix("()"))

@@ -16,7 +16,7 @@ from dplint.semantics.callers import constructions
 from dplint.semantics.control import EXIT
 from dplint.semantics.dependence import sources
 from dplint.semantics.flow import Holder, Use, follow
-from dplint.semantics.tree import dotted, last_name, walk
+from dplint.semantics.tree import last_name
 from dplint.semantics.values import Class, Constant, Frame, Instance, Library, Site, Value
 
 if TYPE_CHECKING:
@@ -88,6 +88,7 @@ def _is_endless(frame: Frame) -> bool:
 
 def _counts_to(frame: Frame, length: Site) -> bool:
     scope = frame.scope
+    own_length = (f"len({scope.self_name})", f"{scope.self_name}.__len__()")
     bounds = [
         *(loop.iter for loop in scope.all(cst.For)),
         *scope.all(cst.Comparison),
@@ -95,12 +96,7 @@ def _counts_to(frame: Frame, length: Site) -> bool:
     ]
     for site in sources(map(frame.at, bounds), into_calls=False):
         node = site.node
-        asks_length = isinstance(node, cst.Call) and last_name(node) in ("len", "__len__")
-        if (
-            asks_length
-            and scope.self_name in map(dotted, walk(node))
-            and site.code().count(".") <= (last_name(node) != "len")
-        ):
+        if isinstance(node, cst.Call) and site.code() in own_length:
             return True
         if isinstance(node, cst.BaseExpression) and site.values().keys() == length.values().keys():
             return True

@@ -13,7 +13,7 @@ from dplint.pipeline.placement import ON_CPU, Placement, Verdict, lacks_gpu, pla
 from dplint.semantics.arguments import argument_sites
 from dplint.semantics.bindings import Kind
 from dplint.semantics.calls import evident_callees, function_values, is_plainly_named
-from dplint.semantics.conditions import can_run, conditions_at, truth
+from dplint.semantics.conditions import can_run, conditions_along, truth
 from dplint.semantics.names import definitions
 from dplint.semantics.tree import last_name, receiver
 from dplint.semantics.values import (
@@ -62,8 +62,7 @@ def transfer_at(call: Site) -> Transfer | None:
     device, (verdict, conditions) = _destination(call)
     if not verdict or not can_run(call):
         return None
-    stack = call.stack()
-    conditions = conditions.union(*map(conditions_at, stack))
+    stack, conditions = call.stack(), conditions | conditions_along(call)
     tests = (site.at(guard.test) for site in stack for guard in site.scope.guards_of(site.node))
     optional = any(map(_is_setting_test, tests))
     site = _where_chosen(call, device) if device else call

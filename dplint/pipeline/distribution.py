@@ -1,38 +1,30 @@
-"""Whether a loader feeds data-parallel training, and whether anything splits its data by rank."""
+"""Whether anything splits the data of a data-parallel job by rank."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
 from itertools import takewhile
 from typing import NamedTuple
 
 import libcst as cst
 
-from dplint.pipeline import frameworks, naming
-from dplint.pipeline.datasets import datasets_in
+from dplint.pipeline import naming
+from dplint.pipeline.datasets import Dataset, datasets_in
 from dplint.pipeline.library import flattened, passed_sites
 from dplint.pipeline.loaders import Loader, loader_of
+from dplint.pipeline.parallelism import job_frames, may_be_parallel, parallel_calls, parallel_model
 from dplint.pipeline.passes import Role, Usage, usage_of
 from dplint.pipeline.ranks import depends_on_rank
 from dplint.pipeline.samplers import Order, orders_of
 from dplint.semantics.arguments import arguments_of
-from dplint.semantics.callers import call_stacks
-from dplint.semantics.calls import (
-    called_names,
-    function_values,
-    is_plainly_named,
-    reach,
-    setup_frames,
-)
 from dplint.semantics.classes import class_mentions
-from dplint.semantics.conditions import can_run, conditions_at
+from dplint.semantics.conditions import conditions_along, conditions_at
 from dplint.semantics.tree import last_name, walk, words
 from dplint.semantics.values import Frame, Instance, Opaque, Site, may_coincide
 
-_PARALLEL_NAMES = ("DistributedDataParallel", "FullyShardedDataParallel", "ShardedDataParallel")
-_PARALLEL_WORDS = (*_PARALLEL_NAMES, "fully_shard", "DistributedOptimizer", "launch_from_torch")
-_SEEDS = re.compile(r"(?i)seed")
+_MAY_BE_SPLIT = frozenset({Order.BY_RANK, Order.UNKNOWN})
+_TESTS_FOR_ONE_PROCESS = re.compile(r"== -?[01]$|<|is None$| in ")
+_TAKES_TURNS = re.compile(r"(?i)%.*(world_?size|num_replicas|num_processes)")
 
 
 class Unsharded(NamedTuple):
@@ -44,150 +36,97 @@ class Unsharded(NamedTuple):
 
 
 def unsharded(loader: Loader) -> Unsharded | None:
-    project = loader.analysis.project
-    if not any(project.mentioning(word) for word in _PARALLEL_WORDS) and not any(
-        word in loader.analysis.module.code for word in _PARALLEL_WORDS
+    if not may_be_parallel(loader.analysis) or _is_for_one_process(loader):
+        return None
+    orders, usage = orders_of(loader), usage_of(loader)
+    loop = None if orders & _MAY_BE_SPLIT else _own_training_loop(usage)
+    if loop is None:
+        return None
+    frames, model = job_frames(loader.site, loop), parallel_model(loop)
+    parallel = model or next(parallel_calls(frames), None)
+    if not parallel or not may_coincide(conditions_along(parallel), conditions_along(loader.site)):
+        return None
+    datasets = datasets_in(flattened(loader.values("dataset")))
+    # Only a map-style dataset can be shuffled. Any other unknown object may be a stream.
+    doubtful = [] if Order.RANDOM in orders else [d.made for d in datasets if _is_unknown(d)]
+    if (
+        any(isinstance(each, Opaque) and each.name for each in doubtful)
+        or _splits_data(loader, datasets)
+        or _splits_batches(usage, loop)
+        or (Order.RANDOM in orders and _seeds_by_rank(loader, frames))
     ):
         return None
-    orders = orders_of(loader)
-    if orders & {Order.BY_RANK, Order.UNKNOWN} or _is_single_process_branch(loader):
-        return None
-    usage = usage_of(loader)
+    return Unsharded(parallel, loop, bool(model and usage.training_loop and not doubtful))
+
+
+def _own_training_loop(usage: Usage) -> Site | None:
+    """None if a library is handed the loader, since it may shard it."""
     if usage.handovers or usage.lightning or not usage.consumers or usage.role is Role.EVALUATION:
         return None
     loop = usage.training_loop or usage.consumers[0]
-    trained = _parallel_model(loop)
-    if usage.role is Role.UNKNOWN and not (trained and Order.RANDOM in orders):
-        return None
-    frames = _job_frames(loader, loop)
-    parallel = trained or next(_parallel_calls(frames), None)
-    if parallel is None or not may_coincide(_conditions(parallel), _conditions(loader.site)):
-        return None
-    slices = (start for start in usage.starts if start.name == "islice")
-    if depends_on_rank(site for each in slices for site in passed_sites(arguments_of(each))[1:]):
-        return None
-    if _splits_data(loader, orders) or _splits_batches(loop) or _has_sharded_twin(usage):
-        return None
-    if Order.RANDOM in orders and _seeds_by_rank(loader, frames):
-        return None
-    return Unsharded(parallel, loop, trained is not None and usage.training_loop is not None)
+    shuffles = Order.RANDOM in orders_of(usage.loader)
+    return loop if usage.role is Role.TRAINING or (shuffles and parallel_model(loop)) else None
 
 
-def _conditions(site: Site) -> frozenset[tuple[str, bool]]:
-    return frozenset().union(*map(conditions_at, site.stack()))
-
-
-def _is_single_process_branch(loader: Loader) -> bool:
+def _is_for_one_process(loader: Loader) -> bool:
     """Built where a test on the kind of job has failed, or on one rank alone."""
     stack = loader.site.stack()
     factories = len(list(takewhile(lambda site: site.scope.returned, stack[:-1])))
     for test, outcome in frozenset().union(*map(conditions_at, stack[: factories + 1])):
-        if naming.DISTRIBUTED.search(test):
-            means_several = not re.search(r"== -?[01]$|<|is None$| in ", test)
-            if outcome != means_several:
-                return True
-    return False
-
-
-def _job_frames(loader: Loader, loop: Site) -> list[Frame]:
-    """The functions that lead to the loader and to the loop, and what they call."""
-    stacks = [loader.site.stack(), *_agreeing_stacks(loop, loader)]
-    frames = dict.fromkeys(site.frame for stack in stacks for site in stack)
-    for frame in list(frames):
-        if isinstance(frame.receiver, Instance):
-            frames.update(dict.fromkeys(setup_frames(frame.receiver)))
-        if frame.outer and not frame.outer.scope.is_class:
-            frames[frame.outer] = None
-    return list(reach(frames, depth=2))
-
-
-def _agreeing_stacks(loop: Site, loader: Loader) -> Iterator[list[Site]]:
-    """A loop that several scripts share belongs here to the script that built the loader."""
-    stacks = list(call_stacks(loop))
-    homes = {site.scope.module for site in loader.site.stack()}
-    shared = [stack for stack in stacks if stack[-1].scope.module in homes]
-    return iter(shared or (stacks if len(stacks) == 1 else [loop.stack()]))
-
-
-def _parallel_calls(frames: list[Frame]) -> Iterator[Site]:
-    for frame in frames:
-        module = frame.scope.module
-        present = (word for word in _PARALLEL_WORDS if word in module.code)
-        names = {name for word in present for name in module.names_for(word)}
-        for call in frame.calls() if names else ():
-            named = call.name in names or is_plainly_named(call)
-            if named and frameworks.DATA_PARALLEL.has_any(called_names(call)) and can_run(call):
-                yield call
-
-
-def _parallel_model(loop: Site) -> Site | None:
-    """Where the model that the loop calls was wrapped."""
-    for node in walk(loop.node):
-        for value in function_values(loop.at(node)) if isinstance(node, cst.Call) else ():
-            if isinstance(value, Opaque) and frameworks.DATA_PARALLEL.made(value.name):
-                return value.site
-    return None
-
-
-def _splits_data(loader: Loader, orders: set[Order]) -> bool:
-    """Whether the dataset differs by rank, or cannot be told not to."""
-    datasets = datasets_in(flattened(loader.values("dataset")))
-    for dataset in datasets:
-        made = dataset.made
-        if dataset.is_stream or (
-            isinstance(made, Instance) and class_mentions(made.cls, naming.RANK)
-        ):
+        if naming.DISTRIBUTED.search(test) and outcome == bool(_TESTS_FOR_ONE_PROCESS.search(test)):
             return True
-        # Only a map-style dataset can be shuffled; any other unknown object may be a stream.
-        is_unknown = isinstance(made, Opaque) and not made.name.startswith(
-            ("torch.", "torchvision.")
-        )
-        if is_unknown and Order.RANDOM not in orders:
-            return True
-    return depends_on_rank(loader.sites("dataset"))
+    return _has_sharded_twin(loader.site)
 
 
-def _splits_batches(loop: Site) -> bool:
-    for node in walk(loop.node):
-        if isinstance(node, cst.Subscript) and any(
-            naming.RANK.search(words(e)) for e in node.slice
-        ):
-            return True
-        if isinstance(node, cst.Comparison) and "%" in loop.at(node).code():
-            if re.search(r"world_?size|num_replicas|num_processes", words(node), re.IGNORECASE):
-                return True
-        elif isinstance(node, cst.Call) and last_name(node) == "scatter":
-            return True
-    return False
-
-
-def _has_sharded_twin(usage: Usage) -> bool:
-    """Whether another branch of the same function builds the loader for distributed runs."""
-    site = usage.loader.site
-    parent = site.scope.parent_of(site.node)
-    targets = [words(each) for each in getattr(parent, "targets", ())]
-    for call in site.frame.calls():
-        other = site.scope.parent_of(call.node)
-        same_use = type(other) is type(parent) and isinstance(
-            other, cst.Assign | cst.Return | cst.IfExp
-        )
-        if same_use and [words(each) for each in getattr(other, "targets", ())] == targets:
+def _has_sharded_twin(built: Site) -> bool:
+    """Whether another branch builds a loader for the same use, and shards that one."""
+    conditions = conditions_at(built)
+    for call in built.frame.calls() if conditions else ():
+        if _use_of(call) == _use_of(built) and not may_coincide(conditions_at(call), conditions):
             twins = filter(None, map(loader_of, call.values()))
-            exclusive = not may_coincide(conditions_at(call), conditions_at(site))
-            if (
-                exclusive
-                and can_run(call)
-                and any(orders_of(t) & {Order.BY_RANK, Order.UNKNOWN} for t in twins)
-            ):
+            if any(orders_of(twin) & _MAY_BE_SPLIT for twin in twins):
                 return True
     return False
+
+
+def _use_of(call: Site) -> tuple[type, list[str]]:
+    parent = call.scope.parent_of(call.node)
+    return type(parent), [words(each) for each in getattr(parent, "targets", ())]
+
+
+def _is_unknown(dataset: Dataset) -> bool:
+    made = dataset.made
+    return isinstance(made, Opaque) and not made.name.startswith(("torch.", "torchvision."))
+
+
+def _splits_data(loader: Loader, datasets: list[Dataset]) -> bool:
+    """Streams count, because a sampler is no remedy for them."""
+    classes = (each.made.cls for each in datasets if isinstance(each.made, Instance))
+    return (
+        any(each.is_stream for each in datasets)
+        or any(class_mentions(cls, naming.RANK) for cls in classes)
+        or depends_on_rank(loader.sites("dataset"))
+    )
+
+
+def _splits_batches(usage: Usage, loop: Site) -> bool:
+    slices = (start for start in usage.starts if start.name == "islice")
+    if depends_on_rank(site for each in slices for site in passed_sites(arguments_of(each))[1:]):
+        return True
+    return any(_takes_a_share(loop.at(node)) for node in walk(loop.node))
+
+
+def _takes_a_share(site: Site) -> bool:
+    node = site.node
+    if isinstance(node, cst.Subscript):
+        return any(naming.RANK.search(words(each)) for each in node.slice)
+    if isinstance(node, cst.Comparison):
+        return bool(_TAKES_TURNS.search(site.code()))
+    return isinstance(node, cst.Call) and last_name(node) == "scatter"
 
 
 def _seeds_by_rank(loader: Loader, frames: list[Frame]) -> bool:
     """Ranks that are seeded apart shuffle apart, which is a way to sample and not a slip."""
-    seeds = list(loader.sites("generator"))
-    for frame in frames:
-        for call in frame.calls():
-            if _SEEDS.search(call.name):
-                seeds += (call.at(each.value) for each in cst.ensure_type(call.node, cst.Call).args)
-    return depends_on_rank(seeds)
+    calls = (call for frame in frames for call in frame.calls() if "seed" in call.name.lower())
+    seeds = (site for call in calls for site in passed_sites(arguments_of(call)))
+    return depends_on_rank([*loader.sites("generator"), *seeds])

@@ -69,7 +69,7 @@ def _uses(analysis: Analysis) -> tuple[list[_Use], list[_Use], list[_Use]]:
         for variable, group in frame.scope.bindings.items():
             if variable.endswith(".state.epoch_length"):
                 kept = (each for each in group if each.value and dotted(each.value) != "None")
-                owned += ((each.target, each.target.value.value) for each in kept)  # type: ignore[attr-defined]
+                owned += ((each.target, _owner(_owner(each.target))) for each in kept)
         for node, owner in owned:
             if owner and (engines_of(frame.at(owner)) or _is_plainly_engine(frame.at(node), owner)):
                 for context in contexts(frame):
@@ -77,6 +77,10 @@ def _uses(analysis: Analysis) -> tuple[list[_Use], list[_Use], list[_Use]]:
                         _Use(context.at(node), engines_of(context.at(owner)))
                     )
     return found["run"], found["set_data"], found["epoch_length"]
+
+
+def _owner(attribute: cst.CSTNode) -> cst.CSTNode:
+    return cst.ensure_type(attribute, cst.Attribute).value
 
 
 def _is_plainly_engine(site: Site, owner: cst.CSTNode) -> bool:
@@ -174,13 +178,14 @@ def _is_reset(run: _Use, nodes: list[cst.CSTNode], place: Site) -> bool:
 
 def _is_higher(limit: Site, earlier: Site) -> bool | None:
     before = argument_sites(earlier, "max_epochs", 1)
-    old = list(before[0].values()) if before else [Constant(1)]
-    new = list(limit.values())
-    numbers = [each.value for each in (*old, *new) if isinstance(each, Constant)]
-    if len(numbers) == len(old) + len(new) == 2 and all(isinstance(each, int) for each in numbers):
-        return numbers[1] > numbers[0]  # type: ignore[operator,no-any-return]
-    return (
-        False
-        if before and before[0].code() == limit.code() and before[0].frame is limit.frame
-        else None
-    )
+    old, new = _number(before[0]) if before else 1, _number(limit)
+    if old is not None and new is not None:
+        return new > old
+    is_same = before and before[0].code() == limit.code() and before[0].frame is limit.frame
+    return False if is_same else None
+
+
+def _number(site: Site) -> int | None:
+    first, *others = site.values()
+    number = first.value if isinstance(first, Constant) and not others else None
+    return number if isinstance(number, int) else None

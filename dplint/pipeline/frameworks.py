@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import cached_property
 
 
 class Names:
@@ -26,6 +27,11 @@ class Names:
 
     def __or__(self, other: Names) -> Names:
         return Names(*self._entries, *other._entries)
+
+    @cached_property
+    def words(self) -> list[str]:
+        """The last part of each name, for searches in text."""
+        return [entry.replace(":", ".").rpartition(".")[2] for entry in self._entries]
 
     def has_any(self, names: Iterable[str]) -> bool:
         return any(name in self for name in names)

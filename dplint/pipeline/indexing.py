@@ -5,6 +5,7 @@ from __future__ import annotations
 import enum
 import re
 from collections.abc import Iterable, Iterator
+from itertools import takewhile
 from typing import NamedTuple
 
 import libcst as cst
@@ -109,7 +110,7 @@ class _Tracer:
     def _is_last_resort(self, site: Site) -> bool:
         """It is reached only after a `try` or a loop has failed to return the indexed sample."""
         scope = site.scope
-        for earlier in scope.returned[: scope.returned.index(site.node)]:  # type: ignore[arg-type]
+        for earlier in takewhile(lambda each: each is not site.node, scope.returned):
             blocks = (
                 p
                 for p, _ in scope.ancestors(earlier)
@@ -164,7 +165,7 @@ class _Tracer:
 
     def _is_echo(self, element: Site) -> bool:
         """`return sample, index` does not make the sample follow the index."""
-        is_index = dotted(element.node.value) == self.index.name  # type: ignore[attr-defined]
+        is_index = dotted(children(element.node)[-1]) == self.index.name
         step = element.scope.step_of(element.node)
         display = element.scope.parent_of(element.node)
         return is_index and isinstance(step, cst.Return) and step.value is display

@@ -15,7 +15,7 @@ from dplint.semantics.attributes import stores_by_maker
 from dplint.semantics.callers import contexts
 from dplint.semantics.calls import callees, function_values, is_plainly_named, setup_frames
 from dplint.semantics.classes import library_bases
-from dplint.semantics.conditions import can_run, conditions_at, conditions_of, truth_of
+from dplint.semantics.conditions import can_run, conditions_along, conditions_of, truth_of
 from dplint.semantics.control import Guard
 from dplint.semantics.tree import last_name, receiver
 from dplint.semantics.values import (
@@ -96,7 +96,7 @@ class Loader:
                     if truth_of(value) is not False:
                         known = value.value if isinstance(value, Constant) else None
                         found.append(Switch(source, known, holds | extra))
-        here = frozenset().union(*map(conditions_at, self.site.stack()))
+        here = conditions_along(self.site)
         return [each._replace(conditions=each.conditions | here) for each in found]
 
 

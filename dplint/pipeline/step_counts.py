@@ -148,7 +148,7 @@ def _measures(site: Site, frame: Frame, resize: _Resize) -> bool:
         return False
     if isinstance(node, cst.Call) and last_name(node) == "len" and node.args:
         return dotted(node.args[0].value) in resize.variables
-    divides = isinstance(node, cst.BinaryOperation) and isinstance(
-        node.operator, cst.Divide | cst.FloorDivide
-    )
-    return divides and dotted(node.right) in resize.variables  # type: ignore[attr-defined]
+    if not isinstance(node, cst.BinaryOperation):
+        return False
+    divides = isinstance(node.operator, cst.Divide | cst.FloorDivide)
+    return divides and dotted(node.right) in resize.variables

@@ -31,6 +31,11 @@ class Clash(NamedTuple):
     transfer: Transfer
     certain: bool
 
+    def entry(self, loader: Loader) -> Site | None:
+        """The call in the dataset or the collate function that leads to the transfer."""
+        inner = [site for site in self.transfer.site.stack() if site not in loader.site.stack()]
+        return inner[-1] if inner else None
+
 
 def sample_transfers(dataset: Dataset) -> list[Transfer]:
     found = [

@@ -117,8 +117,9 @@ class Analysis:
 
     def evaluate(self, site: Site) -> Values:
         effort = self.effort
-        if (known := effort.memo.get(site)) is not None:
-            return known  # type: ignore[no-any-return]
+        known: Values | None = effort.memo.get(site)
+        if known is not None:
+            return known
         unknown = only(Opaque(site))
         effort.steps = effort.steps + 1 if effort.depth else 0
         if effort.steps > effort.most_steps or effort.depth == _DEEPEST_EVALUATION:

@@ -123,7 +123,7 @@ def _calls_of(reference: Site) -> list[Site]:
     if not isinstance(step, cst.Assign) or isinstance(parent, cst.Arg | cst.Attribute):
         return []
     alias = dotted(step.targets[0].target)
-    return [c for c in reference.frame.calls() if alias and dotted(c.node.func) == alias]  # type: ignore[attr-defined]
+    return [reference.at(c) for c in scope.all(cst.Call) if alias and dotted(c.func) == alias]
 
 
 def _as_seen_by_subclass(reference: Site, frame: Frame) -> Site:

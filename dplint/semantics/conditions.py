@@ -74,6 +74,11 @@ def conditions_at(site: Site) -> Conditions:
     return conditions | {IN_HANDLER} if site.scope.is_in_handler(site.node) else conditions
 
 
+def conditions_along(site: Site) -> Conditions:
+    """With those of the calls that lead to the site."""
+    return frozenset().union(*map(conditions_at, site.stack()))
+
+
 def _atoms(test: cst.BaseExpression, outcome: bool) -> Iterator[tuple[str, bool]]:
     if isinstance(test, cst.UnaryOperation) and isinstance(test.operator, cst.Not):
         yield from _atoms(test.expression, not outcome)

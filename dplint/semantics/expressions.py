@@ -70,8 +70,9 @@ def _literal(site: Site) -> Values:
     if isinstance(node, cst.SimpleString):
         # Not evaluated_value, which warns about the user's escape sequences.
         return only(Constant(node.raw_value))
+    assert isinstance(node, cst.Integer | cst.Float)
     try:
-        return only(Constant(node.evaluated_value))  # type: ignore[attr-defined]
+        return only(Constant(node.evaluated_value))
     except (ValueError, SyntaxError):
         return {}
 

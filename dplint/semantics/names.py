@@ -12,7 +12,7 @@ from dplint.semantics.bindings import EACH, Binding, Kind, unpack
 from dplint.semantics.conditions import can_hold, conditions_at, conditions_of
 from dplint.semantics.control import EXIT, Guard
 from dplint.semantics.patterns import word_pattern
-from dplint.semantics.tree import COMPREHENSIONS, dotted
+from dplint.semantics.tree import dotted
 from dplint.semantics.values import ALWAYS, Conditions, Frame, Site, memoized, nothing
 
 
@@ -91,9 +91,7 @@ def select(live: list[Binding], frame: Frame) -> list[Definition]:
 
 def _in_comprehension(variable: str, site: Site) -> list[Definition]:
     for parent, _ in site.scope.ancestors(site.node):
-        if type(parent) not in COMPREHENSIONS:
-            continue
-        clause: cst.CompFor | None = parent.for_in  # type: ignore[attr-defined]
+        clause: cst.CompFor | None = getattr(parent, "for_in", None)
         while clause and not site.scope.is_inside(site.node, clause.iter):
             for name, binding in unpack(clause.target, clause.iter, (EACH,)):
                 if name == variable:

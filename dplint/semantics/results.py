@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import sys
 
 import libcst as cst
 
@@ -110,11 +111,13 @@ def _copied(value: Value, site: Site) -> Value:
 
 def _converted(name: str, site: Site) -> Values:
     convert = {"builtins.int": int, "builtins.float": float, "builtins.bool": bool}[name]
-    values = argument_values(site, "x", 0)
-    try:
-        return {Constant(convert(value.value)): when for value, when in values.items()}  # type: ignore[union-attr]
-    except (AttributeError, TypeError, ValueError, OverflowError):
-        return {}
+    found: Values = {}
+    for value, conditions in argument_values(site, "x", 0).items():
+        number = value.value if isinstance(value, Constant) else None
+        if not isinstance(number, int | float) or not abs(number) < sys.float_info.max:
+            return {}
+        found[Constant(convert(number))] = conditions
+    return found
 
 
 def _super(frame: Frame | None) -> Values:

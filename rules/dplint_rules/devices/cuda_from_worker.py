@@ -31,6 +31,7 @@ def check(facts: Facts) -> Iterator[Report]:
             f"Return CPU tensors and move each batch after the loader, or {off}",
             [
                 (clash.transfer.site, "the data is put on the GPU here"),
+                (clash.entry(loader), "which is reached from here"),
                 (clash.switch.site, f"the loader built here {has}"),
             ],
         )

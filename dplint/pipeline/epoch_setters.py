@@ -1,0 +1,114 @@
+"""Which calls of `set_epoch` can reach a sampler."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+import libcst as cst
+
+from dplint.pipeline import frameworks
+from dplint.pipeline.loaders import loader_of
+from dplint.pipeline.passes import Usage
+from dplint.pipeline.samplers import EpochSampler
+from dplint.semantics.calls import called_names, reach
+from dplint.semantics.flow import Act, Holder, Use, follow
+from dplint.semantics.tree import dotted
+from dplint.semantics.values import (
+    Frame,
+    Opaque,
+    Site,
+    Value,
+    may_be_same,
+    memoized,
+    nothing,
+    origin,
+)
+
+_SETTER_CODE = re.compile(r"\.\s*set_epoch\b|sampler\s*\.epoch\s*\+?=(?!=)")
+_MANAGES = re.compile(r"prepare|setup|fit|train")
+_RUNS_HOOKS = re.compile(r"hook|callback|event|trigger")
+_INDIRECT_SETTER = re.compile(r"getattr\([^\n]*set_epoch")
+
+
+def is_set_out_of_sight(sampler: EpochSampler, usage: Usage) -> bool:
+    """Whether a library receives the sampler or its loader, and so may set the epoch."""
+    if usage.lightning or any(map(_may_manage, usage.handovers)):
+        return True
+    touched = (use.site for use in usage.uses if use.act is Act.TOUCHED)
+    taken = [site for site in touched if site.name in ("sampler", "batch_sampler")]
+    if sampler.made is usage.loader.made:
+        # The loader made its own sampler, so whoever asks for it cannot be followed by value.
+        return bool(taken)
+    uses = (use for start in (sampler.site, *taken) for use in follow(start, _handed_over))
+    return any(use.act is Act.PASSED for use in uses)
+
+
+def _may_manage(handover: Site) -> bool:
+    """A wrapper that is returned affects only its own result, which is not the one followed."""
+    is_returned = isinstance(handover.scope.parent_of(handover.node), cst.Return)
+    return not is_returned or bool(_MANAGES.search(handover.name))
+
+
+def _handed_over(holder: Holder, call: Site) -> Iterator[Use]:
+    known = frameworks.BYSTANDERS | frameworks.BATCH_SAMPLERS
+    harmless = known.has_any(called_names(call)) or call.name == "__init__"
+    if not (holder.path or harmless or any(map(loader_of, call.values()))):
+        yield Use(Act.PASSED, call)
+
+
+def is_set_indirectly(stack: list[Site]) -> bool:
+    return any(_INDIRECT_SETTER.search(site.scope.module.source.text) for site in stack)
+
+
+def setters_of(sampler: EpochSampler, stack: list[Site]) -> list[Site]:
+    """The attributes, as in `sampler.set_epoch`, that may belong to it. `stack` leads to a pass."""
+    analysis, around = sampler.site.analysis, [*stack, *sampler.site.stack()]
+    paths = analysis.project.mentioning("set_epoch", *(site.scope.module for site in around))
+    modules = (analysis.any_call_of(analysis.project.module(path).scope) for path in paths)
+    found = []
+    for setter in (each for module in modules for each in _setters_in(module)):
+        owners = setter.at(cst.ensure_type(setter.node, cst.Attribute).value).values()
+        is_unidentified = any(map(_may_be_anything, owners))
+        if any(_is(each, sampler) for each in owners) or (
+            is_unidentified and _is_near(setter, around)
+        ):
+            found.append(setter)
+    return found
+
+
+@memoized(nothing)
+def _setters_in(module: Frame) -> list[Site]:
+    found = []
+    for frame in module.analysis.frames_matching(_SETTER_CODE, module.scope.module):
+        for node in frame.scope.all(cst.Attribute):
+            assigns = node.attr.value == "epoch" and dotted(node) in frame.scope.bindings
+            if node.attr.value == "set_epoch" or (assigns and "sampler" in dotted(node)):
+                found.append(frame.at(node))
+    return found
+
+
+def _is(value: Value, sampler: EpochSampler) -> bool:
+    made = origin(value)
+    return made is not None and may_be_same(made, sampler.site)
+
+
+def _may_be_anything(value: Value) -> bool:
+    if not isinstance(value, Opaque):
+        return False
+    is_made = isinstance(value.site.node, cst.Call) and value.name.rpartition(".")[2][:1].isupper()
+    return not (is_made and value.name.startswith("torch."))
+
+
+def _is_near(setter: Site, around: list[Site]) -> bool:
+    """Whether the code around the loop can run the call, unlike a call in a sibling script."""
+    modules = {site.scope.module for site in around}
+    if setter.scope.module in modules:
+        return True
+    if hook := setter.scope.owner:
+        runs_hooks = any(
+            each.scope.parent and each.scope.may_mention(_RUNS_HOOKS) for each in around
+        )
+        if runs_hooks or any(hook.name in module.code for module in modules):
+            return True
+    return any(f.scope is setter.scope for f in reach([site.frame for site in around], depth=2))

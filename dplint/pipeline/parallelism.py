@@ -1,0 +1,67 @@
+"""Where a job makes its training data-parallel."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import libcst as cst
+
+from dplint.pipeline import frameworks
+from dplint.semantics.callers import call_stacks
+from dplint.semantics.calls import (
+    called_names,
+    function_values,
+    is_plainly_named,
+    reach,
+    setup_frames,
+)
+from dplint.semantics.conditions import can_run
+from dplint.semantics.tree import walk
+from dplint.semantics.values import Frame, Instance, Opaque, Site
+
+if TYPE_CHECKING:
+    from dplint.semantics.analysis import Analysis
+
+
+def may_be_parallel(analysis: Analysis) -> bool:
+    """A search of the project's text, which spares most projects every other question."""
+    project, code = analysis.project, analysis.module.code
+    return any(word in code or project.mentioning(word) for word in frameworks.DATA_PARALLEL.words)
+
+
+def parallel_model(loop: Site) -> Site | None:
+    """Where the model that the loop calls was wrapped."""
+    for node in walk(loop.node):
+        for value in function_values(loop.at(node)) if isinstance(node, cst.Call) else ():
+            if isinstance(value, Opaque) and frameworks.DATA_PARALLEL.made(value.name):
+                return value.site
+    return None
+
+
+def parallel_calls(frames: list[Frame]) -> Iterator[Site]:
+    for frame in frames:
+        if any(word in frame.scope.module.code for word in frameworks.DATA_PARALLEL.words):
+            for call in filter(is_plainly_named, frame.calls()):
+                if frameworks.DATA_PARALLEL.has_any(called_names(call)) and can_run(call):
+                    yield call
+
+
+def job_frames(built: Site, loop: Site) -> list[Frame]:
+    """The functions that lead to where a loader is built and to its loop, and what they call."""
+    stacks = [built.stack(), *_stacks_in_same_job(loop, built)]
+    frames = [site.frame for stack in stacks for site in stack]
+    for frame in frames.copy():
+        if isinstance(frame.receiver, Instance):
+            frames += setup_frames(frame.receiver)
+        if frame.outer and not frame.outer.scope.is_class:
+            frames.append(frame.outer)
+    return list(reach(frames, depth=3))
+
+
+def _stacks_in_same_job(loop: Site, built: Site) -> list[list[Site]]:
+    """A loop that several scripts share belongs here to the script that built the loader."""
+    stacks = list(call_stacks(loop))
+    homes = {site.scope.module for site in built.stack()}
+    shared = [stack for stack in stacks if stack[-1].scope.module in homes]
+    return shared or (stacks if len(stacks) == 1 else [loop.stack()])

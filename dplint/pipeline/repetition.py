@@ -1,0 +1,63 @@
+"""Which loops pass over a loader more than once."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import libcst as cst
+
+from dplint.pipeline.passes import Usage
+from dplint.semantics.arguments import argument_values, arguments_of
+from dplint.semantics.callers import call_stacks
+from dplint.semantics.dependence import varies_with
+from dplint.semantics.tree import last_name
+from dplint.semantics.values import Constant, Site
+
+_COUNTERS = ("range", "trange", "count", "tqdm")
+
+
+class RepeatedPass(NamedTuple):
+    """`stack` leads to the start of a pass. `step` is the part of it that lies in `loop`."""
+
+    stack: list[Site]
+    step: Site
+    loop: Site
+
+    @property
+    def start(self) -> Site:
+        return self.stack[0]
+
+
+def repeated_passes(usage: Usage) -> Iterator[RepeatedPass]:
+    """For each way to reach each start, the loops around it, innermost first."""
+    for start in usage.starts:
+        if isinstance(start.node, cst.Call) and start.name == "run":
+            epochs = argument_values(start, "max_epochs", 1)
+            if epochs and list(epochs) != [Constant(1)]:
+                yield RepeatedPass([start], start, start)
+        elif not _is_peek(start):
+            for stack in call_stacks(start):
+                for step in stack:
+                    loops = map(step.at, step.scope.loops_around(step.node))
+                    yield from (
+                        RepeatedPass(stack, step, each) for each in loops if _repeats(each, start)
+                    )
+
+
+def _is_peek(start: Site) -> bool:
+    """`next(iter(loader))`."""
+    argument = start.scope.parent_of(start.node)
+    call = start.scope.parent_of(argument) if isinstance(argument, cst.Arg) else None
+    return call is not None and last_name(call) == "next"
+
+
+def _repeats(loop: Site, start: Site) -> bool:
+    if not isinstance(loop.node, cst.For):
+        return True
+    counted = loop.at(loop.node.iter)
+    if counted.name not in _COUNTERS:
+        # A loop over several loaders passes over each of them once.
+        return not varies_with([start.at(getattr(start.node, "iter", start.node))], loop)
+    is_once = list(argument_values(counted, "stop", 0)) == [Constant(1)]
+    return not (is_once and len(arguments_of(counted)) == 1)
