@@ -6,3 +6,10 @@
   types: [python]
   # dplint uses all cores itself, and parses shared modules once.
   require_serial: true
+- id: dplint-fix
+  name: dplint fix
+  description: Fix the PyTorch data-pipeline bugs that can be fixed safely, and report the rest.
+  entry: dplint fix --force-exclude
+  language: python
+  types: [python]
+  require_serial: true

@@ -21,7 +21,7 @@ else:
 
 _KEYS = (
     *("select", "extend-select", "ignore", "per-file-ignores"),
-    *("exclude", "extend-exclude", "force-exclude"),
+    *("exclude", "extend-exclude", "force-exclude", "no-runtime"),
 )
 
 
@@ -56,6 +56,7 @@ class Config:
     exclude: Patterns = field(default_factory=lambda: Patterns(Path()))
     force_exclude: bool = False
     per_file_ignores: tuple[tuple[Patterns, frozenset[str]], ...] = ()
+    no_runtime: bool = False
 
     def ignored_in(self, path: Path) -> set[str]:
         return {
@@ -116,27 +117,34 @@ def _parse(table: Mapping[str, Any], folder: Path) -> Config:
         if key not in _KEYS:
             hint = suggestion(key, _KEYS) or f"; the keys are {', '.join(_KEYS)}"
             raise SetupError(f"unknown key `{key}`{hint}")
-    force_exclude, per_file = table.get("force-exclude", False), table.get("per-file-ignores", {})
-    if not isinstance(force_exclude, bool):
-        raise SetupError("`force-exclude` must be true or false")
+    per_file = table.get("per-file-ignores", {})
     if not isinstance(per_file, dict):
         raise SetupError("`per-file-ignores` must be a table from file patterns to lists of rules")
     ignores = []
     for pattern in per_file:
-        selectors = _strings(per_file, pattern)
+        selectors = _strings(per_file, pattern, " in `per-file-ignores`")
         require_known(selectors)
-        ignores.append((Patterns(folder, [pattern]), frozenset().union(*map(codes_of, selectors))))
+        files = Patterns(folder, ["*", pattern] if pattern.startswith("!") else [pattern])
+        ignores.append((files, frozenset().union(*map(codes_of, selectors))))
     select = _strings(table, "select") if "select" in table else None
     return Config(
         Selection(select, _strings(table, "extend-select"), _strings(table, "ignore")),
         Patterns(folder, _strings(table, "exclude") + _strings(table, "extend-exclude")),
-        force_exclude,
+        _flag(table, "force-exclude"),
         tuple(ignores),
+        _flag(table, "no-runtime"),
     )
 
 
-def _strings(table: Mapping[str, Any], key: str) -> tuple[str, ...]:
+def _flag(table: Mapping[str, Any], key: str) -> bool:
+    value = table.get(key, False)
+    if not isinstance(value, bool):
+        raise SetupError(f"`{key}` must be true or false")
+    return value
+
+
+def _strings(table: Mapping[str, Any], key: str, where: str = "") -> tuple[str, ...]:
     value = table.get(key, [])
     if not isinstance(value, list) or not all(isinstance(each, str) for each in value):
-        raise SetupError(f"`{key}` must be a list of strings")
+        raise SetupError(f"`{key}`{where} must be a list of strings")
     return tuple(value)

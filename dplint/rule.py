@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from dplint.fixing.edits import Fix
     from dplint.pipeline.facts import Facts
     from dplint.semantics.values import Site
 
@@ -33,6 +34,8 @@ class Report:
     message: str
     remedy: str
     related: Sequence[tuple[Site | None, str]] = ()
+    fix: Callable[[], Fix] | None = None
+    """Raises `NoFixError` where it has none to offer."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,7 @@ class Rule:
     harm: str
     reported: str
     fine: str
+    fix: str = ""
     bad: str = ""
     good: str = ""
     triggers: tuple[str, ...] = ()

@@ -8,6 +8,7 @@ import click
 
 from dplint import __version__
 from dplint.cli.check import check
+from dplint.cli.fix import fix
 from dplint.cli.rule import rule
 from dplint.errors import SetupError
 from dplint.reporting.excerpts import printable
@@ -29,4 +30,5 @@ def main() -> None:
 
 
 main.add_command(check)
+main.add_command(fix)
 main.add_command(rule)

@@ -15,11 +15,11 @@ import click
 _SECONDS_BEFORE_PROGRESS = 1.0
 
 
-def show(text: str) -> None:
+def show(text: str, *, newline: bool = True, err: bool = False) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     is_plain = bool(os.environ.get("NO_COLOR")) or os.environ.get("TERM") == "dumb"
-    click.echo(text, color=False if is_plain else None)
+    click.echo(text, nl=newline, err=err, color=False if is_plain else None)
 
 
 @contextmanager

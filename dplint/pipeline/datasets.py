@@ -14,6 +14,7 @@ from dplint.pipeline import frameworks, naming
 from dplint.pipeline.library import is_model, passed_values
 from dplint.pipeline.loaders import loader_of
 from dplint.semantics.arguments import argument_values, arguments_of
+from dplint.semantics.attributes import stores_by_maker
 from dplint.semantics.callers import constructions
 from dplint.semantics.calls import (
     called_names,
@@ -35,6 +36,7 @@ from dplint.semantics.values import (
     Site,
     Value,
     memoized,
+    union,
 )
 
 if TYPE_CHECKING:
@@ -101,7 +103,8 @@ class Dataset:
         is_graph = frameworks.GRAPH_DATASET_BASES.has_any(self.bases)
         if site and (is_graph or not self.entries):
             for name in frameworks.TRANSFORM_ARGUMENTS:
-                for transform in argument_values(site, name):
+                later = (each.value for each in stores_by_maker(self.made, name) if each.value)
+                for transform in union([argument_values(site, name), *map(Site.values, later)]):
                     yield from invoke(transform, site)
 
     @cached_property
@@ -176,7 +179,7 @@ def is_dataset_class(cls: Class) -> bool:
         return False
     made = (each.site for each in constructions(cls) if each.site)
     sites = (site for site in made if _NEAR_LOADER.search(site.scope.module.code))
-    uses = (use for site in sites for use in follow(site, _towards_loader, _MOST_STEPS_TO_LOADER))
+    uses = (use for site in sites for use in follow(site, towards_loader, _MOST_STEPS_TO_LOADER))
     return any(use.act is Act.PASSED for use in uses)
 
 
@@ -194,7 +197,7 @@ def serves_as_dataset(cls: Class) -> bool:
     return any(map(is_dataset_class, [cls, *subclasses(cls)]))
 
 
-def _towards_loader(holder: Holder, call: Site) -> Iterator[Holder | Use]:
+def towards_loader(holder: Holder, call: Site) -> Iterator[Holder | Use]:
     names = called_names(call)
     if (frameworks.DATASET_WRAPPERS | frameworks.DATASET_SPLITTERS).has_any(names):
         yield Holder(call)
@@ -237,15 +240,9 @@ def _is_given_device(made: Instance) -> bool:
 def library_datasets(analysis: Analysis) -> Iterator[Dataset]:
     """The library datasets that the file builds with a transform."""
     for frame in analysis.frames_matching(_TRANSFORM_CODE):
-        for call in frame.calls():
-            given = (each.keyword for each in cst.ensure_type(call.node, cst.Call).args)
-            transformed = any(k and k.value in frameworks.TRANSFORM_ARGUMENTS for k in given)
-            if transformed and is_plainly_named(call):
-                yield from (
-                    Dataset(Opaque(call, f"{n}()"))
-                    for n in called_names(call)
-                    if _is_dataset_name(n)
-                )
+        for call in filter(is_plainly_named, frame.calls()):
+            names = filter(_is_dataset_name, called_names(call))
+            yield from (Dataset(Opaque(call, f"{name}()")) for name in names)
 
 
 def datasets_in(values: Iterable[Value]) -> list[Dataset]:

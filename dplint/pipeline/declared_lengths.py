@@ -10,13 +10,14 @@ import libcst as cst
 
 from dplint.pipeline import frameworks
 from dplint.pipeline.datasets import Dataset
+from dplint.pipeline.lightning import cuts_epochs
 from dplint.pipeline.loaders import loader_of
 from dplint.pipeline.passes import lightning_handover, through_library
 from dplint.semantics.callers import constructions
 from dplint.semantics.control import EXIT
 from dplint.semantics.dependence import sources
-from dplint.semantics.flow import Holder, Use, follow
-from dplint.semantics.tree import last_name
+from dplint.semantics.flow import Act, Holder, Use, follow
+from dplint.semantics.tree import last_name, walk
 from dplint.semantics.values import Class, Constant, Frame, Instance, Library, Site, Value
 
 if TYPE_CHECKING:
@@ -34,6 +35,7 @@ class FakeLength(NamedTuple):
     returned: Site
     handover: Site | None
     certain: bool
+    is_measured: bool
 
 
 def fake_lengths(analysis: Analysis) -> Iterator[FakeLength]:
@@ -50,14 +52,16 @@ def _fake_length(stream: Dataset, cls: Class) -> Iterator[FakeLength]:
         claimed = min(map(_size, returned.values()))
         if claimed < _SUSPICIOUS or _may_reach(stream, returned):
             continue
-        # A data set can hold a million samples. A rollout that claims to does not.
-        is_round = re.fullmatch(r"10*|9+", str(claimed)) is not None
-        if claimed < _BEYOND_ANY_EPOCH and not (is_round and _is_short(stream)):
+        # A measured size is not round, and a data set can hold a million samples.
+        is_round = re.fullmatch(r"\d0*|9+", str(claimed)) or re.fullmatch("10*|1+", f"{claimed:b}")
+        if not is_round or (claimed < _BEYOND_ANY_EPOCH and not _is_short(stream)):
             continue
         uses = follow(stream.made.site, _through_loader) if stream.made.site else []
         handover = lightning_handover(uses)
-        if handover or (not uses and _uses_lightning(cls)):
-            yield FakeLength(returned, handover, handover is not None and bool(stream.generators))
+        if not cuts_epochs(handover) if handover else not uses and _uses_lightning(cls):
+            is_measured = any(use.site.name in ("len", "__len__") for use in uses)
+            certain = handover is not None and bool(stream.generators)
+            yield FakeLength(returned, handover, certain, is_measured)
 
 
 def _size(value: Value) -> int:
@@ -81,9 +85,14 @@ def _is_endless(frame: Frame) -> bool:
     iterated += (each.item for each in scope.all(cst.From))
     yields, returns = scope.all(cst.Yield), scope.all(cst.Return)
     leaves = bool(scope.all(cst.Break)) or bool(yields and returns)
-    if not leaves and any(last_name(node) in _ENDLESS for node in iterated):
+    if not leaves and any(map(_never_ends, iterated)):
         return True
     return bool(scope.all(cst.Yield)) and not scope.flow.predecessors[EXIT]
+
+
+def _never_ends(node: cst.CSTNode) -> bool:
+    names = {last_name(each) for each in walk(node) if isinstance(each, cst.Call)}
+    return not names.isdisjoint(_ENDLESS) and names.isdisjoint(("islice", "zip", "takewhile"))
 
 
 def _counts_to(frame: Frame, length: Site) -> bool:
@@ -121,6 +130,8 @@ def _is_short(stream: Dataset) -> bool:
 def _through_loader(holder: Holder, call: Site) -> Iterator[Holder | Use]:
     if not holder.path and any(map(loader_of, call.values())):
         yield Holder(call)
+    elif call.name == "len":
+        yield Use(Act.TOUCHED, call)
     else:
         yield from through_library(holder, call)
 

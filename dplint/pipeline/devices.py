@@ -12,7 +12,7 @@ from dplint.pipeline.library import is_model
 from dplint.pipeline.placement import ON_CPU, Placement, Verdict, lacks_gpu, placement
 from dplint.semantics.arguments import argument_sites
 from dplint.semantics.bindings import Kind
-from dplint.semantics.calls import evident_callees, function_values, is_plainly_named
+from dplint.semantics.calls import called_names, evident_callees, function_values, is_plainly_named
 from dplint.semantics.conditions import can_run, conditions_along, truth
 from dplint.semantics.names import definitions
 from dplint.semantics.tree import last_name, receiver
@@ -29,6 +29,7 @@ from dplint.semantics.values import (
 from dplint.semantics.variables import parameter_sources
 
 _TRANSFER_CODE = re.compile(r"cuda|\.\s*to\b|device|map_location|\.type\b|Tensor\(")
+_TENSOR_METHODS = re.compile(r"to|new_\w+|(with|set)_format|\w*[tT]ensor\w*")
 _DEVICE_KEYWORDS = ("device", "map_location")
 
 
@@ -102,7 +103,10 @@ def _destination(call: Site) -> tuple[Site | None, Placement]:
     if name == "cuda":
         return None, (Verdict.YES, ALWAYS)
     if named:
-        return call.at(named[0]), placement(call.at(named[0]), True)
+        place = placement(call.at(named[0]), True)
+        # Elsewhere, a `device` that is not spelled out may be a sensor or a microphone.
+        counts = place[0] is Verdict.YES and name not in ("dict", "format")
+        return call.at(named[0]), place if counts or _makes_tensors(call) else ON_CPU
     if name == "to":
         first = [each for each in argument_sites(call, "device", 0) if "dtype" not in each.name]
         return (first[0], placement(first[0], False)) if first else (None, ON_CPU)
@@ -110,6 +114,11 @@ def _destination(call: Site) -> tuple[Site | None, Placement]:
     usable = [kind for kind, conditions in kinds.items() if not lacks_gpu(conditions)]
     on_gpu = [library_name(kind).startswith("torch.cuda.") for kind in usable]
     return None, (Verdict.YES if all(on_gpu) else Verdict.MAYBE, ALWAYS) if any(on_gpu) else ON_CPU
+
+
+def _makes_tensors(call: Site) -> bool:
+    names = called_names(call) if is_plainly_named(call) else []
+    return frameworks.TENSOR_LIBRARIES.has_any(names) or bool(_TENSOR_METHODS.fullmatch(call.name))
 
 
 def _is_library_call(call: Site) -> bool:

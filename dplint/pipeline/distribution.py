@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -17,10 +18,12 @@ from dplint.pipeline.passes import Role, Usage, usage_of
 from dplint.pipeline.ranks import depends_on_rank
 from dplint.pipeline.samplers import Order, orders_of
 from dplint.semantics.arguments import arguments_of
+from dplint.semantics.bindings import Binding
 from dplint.semantics.classes import class_mentions
 from dplint.semantics.conditions import conditions_along, conditions_at
-from dplint.semantics.tree import last_name, walk, words
-from dplint.semantics.values import Frame, Instance, Opaque, Site, may_coincide
+from dplint.semantics.dependence import sources
+from dplint.semantics.tree import dotted, last_name, walk, words
+from dplint.semantics.values import ALWAYS, Conditions, Frame, Instance, Opaque, Site, may_coincide
 
 _MAY_BE_SPLIT = frozenset({Order.BY_RANK, Order.UNKNOWN})
 _TESTS_FOR_ONE_PROCESS = re.compile(r"== -?[01]$|<|is None$| in ")
@@ -44,7 +47,7 @@ def unsharded(loader: Loader) -> Unsharded | None:
         return None
     frames, model = job_frames(loader.site, loop), parallel_model(loop)
     parallel = model or next(parallel_calls(frames), None)
-    if not parallel or not may_coincide(conditions_along(parallel), conditions_along(loader.site)):
+    if not parallel or not may_coincide(conditions_along(parallel), _in_use(loader, loop)):
         return None
     datasets = datasets_in(flattened(loader.values("dataset")))
     # Only a map-style dataset can be shuffled. Any other unknown object may be a stream.
@@ -57,6 +60,16 @@ def unsharded(loader: Loader) -> Unsharded | None:
     ):
         return None
     return Unsharded(parallel, loop, bool(model and usage.training_loop and not doubtful))
+
+
+def _in_use(loader: Loader, loop: Site) -> Conditions:
+    """The conditions under which the loader is built, and not replaced before the loop."""
+    header = loop.at(getattr(loop.node, "iter", loop.node))
+    holders = (
+        site for site in sources([header], into_calls=False) if isinstance(site.node, cst.Name)
+    )
+    kept = (site.evident_values().get(loader.made, ALWAYS) for site in holders)
+    return conditions_along(loader.site).union(*kept)
 
 
 def _own_training_loop(usage: Usage) -> Site | None:
@@ -105,8 +118,20 @@ def _splits_data(loader: Loader, datasets: list[Dataset]) -> bool:
     return (
         any(each.is_stream for each in datasets)
         or any(class_mentions(cls, naming.RANK) for cls in classes)
-        or depends_on_rank(loader.sites("dataset"))
+        or depends_on_rank([*loader.sites("dataset"), *_changes_to(loader.sites("dataset"))])
     )
+
+
+def _changes_to(datasets: list[Site]) -> Iterator[Site]:
+    """What goes into `data.rows = ...` and `data.split(...)`."""
+    for site in sources(datasets, into_calls=False):
+        is_variable = isinstance(site.node, cst.Name) and not site.scope.is_self(site.node)
+        changes = (
+            site.scope.changes.get(dotted(site.node), ()) if is_variable or site in datasets else ()
+        )
+        for change in () if naming.SETTINGS.fullmatch(site.name) else changes:
+            given = [change.value] if isinstance(change, Binding) else change.args
+            yield from (site.at(each) for each in given if each)
 
 
 def _splits_batches(usage: Usage, loop: Site) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import enum
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import libcst as cst
@@ -37,6 +37,8 @@ class DataChange(NamedTuple):
     site: Site
     first_run: Site | None
     certain: bool
+    engines: Sequence[Instance | Opaque] = ()
+    set_by_hand: Sequence[Site] = ()
 
 
 class _Use(NamedTuple):
@@ -50,15 +52,17 @@ class _Use(NamedTuple):
 
 def data_changes(analysis: Analysis) -> Iterator[DataChange]:
     runs, swaps, by_hand = _uses(analysis)
-    for use in filter(_changes_length, by_hand):
-        yield DataChange(Change.SET_BY_HAND, use.site, None, False)
-    for use in swaps:
-        if not any(use.shares_engine(each) for each in by_hand):
-            yield from _swapped(use, [run for run in runs if use.shares_engine(run)])
-    for use in runs:
-        explicit = any(_has_explicit_length(run) for run in runs if use.shares_engine(run))
-        if not explicit and not any(use.shares_engine(each) for each in by_hand):
-            yield from _continued(use, runs)
+    for use in (*by_hand, *swaps, *runs):
+        own_runs = [each for each in runs if use.shares_engine(each)]
+        lengths = [each.site for each in by_hand if use.shares_engine(each)]
+        found: Iterable[DataChange] = ()
+        if use in by_hand:
+            found = [DataChange(Change.SET_BY_HAND, use.site, None, False)] * _changes_length(
+                use, own_runs
+            )
+        elif not lengths and not any(map(_has_explicit_length, own_runs)):
+            found = _swapped(use, own_runs) if use in swaps else _continued(use, runs)
+        yield from (each._replace(engines=use.engines, set_by_hand=lengths) for each in found)
 
 
 def _uses(analysis: Analysis) -> tuple[list[_Use], list[_Use], list[_Use]]:
@@ -94,12 +98,13 @@ def _is_plainly_engine(site: Site, owner: cst.CSTNode) -> bool:
     )
 
 
-def _changes_length(use: _Use) -> bool:
-    """A number that is set once is an explicit length, like `epoch_length=`."""
+def _changes_length(use: _Use, runs: list[_Use]) -> bool:
+    """A number, or a length set before the only run, is as explicit as `epoch_length=`."""
     step = use.site.scope.step_of(use.site.node)
-    is_literal = isinstance(step, cst.Assign) and isinstance(step.value, cst.Integer)
+    is_set_up = isinstance(step, cst.Assign) and isinstance(step.value, cst.Integer)
+    is_set_up |= len(runs) == 1 and _steps_between(use.site, runs[0].site) is not None
     is_handler = "on" in use.site.scope.decorators
-    return not is_literal or is_handler or bool(use.site.scope.loops_around(use.site.node))
+    return not is_set_up or is_handler or bool(use.site.scope.loops_around(use.site.node))
 
 
 def _has_explicit_length(run: _Use) -> bool:
@@ -113,7 +118,7 @@ def _data(call: Site) -> Site | None:
 
 def _swapped(swap: _Use, runs: list[_Use]) -> Iterator[DataChange]:
     new = _data(swap.site)
-    if new is None or any(map(_has_explicit_length, runs)):
+    if new is None:
         return
     if not runs:
         yield DataChange(Change.SET_DATA, swap.site, None, False)

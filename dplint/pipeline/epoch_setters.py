@@ -25,7 +25,7 @@ from dplint.semantics.values import (
     origin,
 )
 
-_SETTER_CODE = re.compile(r"\.\s*set_epoch\b|sampler\s*\.epoch\s*\+?=(?!=)")
+_SETTER_CODE = re.compile(r"\.\s*set_epoch\b|(?<!self)\.(?:epoch|seed)\s*\+?=(?!=)")
 _MANAGES = re.compile(r"prepare|setup|fit|train")
 _RUNS_HOOKS = re.compile(r"hook|callback|event|trigger")
 _INDIRECT_SETTER = re.compile(r"getattr\([^\n]*set_epoch")
@@ -69,7 +69,8 @@ def setters_of(sampler: EpochSampler, stack: list[Site]) -> list[Site]:
     found = []
     for setter in (each for module in modules for each in _setters_in(module)):
         owners = setter.at(cst.ensure_type(setter.node, cst.Attribute).value).values()
-        is_unidentified = any(map(_may_be_anything, owners))
+        is_named = setter.name == "set_epoch" or "sampler" in dotted(setter.node)
+        is_unidentified = is_named and any(map(_may_be_anything, owners))
         if any(_is(each, sampler) for each in owners) or (
             is_unidentified and _is_near(setter, around)
         ):
@@ -82,8 +83,8 @@ def _setters_in(module: Frame) -> list[Site]:
     found = []
     for frame in module.analysis.frames_matching(_SETTER_CODE, module.scope.module):
         for node in frame.scope.all(cst.Attribute):
-            assigns = node.attr.value == "epoch" and dotted(node) in frame.scope.bindings
-            if node.attr.value == "set_epoch" or (assigns and "sampler" in dotted(node)):
+            assigns = node.attr.value in ("epoch", "seed") and dotted(node) in frame.scope.bindings
+            if node.attr.value == "set_epoch" or (assigns and not frame.scope.is_self(node.value)):
                 found.append(frame.at(node))
     return found
 

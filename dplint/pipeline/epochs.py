@@ -9,16 +9,19 @@ from typing import NamedTuple
 
 import libcst as cst
 
+from dplint.pipeline import naming
 from dplint.pipeline.epoch_setters import is_set_indirectly, is_set_out_of_sight, setters_of
 from dplint.pipeline.library import passed_sites
 from dplint.pipeline.loaders import Loader
-from dplint.pipeline.passes import Role, usage_of
+from dplint.pipeline.passes import Role, Usage, usage_of
 from dplint.pipeline.repetition import RepeatedPass, repeated_passes
 from dplint.pipeline.samplers import EpochSampler, epoch_samplers
 from dplint.semantics.arguments import argument_sites, arguments_of
 from dplint.semantics.callers import call_stacks
 from dplint.semantics.conditions import conditions_at
 from dplint.semantics.dependence import varies_with
+from dplint.semantics.names import definitions
+from dplint.semantics.tree import dotted
 from dplint.semantics.values import Constant, Site
 
 _ONE_RANK = re.compile(
@@ -35,11 +38,10 @@ class Fault(enum.Enum):
 
 
 class StaleEpoch(NamedTuple):
-    """`loop` repeats the pass that begins at `start`. `setter` is the call that does not help."""
+    """`setter` is the call that does not help."""
 
     sampler: EpochSampler
-    start: Site
-    loop: Site
+    repeated: RepeatedPass
     fault: Fault
     setter: Site | None
     certain: bool
@@ -50,15 +52,15 @@ def stale_epochs(loader: Loader) -> Iterator[StaleEpoch]:
         usage = usage_of(loader)
         if usage.role is Role.EVALUATION or is_set_out_of_sight(sampler, usage):
             continue
-        certain = sampler.always_shuffles and usage.role is Role.TRAINING
+        certain = sampler.always_shuffles and usage.training_loop is not None
         judged = set()
         for repeated in repeated_passes(usage):
             # Only the innermost loop that repeats an order has to set the epoch.
             if tuple(repeated.stack) in judged or _is_made_anew(sampler, loader, repeated.loop):
                 continue
             judged.add(tuple(repeated.stack))
-            if found := _unhelpful(sampler, repeated):
-                yield StaleEpoch(sampler, repeated.start, repeated.loop, *found, certain)
+            if found := _unhelpful(sampler, repeated, usage):
+                yield StaleEpoch(sampler, repeated, *found, certain)
                 break
 
 
@@ -72,19 +74,21 @@ def _is_made_anew(sampler: EpochSampler, loader: Loader, loop: Site) -> bool:
     return varies_with(given, loop) or not all(isinstance(each, Constant) for each in seeds)
 
 
-def _unhelpful(sampler: EpochSampler, repeated: RepeatedPass) -> tuple[Fault, Site | None] | None:
+def _unhelpful(
+    sampler: EpochSampler, repeated: RepeatedPass, usage: Usage
+) -> tuple[Fault, Site | None] | None:
     if is_set_indirectly(repeated.stack):
         return None
     faults: list[tuple[Fault, Site | None]] = []
     for setter in setters_of(sampler, repeated.stack):
-        fault = _fault(setter, repeated)
+        fault = _fault(setter, repeated, usage)
         if fault is None:
             return None
         faults.append((fault, setter))
     return faults[0] if faults else (Fault.NEVER, None)
 
 
-def _fault(setter: Site, repeated: RepeatedPass) -> Fault | None:
+def _fault(setter: Site, repeated: RepeatedPass, usage: Usage) -> Fault | None:
     """What is wrong with a call of `set_epoch`, if the code shows anything to be."""
     scope, loop = setter.scope, repeated.loop
     call = scope.parent_of(setter.node)
@@ -99,10 +103,28 @@ def _fault(setter: Site, repeated: RepeatedPass) -> Fault | None:
         outer = (site for stack in call_stacks(loop) for site in stack)
         is_repeated = any(each.scope.loops_around(each.node) for each in (setter, *outer))
         return None if is_repeated else Fault.ONCE
-    if [type(value) for value in epoch.values()] == [Constant]:
+    if _is_fixed_during(epoch, loop):
         return Fault.CONSTANT
-    is_after = scope.order[call] > scope.order[repeated.step.node]
+    # With no workers, an iterator draws its order only when its first batch is asked for.
+    drawn = (
+        []
+        if usage.loader.switches("num_workers")
+        else [c for c in usage.consumers if c.scope is scope]
+    )
+    is_after = all(scope.order[call] > scope.order[each.node] for each in (repeated.step, *drawn))
     return Fault.LATE if is_after and _starts_at_zero(epoch, loop) else None
+
+
+def _is_fixed_during(epoch: Site, loop: Site) -> bool:
+    if [type(value) for value in epoch.values()] == [Constant]:
+        return True
+    variable, scope = dotted(epoch.node), loop.scope
+    if any(scope.is_inside(each.target, loop.node) for each in scope.bindings.get(variable, ())):
+        return False
+    if "." in variable:
+        is_setting = naming.SETTINGS.fullmatch(variable.partition(".")[0])
+        return bool(is_setting and re.search("epochs$|start", variable))
+    return bool(variable) and all(each.frame.scope is scope for each in definitions(epoch))
 
 
 def _starts_at_zero(epoch: Site, loop: Site) -> bool:

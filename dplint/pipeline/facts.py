@@ -20,14 +20,37 @@ from dplint.pipeline.datasets import Dataset
 from dplint.pipeline.devices import Transfer
 from dplint.pipeline.library import TorchLibrary
 from dplint.pipeline.loaders import Loader, find_loaders
+from dplint.pipeline.rewrites import (
+    auto_loader,
+    cursor,
+    device_batches,
+    no_prefetch,
+    set_epoch,
+    variable_epochs,
+)
 from dplint.semantics.analysis import Analysis
 from dplint.semantics.project import Project
 from dplint.semantics.scopes import Module
 from dplint.semantics.values import Class, Instance, Site
 
 
+class Rewrites:
+    """The fixes that a rule can offer for the facts that it was given."""
+
+    move_batches_of = staticmethod(device_batches.move_batches_of)
+    resolve_clash = staticmethod(device_batches.resolve_clash)
+    use_index = staticmethod(cursor.use_index)
+    use_auto_dataloader = staticmethod(auto_loader.use_auto_dataloader)
+    insert_set_epoch = staticmethod(set_epoch.insert_set_epoch)
+    use_variable_epoch_engine = staticmethod(variable_epochs.use_variable_epoch_engine)
+    fetch_on_time = staticmethod(no_prefetch.fetch_on_time)
+    drop_fake_length = staticmethod(no_prefetch.drop_fake_length)
+
+
 class Facts:
     """Each answer starts from this file, and follows the code wherever in the project it leads."""
+
+    rewrites = Rewrites
 
     def __init__(self, project: Project, module: Module) -> None:
         self._analysis = Analysis(project, module, TorchLibrary())

@@ -71,14 +71,15 @@ TRANSFORM_WRAPPERS = Names(
 
 # Loaders and samplers
 
-_TORCH_ORDER = (
+TORCH_LOADER_ORDER = (
     *("dataset", "batch_size", "shuffle", "sampler", "batch_sampler"),
     *("num_workers", "collate_fn", "pin_memory", "drop_last"),
 )
+TORCH_LOADERS = Names("torch:DataLoader")
 SHARDING_LOADERS = Names("ignite:auto_dataloader")
 LOADER_PARAMETERS = (
-    (Names("torch:DataLoader", "torchdata:StatefulDataLoader"), _TORCH_ORDER),
-    (Names("torch_geometric:DataLoader", "torch_geometric:DataListLoader"), _TORCH_ORDER[:3]),
+    (TORCH_LOADERS | Names("torchdata:StatefulDataLoader"), TORCH_LOADER_ORDER),
+    (Names("torch_geometric:DataLoader", "torch_geometric:DataListLoader"), TORCH_LOADER_ORDER[:3]),
     (Names("monai:DataLoader"), ("dataset", "num_workers")),
     (SHARDING_LOADERS, ("dataset",)),
 )
@@ -137,5 +138,6 @@ IGNITE_ENGINES = Names(
 
 DEVICE_TYPES = ("cuda", "mps", "xpu", "xla", "npu", "hpu", "mlu", "meta")
 CURRENT_DEVICES = Names("torch:current_device", "torch:current_accelerator", "torch_xla:xla_device")
+TENSOR_LIBRARIES = Names("torch|torchvision|torchaudio|torchcodec|kornia|monai|safetensors:*")
 NOT_TRANSFERS = Names("torch:Generator", "torch:autocast", "torch:Stream", "torch:synchronize")
 SPAWNERS = Names("torch:multiprocessing.spawn")

@@ -14,6 +14,7 @@ from dplint.pipeline.datasets import Dataset
 from dplint.semantics.bindings import Binding, Kind
 from dplint.semantics.calls import (
     callees,
+    evident_callees,
     implicit_calls,
     is_plainly_named,
     own_frames,
@@ -21,12 +22,22 @@ from dplint.semantics.calls import (
 from dplint.semantics.classes import method
 from dplint.semantics.dependence import assigned
 from dplint.semantics.names import Definition, definitions, is_assigned_locally
-from dplint.semantics.tree import children, dotted, last_name, receiver, walk, words
-from dplint.semantics.values import Collection, Constant, Frame, Instance, Key, Site, library_name
+from dplint.semantics.tree import children, dotted, last_name, receiver, subscript_key, walk, words
+from dplint.semantics.values import (
+    Collection,
+    Constant,
+    Frame,
+    Instance,
+    Key,
+    Library,
+    Site,
+    library_name,
+)
 
 _DRAWS = re.compile(r"rand\w*|choices?|sample|integers|uniform|multinomial|permutation")
 _PICKS = ("choice", "choices", "sample")
 _TAKES_NEXT = ("pop", "popleft", "popitem", "readline", "__next__", "next", "get_nowait")
+_RANDOM_MODULES = ("random.", "numpy.random.", "torch.", "secrets.")
 _LOOKS_UP = re.compile(r"(?i)load|open|read|get|fetch")
 
 
@@ -172,8 +183,7 @@ class _Tracer:
 
     def _is_own(self, site: Site) -> bool:
         owner = dotted(cst.ensure_type(site.node, cst.Attribute).value)
-        is_self = bool(owner) and owner == site.scope.self_name
-        return is_self and site.frame.receiver == self.index.frame.receiver
+        return bool(owner) and owner == site.scope.self_name
 
     def _variable(self, site: Site) -> _Trace:
         found = [each for each in definitions(site) if each.frame.scope.is_function]
@@ -245,7 +255,13 @@ class _Tracer:
             local = _either(map(self._definition, definitions(site)))
             if local.source is not Source.NOTHING:
                 return local
-        return _together(t for frame in self._own_frames for t in self._writes(name, frame))
+        is_dataset = site.frame.receiver == self.index.frame.receiver
+        frames = self._own_frames if is_dataset else own_frames(site.frame)
+        written = _together(trace for frame in frames for trace in self._writes(name, frame))
+        is_returned = isinstance(site.scope.step_of(site.node), cst.Return) and isinstance(
+            site.scope.parent_of(site.node), cst.Return | cst.Element
+        )
+        return _Trace(Source.FIXED, site) if is_returned and self._is_counted(site) else written
 
     def _writes(self, name: str, frame: Frame) -> Iterator[_Trace]:
         variable = f"{frame.scope.self_name}.{name}"
@@ -275,46 +291,59 @@ class _Tracer:
         # A function that is given the sample, and not the index, merely processes it.
         processes = given.source is Source.INDEX and self.index.name not in words(node).split()
         own = [] if processes else _helpers(site)
+        if (
+            not own
+            and not node.args
+            and owner
+            and given is _NEUTRAL
+            and self._is_stored(site.at(owner))
+        ):
+            own = evident_callees(site)  # A reader object, which may keep the cursor.
         if own and all(frame.scope.returned for frame in own):
             result = _either(map(self._results, own))
             if result.source is not Source.NOTHING:
                 return result
         if given.source is Source.INDEX or given.pick:
             return given
-        first = node.args[0].value if node.args else None
-        if name in _TAKES_NEXT:
-            queue = owner or first
-            keyed = owner is not None and isinstance(first, cst.SimpleString)
-            if queue and not keyed and self._is_stored(site.at(queue), direct=True):
-                return self._controlled(site, _Trace(Source.QUEUE, site))
+        first = site.at(node.args[0].value) if node.args else None
+        if self._takes_next(site, first):
+            return self._controlled(site, _Trace(Source.QUEUE, site))
         if _DRAWS.fullmatch(name) and self._is_random(site, owner):
-            if self._is_seeded_by_index():
-                return _INDEXED
-            pool = next(
-                (each for each in (first, owner) if each and self._is_data(site.at(each))), None
-            )
-            picks = (
-                name in _PICKS and pool is not None and (pool is first or not _is_generator(owner))
-            )
-            return _Trace(Source.RANDOM, site if picks else None, None if picks else site)
-        if given.source is Source.CURSOR and _LOOKS_UP.search(name):
-            return given._replace(pick=site)
-        return given
+            return self._draw(site, first)
+        looks_up = name == "__getitem__" or (
+            given.source is Source.CURSOR and _LOOKS_UP.search(name)
+        )
+        return (
+            given._replace(pick=site) if looks_up and given.source is not Source.NOTHING else given
+        )
+
+    def _takes_next(self, call: Site, first: Site | None) -> bool:
+        owner = receiver(call.node)
+        if call.name not in _TAKES_NEXT and not (call.name in ("read", "get") and first is None):
+            return False
+        is_keyed = owner and first and isinstance(first.node, cst.SimpleString)
+        queue = call.at(owner) if owner else first
+        return queue is not None and not is_keyed and self._is_stored(queue, direct=True)
+
+    def _draw(self, call: Site, first: Site | None) -> _Trace:
+        if self._is_seeded_by_index():
+            return _INDEXED
+        if call.name in _PICKS:
+            if _is_table_draw(call) or (first and self._is_data(first)):
+                return _Trace(Source.RANDOM, call)
+            if first and all(
+                _is_written_out(v) or isinstance(v, Library) for v in first.evident_values()
+            ):
+                return _NEUTRAL
+        return _Trace(Source.RANDOM, None, call)
 
     def _is_random(self, call: Site, owner: cst.BaseExpression | None) -> bool:
         function = call.at(cst.ensure_type(call.node, cst.Call).func)
-        names = list(
-            map(
-                library_name,
-                function.values() if self._is_stored(function) else function.evident_values(),
-            )
-        )
-        if any(
-            name.startswith(("random.", "numpy.random.", "torch.", "secrets.")) for name in names
-        ):
+        values = function.values() if self._is_stored(function) else function.evident_values()
+        names = [library_name(value) for value in values]
+        if any(name.startswith(_RANDOM_MODULES) for name in names):
             return not any("distributions" in name for name in names)
-        is_table = call.name == "sample" and any(n.startswith("pandas.") for n in names)
-        return is_table or _is_generator(owner)
+        return _is_generator(owner) or _is_table_draw(call)
 
     def _subscript(self, site: Site, node: cst.Subscript) -> _Trace:
         for callee in implicit_calls(site.frame):
@@ -326,11 +355,21 @@ class _Tracer:
             return whole
         if whole.source is not Source.NOTHING and self._is_data(site.at(node.value)):
             return whole._replace(pick=site)
-        return _Trace(Source.FIXED, site) if self._is_fixed_entry(site, node) else whole
+        is_fixed = self._is_counted(site.at(node.value)) or self._is_shadowed_key(site, node)
+        return _Trace(Source.FIXED, site) if is_fixed else whole
 
-    def _is_fixed_entry(self, site: Site, node: cst.Subscript) -> bool:
-        """An entry of what `__len__` counts, taken while the index is not read at all."""
-        if self.index.scope.reads.get(self.index.name) or site.frame is not self.index.frame:
+    def _is_shadowed_key(self, site: Site, node: cst.Subscript) -> bool:
+        """The index's name, read after a loop that has used it as its own variable."""
+        key = subscript_key(node)
+        if key is None or dotted(key) != self.index.name or site.scope.loops_around(node):
+            return False
+        return site.frame is self.index.frame and all(
+            d.binding.path for d in definitions(site.at(key))
+        )
+
+    def _is_counted(self, data: Site) -> bool:
+        """It is what `__len__` counts, and is used while the index is not read at all."""
+        if self.index.scope.reads.get(self.index.name) or data.frame is not self.index.frame:
             return False
         length = self._dataset.method("__len__")
         counted = [
@@ -338,7 +377,7 @@ class _Tracer:
             for each in (length.scope.returned if length else ())
             if isinstance(each, cst.Call) and last_name(each) == "len" and each.args
         ]
-        return bool(dotted(node.value)) and dotted(node.value) in counted
+        return bool(dotted(data.node)) and dotted(data.node) in counted
 
     def _is_stored(self, site: Site, *, direct: bool = False) -> bool:
         """Whether the expression is part of the dataset object."""
@@ -378,6 +417,12 @@ def _is_written_out(value: object) -> bool:
     if isinstance(value, Collection):
         return bool(value.entries) and not any(isinstance(each.key, Key) for each in value.entries)
     return isinstance(value, Constant) and value.value is not None
+
+
+def _is_table_draw(call: Site) -> bool:
+    """A row of a data frame, as in `self.rows.sample().iloc[0]`."""
+    used = last_name(call.scope.parent_of(call.node) or call.node)
+    return call.name == "sample" and used in ("iloc", "squeeze", "to_dict", "values")
 
 
 def _is_generator(owner: cst.BaseExpression | None) -> bool:

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import enum
 
+import libcst as cst
+
+from dplint.pipeline import frameworks
 from dplint.pipeline.loaders import Loader, loader_of
 from dplint.semantics.dependence import varies_with
 from dplint.semantics.names import definitions
 from dplint.semantics.tree import walk
-from dplint.semantics.values import Constant, Site
+from dplint.semantics.values import Constant, Site, origin
 
 
 class Length(enum.Enum):
@@ -51,16 +54,42 @@ def _same_expression(first: list[Site], second: list[Site]) -> bool:
 def _same_value(one: Site, other: Site) -> bool:
     if len(one.values()) == 1 and one.values().keys() == other.values().keys():
         return True
-    return one.code() == other.code() and _variables(one) == _variables(other)
+    return _outline(_call_behind(one)) == _outline(_call_behind(other))
 
 
-def _variables(site: Site) -> list[object]:
-    return [each.target for node in walk(site.node) for each in definitions(site.at(node))]
+def _call_behind(site: Site) -> Site:
+    first, *others = map(origin, site.values())
+    return first if first and not others and isinstance(first.node, cst.Call) else site
+
+
+def _outline(site: Site) -> list[object]:
+    """What an expression says and what its variables hold, less what cannot change a length."""
+    parts = [site.at(node) for node in walk(site.node, _is_transform)]
+    leaves = (
+        each
+        for each in parts
+        if isinstance(each.node, cst.Name | cst.BaseNumber | cst.SimpleString)
+    )
+    return [*(each.name for each in parts), *map(_meaning, leaves)]
+
+
+def _meaning(leaf: Site) -> object:
+    constants = [each for each in leaf.values() if isinstance(each, Constant)]
+    return (
+        constants
+        if len(constants) == len(leaf.values())
+        else [each.target for each in definitions(leaf)]
+    )
+
+
+def _is_transform(node: cst.CSTNode) -> bool:
+    keyword = node.keyword if isinstance(node, cst.Arg) else None
+    return keyword is not None and keyword.value in frameworks.TRANSFORM_ARGUMENTS
 
 
 def over_loop(data: Site, loop: Site) -> Length:
     """For one expression that the loop evaluates again and again."""
-    if not varies_with([data], loop):
+    if not varies_with([data], loop, skip=_is_transform):
         return Length.SAME
     loaders = loaders_at(data)
     if len(loaders) > 1:

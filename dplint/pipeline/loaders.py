@@ -11,7 +11,7 @@ import libcst as cst
 
 from dplint.pipeline import frameworks
 from dplint.semantics.arguments import argument, arguments_of
-from dplint.semantics.attributes import stores_by_maker
+from dplint.semantics.attributes import stores, stores_by_maker
 from dplint.semantics.callers import contexts
 from dplint.semantics.calls import callees, function_values, is_plainly_named, setup_frames
 from dplint.semantics.classes import library_bases
@@ -38,7 +38,8 @@ if TYPE_CHECKING:
     from dplint.semantics.analysis import Analysis
 
 _LOADER_CODE = (
-    r"(?i:loader)\w*\s*\(|=\s*[\w.]*DataLoader\b|\b(?:num_workers|pin_memory|shuffle|sampler)\s*="
+    r"(?i:loader)\w*\s*\(|=\s*[\w.]*DataLoader\b|ataset\("
+    r"|\b(?:num_workers|pin_memory|shuffle|sampler)\s*="
 )
 
 
@@ -81,7 +82,13 @@ class Loader:
         return given
 
     def collate_functions(self) -> Values:
-        later = (each.value for each in stores_by_maker(self.made, "collate_fn"))
+        made = self.made
+        found = (
+            stores(made, "collate_fn")
+            if isinstance(made, Instance)
+            else stores_by_maker(made, "collate_fn")
+        )
+        later = (each.value for each in found)
         return union([self.values("collate_fn"), *(site.values() for site in later if site)])
 
     def switches(self, name: str) -> list[Switch]:

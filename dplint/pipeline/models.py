@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 import libcst as cst
 
 from dplint.pipeline import frameworks, naming
-from dplint.pipeline.library import is_model, passed_sites
+from dplint.pipeline.library import is_model, passed_sites, passed_values
 from dplint.semantics.arguments import arguments_of
 from dplint.semantics.calls import (
     called_names,
@@ -16,16 +16,19 @@ from dplint.semantics.calls import (
     reach,
     setup_frames,
 )
-from dplint.semantics.classes import library_bases
+from dplint.semantics.classes import class_mentions, library_bases
 from dplint.semantics.dependence import sources
 from dplint.semantics.tree import receiver, words
-from dplint.semantics.values import Frame, Instance, Opaque, Site, Value
+from dplint.semantics.values import Frame, Instance, Opaque, Site, Value, library_name
 
 _OPTIMIZER_CODE = re.compile(r"parameters\s*\(")
 _NOT_QUERIES = frameworks.MODULE_METHODS_RETURNING_SELF | {
     *("parameters", "named_parameters", "state_dict", "load_state_dict", "zero_grad", "log"),
     *("log_dict", "print", "modules", "children", "apply"),
 }
+_MAKES_WEIGHTS = re.compile(
+    r"Linear|Conv|Embed|Norm\b|Norm\d|RNN|LSTM|GRU|Transformer|Attention|Parameter|MLP|[nN]et"
+)
 _FREEZES = re.compile(r"requires_grad.* False|\bfreeze")
 
 
@@ -107,9 +110,23 @@ def _layers(model: Instance) -> Iterator[Value]:
                 stored = frame.at(value)
                 named = naming.MODEL_VARIABLE.search(name) or name in ("policy", "actor")
                 layers = (
-                    v for v in stored.values() if is_model(v) or (named and isinstance(v, Opaque))
+                    v
+                    for v in stored.values()
+                    if _has_weights(v) or (named and isinstance(v, Opaque))
                 )
                 yield from () if _is_copy(stored) else layers
+
+
+def _has_weights(value: Value) -> bool:
+    if not is_model(value):
+        return False
+    if isinstance(value, Instance):
+        is_plain = set(library_bases(value.cls)) <= {"torch.nn.Module"}
+        return not is_plain or class_mentions(value.cls, _MAKES_WEIGHTS)
+    if isinstance(value, Opaque) and value.name.endswith("Sequential()"):
+        inner = passed_values(arguments_of(value.site))
+        return any(_has_weights(each) or not library_name(each) for each in inner)
+    return bool(_MAKES_WEIGHTS.search(library_name(value)))
 
 
 def _is_frozen(name: str, frames: list[Frame]) -> bool:

@@ -32,4 +32,5 @@ EVALUATION = _word(
 UPDATE = re.compile(r"(?i)backward|^_?(train|training|optimi[sz]er?)_?(step|batch|iter|param)")
 OPTIMIZER = re.compile(r"(?i)optim|(?<![a-z])opt(?![a-z])|scaler")
 SCHEDULER = re.compile(r"(?i:schedul)|LR$")
+BATCH = _word("batch|bs|batch_?size")
 REPLAY = _word("replay")

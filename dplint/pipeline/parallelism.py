@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import TYPE_CHECKING
 
 import libcst as cst
@@ -11,6 +12,7 @@ from dplint.pipeline import frameworks
 from dplint.semantics.callers import call_stacks
 from dplint.semantics.calls import (
     called_names,
+    evident_callees,
     function_values,
     is_plainly_named,
     reach,
@@ -32,8 +34,10 @@ def may_be_parallel(analysis: Analysis) -> bool:
 
 def parallel_model(loop: Site) -> Site | None:
     """Where the model that the loop calls was wrapped."""
-    for node in walk(loop.node):
-        for value in function_values(loop.at(node)) if isinstance(node, cst.Call) else ():
+    calls = [loop.at(node) for node in walk(loop.node) if isinstance(node, cst.Call)]
+    steps = (frame for call in calls for frame in evident_callees(call))
+    for call in chain(calls, (inner for frame in steps for inner in frame.calls())):
+        for value in function_values(call):
             if isinstance(value, Opaque) and frameworks.DATA_PARALLEL.made(value.name):
                 return value.site
     return None

@@ -17,6 +17,7 @@ from dplint.semantics.callers import call_stacks
 from dplint.semantics.calls import called_names, callees, reach
 from dplint.semantics.classes import library_bases
 from dplint.semantics.conditions import can_run
+from dplint.semantics.dependence import varies_with
 from dplint.semantics.flow import Act, Holder, Use, follow, iterated
 from dplint.semantics.tree import last_name, receiver, walk, words
 from dplint.semantics.values import Instance, Site, memoized
@@ -118,11 +119,24 @@ def through_library(holder: Holder, call: Site) -> Iterator[Holder | Use]:
         yield from iterated(holder, call, consumed=True)
     elif frameworks.TUPLE_WRAPPERS.has_any(names):
         yield from _under_its_own_name(holder, call)
+    elif _is_unseen_epoch(call):
+        yield from iterated(holder, call, consumed=True)
     elif _is_progress_wrapper(call):
         yield from iterated(holder, call, consumed=False)
         yield Holder(call, (), True)
     elif not frameworks.BYSTANDERS.has_any(names) and not _LOGGING.fullmatch(name):
         yield Use(Act.PASSED, call)
+
+
+def _is_unseen_epoch(call: Site) -> bool:
+    """`train(loader)` in a loop. It is out of sight, but it is not told the epoch."""
+    loops = call.scope.loops_around(call.node)
+    is_function = receiver(call.node) is None and isinstance(
+        call.scope.step_of(call.node), cst.Expr
+    )
+    if not (loops and is_function and naming.TRAINING.search(call.name) and call.name.islower()):
+        return False
+    return not varies_with([call], call.at(loops[0]))
 
 
 def _is_progress_wrapper(call: Site) -> bool:
@@ -208,6 +222,11 @@ def _evaluates(consumer: Site) -> bool:
     if _without_gradients(consumer) or _role_of(names) is Role.EVALUATION:
         return True
     if isinstance(consumer.node, cst.For) and _NO_GRADIENTS.search(words(consumer.node.body)):
+        return True
+    updates = [
+        consumer.at(n) for n in walk(consumer.node) if isinstance(n, cst.Call) and _is_update(n)
+    ]
+    if updates and not any(map(can_run, updates)):
         return True
     switches = (call for call in consumer.frame.calls() if call.name in ("train", "eval"))
     modes = {call.name == "eval" or call.code().endswith("(False)") for call in switches}

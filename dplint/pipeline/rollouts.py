@@ -12,12 +12,13 @@ import libcst as cst
 from dplint.pipeline import frameworks, naming
 from dplint.pipeline.datasets import Dataset, datasets_in
 from dplint.pipeline.library import flattened
+from dplint.pipeline.lightning import cuts_epochs
 from dplint.pipeline.loaders import Loader
 from dplint.pipeline.models import TrainedModels, lightning_module
 from dplint.pipeline.passes import Role, lightning_handover, usage_of
 from dplint.pipeline.residence import outputs
 from dplint.semantics.arguments import argument_sites
-from dplint.semantics.calls import callees, reach
+from dplint.semantics.calls import callees, evident_callees, reach
 from dplint.semantics.control import Step
 from dplint.semantics.dependence import assigned, sources
 from dplint.semantics.flow import Act, Use
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
     from dplint.semantics.analysis import Analysis
 
 _LIGHTNING_CODE = re.compile(r"train_dataloader\b|\.fit\(")
-_DRAWS_FROM_MEMORY = re.compile(r"sample|choices?$")
+_DRAWS = re.compile(r"sample|choice|randint|randperm|integers")
 _STORES = re.compile(r"append|add|push|store|extend|insert|remember")
 _EMPTIES = re.compile(r"clear|reset")
 
@@ -48,6 +49,9 @@ class EarlyFetch(NamedTuple):
     cause: Site
     query: Site
     certain: bool
+    loader: Loader | None = None
+    lightning: Site | None = None
+    prepared: Site | None = None
 
 
 def early_fetch(loader: Loader) -> EarlyFetch | None:
@@ -62,32 +66,37 @@ def early_fetch(loader: Loader) -> EarlyFetch | None:
         return None
     workers = loader.switches("num_workers")
     always = all(isinstance(each, Constant) and each.value for each in loader.values("num_workers"))
-    if workers and always:
-        return EarlyFetch(loader.site, Fetcher.WORKERS, workers[0].site, query, True)
-    if usage.lightning and not streams[0].method("__len__"):
-        return EarlyFetch(loader.site, Fetcher.LIGHTNING, usage.lightning, query, True)
-    if prepared:
-        return EarlyFetch(loader.site, Fetcher.ACCELERATE, prepared, query, True)
-    return (
-        EarlyFetch(loader.site, Fetcher.WORKERS, workers[0].site, query, False) if workers else None
-    )
+    is_sized = streams[0].method("__len__") or (usage.lightning and cuts_epochs(usage.lightning))
+    lightning = None if is_sized else usage.lightning
+    causes = {
+        Fetcher.WORKERS: workers[0].site if workers and always else None,
+        Fetcher.LIGHTNING: lightning,
+        Fetcher.ACCELERATE: prepared,
+    }
+    for fetcher, cause in causes.items():
+        if cause:
+            return EarlyFetch(loader.site, fetcher, cause, query, True, loader, lightning, prepared)
+    if not workers:
+        return None
+    return EarlyFetch(loader.site, Fetcher.WORKERS, workers[0].site, query, False, loader)
 
 
 def early_fetches_without_loader(analysis: Analysis) -> Iterator[EarlyFetch]:
     """Lightning also looks ahead in a stream or a generator that it is given as it is."""
     for frame in analysis.frames_matching(_LIGHTNING_CODE):
-        for site, values in _given_to_lightning(frame):
-            for query in filter(None, (_unsized_query(value, site) for value in values)):
-                yield EarlyFetch(site, Fetcher.LIGHTNING, site, query, True)
+        for handover, site, values in _given_to_lightning(frame):
+            query = next(filter(None, (_unsized_query(value, site) for value in values)), None)
+            if query and not cuts_epochs(handover):
+                yield EarlyFetch(site, Fetcher.LIGHTNING, handover, query, True, None, handover)
 
 
-def _given_to_lightning(frame: Frame) -> Iterator[tuple[Site, Iterable[Value]]]:
+def _given_to_lightning(frame: Frame) -> Iterator[tuple[Site, Site, Iterable[Value]]]:
     for site in outputs(frame) if frame.scope.name == "train_dataloader" else ():
         if lightning_handover([Use(Act.RETURNED, site)]):
-            yield site, [Generator(frame)] if frame.scope.all(cst.Yield) else site.values()
+            yield site, site, [Generator(frame)] if frame.scope.all(cst.Yield) else site.values()
     for call in frame.calls():
         if call.name == "fit" and lightning_handover([Use(Act.PASSED, call)]):
-            yield from ((s, s.values()) for s in argument_sites(call, "train_dataloaders", 1))
+            yield from ((call, s, s.values()) for s in argument_sites(call, "train_dataloaders", 1))
 
 
 def _unsized_query(value: Value, place: Site) -> Site | None:
@@ -100,6 +109,9 @@ def _unsized_query(value: Value, place: Site) -> Site | None:
 
 def _stream_query(stream: Dataset, places: list[Site]) -> Site | None:
     steppers = [frame for frame in stream.entries if frame.scope.name == "__next__"]
+    steppers += (
+        f for f in stream.entries if any(type(e) is cst.GeneratorExp for e in f.scope.returned)
+    )
     return _repeated_query(stream.generators, steppers, places)
 
 
@@ -114,13 +126,23 @@ def _repeated_query(
     if not models or any(map(_replays, frames)):
         return None
     for frame in frames:
-        later = _steps_after_yield(frame) if frame in generators else None
-        for call in frame.calls():
-            if (later is None or frame.scope.step_of(call.node) in later) and _queries(
-                call, models
-            ):
+        for call in _calls_between_items(frame):
+            if _queries(call, models):
                 return call
     return None
+
+
+def _calls_between_items(frame: Frame) -> list[Site]:
+    scope = frame.scope
+    if scope.name == "__next__":
+        return frame.calls()
+    lazy = [each.elt for each in scope.returned if isinstance(each, cst.GeneratorExp)]
+    later = _steps_after_yield(frame)
+    return [
+        c
+        for c in frame.calls()
+        if scope.step_of(c.node) in later or any(scope.is_inside(c.node, each) for each in lazy)
+    ]
 
 
 def _queries(call: Site, models: TrainedModels) -> bool:
@@ -161,11 +183,16 @@ def _replays(frame: Frame) -> bool:
         node = site.node
         if naming.REPLAY.search(last_name(node)):
             return True
-        if isinstance(node, cst.Call) and _DRAWS_FROM_MEMORY.search(last_name(node)):
+        if isinstance(node, cst.Call) and _draws_at_random(site):
             parts = [receiver(node), *(part for each in node.args for part in walk(each.value))]
             if any(part and _is_memory(part, own_calls) for part in parts):
                 return True
     return False
+
+
+def _draws_at_random(call: Site) -> bool:
+    helpers = (frame.scope for frame in evident_callees(call))
+    return bool(_DRAWS.search(call.name)) or any(each.may_mention(_DRAWS) for each in helpers)
 
 
 def _is_memory(node: cst.CSTNode, calls: list[Site]) -> bool:

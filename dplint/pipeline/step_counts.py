@@ -10,11 +10,13 @@ import libcst as cst
 
 from dplint.pipeline import naming
 from dplint.pipeline.lengths import Length, compare, loaders_at
+from dplint.semantics.attributes import stores
 from dplint.semantics.bindings import Binding, Kind
+from dplint.semantics.classes import methods_matching
 from dplint.semantics.dependence import sources, varies_with
 from dplint.semantics.names import definitions
-from dplint.semantics.tree import dotted, last_name, walk
-from dplint.semantics.values import Frame, Site
+from dplint.semantics.tree import dotted, last_name, walk, words
+from dplint.semantics.values import Frame, Instance, Site
 
 if TYPE_CHECKING:
     from dplint.semantics.analysis import Analysis
@@ -37,6 +39,7 @@ class _Resize(NamedTuple):
     """From `site` on, a count that was read from one of `variables` is out of date."""
 
     site: Site
+    holder: str
     variables: frozenset[str]
 
 
@@ -47,6 +50,28 @@ def stale_counts(analysis: Analysis) -> Iterator[StaleCount]:
         for user, counts in users:
             found = (_stale(user, counts, resize) for resize in resizes)
             yield from list(filter(None, found))[:1]
+        if frame.scope.name == "__init__" and users and isinstance(frame.receiver, Instance):
+            yield from _stale_since_construction(frame.receiver, users)
+
+
+def _stale_since_construction(
+    owner: Instance, users: list[tuple[Site, list[Site]]]
+) -> Iterator[StaleCount]:
+    """A scheduler that the constructor makes, and a loader that another method resizes."""
+    for user, counts in users:
+        step = user.scope.step_of(user.node)
+        name = last_name(step.targets[0].target) if isinstance(step, cst.Assign) else ""
+        for frame in (
+            methods_matching(owner, naming.LOADER) if len(stores(owner, name)) == 1 else ()
+        ):
+            for resize in _resizes(frame) if frame.scope is not user.scope else ():
+                stored = resize._replace(
+                    variables=frozenset(v for v in resize.variables if "." in v)
+                )
+                measures = (
+                    s for s in sources(counts, into_calls=False) if _measures(s, user.frame, stored)
+                )
+                yield from (StaleCount(user, True, each, resize.site) for each in measures)
 
 
 def _count_users(frame: Frame) -> Iterator[tuple[Site, list[Site]]]:
@@ -74,28 +99,29 @@ def _resizes(frame: Frame) -> Iterator[_Resize]:
         for binding in group:
             repeated = len(group) > 1 or scope.loops_around(binding.target)
             call = binding.value if isinstance(binding.value, cst.Call) else None
-            if repeated and call and naming.LOADER.search(f"{variable} {last_name(call)}"):
+            if repeated and call and naming.LOADER.search(f"{variable} {words(call)}"):
                 yield from _resizes_by(variable, binding, frame)
 
 
 def _resizes_by(variable: str, binding: Binding, frame: Frame) -> Iterator[_Resize]:
     assert binding.value is not None
     scope, built = frame.scope, frame.at(binding.value)
-    loaders = loaders_at(built)
+    calls = (frame.at(each) for each in walk(binding.value) if isinstance(each, cst.Call))
+    loaders = next(filter(None, map(loaders_at, calls)), [])
     sizes = [site for loader in loaders for site in loader.sites("batch_size")]
     datasets = [site for loader in loaders for site in loader.sites("dataset")]
     for loop in map(frame.at, scope.loops_around(binding.target)):
         if varies_with(sizes, loop):
-            yield _Resize(built, frozenset({variable, *_changed_in(loop, sizes)}))
+            yield _Resize(built, variable, frozenset({variable, *_changed_in(loop, sizes)}))
         elif varies_with(datasets, loop) and _is_resized(datasets):
-            yield _Resize(built, frozenset({variable, *_changed_in(loop, datasets)}))
+            yield _Resize(built, variable, frozenset({variable, *_changed_in(loop, datasets)}))
     step = scope.step_of(binding.target)
     for earlier in scope.reaching(variable, step)[0] if step and loaders else ():
         if earlier is not binding and earlier.value and earlier.kind is Kind.ASSIGNMENT:
             old = frame.at(earlier.value)
             if loaders_at(old) and compare(old, built) is not Length.SAME:
                 resized = _is_resized(datasets) or not _same_sizes(old, sizes)
-                yield from [_Resize(built, frozenset({variable}))] * resized
+                yield from [_Resize(built, variable, frozenset({variable}))] * resized
 
 
 def _same_sizes(old: Site, sizes: list[Site]) -> bool:
@@ -124,13 +150,15 @@ def _stale(user: Site, counts: list[Site], resize: _Resize) -> StaleCount | None
     if change is None or used_at is None:
         return None
     later = set(scope.flow.after(change))
+    rebuilt = {scope.step_of(b.target) for b in scope.bindings.get(resize.holder, ())} - {change}
+    in_use = set(scope.flow.after(change, rebuilt.__contains__))
     is_scheduler = isinstance(used_at, cst.Assign) and last_name(user.node) != "islice"
     if is_scheduler:
         name = dotted(cst.ensure_type(used_at, cst.Assign).targets[0].target)
         remade = any(scope.step_of(each.target) in later for each in scope.bindings.get(name, ()))
-        if remade or not any(scope.step_of(read) in later for read in scope.reads.get(name, ())):
+        if remade or not any(scope.step_of(read) in in_use for read in scope.reads.get(name, ())):
             return None
-    elif used_at not in later:
+    elif used_at not in in_use:
         return None
     measures = [
         site for site in sources(counts, into_calls=False) if _measures(site, user.frame, resize)

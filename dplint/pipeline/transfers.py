@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from dplint.pipeline import frameworks
+from dplint.pipeline import frameworks, naming
 from dplint.pipeline.datasets import Dataset, datasets_in
 from dplint.pipeline.devices import Transfer, moves_model, transfers_in
 from dplint.pipeline.library import flattened
@@ -16,7 +16,7 @@ from dplint.pipeline.loaders import Loader, Switch
 from dplint.pipeline.placement import means_cpu
 from dplint.pipeline.residence import outputs, transfer_behind
 from dplint.semantics.calls import called_names, invoke, reach
-from dplint.semantics.tree import dotted, last_name, words
+from dplint.semantics.tree import dotted, last_name, walk, words
 from dplint.semantics.values import Constant, Frame, Site, may_coincide
 
 _START_METHOD_CODE = re.compile(r"set_start_method|spawn")
@@ -42,7 +42,9 @@ def sample_transfers(dataset: Dataset) -> list[Transfer]:
         transfer
         for frame in dataset.sample_code
         for transfer in transfers_in(frame)
-        if not moves_model(transfer) and not _is_preloading(transfer, dataset)
+        if not moves_model(transfer)
+        and not _is_preloading(transfer, dataset)
+        and not (dataset.is_stream and _moves_a_batch(transfer))
     ]
     # A prefetcher moves batches, and a rollout must run where its model is.
     if found and dataset.is_stream and (dataset.relays_batches or any(dataset.model_calls())):
@@ -55,7 +57,14 @@ def _is_preloading(transfer: Transfer, dataset: Dataset) -> bool:
     stack = transfer.site.stack()
     if stack[-1].scope.name == "__iter__" and not any(_is_per_item(site) for site in stack):
         return True
-    return any(_fills_attribute_once(site) for site in stack)
+    is_cached = any("cached_property" in site.scope.decorators for site in stack)
+    return is_cached or any(_fills_attribute_once(site) for site in stack)
+
+
+def _moves_a_batch(transfer: Transfer) -> bool:
+    parts = [node for node in walk(transfer.site.node) if isinstance(node, cst.Slice | cst.Call)]
+    gathered = (each for each in parts if isinstance(each, cst.Slice) or last_name(each) == "stack")
+    return any(naming.BATCH.search(words(each)) for each in gathered)
 
 
 def _is_per_item(site: Site) -> bool:
@@ -77,18 +86,27 @@ def _fills_attribute_once(site: Site) -> bool:
     return is_statement and bool({"None", "hasattr"} & {*tests})
 
 
+def _producers(loader: Loader) -> tuple[list[Dataset], list[Frame]]:
+    collate = [frame for each in loader.collate_functions() for frame in invoke(each, loader.site)]
+    return datasets_in(flattened(loader.values("dataset"))), collate
+
+
+def device_data(loader: Loader) -> Transfer | None:
+    """A transfer whose result comes out of the loader."""
+    datasets, collate = _producers(loader)
+    roots = [*collate, *(frame for dataset in datasets for frame in dataset.entries)]
+    samples = [site for frame in roots for site in outputs(frame)]
+    return transfer_behind([*samples, *loader.sites("dataset")])
+
+
 def device_clash(loader: Loader) -> Clash | None:
     workers, pinning = loader.switches("num_workers"), loader.switches("pin_memory")
     # Pinning is rare enough beside device data that an unknown value is taken to be off.
     pinning = [each for each in pinning if each.site != loader.site]
     if not workers and not pinning:
         return None
-    datasets = datasets_in(flattened(loader.values("dataset")))
-    collate = [frame for each in loader.collate_functions() for frame in invoke(each, loader.site)]
-    roots = [*collate, *(frame for dataset in datasets for frame in dataset.entries)]
-    samples = [site for frame in roots for site in outputs(frame)]
-    held = transfer_behind([*samples, *loader.sites("dataset")])
-    handed_out = [held] if held else []
+    datasets, collate = _producers(loader)
+    handed_out = [held] if (held := device_data(loader)) else []
     code = [*reach(collate), *(frame for dataset in datasets for frame in dataset.sample_code)]
     in_workers = [*(each for frame in code for each in transfers_in(frame)), *handed_out]
     clashes = [*_clashes("pin_memory", pinning, handed_out, loader)]

@@ -26,13 +26,25 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub("\ufffd", text.replace("\t", "    ").replace("\f", " "))
 
 
-def location(place: Place) -> str:
+def shown_path(path: Path) -> str:
     here = Path.cwd()
-    path = place.path.relative_to(here) if place.path.is_relative_to(here) else place.path
-    return f"{printable(str(path))}:{place.span.start.row}:{place.span.start.column}"
+    return printable(str(path.relative_to(here) if path.is_relative_to(here) else path))
 
 
-def excerpt(finding: Finding) -> str:
+def location(place: Place) -> str:
+    return f"{shown_path(place.path)}:{place.span.start.row}:{place.span.start.column}"
+
+
+def fix_note(finding: Finding, with_reason: bool) -> tuple[str, str]:
+    """A label and a text, which are empty if there is nothing to say about fixing."""
+    if with_reason:
+        return "not fixed", finding.why_unfixed
+    if finding.fix is None:
+        return "", ""
+    return "fix", f"`dplint fix{' --unsafe-fixes' * bool(finding.fix.guesses)}` can do this"
+
+
+def excerpt(finding: Finding, with_reason: bool) -> str:
     places = [finding.place, *(place for place, _ in finding.related)]
     margin = " " * len(str(max(place.span.end.row for place in places)))
     colour = COLOURS[finding.severity]
@@ -44,9 +56,10 @@ def excerpt(finding: Finding) -> str:
     for place, label in finding.related:
         lines.append(f"{margin}{_gutter(':::')} {location(place)}")
         lines += _marked(place, margin, "-", printable(label), "blue")
-    if finding.remedy:
-        remedy = _wrapped(f"help: {finding.remedy}", f"{margin}         ")
-        lines.append(f"{margin} {_gutter('=')} {style('help', bold=True)}{remedy[4:]}")
+    for label, text in (("help", finding.remedy), fix_note(finding, with_reason)):
+        if text:
+            note = _wrapped(f"{label}: {text}", f"{margin}     {' ' * len(label)}")
+            lines.append(f"{margin} {_gutter('=')} {style(label, bold=True)}{note[len(label) :]}")
     return "\n".join(lines)
 
 

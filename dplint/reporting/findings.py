@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from dplint.fixing.edits import Fix, NoFixError
 from dplint.rule import UNREADABLE_FILE, Severity
 from dplint.source.text import FILE_START, Source, Span
 
@@ -36,6 +38,8 @@ class Finding:
     message: str
     remedy: str = ""
     related: tuple[tuple[Place, str], ...] = ()
+    fix: Fix | None = None
+    why_unfixed: str = ""
 
     @property
     def full_message(self) -> str:
@@ -49,9 +53,20 @@ def unreadable(place: Place, cause: str) -> Finding:
 def merged(findings: Iterable[Finding]) -> list[Finding]:
     """In the order of the files, with only the gravest finding of a rule at each place."""
     gravity = list(Severity)
-    kept: dict[tuple[Place, str], Finding] = {}
+    alike = defaultdict(list)
     for finding in sorted(
         findings, key=lambda f: (f.place, f.code, gravity.index(f.severity), f.related, f.message)
     ):
-        kept.setdefault((finding.place, finding.code), finding)
-    return list(kept.values())
+        alike[finding.place, finding.code].append(finding)
+    return [_with_joint_fix(group) for group in alike.values()]
+
+
+def _with_joint_fix(group: list[Finding]) -> Finding:
+    """A place that is reached in several ways is fixed for all of them, or not at all."""
+    try:
+        for finding in group:
+            if finding.fix is None:
+                raise NoFixError(finding.why_unfixed)
+        return replace(group[0], fix=Fix.joined([each.fix for each in group if each.fix]))
+    except NoFixError as error:
+        return replace(group[0], fix=None, why_unfixed=str(error))

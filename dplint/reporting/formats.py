@@ -4,40 +4,42 @@ from __future__ import annotations
 
 import json
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from click import style
 
+from dplint.fixing.edits import Fix
 from dplint.registry import installed_rules
 from dplint.reporting.excerpts import COLOURS, excerpt, location, printable
 from dplint.reporting.findings import Finding, Place
 from dplint.rule import Severity
 
 
-def full(findings: Sequence[Finding]) -> str:
-    return "\n\n".join([*map(excerpt, findings), _summary(findings)])
+def full(findings: Sequence[Finding], *, with_reasons: bool = False) -> str:
+    blocks = (excerpt(each, with_reasons) for each in findings)
+    return "\n\n".join([*blocks, _summary(findings)])
 
 
-def concise(findings: Sequence[Finding]) -> str:
-    lines = (
-        f"{style(location(each.place), bold=True)}: "
-        f"{style(each.code, fg=COLOURS[each.severity], bold=True)} "
-        f"{each.severity.value}: {printable(each.full_message)}"
-        for each in findings
-    )
-    return "\n".join([*lines, _summary(findings)])
+def concise(findings: Sequence[Finding], *, with_reasons: bool = False) -> str:
+    lines = []
+    for each in findings:
+        mark = " [*]" if each.fix and not each.fix.guesses and not with_reasons else ""
+        reason = f" Not fixed: {each.why_unfixed}." if with_reasons else ""
+        lines.append(
+            f"{style(location(each.place), bold=True)}: "
+            f"{style(each.code, fg=COLOURS[each.severity], bold=True)}{mark} "
+            f"{each.severity.value}: {printable(each.full_message + reason)}"
+        )
+    key = ["[*] can be fixed with `dplint fix`."] * any(" [*] " in line for line in lines)
+    return "\n".join([*lines, _summary(findings), *key])
 
 
-def as_json(findings: Sequence[Finding]) -> str:
+def as_json(findings: Sequence[Finding], *, with_reasons: bool = False) -> str:
     return json.dumps([_json_finding(each) for each in findings], indent=2)
 
 
-FORMATS: dict[str, Callable[[Sequence[Finding]], str]] = {
-    "full": full,
-    "concise": concise,
-    "json": as_json,
-}
+FORMATS = {"full": full, "concise": concise, "json": as_json}
 
 
 def statistics(findings: Sequence[Finding], output_format: str) -> str:
@@ -71,8 +73,17 @@ def _json_finding(finding: Finding) -> dict[str, Any]:
         "filename": place.pop("filename"),
         "cell": None,
         **place,
-        "fix": None,
+        "fix": _json_fix(finding.fix) if finding.fix else None,
         "related": [{**_json_place(at), "message": text} for at, text in finding.related],
+    }
+
+
+def _json_fix(fix: Fix) -> dict[str, Any]:
+    assumptions = "".join(f". This assumes that {guess}" for guess in fix.guesses)
+    return {
+        "applicability": "unsafe" if fix.guesses else "safe",
+        "message": fix.message + assumptions,
+        "edits": [{**_json_place(Place(e.path, e.span)), "content": e.content} for e in fix.edits],
     }
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import libcst as cst
 
+from dplint.fixing.edits import Fix, NoFixError
 from dplint.reporting.findings import Finding, Place
 from dplint.reporting.suppressions import Suppressions
 from dplint.rule import Report, Rule
@@ -22,7 +23,18 @@ def finding_from(rule: Rule, report: Report) -> Finding | None:
     place = _place(site)
     related = {_place(other): text for other, text in reversed(report.related) if other}
     others = tuple((at, text) for at, text in reversed(related.items()) if at != place)
-    return Finding(rule.code, report.severity, place, report.message, report.remedy, others)
+    texts = report.message, report.remedy
+    return Finding(rule.code, report.severity, place, *texts, others, *_fix_or_reason(report))
+
+
+def _fix_or_reason(report: Report) -> tuple[Fix | None, str]:
+    try:
+        return report.fix() if report.fix else None, ""
+    except NoFixError as error:
+        return None, str(error)
+    except Exception as error:
+        # The finding is still right, and must not be lost with its fix.
+        return None, f"working out the fix failed, which is a bug in dplint: {error!r}"
 
 
 def _place(site: Site) -> Place:

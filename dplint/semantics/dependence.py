@@ -14,6 +14,8 @@ from dplint.semantics.tree import dotted, last_name, walk
 from dplint.semantics.values import Instance, Site, Values
 from dplint.semantics.variables import parameter_sources, unpacked
 
+_Skip = Callable[[cst.CSTNode], bool]
+
 _MOST_EXPRESSIONS = 300
 
 
@@ -21,7 +23,7 @@ def sources(
     starts: Iterable[Site],
     *,
     into_calls: bool = True,
-    skip: Callable[[cst.CSTNode], bool] = lambda _: False,
+    skip: _Skip | None = None,
 ) -> Iterator[Site]:
     """Each node of the expressions, and of those that their variables were given."""
     pending = list(starts)
@@ -36,9 +38,9 @@ def sources(
                     pending.append(earlier)
 
 
-def varies_with(starts: Iterable[Site], loop: Site) -> bool:
+def varies_with(starts: Iterable[Site], loop: Site, *, skip: _Skip | None = None) -> bool:
     """Whether the expressions depend on the loop's variable, or on one that the loop updates."""
-    for site in sources(starts):
+    for site in sources(starts, skip=skip):
         for definition in definitions(site):
             binding, scope = definition.binding, definition.frame.scope
             if scope is loop.scope and scope.is_inside(binding.target, loop.node):

@@ -30,7 +30,7 @@ class Act(enum.Enum):
     CONSUMED = "the site, a loop or a call of next(), takes its items"
     PASSED = "the site, a call that cannot be followed, receives it"
     RETURNED = "it is returned to callers that were not found"
-    TOUCHED = "the site reads or writes one of its attributes"
+    TOUCHED = "the site reads or writes one of its attributes or entries"
 
 
 class Use(NamedTuple):
@@ -111,6 +111,8 @@ def _next_steps(holder: Holder, forward: Forward) -> _Found:
     elif isinstance(parent, cst.Subscript):
         key = subscript_key(parent)
         yield from holder.opened(site.at(parent), key_of(site.at(key)) if key else Key.ANY)
+        if not holder.path:
+            yield Use(Act.TOUCHED, site.at(parent))
     elif isinstance(parent, cst.From) and not holder.path:
         yield from iterated(holder, site, consumed=False)
         yield from _returned(holder._replace(started=True), site.frame)

@@ -105,8 +105,8 @@ def _at_definition(variable: str, frame: Frame) -> list[Definition]:
     outer = frame.outer
     if outer is None:
         return []
-    node = next(node for node, child in outer.scope.children.items() if child is frame.scope)
-    step = outer.scope.step_of(node)
+    nodes = (node for node, child in outer.scope.children.items() if child is frame.scope)
+    step = next(map(outer.scope.step_of, nodes), None)  # None if the parent did not parse.
     live = outer.scope.reaching(variable, step)[0] if step else []
     return select(live, outer) if live else _enclosing(variable, outer)
 

@@ -111,7 +111,8 @@ class Scope:
     def failures(self, words: list[str]) -> list[UnreadableError]:
         """Why libcst refused the blocks that hold one of the words, which Python accepts."""
         pattern = re.compile("|".join(map(re.escape, words)), re.IGNORECASE)
-        return [scope._failure for scope in self.matching(pattern) if scope.node and scope._failure]
+        scopes = dict.fromkeys([self, *self.matching(pattern)])
+        return [scope._failure for scope in scopes if scope.node and scope._failure]
 
     def span(self, node: cst.CSTNode) -> Span:
         assert self._fragment, "a scope that failed to parse has no nodes"

@@ -19,7 +19,11 @@ def parse(text: str) -> cst.Module:
         return cst.parse_module(text)
     except (cst.ParserSyntaxError, cst.CSTValidationError, cst.CSTLogicError, SyntaxError) as error:
         cause = getattr(error, "message", str(error)).split("\n")[0]
-        raise UnreadableError(f"libcst cannot parse this code: {cause}") from error
+        row = re.search(r"(?:at|line) (\d+)(?::\d+)?: ", cause)
+        raise UnreadableError(
+            f"libcst cannot parse this code: {cause[row.end() if row else 0 :]}",
+            Position(int(row[1]) if row else 1, 1),
+        ) from error
 
 
 class Fragment:
@@ -43,7 +47,9 @@ class Fragment:
         try:
             self._tree = parse(self._text)
         except UnreadableError as error:
-            error.position = source.position(block.start + len(block.indent))
+            lines = self._text.split("\n")[: error.position.row - 1]
+            offset = min(sum(len(line) + 1 for line in lines), len(self._text) - 2)
+            error.position = source.position(max(self._origin(offset), block.start))
             raise
         self.root: cst.CSTNode = self._tree if block.keyword == "module" else self._tree.body[0]
         if block.indent:
@@ -63,9 +69,11 @@ class Fragment:
 
     def _position(self, nth_visible: int, shift: int) -> Position:
         offset = self._visible[min(nth_visible, len(self._visible) - 1)]
+        return self._source.position(self._origin(offset) + shift)
+
+    def _origin(self, offset: int) -> int:
         piece = max(bisect_right(self._piece_starts, offset) - 1, 0)
-        origin = self._piece_origins[piece] + offset - self._piece_starts[piece]
-        return self._source.position(origin + shift)
+        return self._piece_origins[piece] + offset - self._piece_starts[piece]
 
     @cached_property
     def _ranges(self) -> Mapping[cst.CSTNode, CodeRange]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import re
 import tokenize
+import zlib
 from bisect import bisect_right
 from functools import cached_property
 from pathlib import Path
@@ -43,6 +44,10 @@ class Source:
         self.text = text
 
     @cached_property
+    def checksum(self) -> int:
+        return zlib.crc32(self.text.encode("utf-8", "surrogatepass"))
+
+    @cached_property
     def lines(self) -> list[str]:
         # Not splitlines(): a form feed or U+2028 does not end a line of Python.
         return self.text.split("\n")
@@ -73,8 +78,7 @@ def decode(data: bytes) -> Source:
         raise UnreadableError("The file is saved as UTF-16, which Python cannot run")
     if b"\0" in data:
         raise UnreadableError("The file holds null bytes, so it is not Python source")
-    data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    encoding = _declared_encoding(data)
+    data, encoding = _with_line_feeds(data), encoding_of(data)
     try:
         return Source(data.decode(encoding))
     except UnicodeDecodeError as error:
@@ -88,8 +92,12 @@ def decode(data: bytes) -> Source:
         raise UnreadableError(f"Cannot decode the file as {encoding}") from error
 
 
-def _declared_encoding(data: bytes) -> str:
-    stream = io.BytesIO(data)
+def _with_line_feeds(data: bytes) -> bytes:
+    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+
+
+def encoding_of(data: bytes) -> str:
+    stream = io.BytesIO(_with_line_feeds(data[:4096]))
 
     def readline() -> bytes:
         # tokenize rejects bad bytes without saying where they are; decode() will say.

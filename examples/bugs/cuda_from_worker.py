@@ -1,15 +1,21 @@
-"""DPL102: workers are given data that is already on the device.
+"""DPL102: the collate function moves each batch to the device, inside a worker.
 
 On a GPU the first batch raises. Elsewhere the meta device shows what comes out of the workers.
 """
 
 import torch
-from torch.utils.data import DataLoader, TensorDataset
+from torch.utils.data import DataLoader
 
 DEVICE = "cuda" if torch.cuda.is_available() else "meta"
 
+
+def collate(samples):
+    return torch.stack(samples).to(DEVICE)
+
+
 if __name__ == "__main__":
-    dataset = TensorDataset(torch.rand(64, 8).to(DEVICE))
-    loader = DataLoader(dataset, batch_size=16, num_workers=2, collate_fn=list)
-    off_cpu = sum(not samples[0][0].is_cpu for samples in loader)
-    print(f"{off_cpu} of 4 batches left a worker on a device")
+    loader = DataLoader(torch.rand(64, 8), batch_size=16, num_workers=2, collate_fn=collate)
+    arrived = sum(not batch.is_cpu for batch in loader)
+    # After the fix, the workers belong to the loader inside a DeviceLoader.
+    left = sum(not batch.is_cpu for batch in getattr(loader, "loader", loader))
+    print(f"{left} of 4 batches left a worker on a device, and {arrived} arrived on it")

@@ -8,7 +8,7 @@ class Agent(lightning.LightningModule):
     def __init__(self):
         super().__init__()
         self.policy = torch.nn.Linear(1, 1)
-        self.staleness = 0
+        self.staleness = self.validations = 0
 
     def play(self):
         for _ in range(8):
@@ -24,11 +24,16 @@ class Agent(lightning.LightningModule):
         self.staleness = max(self.staleness, self.global_step - made_at)
         return self.policy(action).sum()
 
+    def validation_step(self, batch):
+        self.validations += 1
+
     def configure_optimizers(self):
         return torch.optim.SGD(self.parameters(), lr=0.1)
 
 
 if __name__ == "__main__":
     agent = Agent()
-    lightning.Trainer(max_epochs=1, accelerator="cpu", barebones=True).fit(agent)
-    print(f"batches are up to {agent.staleness} updates stale")
+    trainer = lightning.Trainer(max_epochs=1, accelerator="cpu", barebones=True)
+    trainer.fit(agent, val_dataloaders=[0])
+    stale, validations = agent.staleness, agent.validations
+    print(f"batches are up to {stale} updates stale, with {validations} validation run")

@@ -52,6 +52,7 @@ def test_full_output_shows_every_place(workspace):
         "  |\n"
         "  = help: Return CPU tensors and move each batch after the loader, or set "
         "`num_workers=0`\n"
+        "  = fix: `dplint fix` can do this\n"
         "\n"
         "Found 1 error. `dplint rule CODE` explains a rule.\n"
     )
@@ -81,6 +82,7 @@ def test_json_output(workspace):
         "end_location": {"row": 6, "column": 41},
         "message": "the data is put on the GPU here",
     }
+    assert finding.pop("fix").keys() == {"applicability", "message", "edits"}
     assert finding == {
         "code": "DPL102",
         "name": "cuda-from-worker",
@@ -89,7 +91,6 @@ def test_json_output(workspace):
         "cell": None,
         "location": {"row": 4, "column": 10},
         "end_location": {"row": 4, "column": 45},
-        "fix": None,
     }
 
 
@@ -116,6 +117,8 @@ def test_standard_input_stands_in_for_a_file_of_the_project(workspace):
         (["check", "absent.py"], "no such file or folder: absent.py"),
         (["check", "--select", "DPL999"], "unknown rule `DPL999`"),
         (["check", "--ignore", "index-ignore"], "did you mean `index-ignored`?"),
+        (["check", "--select", ""], "--select is given an empty list"),
+        (["fix", "-"], "does not read standard input"),
         (["check", "--config", "absent.toml"], "cannot read"),
         (["check", "--stdin-filename", "a.py", "."], "goes with the path -"),
         (["rule", "DPL1"], "unknown rule `DPL1`"),

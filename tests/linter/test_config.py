@@ -34,6 +34,8 @@ def files(workspace, *arguments):
         ('ignore = ["DPL101"]', "--select DPL1", ["DPL101"]),
         ('per-file-ignores = {"data/*.py" = ["DPL1"]}', "", ["DPL201"]),
         ('per-file-ignores = {"images.py" = ["index-ignored"]}', "", ["DPL101"]),
+        ('per-file-ignores = {"!images.py" = ["ALL"]}', "", ["DPL101", "DPL201"]),
+        ('per-file-ignores = {"!other.py" = ["ALL"]}', "", []),
         ('per-file-ignores = {"other.py" = ["ALL"]}', "", ["DPL101", "DPL201"]),
     ],
 )

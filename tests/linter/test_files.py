@@ -54,7 +54,8 @@ def test_the_finding_marks_the_same_code_in_every_form(workspace, form):
         (b"# coding: nonsense\n", 1, "unknown encoding"),
         (b"\x00\x01\x02", 1, "null bytes"),
         ("x = 1".encode("utf-16"), 1, "UTF-16"),
-        (b"\nclass A(Dataset):\n    (a): int = 1\n", 2, "libcst cannot parse"),
+        (b"\nclass A(Dataset):\n    (a): int = 1\n", 3, "libcst cannot parse"),
+        (b"class A(Dataset):\n  def __getitem__(s, i): pass\n(a): int = 1\n", 3, "libcst cannot"),
     ],
 )
 def test_an_unreadable_file_is_a_finding_and_the_run_goes_on(workspace, data, row, cause):

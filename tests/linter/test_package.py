@@ -46,3 +46,11 @@ def test_the_hook_fails_a_bad_file_and_honours_exclusions(workspace):
     assert (hook["id"], program) == ("dplint", "dplint")
     assert workspace.run(*arguments, "good.py", "bad.py").exit_code == 1
     assert workspace.run(*arguments, "good.py", "old.py").exit_code == 0
+
+
+def test_the_fixing_hook_fixes(workspace):
+    hook = load_manifest(str(ROOT / ".pre-commit-hooks.yaml"))[1]
+    workspace.write("job.py", (ROOT / "examples" / "bugs" / "index_ignored.py").read_text())
+    assert hook["id"] == "dplint-fix"
+    assert workspace.run(*hook["entry"].split()[1:], "job.py").exit_code == 0
+    assert workspace.findings() == []

@@ -1,4 +1,4 @@
-"""Each example does measurable harm and is reported. Changed as its rule says, it does neither."""
+"""Each example does measurable harm and is reported. After `dplint fix` it does neither."""
 
 import os
 import socket
@@ -13,45 +13,14 @@ from dplint.registry import installed_rules
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
 PROOFS = {
-    "DPL101": (
-        "64 transfers for 4 batches",
-        {"[index].to(DEVICE)": "[index]", "batch.mean()": "batch.to(DEVICE).mean()"},
-        "4 transfers for 4 batches",
-    ),
-    "DPL102": (
-        "4 of 4 batches left a worker on a device",
-        {".to(DEVICE)": ""},
-        "0 of 4 batches left a worker on a device",
-    ),
-    "DPL201": ("16 of 64 samples seen", {"[self.cursor]": "[index]"}, "64 of 64 samples seen"),
-    "DPL401": (
-        "64 of 64 samples used by both ranks",
-        {"shuffle=True": "sampler=data.DistributedSampler(dataset)"},
-        "0 of 64 samples used by both ranks",
-    ),
-    "DPL402": (
-        "1 of 3 orders are distinct",
-        {"order = []": "order = []; sampler.set_epoch(epoch)"},
-        "3 of 3 orders are distinct",
-    ),
-    "DPL501": (
-        "15 of 96 iterations run",
-        {"ignite.engine import Engine": "dplint_runtime import VariableEpochEngine as Engine"},
-        "96 of 96 iterations run",
-    ),
-    "DPL502": (
-        "batches are up to 1 updates stale",
-        {
-            "import torch": "import torch, dplint_runtime",
-            "return self.play()": "return dplint_runtime.NoPrefetchFetcher(self.play, steps=8)",
-        },
-        "batches are up to 0 updates stale",
-    ),
-    "DPL503": (
-        "validation ran in 0 of 3 epochs",
-        {"10**9": "8"},
-        "validation ran in 3 of 3 epochs",
-    ),
+    "DPL101": ("{} transfers for 4 batches", 64, 4),
+    "DPL102": ("{} of 4 batches left a worker on a device, and 4 arrived on it", 4, 0),
+    "DPL201": ("{} of 64 samples seen", 16, 64),
+    "DPL401": ("{} of 64 samples used by both ranks", 64, 0),
+    "DPL402": ("{} of 3 orders are distinct", 1, 3),
+    "DPL501": ("{} of 96 iterations run", 15, 96),
+    "DPL502": ("batches are up to {} updates stale, with 1 validation run", 1, 0),
+    "DPL503": ("validation ran in {} of 3 epochs", 0, 3),
 }
 
 
@@ -79,17 +48,14 @@ def last_line_printed(script):
 
 @pytest.mark.parametrize("code", PROOFS)
 def test_the_harm_comes_and_goes_with_the_finding(workspace, code):
-    harm, changes, no_harm = PROOFS[code]
-    text = example_of(code).read_text()
-    script = workspace.write("job.py", text)
+    line, before, after = PROOFS[code]
+    script = workspace.write("job.py", example_of(code).read_text())
     assert [each["code"] for each in workspace.findings()] == [code]
-    assert last_line_printed(script) == harm
+    assert last_line_printed(script) == line.format(before)
 
-    for old, new in changes.items():
-        text = text.replace(old, new)
-    workspace.write("job.py", text)
+    assert workspace.run("fix").exit_code == 0
     assert workspace.findings() == []
-    assert last_line_printed(script) == no_harm
+    assert last_line_printed(script) == line.format(after)
 
 
 def test_every_rule_has_a_proof():

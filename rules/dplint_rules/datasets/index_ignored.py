@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING
 
 from dplint.rule import Report, Rule, Severity
@@ -16,7 +17,7 @@ _LOSSES = {
     "splits leak into each other, and each worker serves the same samples",
     "RANDOM": "picks the sample at random and not by `{index}`, so an epoch repeats some samples "
     "and misses about a third, and splits by index leak into each other",
-    "FIXED": "never reads `{index}`, so every index gives the same sample",
+    "FIXED": "does not use the `{index}` that it is given, so every index gives the same sample",
 }
 
 
@@ -36,6 +37,7 @@ def check(facts: Facts) -> Iterator[Report]:
                 (ignored.cause, "drawn here" if source == "RANDOM" else "the cursor moves here"),
                 (ignored.parameter, "the index that the loader asks for"),
             ],
+            partial(facts.rewrites.use_index, ignored, dataset),
         )
 
 
@@ -57,6 +59,11 @@ RULE = Rule(
     fine="""
         Synthetic data, abstract methods, a retry with another sample after a failure, and a
         random partner for a sample that was looked up by its index.
+    """,
+    fix="""
+        It replaces a cursor that counts from the first sample by the index, and removes the code
+        that keeps it. It is unsafe unless `__len__` measures the same cache. There is no fix if the
+        cache is filled in another order, such as a sampler's, or if the cursor has another use.
     """,
     bad="""
         from torch.utils.data import Dataset

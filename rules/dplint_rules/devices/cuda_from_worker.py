@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING
 
 from dplint.rule import Report, Rule, Severity
@@ -34,6 +35,7 @@ def check(facts: Facts) -> Iterator[Report]:
                 (clash.entry(loader), "which is reached from here"),
                 (clash.switch.site, f"the loader built here {has}"),
             ],
+            partial(facts.rewrites.resolve_clash, clash, loader, facts.loaders),
         )
 
 
@@ -56,6 +58,10 @@ RULE = Rule(
     fine="""
         No workers and no pinning, also where they are switched on only for runs on the CPU.
         Workers that are spawned, without pinning.
+    """,
+    fix="""
+        The same as for DPL101, also for a transfer at the end of a collate function or in the
+        arguments of a `TensorDataset`. Other data that is moved ahead of time is left alone.
     """,
     bad="""
         from torch.utils.data import DataLoader, TensorDataset

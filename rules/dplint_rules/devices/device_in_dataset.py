@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING
 
 from dplint.rule import Report, Rule, Severity
@@ -20,6 +21,7 @@ def check(facts: Facts) -> Iterator[Report]:
             "Keep samples on the CPU, and move whole batches in the training loop or with "
             "`dplint_runtime.DeviceLoader`",
             [(outermost, f"`{dataset.name}` reaches it from here for every sample")],
+            partial(facts.rewrites.move_batches_of, dataset),
         )
 
 
@@ -42,6 +44,14 @@ RULE = Rule(
         Casts to a dtype, an explicit CPU, the device of a tensor at hand (`device=x.device`), a
         device argument that defaults to the CPU and that nobody passes, data moved once in the
         constructor, a prefetcher that moves whole batches, and a stream that runs a model.
+    """,
+    fix="""
+        It takes the transfer out, keeping any change of dtype, and wraps every loader of the
+        dataset in `DeviceLoader`, across files. It does neither unless it can do both. It declines
+        if other code takes samples from the dataset, if the sample is computed on further on the
+        device, or if the device cannot be named where a loader is built. It is unsafe if a part of
+        the sample stays on the CPU now, if there is a collate function, or if a framework moves the
+        batches.
     """,
     bad="""
         from torch.utils.data import Dataset

@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING
 
 from dplint.rule import Report, Rule, Severity
@@ -23,6 +24,7 @@ def check(facts: Facts) -> Iterator[Report]:
                     (found.parallel, "training is made data-parallel here"),
                     (found.loop, "the batches are used here"),
                 ],
+                partial(facts.rewrites.use_auto_dataloader, found, loader, facts.loaders),
             )
 
 
@@ -43,6 +45,12 @@ RULE = Rule(
         Lightning, Fabric, Accelerate, Ray and any other library that is handed the loader, since
         it may shard it. Samplers, datasets and loops that use the rank. Shuffling with a seed
         that differs by rank. The branch for runs in one process. Evaluation.
+    """,
+    fix="""
+        It builds the loader with `auto_dataloader(..., scale=False)`, so the batch size per process
+        stays and an epoch has fewer steps. It is unsafe for a warning and for a loader that is
+        rebuilt in a loop. A loader subclass, or a call that also builds evaluation loaders, is left
+        alone.
     """,
     bad="""
         from torch.nn.parallel import DistributedDataParallel

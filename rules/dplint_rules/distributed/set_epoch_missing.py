@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING
 
 from dplint.rule import Report, Rule, Severity
@@ -26,7 +27,7 @@ def check(facts: Facts) -> Iterator[Report]:
         for stale in facts.stale_epochs(loader):
             made = stale.sampler.site
             remedy = "Call `sampler.set_epoch(epoch)` on every rank before each pass"
-            if stale.loop.name == "run":
+            if stale.repeated.loop.name == "run":
                 remedy += ", in a handler for `Events.EPOCH_STARTED`"
             yield Report(
                 made if facts.is_here(made) else loader.site,
@@ -35,10 +36,11 @@ def check(facts: Facts) -> Iterator[Report]:
                 remedy,
                 [
                     (made, "the sampler is made here"),
-                    (stale.loop, "the loader is passed over repeatedly here"),
-                    (stale.start, "each pass begins here"),
+                    (stale.repeated.loop, "the loader is passed over repeatedly here"),
+                    (stale.repeated.start, "each pass begins here"),
                     (stale.setter, "this call does not help"),
                 ],
+                partial(facts.rewrites.insert_set_epoch, stale, loader),
             )
 
 
@@ -61,6 +63,11 @@ RULE = Rule(
         The call is made through `loader.sampler`, a batch sampler, a dict or another file.
         `shuffle=False`. Evaluation. Lightning, Fabric and Accelerate, which make the call, and
         any other library that is handed the loader or the sampler.
+    """,
+    fix="""
+        It calls `set_epoch` before the pass, with the loop's counter, under a test if the sampler
+        may be another kind or None. Where there is no counter it advances the sampler's own
+        `epoch`, and under Ignite it adds a handler. The new code is plain PyTorch.
     """,
     bad="""
         from torch.utils.data import DataLoader, DistributedSampler

@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING
 
 from dplint.rule import Report, Rule, Severity
@@ -19,6 +20,7 @@ def check(facts: Facts) -> Iterator[Report]:
             "Return the true length, or remove `__len__` and use "
             "`dplint_runtime.NoPrefetchFetcher` to keep Lightning from reading ahead",
             [(found.handover, "Lightning receives it here")],
+            partial(facts.rewrites.drop_fake_length, found),
         )
 
 
@@ -32,14 +34,18 @@ RULE = Rule(
         epoch schedulers do not step, and no monitored checkpoint is saved.
     """,
     reported="""
-        A stream that ends by itself and whose `__len__` is about a billion or more, or a round
+        A stream that ends by itself and whose `__len__` is a round billion or more, or a round
         100,000 or more if it runs a model or has a small fixed bound. It is an error if a
         generator is seen to reach Lightning, and a warning if the stream's end is out of sight or
         the project merely uses Lightning.
     """,
     fine="""
         An endless stream, which Lightning cuts to that length; a stream that counts up to its
-        length; and code that does not use Lightning.
+        length; a Trainer with `limit_train_batches`; and code that does not use Lightning.
+    """,
+    fix="""
+        It removes `__len__`, wraps the data in `NoPrefetchFetcher` and adds `NoPrefetchCallback`.
+        It declines if other code asks for the length or if the loader may have workers.
     """,
     bad="""
         import lightning

@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING
 
 from dplint.rule import Report, Rule, Severity
@@ -27,6 +28,7 @@ def check(facts: Facts) -> Iterator[Report]:
             "Use `dplint_runtime.VariableEpochEngine`, in which each epoch is as long as its "
             "data, or pass `epoch_length=` to `run` if one length is meant",
             [(found.first_run, "the epoch length is fixed here")],
+            partial(facts.rewrites.use_variable_epoch_engine, found),
         )
     for count in facts.stale_step_counts():
         loss = (
@@ -67,6 +69,11 @@ RULE = Rule(
     fine="""
         An evaluator that is run afresh on several loaders, an explicit `epoch_length=`, an engine
         whose state is reset, loaders of the same length, and counts that are worked out again.
+    """,
+    fix="""
+        It makes the engine with `VariableEpochEngine` or the runtime's `create_supervised_trainer`,
+        and removes lengths that are set by hand. That is unsafe if such a length is not a
+        `len(...)`. Subclasses of `Engine` and stale step counts are left alone.
     """,
     bad="""
         from ignite.engine import Engine

@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING
 
 from dplint.rule import Report, Rule, Severity
@@ -34,6 +35,7 @@ def check(facts: Facts) -> Iterator[Report]:
             f"{'are' if found.certain else 'can be'} made with out-of-date weights",
             remedy,
             [(found.query, "the model runs here after a batch has gone out"), (found.cause, label)],
+            partial(facts.rewrites.fetch_on_time, found),
         )
 
 
@@ -55,7 +57,14 @@ RULE = Rule(
     """,
     fine="""
         Batches drawn from a replay buffer, one whole rollout per epoch, a frozen model or a copy
-        of one, a true `__len__` under Lightning, and a plain loop with no workers.
+        of one, a plain loop with no workers, and under Lightning a true `__len__` or a number of
+        batches in `limit_train_batches`.
+    """,
+    fix="""
+        Under Lightning it wraps the data in `NoPrefetchFetcher` and adds `NoPrefetchCallback`,
+        through the module's `configure_callbacks` or to the Trainer. Removing workers, and taking
+        the loader out of Accelerate's `prepare`, are unsafe because they change who makes which
+        data.
     """,
     bad="""
         import lightning

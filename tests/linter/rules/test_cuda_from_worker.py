@@ -148,6 +148,17 @@ CASES = {
                 return resize(self.x[i]) * model.config.scale
         DataLoader(Data(), num_workers=2)
     """,
+    "subclass that sets workers or collation itself": """
+        class Eager(DataLoader):
+            def __init__(self, data):
+                super().__init__(data, num_workers=8)
+        class Stacking(DataLoader):
+            def __init__(self, *args, **kwargs):
+                super().__init__(*args, **kwargs)
+                self.collate_fn = lambda batch: torch.stack(batch).cuda()
+        Eager(TensorDataset(x.cuda()))  # error
+        Stacking(data, num_workers=2)  # error
+    """,
 }
 
 

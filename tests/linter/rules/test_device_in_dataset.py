@@ -285,6 +285,25 @@ CASES = {
                 def __getitem__(self, i):
                     return self.x[i].to(rank)  # warning
     """,
+    "a device that is not a gpu, a cached property, whole batches": """
+        class Sensors(Dataset):
+            def __init__(self, device):
+                self.device = device
+            @functools.cached_property
+            def table(self):
+                return torch.load("table").cuda()
+            def __getitem__(self, i):
+                return self.table[i], "{device}.wav".format(device=self.device)
+        class Batches(IterableDataset):
+            def __iter__(self):
+                for at in range(0, 64, self.batch_size):
+                    yield self.x[at : at + self.batch_size].cuda()
+    """,
+    "transform that is assigned later": """
+        from torchvision import datasets
+        data = datasets.MNIST("data")
+        data.transform = lambda x: x.cuda()  # error
+    """,
 }
 
 

@@ -50,6 +50,11 @@ CASES = {
             def __getitem__(self, index):
                 return torch.randn(1)
     """,
+    "cut by the trainer": stream(
+        "10**9", use="lightning.Trainer(limit_train_batches=8).fit(module, DataLoader(Stream()))"
+    ),
+    "a real size above a billion": stream("2_322_161_808"),
+    "endless inside a wrapper": stream("10**9", "for i in enumerate(itertools.cycle(x)): yield i"),
 }
 
 

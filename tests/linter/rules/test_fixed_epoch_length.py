@@ -123,6 +123,23 @@ CASES = {
                 loader = DataLoader(resample(data, epoch), batch_size=32)
                 schedule.step()
     """,
+    "only the transform differs": ENGINE
+    + """
+        from torchvision import datasets, transforms
+        def build(size):
+            return DataLoader(datasets.CIFAR10("d", transform=transforms.Resize(size)))
+        trainer.run(build(16), max_epochs=2)
+        trainer.run(build(32), max_epochs=4)
+    """,
+    "scheduler from the constructor": """
+        class Trainer:
+            def __init__(self):
+                self.loader = DataLoader(data, batch_size=8)
+                self.schedule = OneCycleLR(opt, 1, total_steps=len(self.loader))  # warning
+            def fit(self):
+                for epoch in range(9):
+                    self.loader = DataLoader(data, batch_size=8 * (epoch + 1))
+    """,
 }
 
 

@@ -201,6 +201,36 @@ CASES = {
             def __getitem__(self, index):
                 return self.cache.pop(index)
     """,
+    "readers, frames and other ways round the index": """
+        class Reader:
+            def advance(self):
+                self.at += 1
+                return self.rows[self.at]  # error
+        class Delegates(Dataset):
+            def __init__(self):
+                self.reader = Reader()
+            def __getitem__(self, index):
+                return self.reader.advance()
+        class Video(Dataset):
+            def __getitem__(self, index):
+                return self.capture.read()  # error
+        class Table(Dataset):
+            def __getitem__(self, index):
+                return self.frame.sample(1).iloc[0]  # warning
+        class Shadowed(Dataset):
+            def __getitem__(self, index):
+                for index in range(3):
+                    print(index)
+                return self.items[index]  # error
+        class Whole(Dataset):
+            def __len__(self):
+                return len(self.x)
+            def __getitem__(self, index):
+                return self.x, self.y  # error
+        class MadeUp(Dataset):
+            def __getitem__(self, index):
+                return self.codes[random.choice("0123456789")]
+    """,
 }
 
 

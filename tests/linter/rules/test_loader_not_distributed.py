@@ -145,6 +145,22 @@ CASES = {
         for batch in val_loader:
             model(batch)
     """,
+    "replaced when the model is wrapped": """
+        loader = DataLoader(data, shuffle=True)
+        if args.many:
+            model = DDP(model)
+            loader = DataLoader(data, sampler=DistributedSampler(data))
+        for batch in loader:
+            model(batch).backward()
+    """,
+    "split in place": TRAIN
+    + """
+        first, second = TensorDataset(x), TensorDataset(x)
+        first.tensors = first.tensors[dist.get_rank() :: 2]
+        second.keep_part(dist.get_rank())
+        train(DDP(net), DataLoader(first))
+        train(DDP(net), DataLoader(second))
+    """,
 }
 
 

@@ -111,6 +111,21 @@ CASES = {
             def configure_optimizers(self):
                 return torch.optim.Adam(self.head.parameters())
     """,
+    "a number of batches for each epoch": ROLLOUT
+    + """
+        import lightning
+        lightning.Trainer(limit_train_batches=8).fit(module, DataLoader(Rollout(net)))
+    """,
+    "layer with no weights": agent(
+        "for row in self.rows:\n  yield self.pool(row)", setup="self.pool = nn.AvgPool2d(2)"
+    ),
+    "generator expression": ROLLOUT
+    + """
+        class Lazy(Rollout):
+            def __iter__(self):
+                return (self.brain(state) for state in states)
+        DataLoader(Lazy(net), num_workers=1)  # error
+    """,
 }
 
 

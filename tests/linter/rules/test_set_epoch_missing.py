@@ -235,6 +235,44 @@ CASES = {
         train(lightning.Fabric().setup_dataloaders(build()))
         lightning.Trainer(max_epochs=3).fit(model, build())
     """,
+    "one function trains and evaluates": """
+        def run(loader, optimizer=None):
+            for batch in loader:
+                if optimizer is not None:
+                    model(batch).backward()
+        held_out = DataLoader(data, sampler=DistributedSampler(data))
+        for epoch in range(3):
+            run(held_out)
+    """,
+    "other ways to be in time or not": """
+        def by_attribute():
+            order = DistributedSampler(data)
+            for epoch in range(3):
+                order.epoch = epoch
+                for batch in DataLoader(data, sampler=order):
+                    model(batch).backward()
+        def after_a_lazy_start(workers):
+            lazy = DataLoader(data, sampler=DistributedSampler(data))
+            eager = DataLoader(data, sampler=DistributedSampler(data), num_workers=2)  # error
+            for epoch in range(3):
+                pairs = zip(lazy, eager)
+                lazy.sampler.set_epoch(epoch)
+                eager.sampler.set_epoch(epoch)
+                for pair in pairs:
+                    model(pair).backward()
+        def always_the_first(start):
+            loader = DataLoader(data, sampler=DistributedSampler(data))  # error
+            for epoch in range(start, 3):
+                loader.sampler.set_epoch(start)
+                for batch in loader:
+                    model(batch).backward()
+        def out_of_sight():
+            told = DataLoader(data, sampler=DistributedSampler(data))
+            untold = DataLoader(data, sampler=DistributedSampler(data))  # warning
+            for epoch in range(3):
+                train_epoch(told, epoch)
+                train_epoch(untold)
+    """,
 }
 
 

@@ -1,0 +1,74 @@
+"""`dplint fix`."""
+
+from __future__ import annotations
+
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import click
+
+from dplint import runner
+from dplint.cli.options import find_targets, shared_options, target_finder
+from dplint.cli.terminal import progress_bar, show
+from dplint.errors import SetupError
+from dplint.fixing.rounds import Fixer, Outcome, touched_by
+from dplint.fixing.saving import SaveError, groups, save
+from dplint.reporting import changes, formats
+from dplint.reporting.excerpts import printable
+from dplint.targets import Targets
+
+
+@click.command(params=shared_options())
+@click.option("--diff", is_flag=True, help="Show the change and write nothing.")
+@click.option("--unsafe-fixes", is_flag=True, help="Also apply fixes that rest on a guess.")
+@click.option("--no-runtime", is_flag=True, help="Apply only fixes in plain PyTorch.")
+def fix(
+    *,
+    paths: tuple[str, ...],
+    output_format: str,
+    exit_zero: bool,
+    diff: bool,
+    unsafe_fixes: bool,
+    no_runtime: bool,
+    **options: Any,
+) -> None:
+    """Rewrite code so that findings go away, and report those that are left."""
+    if "-" in paths:
+        raise SetupError("fix changes files, so it does not read standard input")
+    finder = target_finder(options)
+    targets = find_targets(finder, paths)
+
+    def allows_runtime(path: Path) -> bool:
+        return not (no_runtime or finder.configs.for_folder(path.parent).no_runtime)
+
+    with progress_bar() as progress:
+        outcome = Fixer(targets, unsafe=unsafe_fixes, allows_runtime=allows_runtime).run(progress)
+    is_saved = diff or _save(outcome, targets)
+    if diff:
+        show(changes.diff(outcome.originals, outcome.contents), newline=False)
+    for line in changes.summary(outcome.fixed, is_written=not diff):
+        click.echo(line, err=diff or output_format == "json")
+    if outcome.left or not outcome.fixed or output_format == "json":
+        show(formats.FORMATS[output_format](outcome.left, with_reasons=True), err=diff)
+    has_findings = outcome.left or (diff and outcome.fixed)
+    sys.exit(2 if not is_saved else 1 if has_findings and not exit_zero else 0)
+
+
+def _save(outcome: Outcome, targets: Targets) -> bool:
+    """Updates the outcome for the files that could not be written."""
+    unsaved: set[Path] = set()
+    for group in groups(outcome):
+        try:
+            save(group, outcome)
+        except SaveError as error:
+            click.echo(f"dplint: error: {printable(str(error))}", err=True)
+            unsaved |= group
+    if unsaved:
+        stale = unsaved.union(*(touched_by(f) for f in outcome.fixed if touched_by(f) & unsaved))
+        outcome.fixed = [each for each in outcome.fixed if not touched_by(each) & unsaved]
+        again = runner.check({path: targets[path] for path in stale})
+        outcome.left = [each for each in outcome.left if each.place.path not in stale]
+        outcome.left += (replace(each, why_unfixed="a file could not be written") for each in again)
+    return not unsaved

@@ -1,0 +1,1 @@
+"""Edits: describing them, applying them in rounds, and writing files without losing any."""

@@ -1,0 +1,200 @@
+"""Builds a fix from changes to nodes. Only the text that must change is touched."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import libcst as cst
+
+from dplint.fixing.edits import Edit, Fix, NoFixError, in_order
+from dplint.semantics.scopes import Module
+from dplint.semantics.values import Site
+from dplint.source.outline import comments
+from dplint.source.text import Position, Span
+
+
+def span_of(site: Site) -> Span:
+    """With the parentheses around the node."""
+    scope, node = site.scope, site.node
+    if isinstance(node, cst.BaseExpression) and len(node.lpar):
+        return Span(scope.span(node.lpar[0]).start, scope.span(list(node.rpar)[-1]).end)
+    decorators = getattr(node, "decorators", ())
+    start, end = scope.span(node)
+    return Span(scope.span(decorators[0]).start if decorators else start, end)
+
+
+def text_of(site: Site) -> str:
+    return _between(site.scope.module, *span_of(site))
+
+
+def statement_of(site: Site) -> Site:
+    """The statement that holds the site, looking out of lambdas and headers."""
+    while True:
+        scope, outer = site.scope, site.frame.outer
+        step = None if isinstance(scope.node, cst.Lambda) else scope.step_of(site.node)
+        if step or outer is None:
+            return site.at(step or site.node)
+        site = outer.at(next(n for n, child in outer.scope.children.items() if child is scope))
+
+
+def _between(module: Module, start: Position, end: Position) -> str:
+    return module.source.text[module.source.offset(start) : module.source.offset(end)]
+
+
+def _indent_of(statement: Site) -> str:
+    row, column = span_of(statement).start
+    before = statement.scope.module.source.lines[row - 1][: column - 1]
+    is_elif = isinstance(statement.scope.parent_of(statement.node), cst.If)
+    if before.strip() or is_elif:
+        raise NoFixError("the statement that it must go beside shares its line")
+    return before.rpartition("\f")[2]
+
+
+class Editor:
+    def __init__(self) -> None:
+        self.needs_runtime = False
+        self.new_imports: dict[tuple[Path, str], set[str]] = {}
+        self._edits: dict[Edit, None] = {}
+        self._guesses: dict[str, None] = {}
+        self._removed: set[cst.CSTNode] = set()
+
+    def done(self, message: str) -> Fix:
+        return Fix(
+            message,
+            in_order(map(self._with_names, self._edits)),
+            tuple(self._guesses),
+            self.needs_runtime,
+        )
+
+    def _with_names(self, edit: Edit) -> Edit:
+        """Fill in the names that were gathered for each new import."""
+        for (path, line), names in self.new_imports.items():
+            if path == edit.path and edit.content.strip() == line:
+                return edit._replace(
+                    content=edit.content.replace(line, f"{line} {', '.join(sorted(names))}")
+                )
+        return edit
+
+    def guess(self, assumption: str) -> None:
+        self._guesses[assumption] = None
+
+    def splice(self, module: Module, start: Position, end: Position, content: str) -> None:
+        if content or start != end:
+            self._edits[Edit(module.path, Span(start, end), content, module.source.checksum)] = None
+
+    def _change(self, module: Module, start: Position, end: Position, content: str) -> None:
+        if any(comments(_between(module, start, end))):
+            raise NoFixError("a comment stands in the code that would change")
+        self.splice(module, start, end, content)
+
+    # Expressions
+
+    def replace(self, site: Site, content: str) -> None:
+        self._change(site.scope.module, *span_of(site), content)
+
+    def wrap(self, site: Site, before: str, after: str) -> None:
+        start, end = span_of(site)
+        self.splice(site.scope.module, start, start, before)
+        self.splice(site.scope.module, end, end, after)
+
+    def drop_method_call(self, call: Site) -> None:
+        """`a.method(b)` becomes `a`."""
+        function = cst.ensure_type(cst.ensure_type(call.node, cst.Call).func, cst.Attribute)
+        start, end = span_of(call.at(function.value)).end, call.scope.span(call.node).end
+        self._change(call.scope.module, start, end, "")
+
+    def add_argument(self, call: Site, text: str) -> None:
+        node, module = cst.ensure_type(call.node, cst.Call), call.scope.module
+        if not node.args:
+            row, column = call.scope.span(node).end
+            self.splice(module, Position(row, column - 1), Position(row, column - 1), text)
+            return
+        last = node.args[-1]
+        if isinstance(last.value, cst.GeneratorExp) and not last.value.lpar:
+            raise NoFixError("the call's only argument is a bare generator")
+        start, end = call.scope.span(last).start, span_of(call.at(last.value)).end
+        indent = module.source.lines[start.row - 1][: start.column - 1]
+        after = module.source.lines[end.row - 1][end.column - 1 :]
+        if not indent.strip() and re.fullmatch(r",\s*(#.*)?", after):
+            below = Position(end.row + 1, 1)
+            self.splice(module, below, below, f"{indent}{text},\n")
+        else:
+            self.splice(module, end, end, f", {text}")
+
+    def remove_items(
+        self, owner: Site, items: Sequence[cst.Arg | cst.BaseElement], gone: Sequence[cst.CSTNode]
+    ) -> None:
+        """Take arguments out of a call, or elements out of a tuple. One at least must stay."""
+        module = owner.scope.module
+        starts = [
+            owner.scope.span(i).start
+            if getattr(i, "keyword", None)
+            else span_of(owner.at(i.value)).start
+            for i in items
+        ]
+        ends = [span_of(owner.at(item.value)).end for item in items]
+        last_kept = max(at for at, item in enumerate(items) if item not in gone)
+        for at, item in enumerate(items[:last_kept]):
+            if item in gone:
+                self._change(module, starts[at], starts[at + 1], "")
+        if last_kept < len(items) - 1:
+            self._change(module, ends[last_kept], ends[-1], "")
+
+    # Statements
+
+    def insert_before(self, statement: Site, lines: Sequence[str]) -> None:
+        """Above its comments too. A leading tab in `lines` stands for one level of indent."""
+        module, row = statement.scope.module, span_of(statement).start.row
+        while row > 1 and _is_comment(module, row - 1) and statement.scope.parent:
+            row -= 1
+        self.splice(module, Position(row, 1), Position(row, 1), _indented(statement, lines))
+
+    def insert_after(self, statement: Site, lines: Sequence[str]) -> None:
+        module, (row, column) = statement.scope.module, span_of(statement).end
+        line = module.source.lines[row - 1]
+        if not re.fullmatch(r"\s*(#.*)?", line[column - 1 :]):
+            raise NoFixError("the statement that it must go beside shares its line")
+        end = Position(row, len(line) + 1)
+        self.splice(module, end, end, "\n" + _indented(statement, lines).removesuffix("\n"))
+
+    def remove_statement(self, statement: Site, siblings: Sequence[cst.CSTNode] = ()) -> None:
+        """With the comment on its line. The last statement of a block gives way to `pass`."""
+        module, (start, end) = statement.scope.module, span_of(statement)
+        lines = module.source.lines
+        _indent_of(statement)
+        if not re.fullmatch(r"\s*(#.*)?", lines[end.row - 1][end.column - 1 :]):
+            raise NoFixError("a statement that must go shares its line")
+        self._removed.add(statement.node)
+        if all(each in self._removed for each in siblings or _siblings(statement)):
+            self.splice(module, start, Position(end.row, len(lines[end.row - 1]) + 1), "pass")
+        elif end.row == len(lines):
+            before = Position(start.row - 1, len(lines[start.row - 2]) + 1)
+            self.splice(module, before, Position(end.row, len(lines[-1]) + 1), "")
+        else:
+            is_spaced = isinstance(statement.node, cst.FunctionDef) and end.row + 1 < len(lines)
+            extra = is_spaced and not lines[end.row].strip()
+            self.splice(module, Position(start.row, 1), Position(end.row + 1 + extra, 1), "")
+
+
+def _is_comment(module: Module, row: int) -> bool:
+    start = module.source.offset(Position(row, 1))
+    line = module.source.lines[row - 1]
+    found = (each.start() for each in comments(module.source.text))
+    return line.lstrip().startswith("#") and start + line.index("#") in found
+
+
+def _siblings(statement: Site) -> list[cst.CSTNode]:
+    blocks = (parent for parent, _ in statement.scope.ancestors(statement.node))
+    block = next(each for each in blocks if isinstance(each, cst.IndentedBlock | cst.Module))
+    lines = (
+        each.body if isinstance(each, cst.SimpleStatementLine) else [each] for each in block.body
+    )
+    return [node for line in lines for node in line]
+
+
+def _indented(statement: Site, lines: Sequence[str]) -> str:
+    found = re.search(r":[ \t]*\n+([ \t]+)\S", statement.scope.module.code)
+    unit, indent = found[1] if found else "    ", _indent_of(statement)
+    return "".join(f"{indent}{line.replace(chr(9), unit)}\n" if line else "\n" for line in lines)

@@ -1,0 +1,142 @@
+"""Replace a dataset's cursor by the index."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+import libcst as cst
+
+from dplint.fixing.editor import Editor, statement_of
+from dplint.fixing.edits import Fix, NoFixError
+from dplint.pipeline.datasets import Dataset
+from dplint.pipeline.indexing import IgnoredIndex, Source
+from dplint.semantics.bindings import Binding
+from dplint.semantics.classes import lineage, methods_matching, subclasses
+from dplint.semantics.dependence import sources
+from dplint.semantics.patterns import attribute_pattern
+from dplint.semantics.tree import code, dotted, subscript_key, walk
+from dplint.semantics.values import Frame, Instance, Site
+
+_OTHER_ORDER = re.compile(r"(?i)sampler|loader|shuffle|randperm|permutation|^sample$|sort|reverse")
+
+
+def use_index(ignored: IgnoredIndex, dataset: Dataset) -> Fix:
+    editor, pick, made = Editor(), ignored.pick, dataset.made
+    key = subscript_key(pick.node) if isinstance(pick.node, cst.Subscript) else None
+    if ignored.source is not Source.CURSOR or not isinstance(made, Instance):
+        raise NoFixError("only a cursor into stored samples can be turned into the index")
+    if key is None or not _is_own(pick.at(key)) or pick.scope is not ignored.parameter.scope:
+        raise NoFixError("the cursor is not used as a key in the method that has the index")
+    if len(pick.scope.bindings[ignored.parameter.name]) > 1:
+        raise NoFixError("the index is overwritten")
+    cursor = pick.at(key).name
+    frames = list(methods_matching(made, attribute_pattern(cursor)))
+    reads = [f.at(n) for f in frames for n in f.scope.reads.get(_variable(f, cursor), ())]
+    bookkeeping = list(_bookkeeping(frames, cursor))
+    keys = [
+        r
+        for r in reads
+        if not any(r.scope is b.scope and r.scope.is_inside(r.node, b.node) for b in bookkeeping)
+    ]
+    caches = [_cache_of(read, pick) for read in keys]
+    _require_counting_from_first(bookkeeping, keys)
+    for cache in caches:
+        _require_index_order(editor, cache, dataset, made)
+    if _is_used_outside(made, cursor):
+        raise NoFixError("code outside the class may use the cursor")
+    for read in keys:
+        editor.replace(read, ignored.parameter.name)
+    for statement in bookkeeping:
+        editor.remove_statement(statement)
+    return editor.done(f"Look the sample up by `{ignored.parameter.name}` and remove the cursor")
+
+
+def _is_own(site: Site) -> bool:
+    return isinstance(site.node, cst.Attribute) and site.scope.is_self(site.node.value)
+
+
+def _variable(frame: Frame, name: str) -> str:
+    return f"{frame.scope.self_name}.{name}"
+
+
+def _bookkeeping(frames: list[Frame], cursor: str) -> Iterator[Site]:
+    """The statements that set, advance and wrap the cursor, and do nothing else."""
+    for frame in frames:
+        variable, scope = _variable(frame, cursor), frame.scope
+        name = re.escape(variable)
+        allowed = re.compile(
+            rf"{name}(:int)?(=-?[01]|\+=1|%=.+|={name}\+1|=\({name}\+1\)%.+|={name}%.+)"
+        )
+        for binding in scope.bindings.get(variable, ()):
+            statement = statement_of(frame.at(binding.target))
+            if not allowed.fullmatch(statement.code().replace(" ", "")) or scope.loops_around(
+                statement.node
+            ):
+                raise NoFixError("the cursor does not simply count the samples")
+            branch = next(
+                (p for p, _ in scope.ancestors(statement.node) if isinstance(p, cst.If)), None
+            )
+            wraps = branch and variable in map(dotted, walk(branch.test))
+            is_alone = branch and not branch.orelse and code(branch.body) == statement.code()
+            yield frame.at(branch) if branch and wraps and is_alone else statement
+
+
+def _cache_of(read: Site, pick: Site) -> Site:
+    outer = [parent for parent, _ in read.scope.ancestors(read.node)][2]
+    is_key = isinstance(outer, cst.Subscript) and subscript_key(outer) is read.node
+    if not (
+        is_key
+        and isinstance(outer, cst.Subscript)
+        and read.scope is pick.scope
+        and _is_own(read.at(outer.value))
+    ):
+        raise NoFixError("the cursor is also used for something else")
+    return read.at(outer.value)
+
+
+def _require_counting_from_first(bookkeeping: list[Site], keys: list[Site]) -> None:
+    scope = keys[0].scope
+    steps = [
+        each for each in bookkeeping if "+" in each.code() and not isinstance(each.node, cst.If)
+    ]
+    starts = [
+        each.code().rpartition("=")[2].strip()
+        for each in bookkeeping
+        if each.scope.name == "__init__"
+    ]
+    if len(steps) != 1 or steps[0].scope is not scope:
+        raise NoFixError("the cursor does not simply count the samples")
+    expected = {"-1" if scope.order[steps[0].node] < scope.order[key.node] else "0" for key in keys}
+    if len(expected) > 1 or not {*starts} <= expected:
+        raise NoFixError("the cursor does not start at the first sample")
+
+
+def _require_index_order(editor: Editor, cache: Site, dataset: Dataset, made: Instance) -> None:
+    filled = [cache]
+    for frame in methods_matching(made, attribute_pattern(cache.name)):
+        scope, variable = frame.scope, _variable(frame, cache.name)
+        changes = (
+            e.target if isinstance(e, Binding) else e for e in scope.changes.get(variable, ())
+        )
+        for change in changes:
+            filled += (frame.at(getattr(loop, "iter", loop)) for loop in scope.loops_around(change))
+    if any(_OTHER_ORDER.search(site.name) for site in sources(filled)):
+        raise NoFixError(
+            f"`{cache.name}` is not filled in index order, so an index would name another sample"
+        )
+    length = dataset.method("__len__")
+    counted = [length.at(each).code() for each in length.scope.returned] if length else []
+    if length is None or counted != [f"len({_variable(length, cache.name)})"]:
+        editor.guess(f"`{cache.name}` holds one entry for each index, in order")
+
+
+def _is_used_outside(made: Instance, cursor: str) -> bool:
+    pattern, project = attribute_pattern(cursor), made.analysis.project
+    if any(heir.scope.may_mention(pattern) for heir in subclasses(made.cls)):
+        return True
+    # Other classes may have an attribute of this name, which they reach through `self`.
+    foreign = re.compile(rf"(?<!self)\.{re.escape(cursor)}\b(?!\s*\()")
+    homes = [cls.scope.module for cls in lineage(made.cls)]
+    paths = project.mentioning(made.cls.scope.name, *homes)
+    return any(foreign.search(project.module(path).code) for path in paths)

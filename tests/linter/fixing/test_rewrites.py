@@ -1,0 +1,315 @@
+"""In a case, `-` marks a line that the fix removes and `+` one that it adds.
+
+A case with a reason is left unchanged, for that reason.
+"""
+
+import re
+from textwrap import dedent
+
+import pytest
+
+TORCH = """\
+import torch
+from torch.utils.data import DataLoader, Dataset, DistributedSampler, IterableDataset
+from torch.utils.data import TensorDataset, random_split
+"""
+DATA = """
+    class Data(Dataset):
+        def __getitem__(self, i):
+            return self.x[i].cuda()
+"""
+LIGHTNING = """
+    import lightning as L
+    class Games(IterableDataset):
+        def __init__(self, net):
+            self.net = net
+        def __iter__(self):
+            while True:
+                yield self.net(1)
+    net = torch.nn.Linear(1, 1)
+    optimizer = torch.optim.SGD(net.parameters())
+"""
+SAFE = {
+    "dtype stays": """
+   +from dplint_runtime import DeviceLoader
+    class Data(Dataset):
+        def __init__(self, device):
+            self.device = device
+        def __getitem__(self, i):
+   -        x = self.x[i].to(self.device, torch.half)
+   -        y = torch.tensor(self.y[i], device=self.device, dtype=torch.long)
+   +        x = self.x[i].to(torch.half)
+   +        y = torch.tensor(self.y[i], dtype=torch.long)
+            return {"x": x / 255, "y": y, "name": f"{i}"}
+    def main(where):
+   -    for batch in DataLoader(Data(where), num_workers=2):
+   +    for batch in DeviceLoader(DataLoader(Data(where), num_workers=2), where):
+            pass
+    main("cuda")
+    """,
+    "across files, with splits": """
+    GPU = torch.device("cuda")
+    class Data(Dataset):
+        def __getitem__(self, i):
+            x = self.x[i]
+   -        x = x.to(GPU)
+            return x
+    # file: train.py
+   +from dplint_runtime import DeviceLoader
+   -from main import Data
+   +from main import Data, GPU
+    first, second = random_split(Data(), [6, 2])
+   -loaders = DataLoader(first), DataLoader(second)
+   +loaders = DeviceLoader(DataLoader(first), GPU), DeviceLoader(DataLoader(second), GPU)
+    """,
+    "tensor dataset": """
+   +from dplint_runtime import DeviceLoader
+   -data = TensorDataset(x.cuda(), y.cuda())
+   -loader = DataLoader(data, pin_memory=True)
+   +data = TensorDataset(x, y)
+   +loader = DeviceLoader(DataLoader(data, pin_memory=True), "cuda")
+    """,
+    "cursor that wraps": """
+    class Data(Dataset):
+        def __init__(self):
+            self.cache = [load(i) for i in range(8)]
+   -        self.at = 0  # the next sample
+        def __len__(self):
+            return len(self.cache)
+        def __getitem__(self, i):
+   -        if self.at >= len(self.cache):
+   -            self.at = 0
+   -        item = self.cache[self.at]
+   -        self.at += 1
+   +        item = self.cache[i]
+            return item
+    """,
+    "positional loader arguments, one to a line": """
+   +from dplint_runtime import auto_dataloader
+    model = torch.nn.parallel.DistributedDataParallel(net)
+   -loader = DataLoader(
+   +loader = auto_dataloader(
+        TensorDataset(x),
+   -    8,  # per GPU
+   +    batch_size=8,  # per GPU
+        shuffle=True,
+   +    scale=False,
+    )
+    for batch in loader:
+        model(batch).backward()
+    """,
+    "sampler that may be None": """
+    def main(args):
+        sampler = DistributedSampler(data) if args.many else None
+        loader = DataLoader(data, sampler=sampler)
+        for epoch in range(3):
+   +        if sampler is not None:
+   +            sampler.set_epoch(epoch)
+            # One pass.
+            for batch in loader:
+                pass
+    """,
+    "sampler known through its loader": """
+    def build(many):
+        return DataLoader(data, sampler=DistributedSampler(data) if many else None)
+    def train(loader):
+        for batch in loader:
+            pass
+    def main(args):
+        loader = build(args.many)
+        for epoch in range(3):
+   +        if hasattr(loader.sampler, "set_epoch"):
+   +            loader.sampler.set_epoch(epoch)
+            train(loader)
+    """,
+    "no counter": """
+    def forever(loader):
+        while True:
+   +        loader.sampler.set_epoch(loader.sampler.epoch + 1)
+            yield from loader
+    batches = forever(DataLoader(data, sampler=DistributedSampler(data)))
+    """,
+    "constant epoch": """
+    sampler = DistributedSampler(data)
+    for epoch in range(3):
+   -    sampler.set_epoch(0)
+   +    sampler.set_epoch(epoch)
+        for batch in DataLoader(data, sampler=sampler):
+            pass
+    """,
+    "ignite handler": """
+   -from ignite.engine import Engine
+   +from ignite.engine import Engine, Events
+    trainer, sampler = Engine(step), DistributedSampler(data)
+   +trainer.add_event_handler(
+   +    Events.EPOCH_STARTED, lambda engine: sampler.set_epoch(engine.state.epoch - 1)
+   +)
+    trainer.run(DataLoader(data, sampler=sampler), max_epochs=3)
+    """,
+    "supervised trainer, whose name is taken": """
+    from ignite.engine import Events, create_supervised_trainer
+   +from dplint_runtime import create_supervised_trainer as dplint_create_supervised_trainer
+   -trainer = create_supervised_trainer(model, optimizer, loss)
+   +trainer = dplint_create_supervised_trainer(model, optimizer, loss)
+    @trainer.on(Events.EPOCH_COMPLETED)
+    def switch():
+        trainer.set_data(large)
+   -    trainer.state.epoch_length = len(large)
+    trainer.run(small, max_epochs=4)
+    """,
+    "callback joins the trainer's": LIGHTNING.replace(
+        "as L\n",
+        "as L\n   +from dplint_runtime import NoPrefetchFetcher\n"
+        "   +from dplint_runtime.lightning import NoPrefetchCallback\n",
+    )
+    + """
+   -trainer = L.Trainer(callbacks=[saver])
+   -trainer.fit(module, DataLoader(Games(net)))
+   +trainer = L.Trainer(callbacks=[saver, NoPrefetchCallback()])
+   +trainer.fit(module, NoPrefetchFetcher(DataLoader(Games(net))))
+    """,
+}
+UNSAFE = {
+    "a field stays on the cpu": """
+   +from dplint_runtime import DeviceLoader
+    class Data(Dataset):
+        def __getitem__(self, i):
+   -        return self.x[i].cuda(), self.lengths[i]
+   +        return self.x[i], self.lengths[i]
+   -loader = DataLoader(Data())
+   +loader = DeviceLoader(DataLoader(Data()), "cuda")
+    """,
+    "lightning moves the batches": """
+    import lightning
+    class Data(Dataset):
+        def __getitem__(self, i):
+   -        return self.x[i].cuda()
+   +        return self.x[i]
+    lightning.Trainer().fit(module, DataLoader(Data()))
+    """,
+    "workers": LIGHTNING
+    + """
+   -loader = DataLoader(Games(net), num_workers=2, batch_size=4, persistent_workers=True)
+   +loader = DataLoader(Games(net), batch_size=4)
+    """,
+    "accelerate": LIGHTNING
+    + """
+    from accelerate import Accelerator
+   +from dplint_runtime import DeviceLoader, NoPrefetchFetcher
+    accelerator, loader = Accelerator(), DataLoader(Games(net))
+   -net, loader, optimizer = accelerator.prepare(net, loader, optimizer)
+   +net, optimizer = accelerator.prepare(net, optimizer)
+   +loader = DeviceLoader(NoPrefetchFetcher(loader), accelerator.device)
+    """,
+}
+DECLINED = {
+    "no loader of this dataset is in sight": DATA,
+    "other code than a loader takes samples": DATA
+    + """
+    data = Data()
+    model(data[0])
+    loader = DataLoader(data)
+    """,
+    "given to `Learner`": DATA + "    Learner(DataLoader(Data()))\n",
+    "also builds a loader for other data": DATA
+    + """
+    def build(data):
+        return DataLoader(data)
+    build(Data()), build(TensorDataset(x))
+    """,
+    "goes on to compute": DATA.replace("cuda()", "cuda() - self.mean") + "    DataLoader(Data())\n",
+    "other code calls `upload`": """
+    def upload(x):
+        return x.cuda()
+    class Data(Dataset):
+        def __getitem__(self, i):
+            return upload(self.x[i])
+    DataLoader(Data()), upload(weights)
+    """,
+    "`collate` is also used elsewhere": """
+    def collate(batch):
+        return torch.stack(batch).cuda()
+    DataLoader(data, num_workers=2, collate_fn=collate), model(collate(examples))
+    """,
+    "not filled in index order": """
+    class Data(Dataset):
+        def __init__(self, sampler):
+            self.cache = []
+            self.at = 0
+            for i in sampler:
+                self.cache.append(load(i))
+        def __getitem__(self, i):
+            item = self.cache[self.at]
+            self.at += 1
+            return item
+    """,
+    "also used for something else": """
+    class Data(Dataset):
+        def __getitem__(self, i):
+            item = self.cache[self.at]
+            self.at += 1
+            return item
+        def progress(self):
+            return self.at / len(self.cache)
+    """,
+    "must not be sharded": """
+    def build():
+        return DataLoader(TensorDataset(x))
+    model = torch.nn.parallel.DistributedDataParallel(net)
+    for batch in build():
+        model(batch).backward()
+    with torch.no_grad():
+        for batch in build():
+            model(batch)
+    """,
+    "shares its line": """
+    sampler = DistributedSampler(data)
+    for epoch in range(3): batches = iter(DataLoader(data, sampler=sampler))
+    """,
+}
+
+
+def versions(case, keep):
+    lines = [line for line in case.split("\n") if line[3:4] in (keep, " ")]
+    text = dedent("\n".join(f"    {line[4:]}" for line in lines)) + "\n"
+    parts = re.split(r"(?m)^# file: (.+)\n", text)
+    names = ["main.py", *parts[1::2]]
+    return {name: TORCH + body for name, body in zip(names, parts[0::2], strict=True)}
+
+
+def written(workspace, case):
+    before = versions(case, "-")
+    for name, text in before.items():
+        workspace.write(name, text)
+    return before
+
+
+def on_disk(workspace):
+    return {path.name: path.read_text() for path in workspace.root.glob("*.py")}
+
+
+@pytest.mark.parametrize("name", SAFE)
+def test_safe(workspace, name):
+    written(workspace, SAFE[name])
+    assert {each["fix"]["applicability"] for each in workspace.findings()} == {"safe"}
+    result = workspace.run("fix")
+    assert on_disk(workspace) == versions(SAFE[name], "+"), result.output
+    assert result.exit_code == 0
+
+
+@pytest.mark.parametrize("name", UNSAFE)
+def test_unsafe(workspace, name):
+    before = written(workspace, UNSAFE[name])
+    assert "--unsafe-fixes accepts" in workspace.run("fix", "--output-format", "concise").stdout
+    assert on_disk(workspace) == before
+    result = workspace.run("fix", "--unsafe-fixes")
+    assert on_disk(workspace) == versions(UNSAFE[name], "+"), result.output
+    assert "This assumes that" in result.stdout
+
+
+@pytest.mark.parametrize("reason", DECLINED)
+def test_declined(workspace, reason):
+    before = written(workspace, DECLINED[reason])
+    result = workspace.run("fix", "--unsafe-fixes", "--output-format", "concise")
+    assert (result.exit_code, on_disk(workspace)) == (1, before)
+    assert reason in result.stdout

@@ -1,0 +1,244 @@
+"""`dplint fix` never loses or breaks a file."""
+
+import difflib
+import errno
+import os
+import resource
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from dplint.fixing import rounds, saving
+
+DATASET = """\
+from torch.utils.data import Dataset
+class Data(Dataset):
+    def __getitem__(self, i):
+        return self.x[i].cuda()
+"""
+TRAIN = """\
+from torch.utils.data import DataLoader
+from data import Data
+loader = DataLoader(Data())
+"""
+EPOCHS = """\
+from torch.utils.data import DataLoader, DistributedSampler
+sampler = DistributedSampler(data)
+for epoch in range(3):
+    for batch in DataLoader(data, sampler=sampler):
+        pass
+"""
+
+
+@pytest.fixture
+def pair(workspace):
+    return workspace.write("data.py", DATASET), workspace.write("train.py", TRAIN)
+
+
+def is_untouched(workspace):
+    files = {path.name: path.read_text() for path in workspace.root.iterdir()}
+    return files == {"data.py": DATASET, "train.py": TRAIN, "pyproject.toml": ""}
+
+
+def test_the_report(workspace, pair):
+    workspace.write("epochs.py", EPOCHS)
+    assert "= fix: `dplint fix` can do this" in workspace.run("check").stdout
+    assert "DPL101 [*]" in workspace.run("check", "--output-format", "concise").stdout
+    first, second = workspace.run("fix"), workspace.run("fix")
+    assert first.stdout.count("Fixed DPL") == 2
+    assert first.stdout.count("`runtime` extra") == 1
+    assert (second.exit_code, second.stdout) == (0, "All checks passed!\n")
+
+
+def test_edits_in_json(workspace):
+    path = workspace.write("epochs.py", EPOCHS)
+    here = {"row": 4, "column": 1}
+    edit = {"location": here, "end_location": here, "content": "    sampler.set_epoch(epoch)\n"}
+    assert workspace.findings()[0]["fix"]["edits"] == [{"filename": str(path), **edit}]
+
+
+def test_a_diff_writes_nothing_and_applies(workspace, pair):
+    result = workspace.run("fix", "--diff")
+    assert result.exit_code == 1
+    assert is_untouched(workspace)
+    subprocess.run(["git", "apply"], input=result.stdout, text=True, check=True, timeout=60)
+    assert workspace.findings() == []
+
+
+@pytest.mark.parametrize(("flags", "config"), [(["--no-runtime"], ""), ([], "no-runtime = true")])
+def test_no_runtime(workspace, pair, flags, config):
+    workspace.write("dplint.toml", config)
+    workspace.write("epochs.py", EPOCHS)
+    assert "no-runtime rules out" in " ".join(workspace.run("fix", *flags).stdout.split())
+    assert workspace.places() == [("data.py", 4, "DPL101")]
+
+
+def test_a_file_outside_the_paths_is_not_edited(workspace, pair):
+    result = workspace.run("fix", "data.py", "--output-format", "concise")
+    assert "train.py, which is not among the given paths" in result.stdout
+    assert is_untouched(workspace)
+
+
+def test_mode_and_links_are_kept(workspace, tmp_path):
+    real = tmp_path / "real.py"
+    real.write_text(EPOCHS)
+    real.chmod(0o750)
+    (workspace.root / "epochs.py").symlink_to(real)
+    assert workspace.run("fix").exit_code == 0
+    assert (workspace.root / "epochs.py").is_symlink()
+    assert "set_epoch" in real.read_text()
+    assert real.stat().st_mode & 0o777 == 0o750
+
+
+def test_a_read_only_file_stops_its_own_fix_only(workspace, pair):
+    pair[1].chmod(0o444)
+    other = workspace.write("epochs.py", EPOCHS)
+    result = workspace.run("fix")
+    assert result.exit_code == 2
+    assert "train.py: it is read-only" in result.stderr
+    assert "DPL101" in result.stdout
+    assert "set_epoch" in other.read_text()
+    other.unlink()
+    assert is_untouched(workspace)
+
+
+def test_no_room_to_write(workspace, pair):
+    def limit_file_size():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (130, 130))
+
+    environment = {**os.environ, "PYTHONDONTWRITEBYTECODE": "1"}
+    done = workspace.spawn("fix", preexec_fn=limit_file_size, env=environment)
+    assert done.returncode == 2
+    assert os.strerror(errno.EFBIG) in done.stderr
+    assert is_untouched(workspace)
+
+
+def test_a_failure_between_two_files_undoes_the_first(workspace, pair, monkeypatch):
+    move = Path.replace
+
+    def fail_on_train(source, target):
+        if target.name == "train.py":
+            raise OSError(errno.EIO, "Input/output error")
+        return move(source, target)
+
+    monkeypatch.setattr(Path, "replace", fail_on_train)
+    assert "train.py: Input/output error" in workspace.run("fix").stderr
+    assert is_untouched(workspace)
+
+
+@pytest.mark.parametrize(("module", "name"), [(rounds, "read_bytes"), (saving, "_staged")])
+def test_a_file_that_changes_meanwhile_keeps_the_change(workspace, pair, monkeypatch, module, name):
+    step = getattr(module, name)
+
+    def edit_first(*arguments):
+        pair[1].write_text(f"# saved meanwhile\n{TRAIN}")
+        return step(*arguments)
+
+    monkeypatch.setattr(module, name, edit_first)
+    assert "has changed since" in workspace.run("fix", "--output-format", "concise").output
+    assert [path.read_text() for path in pair] == [DATASET, f"# saved meanwhile\n{TRAIN}"]
+
+
+@pytest.mark.parametrize(
+    ("content", "reason"),
+    [("    return\n", "not compile"), ("    pass\n", "still have the finding")],
+)
+def test_a_bad_edit_is_not_written(workspace, monkeypatch, content, reason):
+    path, splice = workspace.write("epochs.py", EPOCHS), rounds.applied
+    spoil = lambda data, edits: splice(data, [e._replace(content=content) for e in edits])  # noqa: E731
+    monkeypatch.setattr(rounds, "applied", spoil)
+    assert reason in workspace.run("fix", "--output-format", "concise").stdout
+    assert path.read_text() == EPOCHS
+
+
+def test_torch_is_not_loaded_earlier_than_before(workspace):
+    workspace.write("data.py", DATASET)
+    text = """\
+        import os
+        def main():
+            os.environ["CUDA_VISIBLE_DEVICES"] = "1"
+            import torch
+            from data import Data
+            loader = torch.utils.data.DataLoader(Data())
+    """
+    lines = workspace.write("train.py", text)
+    workspace.run("fix")
+    assert lines.read_text().split("\n")[5] == "    from dplint_runtime import DeviceLoader"
+
+
+PROGRAM = """\
+{imports}
+{clash}
+class Data({dataset}):
+→def __len__(self):
+→→return len(self.x)
+→def __getitem__(self, i):  # é
+→→try: x = self.x[i]
+→→except OSError : raise
+→→return {sample}
+def main():
+→note = 'naïve'; data = Data()
+→sampler = {sampler}(data)
+→loader = {loader}(data,{gap}sampler=sampler)
+→for epoch in range(3):
+→→for batch in loader:
+→→→pass"""
+SPELLINGS = [
+    ("from torch.utils.data import DataLoader, Dataset, DistributedSampler", ""),
+    ("import torch", "torch.utils.data."),
+    ("from torch.utils import data as d  # short", "d."),
+    (
+        "import dplint_runtime\nfrom torch.utils.data import (\n  Dataset, DataLoader,\n"
+        "  DistributedSampler)",
+        "",
+    ),
+]
+
+
+@settings(
+    max_examples=60,
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=[HealthCheck.function_scoped_fixture],
+)
+@given(
+    spelling=st.sampled_from(SPELLINGS),
+    clash=st.sampled_from(["", "DeviceLoader = None", "\f"]),
+    sample=st.sampled_from(["x.cuda()", "(x).to( 'cuda' )", "(x.cuda( ),)", "x.to(0, int)"]),
+    gap=st.sampled_from([" ", "  # why\n  ", " \\\n"]),
+    indent=st.sampled_from(["    ", "  ", "\t"]),
+    ends=st.lists(st.sampled_from(["\n", "\r\n", "\r"]), min_size=1, max_size=2),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "latin-1"]),
+    last=st.sampled_from(["", "\n"]),
+)
+def test_any_layout(workspace, spelling, clash, sample, gap, indent, ends, encoding, last):
+    imports, prefix = spelling
+    names = {"dataset": "Dataset", "sampler": "DistributedSampler", "loader": "DataLoader"}
+    names = {key: prefix + name for key, name in names.items()}
+    text = PROGRAM.format(imports=imports, clash=clash or "#", sample=sample, gap=gap, **names)
+    text = "# coding: latin-1\n" * (encoding == "latin-1") + text.replace("→", indent) + last
+    *lines, tail = text.split("\n")
+    text = "".join(line + ends[at % len(ends)] for at, line in enumerate(lines)) + tail
+    before = text.encode(encoding)
+    path = workspace.write("job.py", before)
+
+    assert workspace.run("fix").exit_code == 0
+    after = path.read_bytes()
+    compile(after, "job.py", "exec")
+    old, new = before.splitlines(keepends=True), after.splitlines(keepends=True)
+    changes = difflib.SequenceMatcher(None, old, new).get_opcodes()
+    gone = [
+        line for kind, start, end, _, _ in changes if kind != "equal" for line in old[start:end]
+    ]
+    assert all(b"return" in line or b"sampler=" in line or b"loader =" in line for line in gone)
+    assert after.count(b"#") == before.count(b"#")
+    assert {line[len(line.rstrip(b"\r\n")) :] for line in new} <= {b"", *map(str.encode, ends)}
+    assert f"{indent * 2}sampler.set_epoch(epoch)".encode() in after
+    assert workspace.run("fix").stdout == "All checks passed!\n"
+    assert path.read_bytes() == after
