@@ -1,10 +1,18 @@
-"""Lightning tells a loader nothing about who reads it, so only the stack can say."""
+"""What only the stack can say: whether Lightning is reading a loader, and who made a call."""
 
 import inspect
+from collections.abc import Callable
+from contextvars import ContextVar
 from typing import Any, NamedTuple
+
+from dplint_runtime._random import derive_seed
 
 LIGHTNING_PACKAGES = ("lightning.pytorch", "pytorch_lightning")
 _LOOPS = tuple(f"{package}.loops." for package in LIGHTNING_PACKAGES)
+
+# Set by NoPrefetchCallback while it steers Lightning. A fetcher that Lightning would read ahead of
+# calls it at the start of a pass, and makes no batch if it returns False.
+lightning_gate: ContextVar[Callable[[], bool] | None] = ContextVar("lightning_gate", default=None)
 
 
 class LightningFetch(NamedTuple):
@@ -36,3 +44,13 @@ def _epoch(loop: Any) -> int:
         return int(loop.trainer.fit_loop.epoch_progress.current.processed)
     except AttributeError:
         return 0
+
+
+def call_site() -> int:
+    """Equal on ranks that took the same way to here. Leaves out paths, which differ by node."""
+    lines = []
+    frame = inspect.currentframe()
+    while frame:
+        lines.append(f"{frame.f_code.co_name}:{frame.f_lineno}")
+        frame = frame.f_back
+    return derive_seed(*lines)

@@ -2,22 +2,17 @@
 
 import operator
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextvars import ContextVar
 from itertools import islice
 from typing import Any, Generic, TypeVar
 
 from torch.utils.data import IterableDataset, get_worker_info
 
-from dplint_runtime._callers import lightning_training_fetch
+from dplint_runtime._callers import lightning_gate, lightning_training_fetch
 from dplint_runtime._device import DeviceLoader
 from dplint_runtime._parts import is_iterable, length_of
 from dplint_runtime._repeat import Repeat
 
 T = TypeVar("T")
-
-# Set by NoPrefetchCallback while it steers Lightning. A fetcher of unknown length calls it at the
-# start of a pass, and makes no batch if it returns False.
-lightning_gate: ContextVar[Callable[[], bool] | None] = ContextVar("lightning_gate", default=None)
 
 
 class NoPrefetchFetcher(Generic[T]):
@@ -66,7 +61,7 @@ class NoPrefetchFetcher(Generic[T]):
         # A generator, since frameworks call `iter` early and also just to see whether they can.
         if get_worker_info() is not None:
             raise _stale("is read inside a loader worker, which has its own copy of the model")
-        if length_of(self) is None and not _lightning_is_ready():
+        if not _lightning_is_ready(sized=length_of(self) is not None):
             return
         if self._source_is_spent:
             raise RuntimeError(
@@ -129,15 +124,18 @@ def _stale(reason: str) -> ValueError:
     return ValueError(f"Batches would be stale: NoPrefetchFetcher {reason}.")
 
 
-def _lightning_is_ready() -> bool:
-    """Whether a pass of unknown length may start. Always so outside Lightning's Trainer."""
-    if lightning_training_fetch() is None:
+def _lightning_is_ready(*, sized: bool) -> bool:
+    """Whether a pass may start. Always so outside Lightning's Trainer."""
+    fetch = lightning_training_fetch()
+    # A length does not help inside `repeat`, or beside a loader that has none.
+    if fetch is None or (sized and not fetch.reads_ahead):
         return True
     gate = lightning_gate.get()
     if gate is None:
+        otherwise = "all of the training data a length" if sized else "NoPrefetchFetcher `steps`"
         raise RuntimeError(
             "Lightning reads one batch ahead of a loader of unknown length, so batches would be "
             "stale. Add dplint_runtime.lightning.NoPrefetchCallback() to the Trainer's callbacks, "
-            "or give NoPrefetchFetcher `steps`."
+            f"or give {otherwise}."
         )
     return gate()

@@ -39,8 +39,8 @@ def epoch_takers_with_dataset(loader: object) -> list[Any]:
 
 
 def is_auto(loader: object) -> bool:
-    """Whether it is from `auto_dataloader`, or a wrapper that answers for one."""
-    return hasattr(loader, "_open_pass")
+    """Whether it is from `auto_dataloader`. A wrapper that forwards attributes to one is not."""
+    return hasattr(type(loader), "_open_pass")
 
 
 def own_generators(root: object) -> Iterator[tuple[Any, str]]:

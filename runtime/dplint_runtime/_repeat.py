@@ -3,7 +3,9 @@
 from collections.abc import Iterable, Iterator
 from typing import Generic, TypeVar
 
-from dplint_runtime._parts import epoch_takers_with_dataset, is_auto, is_iterable
+from dplint_runtime._callers import lightning_gate
+from dplint_runtime._parts import epoch_takers_with_dataset, is_iterable
+from dplint_runtime._shard import Shard
 
 T = TypeVar("T")
 
@@ -23,6 +25,9 @@ class Repeat(Generic[T]):
             self._batches = iter(self.loader)
         for batch in self._batches:
             return batch
+        if (may_start := lightning_gate.get()) and not may_start():
+            self._batches = None  # a fetcher is being held back, so this was no pass
+            raise StopIteration
         self._passes += 1
         reshuffle(self.loader, self._passes)
         self._batches = iter(self.loader)
@@ -33,7 +38,7 @@ class Repeat(Generic[T]):
 
 def reshuffle(loader: object, passes: int) -> None:
     """Move on the epoch of whatever shuffles by it, such as a `DistributedSampler`."""
-    if is_auto(loader):  # it counts its own epochs
+    if hasattr(loader, "_open_pass"):  # an auto_dataloader, however wrapped, counts its own epochs
         return
     takers = epoch_takers_with_dataset(loader)
     # Read all before setting any, since one `set_epoch` may call another.
@@ -48,7 +53,7 @@ def repeat(loader: Iterable[T]) -> Repeat[T]:
         raise TypeError(f"repeat needs a loader, not {type(loader).__name__}.")
     if isinstance(loader, Repeat):
         return loader
-    if isinstance(loader, Iterator):
+    if loader.is_single_use if isinstance(loader, Shard) else isinstance(loader, Iterator):
         raise TypeError(
             "repeat stores nothing, so it cannot repeat an iterator. "
             "Pass the loader itself, not iter(loader) or a generator."

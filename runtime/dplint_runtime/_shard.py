@@ -38,6 +38,10 @@ class Shard(IterableDataset[T]):
     def shards_itself(self) -> bool:
         return shards_itself(self._source)
 
+    @property
+    def is_single_use(self) -> bool:
+        return self._as_iterator is not None or isinstance(self._source, Iterator)
+
     def _share(self) -> Iterator[T]:
         if split_by_loader.get() or self.shards_itself:
             yield from self._source

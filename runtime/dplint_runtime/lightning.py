@@ -12,8 +12,7 @@ from operator import attrgetter
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-from dplint_runtime._callers import LIGHTNING_PACKAGES
-from dplint_runtime._fetcher import lightning_gate
+from dplint_runtime._callers import LIGHTNING_PACKAGES, lightning_gate
 
 __all__ = ["NoPrefetchCallback"]
 

@@ -357,3 +357,15 @@ def test_the_progress_bar_after_a_resume_with_a_filter_and_on_a_stock_engine():
     every_second = Events.ITERATION_COMPLETED(every=2)
     assert frames_of(resumed, data, event_name=every_second) == ["3/4", "1/5", "3/5", "5/5"]
     assert frames_of(Engine(lambda _, batch: batch), range(2)) == ["1/2", "2/2"] * 3
+
+
+@pytest.mark.parametrize("event", [Events.STARTED, Events.EPOCH_COMPLETED, Events.EPOCH_STARTED])
+def test_a_loader_assigned_to_the_state_is_used_as_in_ignite(event):
+    def batches(engine_class):
+        seen = []
+        engine = engine_class(lambda _, batch: seen.append(batch))
+        engine.add_event_handler(event, lambda: setattr(engine.state, "dataloader", [7, 8]))
+        engine.run([1, 2], max_epochs=2)
+        return seen
+
+    assert batches(VariableEpochEngine) == batches(Engine)

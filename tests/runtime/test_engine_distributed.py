@@ -60,6 +60,10 @@ def test_saving_on_rank_zero_alone_warns_once_and_does_not_hang(ranks):
     assert [found["rank 0 alone"] for found in ranks] == expected
 
 
+def test_a_rank_that_was_late_once_is_in_the_next_checkpoint(ranks):
+    assert ranks[0]["late once"] == [[0], list(range(len(ranks)))]
+
+
 def test_the_fetcher_is_not_stale_under_ddp(ranks):
     assert [found["on policy"] for found in ranks] == [[True] * 4] * len(ranks)
 

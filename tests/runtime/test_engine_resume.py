@@ -1,6 +1,7 @@
 """A run that is resumed from any checkpoint ends with the weights of one that never stopped."""
 
 import copy
+from itertools import chain
 
 import pytest
 import torch
@@ -10,7 +11,7 @@ from rt_launch import run_group
 from rt_training import FORKED, RUNS, Training, curriculum, single
 from torch.utils.data import DataLoader
 
-from dplint_runtime import VariableEpochEngine, auto_dataloader
+from dplint_runtime import DeviceLoader, VariableEpochEngine, auto_dataloader, repeat
 
 pytestmark = pytest.mark.filterwarnings("ignore:Detected call of `lr_scheduler")
 OTHER_EVENTS = [
@@ -123,6 +124,65 @@ def test_with_a_handler_that_names_the_loaders_epoch():
     loader = single(auto_dataloader, seed=0)["data"]
     loader.set_epoch(30)
     assert [batch for _, batch, _ in seen[8:]] == [batch.tolist() for batch in loader]
+
+
+def zipped(first, second):
+    return map(torch.cat, zip(first, second, strict=False))
+
+
+HIDING = {
+    "zip": lambda first, second: lambda _: zipped(first, second),
+    "chain": lambda first, second: lambda _: chain(first, second),
+    "several passes": lambda first, second: lambda _: zipped(second, repeat(first)),
+    "built anew": lambda *_: lambda _: (batch for batch in single(auto_dataloader)["data"]),
+}
+
+
+@pytest.mark.parametrize("options", [{}, {"epoch_length": 2}])
+@pytest.mark.parametrize("hide", HIDING)
+def test_with_auto_dataloaders_that_the_data_hides(hide, options):
+    def arguments():
+        first = auto_dataloader(Noisy(4), batch_size=2, shuffle=True)
+        noise()
+        second = auto_dataloader(Noisy(10), batch_size=2, shuffle=True)
+        return {"data": HIDING[hide](first, second), "max_epochs": 3, **options}
+
+    events = Events.ITERATION_STARTED | Events.ITERATION_COMPLETED | Events.EPOCH_COMPLETED
+    seen = assert_resumes(arguments, event=events).seen
+    assert len({str(batch) for _, batch, _ in seen}) == len(seen)
+
+
+def test_hidden_loaders_that_shuffle_alike_stay_in_step():
+    run = Recording()
+    pair = [auto_dataloader(range(9), batch_size=9, shuffle=True) for _ in range(2)]
+    run.engine.run(lambda _: map(torch.stack, zip(*pair, strict=True)), max_epochs=3)
+    assert [first == second for _, (first, second), _ in run.seen] == [True] * 3
+
+
+class Doubling:
+    def __init__(self, loader):
+        self.loader = loader
+
+    def __iter__(self):
+        return (2 * batch for batch in self.loader)
+
+    def __getattr__(self, name):
+        return getattr(self.loader, name)
+
+
+class DoublingDeviceLoader(DeviceLoader):
+    def __iter__(self):
+        return (2 * batch for batch in super().__iter__())
+
+
+@pytest.mark.parametrize("wrap", [Doubling, lambda loader: DoublingDeviceLoader(loader, "cpu")])
+def test_the_callers_wrapper_is_not_bypassed(wrap):
+    def arguments():
+        return {"data": wrap(single(auto_dataloader, seed=0)["data"]), "max_epochs": 2}
+
+    loader = single(auto_dataloader, seed=0)["data"]
+    expected = [(2 * batch).tolist() for batch in chain(loader, loader)]
+    assert [batch for _, batch, _ in assert_resumes(arguments).seen] == expected
 
 
 def test_with_a_loader_that_has_a_state_of_its_own():

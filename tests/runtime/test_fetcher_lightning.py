@@ -6,7 +6,7 @@ from rt_lightning import each_package, quiet_trainer
 from rt_policy import Policy, Rollouts
 from torch.utils.data import DataLoader
 
-from dplint_runtime import DeviceLoader, NoPrefetchFetcher
+from dplint_runtime import DeviceLoader, NoPrefetchFetcher, repeat
 from dplint_runtime.lightning import NoPrefetchCallback
 
 pytestmark = [each_package, pytest.mark.filterwarnings("ignore")]
@@ -170,6 +170,23 @@ def test_a_wrapped_or_combined_fetcher(pl, wrap, tmp_path):
     ours = fit(pl, lambda module: wrap(fetcher(module)), tmp_path)
     assert ours.policy.stale == 0
     assert ours.history == fit(pl, stock, tmp_path).history
+
+
+def beside_a_stream(data):
+    return [data, DataLoader(Rollouts(lambda: iter(range(3))))]
+
+
+@pytest.mark.parametrize(("wrap", "steps"), [(repeat, None), (repeat, 3), (beside_a_stream, 3)])
+def test_a_fetcher_in_data_of_unknown_length_is_fresh_or_refused(pl, wrap, steps):
+    def run(*callbacks):
+        module = make_module(pl)
+        trainer = quiet_trainer(pl, callbacks=list(callbacks), max_steps=8)
+        trainer.fit(module, wrap(NoPrefetchFetcher(module.episode, steps)))
+        return len(module.policy.made_with), module.policy.stale
+
+    assert run(NoPrefetchCallback()) == (8, 0)
+    with pytest.raises(RuntimeError, match="NoPrefetchCallback"):
+        run()
 
 
 @pytest.mark.parametrize("steps", [None, 5])

@@ -15,12 +15,14 @@ from hypothesis import strategies as st
 from rt_data import DeclaredShard, Noisy, Stream, flat, ids, noise, rows, seed_all
 from rt_loader_job import KINDS, LENGTH, resumable
 from torch.utils.data import (
+    BatchSampler,
     DataLoader,
     Dataset,
     DistributedSampler,
     IterableDataset,
     RandomSampler,
     Subset,
+    WeightedRandomSampler,
     get_worker_info,
 )
 
@@ -283,6 +285,27 @@ def test_workers_see_the_callers_dataset_and_init_function():
     assert list(loader) == [0, 1, 0, 1]
 
 
+def test_a_stream_that_is_never_the_same_twice_loses_nothing_to_workers():
+    class Unseeded(IterableDataset):
+        def __iter__(self):
+            info = get_worker_info()
+            part = range(info.id, 40, info.num_workers)
+            return iter(random.SystemRandom().sample(part, len(part)))
+
+    assert sorted(auto_dataloader(Unseeded(), batch_size=None, **FORKED)) == list(range(40))
+
+
+def test_the_callers_sampler_can_be_read_and_changed_through_the_loader():
+    loader = auto_dataloader(Noisy(3), sampler=WeightedRandomSampler([1, 0, 0], 2))
+    assert loader.sampler.replacement
+    loader.sampler.weights = torch.tensor([0.0, 0.0, 1.0])
+    loader.sampler.num_samples = 3
+    assert ids(loader) == [2, 2, 2]
+    loader = auto_dataloader(range(4), batch_sampler=BatchSampler(range(4), 1, False))
+    loader.batch_sampler.batch_size += 1
+    assert [batch.tolist() for batch in loader] == [[0, 1], [2, 3]]
+
+
 def test_a_stream_split_by_its_init_function_loses_nothing():
     class Range(IterableDataset):
         def __iter__(self):
@@ -323,7 +346,7 @@ def test_workers_end_with_the_pass_or_with_a_persistent_loader(kind):
     list(loader)
     kept = set(multiprocessing.active_children()) - before
     list(loader)
-    assert len(kept) == 2
+    assert len(kept) == (1 if kind == "stream" else 2)
     assert set(multiprocessing.active_children()) - before == kept
     del loader
     assert set(multiprocessing.active_children()) <= before

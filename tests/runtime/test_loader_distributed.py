@@ -124,6 +124,31 @@ def test_ranks_that_disagree_are_told(group):
     assert ("length differs" in str(group["own lengths"])) == (group.size > 1)
 
 
+def test_rank_zero_may_build_and_read_a_loader_alone(group):
+    assert all_indices([group.ranks[0]["alone"]]) == list(range(0, 12, group.size))
+
+
+def test_ranks_that_build_at_different_times_and_places_share_one_order(group):
+    assert all_indices(group["rank 0 first"]) == list(range(24))
+    for per_rank in zip(*group["after a look"], strict=True):
+        assert all_indices(per_rank) == list(range(30))
+
+
+def test_a_loader_that_rank_zero_never_builds_says_so(group):
+    for error in group["without rank 0"][1:]:
+        assert "waiting for rank 0 to build this auto_dataloader" in error
+
+
+def test_rank_zero_keeps_the_store_up_until_the_others_have_its_seed(tmp_path):
+    ranks = run_group("rt_loader_job:over_before_the_others_begin", 2, "fork", tmp_path)
+    assert all_indices(ranks) == list(range(12))
+
+
+def test_a_distributed_sampler_that_pads_an_evaluation_warns(group):
+    for _, messages in group["padded anyway"]:
+        assert ("exactly once" in str(messages)) == (group.size > 1)
+
+
 def test_a_distributed_sampler_is_used_as_is_and_moves_on(group):
     for is_same_object, epochs in group["as is"]:
         assert is_same_object

@@ -129,6 +129,12 @@ def test_repeat_reshuffles(make):
     assert len(set(map(tuple, passes))) == 4
 
 
+def test_repeat_takes_a_shard_unless_that_lasts_for_one_pass():
+    assert list(islice(repeat(shard("ab")), 5)) == list("ababa")
+    with pytest.raises(TypeError, match="cannot repeat an iterator"):
+        repeat(shard(iter("ab")))
+
+
 def test_repeat_stores_nothing():
     batches = repeat(DataLoader(Noisy(2)))
     seen = [weakref.ref(next(batches)) for _ in range(5)]

@@ -7,7 +7,7 @@ import random
 import numpy as np
 import pytest
 import torch
-from ignite.engine import Events
+from ignite.engine import Engine, Events
 from rt_data import Noisy, Stream, ids, noise, rows, seed_all
 from rt_training import Training, single
 from torch.utils.data import DataLoader
@@ -273,3 +273,26 @@ def test_a_batch_of_the_callers_own_type_does_not_spoil_weights_only():
     engine.add_event_handler(Events.ITERATION_STARTED, lambda: states.append(engine.state_dict()))
     engine.run([Noisy(1)])
     assert torch.load(io.BytesIO(as_bytes(states[0])), weights_only=True)["iteration"] == 1
+
+
+@pytest.mark.filterwarnings("ignore:.*CUDA is not available")
+def test_a_truncated_gradient_scaler_is_refused_before_anything_changes():
+    scalers = [torch.amp.GradScaler("cpu", scale) for scale in (4.0, 2.0)]
+    first, second = (linear_trainer(amp_mode="amp", scaler=scaler) for scaler in scalers)
+    first.run([(torch.ones(1), torch.ones(1))])
+    with pytest.raises(ValueError, match=r"grad_scaler\.growth_interval' is missing"):
+        second.load_state_dict(edited(first.state_dict(), ("grad_scaler", "growth_interval")))
+    assert (second.state.iteration, scalers[1].get_scale()) == (0, 2)
+
+
+@pytest.mark.parametrize("make", [linear_trainer, lambda: Engine(lambda engine, batch: None)])
+@pytest.mark.parametrize("key", ["phase", "world_size", "gradients"])
+def test_a_user_key_may_have_the_name_of_one_of_our_fields(make, key):
+    first, second = make(), linear_trainer()
+    for engine in (first, second):
+        engine.state_dict_user_keys.append(key)
+    setattr(first.state, key, "mine")
+    first.run([(torch.ones(1), torch.ones(1))])
+    for state in (first.state_dict, second.state_dict):
+        second.load_state_dict(state())
+        assert getattr(second.state, key) == "mine"

@@ -151,7 +151,7 @@ class VariableEpochEngine(Engine):
         else:
             self._fixed_length = self._loaded["fixed_epoch_length"]
         if data is None and (length is None or self._data_was_set):
-            data = self._next_source or feed.source
+            data = feed.source if self._next_source is None else self._next_source
         self._next_source = None
         feed.set_source(data)
         state.dataloader = feed.loader
@@ -167,8 +167,15 @@ class VariableEpochEngine(Engine):
             return True
         return state.max_epochs is not None and state.epoch >= state.max_epochs
 
+    def _follow_state_dataloader(self) -> None:
+        """Ignite starts each pass from `state.dataloader`, so handlers assign to it."""
+        data = self.state.dataloader
+        if data is not None and data is not self._feed.loader:
+            self.set_data(data)
+
     def _open_epoch(self) -> None:
         feed = self._feed
+        self._follow_state_dataloader()
         if self._next_source is not None:
             ran_out = feed.ran_out
             feed.set_source(self._next_source)
@@ -192,7 +199,7 @@ class VariableEpochEngine(Engine):
         state, feed = self.state, self._feed
         limit = "max_epochs" if state.max_iters is None else "max_iters"
         keys = ("epoch", "iteration", "epoch_length", limit, *self.state_dict_user_keys)
-        counters = {key: getattr(state, key) for key in keys}
+        counters = {saved.field_for(key): getattr(state, key) for key in keys}
         if self._loaded is not None:
             return OrderedDict({**self._loaded, **counters})
         # A copy, since parts of the record are still in use and the caller may edit it.
@@ -223,7 +230,7 @@ class VariableEpochEngine(Engine):
         """
         loaded = saved.read(state_dict, self.state_dict_user_keys)
         for key in ("epoch", "iteration", "epoch_iteration", *self.state_dict_user_keys):
-            setattr(self.state, key, loaded[key])
+            setattr(self.state, key, loaded[saved.field_for(key)])
         self.state.max_epochs = loaded.get("max_epochs")
         self.state.max_iters = loaded.get("max_iters")
         if not (self._running and self._fixed_length and saved.came_from_stock(loaded)):

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 
 from dplint_runtime._device import DeviceLoader, move, move_each
+from dplint_runtime._engine.inner import InnerPasses
 from dplint_runtime._engine.reading import (
     AutoReading,
     PlainReading,
@@ -16,6 +17,7 @@ from dplint_runtime._engine.reading import (
     read_settings,
     skip_to,
 )
+from dplint_runtime._loader.passes import before_pass
 from dplint_runtime._parts import is_auto, is_iterable, length_of
 from dplint_runtime._random import RandomState, capture, restore
 from dplint_runtime._repeat import Repeat, reshuffle
@@ -76,7 +78,7 @@ class Feed:
         self._devices: list[torch.device] = []
         self._endless = False
         self._repeats = 0
-        while isinstance(self._core, DeviceLoader | Repeat):
+        while type(self._core) in (DeviceLoader, Repeat):  # a subclass may do more
             if isinstance(self._core, DeviceLoader):
                 self._devices.insert(0, self._core.device)
             else:
@@ -86,6 +88,7 @@ class Feed:
     def drop_pass(self) -> None:
         self.release()
         self._reading = None
+        self._inner: InnerPasses | None = None
         self._is_held_back = False
 
     def release(self) -> None:
@@ -98,7 +101,11 @@ class Feed:
         """The next batch, or END. A pass begins if none is under way."""
         if self._reading is None:
             self._begin_pass()
-        batch = next(self._batches, END)
+        token = before_pass.set(self._inner)
+        try:
+            batch = next(self._batches, END)
+        finally:
+            before_pass.reset(token)
         if batch is END:
             return self._end_pass()
         self._is_held_back = False
@@ -138,14 +145,27 @@ class Feed:
                 self.loader_seed = auto.start.seed
             if saved and saved["auto"]:
                 auto.taken = saved["taken"]
+            elif saved:
+                skip_to(auto, saved["taken"], core)
         else:
-            self._reading = PlainReading(repeat(None) if core is None else core, saved)
-        if saved and core is not None:
-            skip_to(self._reading, saved["taken"], core)
+            self._reading = self._read_plainly(saved)
         self.ran_out = False
         self._batches = self._reading.batches
         for device in self._devices:
             self._batches = move_each(self._batches, device)
+
+    def _read_plainly(self, saved: dict[str, Any] | None) -> PlainReading:
+        core = self._core
+        if not is_stateful(core):  # or else what it wraps is its own business
+            self._inner = InnerPasses(self, saved and saved.get("inner"))
+        token = before_pass.set(self._inner)
+        try:
+            reading = PlainReading(repeat(None) if core is None else core, saved)
+            if saved and core is not None:
+                skip_to(reading, saved["taken"], core)
+            return reading
+        finally:
+            before_pass.reset(token)
 
     def next_seed_and_epoch(self) -> tuple[int | None, int | None]:
         """What the next pass over an auto_dataloader would use, if it began now."""
@@ -188,6 +208,7 @@ class Feed:
             self._reading.taken += self._is_held_back
             position = self._reading.record(holds_batch or self._is_held_back)
             self._reading.taken -= self._is_held_back
+            position |= self._inner.record() if self._inner else {}
         return {
             "initial_seed": torch.initial_seed(),
             "random": capture(cuda=True),

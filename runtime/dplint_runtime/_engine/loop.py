@@ -47,6 +47,7 @@ class Loop:
         try:
             try:
                 engine._fire_event(Events.STARTED)
+                engine._follow_state_dataloader()
                 yield from self._epochs()
             except _Terminate:
                 engine._fire_event(Events.TERMINATE)
@@ -91,6 +92,7 @@ class Loop:
         if engine._phase is Phase.BETWEEN_EPOCHS:
             engine._open_epoch()
             engine._fire_event(Events.EPOCH_STARTED)
+            engine._follow_state_dataloader()
             yield from self._obey_signals()
         try:
             yield from self._obey_signals()  # a resumed epoch may have been told to end

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 import torch.distributed as dist
 
+from dplint_runtime._callers import call_site
 from dplint_runtime._warn import warn
 from dplint_runtime._world import current_world
 
@@ -16,7 +17,8 @@ PATIENCE_SECONDS = 10.0
 _LARGEST_MESSAGE = 4 * 2**20  # the store drops a connection that sends 8 MiB
 
 _calls: Counter[tuple[str, int, int]] = Counter()
-_unanswered: set[tuple[str, int]] = set()
+# For each place that asks for the state: what rank 0 last waited for in vain.
+_unanswered: dict[tuple[str, int, int], list[str]] = {}
 
 
 def collect(local: dict[str, Any], event: str, epoch: int, iteration: int) -> dict[int, Any]:
@@ -36,19 +38,24 @@ def collect(local: dict[str, Any], event: str, epoch: int, iteration: int) -> di
         _post(store, keys[world.rank], local)
         return {world.rank: local}
 
-    waited_in_vain = (event, call) in _unanswered
+    asker = event, call, call_site()
+    if asker in _unanswered and store.check(_unanswered[asker]):  # they were late, not absent
+        for key in _unanswered.pop(asker):
+            _take(store, key)
+    waited_in_vain = asker in _unanswered
     deadline = time.monotonic() + (0 if waited_in_vain else PATIENCE_SECONDS)
     while not store.check(keys[1:]):
         if time.monotonic() >= deadline:
-            _unanswered.add((event, call))
+            _unanswered[asker] = keys[1:]
             if not waited_in_vain:
                 warn(
-                    "Only rank 0 asked for the engine's state, so the other ranks' random "
-                    "generators are not saved. To resume exactly, attach Checkpoint on every rank."
+                    f"Not every rank asked for the engine's state within {PATIENCE_SECONDS:g} s, "
+                    "so only rank 0's random generators are saved. To resume exactly, attach "
+                    "Checkpoint on every rank."
                 )
             return {0: local}
         time.sleep(0.002)
-    _unanswered.discard((event, call))
+    _unanswered.pop(asker, None)
     return {0: local} | {rank: _take(store, keys[rank]) for rank in range(1, world.size)}
 
 

@@ -47,6 +47,10 @@ _RANK_SCHEMA = {
         }
     ),
 }
+_INNER_SCHEMA = {
+    "epoch": Maybe(int),
+    "starts": [{"seed": int, "epoch": int, "consumed": int, "checksum": Maybe(int)}],
+}
 _SCHEMA = {
     "epoch": int,
     "iteration": int,
@@ -62,19 +66,26 @@ _SCHEMA = {
     "ranks": dict,
 }
 _ONLY_OURS = {"format_version", "kind", *_SCHEMA} - {"epoch", "iteration", "epoch_length"}
+_TAKEN = _ONLY_OURS - {"epoch_iteration"} | {"gradients", "grad_scaler"}
+
+
+def field_for(user_key: str) -> str:
+    """Where a user key is saved. A name such as `phase` is free in Ignite, but taken here."""
+    return f"user_{user_key}" if user_key in _TAKEN else user_key
 
 
 def read(state: Any, user_keys: list[str]) -> dict[str, Any]:
     """`state`, checked and in the current format."""
     if _is_stock(state, user_keys):
-        state = _from_stock(state)
+        moved = {field_for(key) if key in user_keys else key: state[key] for key in state}
+        state = _from_stock(moved)
     check_state(state, KIND, _SCHEMA)
     limits = [name for name in ("max_epochs", "max_iters") if name in state]
     if len(limits) != 1:
         raise damaged(KIND, "it must have exactly one of 'max_epochs' and 'max_iters'")
     check_fields(state, {limits[0]: Maybe(int)}, KIND)
     for key in user_keys:
-        if key not in state:
+        if field_for(key) not in state:
             raise ValueError(f"Required user state attribute {key!r} is absent in the saved state.")
     if not state["ranks"]:
         raise damaged(KIND, "'ranks' is empty")
@@ -83,6 +94,8 @@ def read(state: Any, user_keys: list[str]) -> dict[str, Any]:
         check_fields(local, _RANK_SCHEMA, KIND, f"ranks[{rank}]")
         if local["pass"] and local["pass"]["auto"] is not None:
             check_state(local["pass"]["auto"], "loader", LOADER_SCHEMA)
+        if local["pass"] and "inner" in local["pass"]:
+            check_fields(local["pass"]["inner"], _INNER_SCHEMA, KIND, f"ranks[{rank}].pass.inner")
         at_start = local["pass"] and local["pass"]["random"]
         for random in (local["random"], local["random_before_factory"], at_start):
             check_restorable(random, KIND)

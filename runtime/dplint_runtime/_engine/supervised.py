@@ -62,10 +62,14 @@ class SupervisedTrainer(VariableEpochEngine):
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         extras = {"gradients": None, "grad_scaler": None}
         # Other engines save neither, so only one without the other is a sign of damage.
-        if isinstance(state_dict, Mapping) and not extras.keys().isdisjoint(state_dict):
+        is_ours = isinstance(state_dict, Mapping) and "format_version" in state_dict
+        if is_ours and not extras.keys().isdisjoint(state_dict):
             schema = {"gradients": Maybe([Maybe(torch.Tensor)]), "grad_scaler": Maybe(dict)}
             check_fields(state_dict, schema, KIND)
             extras = {key: state_dict[key] for key in extras}
+        if self._scaler and extras["grad_scaler"]:
+            fields = dict.fromkeys(self._scaler.state_dict(), int | float)
+            check_fields(extras["grad_scaler"], fields, KIND, "grad_scaler")
         gradients = self._fitted(extras["gradients"] or [])
         super().load_state_dict(state_dict)
         for parameter, gradient in gradients:

@@ -23,7 +23,7 @@ def auto_dataloader(
 ) -> AutoDataLoader:
     """A `DataLoader` that gives each rank its share of `dataset` and can resume mid-epoch.
 
-    In a distributed job every rank must make this call, since the ranks agree on a seed.
+    In a distributed job the other ranks wait for rank 0 to make this call, and take its seed.
 
     Args:
         dataset: the whole dataset, map-style or iterable.

@@ -110,7 +110,7 @@ class IndexedPlan(Plan):
     def _order(self, split: Split, seed: int, epoch: int) -> Order:
         if self.source is None:
             return IndexOrder(len(self.dataset), self.shuffle, seed, epoch)
-        if self.already_sharded and not self.sharding.ranks_seeded_alike:
+        if self.already_sharded and not self.sharding.seeded_like_rank_zero:
             # It may count on the ranks drawing different numbers, as they would without us.
             seed = derive_seed(seed, split.rank)
         return SamplerOrder(

@@ -1,13 +1,13 @@
 """What the ranks of a job must agree on before they can share a dataset."""
 
 import os
-import socket
-import zlib
 from dataclasses import dataclass, field
 
 import torch
 
-from dplint_runtime._random import peek_seed
+from dplint_runtime._callers import call_site
+from dplint_runtime._loader import notes
+from dplint_runtime._random import derive_seed, peek_seed
 from dplint_runtime._warn import warn
 from dplint_runtime._world import World, current_world, gather
 
@@ -29,39 +29,44 @@ class Sharding:
     workers_per_node: int | None
 
     ranks_on_node: int = 1
-    ranks_seeded_alike: bool = True
-    shortest_dataset: int | None = None  # set only if the ranks' datasets differ in length
+    seeded_like_rank_zero: bool = True
+    shortest_stream: int | None = None  # among the ranks, if they must end a sized stream together
+    _knows_node: bool = False
     _agreed_in: World = field(default_factory=World)
     _torch_seed: int = field(default_factory=lambda: peek_seed(torch.default_generator))
+    _site: int = field(default_factory=call_site)
 
-    def agree(self, dataset_length: int | None, *, expect_one_dataset: bool) -> None:
-        """Once per job, and on all ranks together: take rank 0's seed and compare notes."""
+    def agree(self, kind: str, length: int | None, *, expect_one_dataset: bool) -> None:
+        """Once per job: take rank 0's seed and compare notes."""
         world = current_world()
-        if world == self._agreed_in:
+        is_new = world != self._agreed_in
+        needs_node = (self.workers_per_node or 0) > 1
+        if is_new or (needs_node and not self._knows_node):
+            found = notes.ranks_on_node(world, wait=needs_node)
+            self.ranks_on_node, self._knows_node = found or world.size, found is not None
+        if not is_new:
             return
-        host = zlib.crc32(socket.gethostname().encode())
-        local_rank = int(os.environ.get("LOCAL_RANK", _UNKNOWN))
-        length = _UNKNOWN if dataset_length is None else dataset_length
-        rows = gather(world, [self.seed, self._torch_seed, length, host, local_rank])
-        seeds, torch_seeds, lengths, hosts, local_ranks = zip(*rows, strict=True)
 
-        self._agreed_in = world
-        self.seed = seeds[0]
-        self.ranks_seeded_alike = len(set(torch_seeds)) == 1
-        self.shortest_dataset = max(min(lengths), 0) if len(set(lengths)) > 1 else None
-        if world.size > 1 and "LOCAL_WORLD_SIZE" in os.environ:
-            self.ranks_on_node = int(os.environ["LOCAL_WORLD_SIZE"])
-        elif _UNKNOWN not in local_ranks:
-            self.ranks_on_node = min(max(local_ranks) + 1, world.size)
-        else:
-            self.ranks_on_node = hosts.count(host)
+        size = length if expect_one_dataset and length is not None else _UNKNOWN
+        given = self.seed if self.seed_origin == "argument" else _UNKNOWN
+        seed, torch_seed, rank_zeros_size = notes.rank_zeros(
+            world,
+            [self.seed, self._torch_seed, size],
+            site=derive_seed(self._site, kind),
+            likeness=derive_seed(kind, size, given, repr(self.global_batch_size)),
+        )
+        self.shortest_stream = None
+        if kind == "sharded stream" and self.even_batches and length is not None:
+            self.shortest_stream = min(gather(world, [length]))[0]
+        self._agreed_in, self.seed = world, seed
+        self.seeded_like_rank_zero = torch_seed == self._torch_seed
 
-        if self.seed_origin == "argument" and len(set(seeds)) > 1:
+        if given not in (_UNKNOWN, seed):
             warn("`seed` differs between ranks, so their shards would overlap. Using rank 0's.")
-        if expect_one_dataset and self.shortest_dataset is not None:
+        if size != rank_zeros_size:
             warn(
-                f"The dataset's length differs between ranks ({min(lengths)} to {max(lengths)}). "
-                "auto_dataloader splits it, so every rank must be given the whole dataset."
+                f"The dataset's length differs between ranks ({size} here, {rank_zeros_size} on "
+                "rank 0). auto_dataloader splits it, so every rank must be given the whole dataset."
             )
 
 

@@ -104,17 +104,26 @@ class AutoDataLoader(DataLoader[Any]):
                     f"batch_size={wanted} does not divide among {world.size} processes. Each gets "
                     f"{size}, so the global batch size is {size * world.size}."
                 )
-        share = claimed_share(getattr(self._plan, "sharder", None))
+        sharder = getattr(self._plan, "sharder", None)
+        share = claimed_share(sharder)
         if share and share[0] != world.rank:
             warn(f"The sampler has rank={share[0]}, but this process has rank {world.rank}.")
         if share and share[1] != world.size:
             warn(f"The sampler has num_replicas={share[1]}, but the world size is {world.size}.")
+        if isinstance(sharder, DistributedSampler) and not self.sharding.even_batches:
+            total = getattr(sharder, "total_size", None)
+            if total not in (None, length_of(getattr(sharder, "dataset", None)) or total):
+                warn(
+                    "A DistributedSampler repeats or drops samples to even out the ranks, whatever "
+                    "even_batches says. Leave it out to see every sample exactly once."
+                )
 
     def _join_job(self) -> None:
-        """Waits for the other ranks, the first time that it runs in a job."""
+        """Waits for rank 0, the first time that it runs in a job."""
         self._fit_to_world()
-        sharding = self.sharding
-        sharding.agree(length_of(self.dataset), expect_one_dataset=not self._plan.already_sharded)
+        sharding, plan = self.sharding, self._plan
+        length = length_of(self.dataset)
+        sharding.agree(plan.kind, length, expect_one_dataset=not plan.already_sharded)
         if sharding.workers_per_node is not None and sharding.ranks_on_node != self._ranks_on_node:
             self._ranks_on_node = sharding.ranks_on_node
             workers = divide_workers(sharding.workers_per_node, sharding.ranks_on_node)

@@ -1,6 +1,7 @@
 """The iterator over one epoch."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
 from dplint_runtime._callers import lightning_training_fetch
@@ -14,6 +15,9 @@ if TYPE_CHECKING:
     from dplint_runtime._loader.loader import AutoDataLoader
 
 Transport = Callable[[Iterator[Loaded]], Iterable[Loaded]]
+
+# Set by an engine while it fetches, to hear of loaders that its data keeps out of its sight.
+before_pass: ContextVar[Callable[[Any], None] | None] = ContextVar("before_pass", default=None)
 
 
 class Pass:
@@ -40,6 +44,8 @@ class Pass:
         if fetch and fetch.reads_ahead:
             # Lightning names the epoch only after it has taken the first batch.
             cursor.set_epoch(max(fetch.epoch, cursor.upcoming.epoch))
+        if listener := before_pass.get():
+            listener(self._loader)
         self._ticket, self.position, batches = self._loader._begin_pass()
         self.before_last_batch = self.position
         self._world = current_world()

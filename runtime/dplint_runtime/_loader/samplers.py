@@ -12,16 +12,39 @@ from dplint_runtime._loader.indexed import IndexedPlan
 from dplint_runtime._loader.plan import Split
 
 
-class ShardSampler(DistributedSampler[Any]):
+class _StandIn:
+    """Shows the attributes of the caller's sampler, so that setting one is not lost on a copy."""
+
+    _plan: IndexedPlan
+
+    def _shown(self, name: str) -> Any:
+        """The caller's object, if `name` is its to answer for."""
+        if name.startswith("_") or name in ("sampler", "batch_sampler") or name in vars(self):
+            return None
+        plan = self._plan
+        is_its_turn = plan.yields_batches == isinstance(self, ShardBatchSampler)
+        return plan.source if is_its_turn and hasattr(plan.source, name) else None
+
+    def __getattr__(self, name: str) -> Any:
+        if (shown := self._shown(name)) is None:
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+        return getattr(shown, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if (shown := self._shown(name)) is None:
+            super().__setattr__(name, value)
+        else:
+            setattr(shown, name, value)
+
+
+class ShardSampler(_StandIn, DistributedSampler[Any]):
     """This rank's indices in the coming pass. Lightning leaves a `DistributedSampler` alone."""
 
     def __init__(self, plan: IndexedPlan, cursor: Cursor) -> None:
         # The base class would fix the rank now, but the job may not have started yet.
         self._plan = plan
         self._cursor = cursor
-        self.dataset = plan.dataset
-        self.shuffle = plan.shuffle
-        self.drop_last = False
+        vars(self).update(dataset=plan.dataset, shuffle=plan.shuffle, drop_last=False)
 
     def __getattr__(self, name: str) -> Any:
         match name:
@@ -38,7 +61,7 @@ class ShardSampler(DistributedSampler[Any]):
                 return len(self)
             case "total_size":
                 return len(self) * self.num_replicas
-        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+        return super().__getattr__(name)
 
     def set_epoch(self, epoch: int) -> None:
         self._cursor.set_epoch(epoch)
@@ -64,7 +87,7 @@ class ShardSampler(DistributedSampler[Any]):
         return self._one_at_a_time().count_steps(self._plan.count_entries())
 
 
-class ShardBatchSampler:
+class ShardBatchSampler(_StandIn):
     """This rank's batches from the caller's batch sampler."""
 
     def __init__(self, sampler: ShardSampler, plan: IndexedPlan) -> None:

@@ -50,9 +50,9 @@ class StreamPlan(Plan):
             return split.count_steps(length - consumed)
         if self.sharding.even_batches:
             # Lightning stops at the length, so a rank that reported more would wait for ever.
-            self.sharding.agree(length, expect_one_dataset=False)
-            if self.sharding.shortest_dataset is not None:
-                length = self.sharding.shortest_dataset
+            self.sharding.agree(self.kind, length, expect_one_dataset=False)
+            if self.sharding.shortest_stream is not None:
+                length = self.sharding.shortest_stream
         return max(split.count_steps(length * split.ranks) - consumed, 0)
 
     def tasks(self, start: Position, seed: int, ticket: int) -> Iterator[Task]:

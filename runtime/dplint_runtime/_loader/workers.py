@@ -27,6 +27,10 @@ class Workers:
         options = {name: getattr(settings, name) for name in _PASSED_ON if hasattr(settings, name)}
         if settings.num_workers and options["prefetch_factor"] is None:
             del options["prefetch_factor"]  # `num_workers` was raised after construction
+        if fetcher.splits_stream and settings.num_workers > 1:
+            # Each would read all of it, and any difference between readings would lose samples.
+            ahead = settings.num_workers * options.get("prefetch_factor", 2)
+            options.update(num_workers=1, prefetch_factor=ahead)
         shared_seed = derive_seed("workers", seed, epoch)
         # Without a generator of its own, torch would draw the workers' seed from the caller's.
         generator = torch.Generator(torch.get_default_device())
@@ -67,9 +71,7 @@ class _StartWorker:
         fetcher: Any = get_worker_info().dataset  # type: ignore[union-attr]
         edit_worker_info(dataset=fetcher.dataset)
         if fetcher.splits_stream:
-            # A stream that splits by worker would otherwise be split twice, and lose samples.
-            worker_id = 0
-            edit_worker_info(id=0, num_workers=1, seed=self._shared_seed)
+            edit_worker_info(seed=self._shared_seed)  # every rank must see the same stream
             seed_globals(self._shared_seed)
         if self._callers_init is not None:
             self._callers_init(worker_id)

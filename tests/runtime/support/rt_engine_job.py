@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+import time
 import warnings
 from datetime import timedelta
 from pathlib import Path
@@ -71,6 +72,7 @@ def resume_everywhere(job):
         .iteration
     )
     found["on policy"] = on_policy()
+    found["late once"] = late_once(job)
     found["rank 0 alone"] = saved_by_rank_zero(job)
     return found
 
@@ -90,6 +92,26 @@ def large_batch(job):
     engine.add_event_handler(Events.ITERATION_STARTED, lambda: states.append(engine.state_dict()))
     engine.run([torch.full((1_200_000,), job.rank + 1.0)])
     return {rank: local["batch"].sum().item() for rank, local in states[0]["ranks"].items()}
+
+
+def late_once(job):
+    """The others miss one checkpoint altogether, and come to the next just after rank 0."""
+    engine, saved = VariableEpochEngine(lambda engine, batch: dist.barrier()), []
+
+    @engine.on(Events.ITERATION_COMPLETED)
+    def save():
+        is_first = engine.state.iteration == 1
+        ranks.PATIENCE_SECONDS = 0.01 if is_first else TIMEOUT
+        if job.rank:
+            dist.barrier() if is_first else time.sleep(0.1)
+        saved.append(sorted(engine.state_dict()["ranks"]))
+        if job.rank == 0 and is_first:
+            dist.barrier()
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        engine.run([0, 1])
+    return saved
 
 
 def saved_by_rank_zero(job):

@@ -1,7 +1,10 @@
 """Everything that the loader is asked to do in a process group. The tests judge the results."""
 
+import pickle
+import time
 import warnings
-from itertools import islice
+from datetime import timedelta
+from itertools import count, islice
 
 import torch
 import torch.distributed as dist
@@ -18,9 +21,11 @@ from rt_data import (
     rows,
     seed_all,
 )
+from rt_launch import TIMEOUT, report
 from torch.utils.data import BatchSampler, DataLoader, DistributedSampler, WeightedRandomSampler
 
 from dplint_runtime import auto_dataloader, repeat, shard
+from dplint_runtime._loader import notes
 
 LENGTH = 36
 GLOBAL_BATCH = 6
@@ -74,11 +79,13 @@ def run(job):
     early = auto_dataloader(Noisy(LENGTH), batch_size=GLOBAL_BATCH, shuffle=True, num_workers=0)
     early_shard = DataLoader(shard(range(11)), batch_size=None)
     job.join()
+    notes.PATIENCE_SECONDS = TIMEOUT  # a busy machine must not look like an absent rank
     found = {
         "early": (len(early), early.batch_size, rows(early)),
         "early shard": list(early_shard),
     }
-    for part in (settings, sharding, samplers, streams, with_workers, resuming):
+    parts = settings, sharding, samplers, streams, with_workers, resuming
+    for part in (*parts, out_of_step, without_rank_zero):
         found.update(part(job))
     return found
 
@@ -143,6 +150,9 @@ def samplers(job):
         "generators unmoved": (noise() == expected, unmoved),
         "as is": (loader.sampler is given, as_is),
         "nested": (rows(auto_dataloader(data, batch_sampler=nested)), list(nested)),
+        "padded anyway": caught(
+            lambda: len(auto_dataloader(data, sampler=given, even_batches=False))
+        ),
         "wrong": caught(lambda: len(auto_dataloader(data, sampler=wrong))),
         "repeat": list(islice(repeat(plain), 2 * len(plain))),
     }
@@ -202,6 +212,81 @@ def resuming(job):
     loader.load_state_dict(shared[0])
     found["own stream"] = (whole, in_step(loader), shared[0])
     return found
+
+
+def out_of_step(job):
+    """Ranks that do not build the same loaders at the same time, each seeded anew for each."""
+    seeds = count(100 * job.rank)
+
+    def shuffled(length):
+        seed_all(next(seeds))
+        return auto_dataloader(Noisy(length), batch_size=6, shuffle=True)
+
+    found = {}
+    if job.rank == 0:
+        found["alone"] = rows(auto_dataloader(Noisy(12), batch_size=6, even_batches=False))
+    dist.barrier()
+
+    if job.rank == 0:
+        first = shuffled(24)
+        dist.barrier()
+    else:
+        dist.barrier()
+        first = shuffled(24)
+    found["rank 0 first"] = in_step(first)
+
+    # Rank 0 looks at a loader just like the shared one, which it builds first, and then last.
+    found["after a look"] = []
+    for is_late in (job.rank > 0, job.rank == 0):
+        if job.rank == 0:
+            next(iter(shuffled(30)))
+        if is_late:
+            dist.barrier()
+        shared = shuffled(30)
+        if not is_late:
+            dist.barrier()
+        found["after a look"].append(in_step(shared))
+    return found
+
+
+def over_before_the_others_begin(job):
+    """Rank 0 serves the store, and has nothing to do that would make it wait."""
+    port, done = job.folder / "port", job.folder / "done"
+    notes.PATIENCE_SECONDS = TIMEOUT
+    if job.rank == 0:
+        store = dist.TCPStore("127.0.0.1", 0, job.size, True, wait_for_workers=False)
+        report(job.folder, "port", store.port)
+        (job.folder / "port.pickle").rename(port)
+    else:
+        while not port.exists():
+            time.sleep(0.01)
+        store = dist.TCPStore("127.0.0.1", pickle.loads(port.read_bytes()), job.size)
+    timeout = timedelta(seconds=TIMEOUT - 40)
+    dist.init_process_group(
+        "gloo", store=store, rank=job.rank, world_size=job.size, timeout=timeout
+    )
+    del store
+    dist.barrier()
+    for _ in range(50 * job.rank):  # give rank 0 the chance to end too soon
+        time.sleep(0 if done.exists() else 0.01)
+    seed_all(job.rank)
+    batches = rows(auto_dataloader(Noisy(12), shuffle=True))
+    dist.destroy_process_group()
+    done.touch()
+    return batches
+
+
+def without_rank_zero(job):
+    store = dist.distributed_c10d._get_default_store()
+    timeout, error = store.timeout, None
+    if job.rank:
+        store.set_timeout(timedelta(seconds=0.1))
+        try:
+            auto_dataloader(Noisy(19))
+        except RuntimeError as raised:
+            error = str(raised)
+        store.set_timeout(timeout)
+    return {"without rank 0": error}
 
 
 def on_another_backend(job):
