@@ -47,7 +47,7 @@ class Fixer:
     def _obstacle(self, finding: Finding) -> str:
         fix = finding.fix
         if fix is None:
-            return finding.why_unfixed or "this rule has no fix"
+            return finding.why_unfixed or "there is no fix for this kind of finding"
         if outside := sorted(fix.paths - self._targets.keys()):
             return f"it also needs a change in {outside[0]}, which is not among the given paths"
         if fix.needs_runtime and not all(map(self._allows_runtime, fix.paths)):

@@ -6,13 +6,15 @@ from collections.abc import Iterator
 
 import libcst as cst
 
+from dplint.pipeline.datasets import has_dataset_base
 from dplint.pipeline.devices import Transfer, moves_model, transfer_at
 from dplint.semantics.bindings import Kind
+from dplint.semantics.callers import callers
 from dplint.semantics.calls import called_names, evident_callees, is_plainly_named
 from dplint.semantics.conditions import can_run
 from dplint.semantics.dependence import assigned, put_into, stored_definitions
 from dplint.semantics.tree import children, dotted, last_name, receiver, words
-from dplint.semantics.values import Frame, Site, memoized, nothing
+from dplint.semantics.values import Frame, Instance, Site, memoized, nothing
 
 _LEAVE_THE_DEVICE = frozenset(
     {"cpu", "numpy", "item", "tolist", "size", "numel", "dim", "shape", "dtype", "device", "ndim"}
@@ -56,7 +58,8 @@ def _tensor_inputs(site: Site) -> list[Site]:
 
 
 def _variable_inputs(site: Site) -> Iterator[Site]:
-    variable, found = dotted(site.node), stored_definitions(site)
+    variable = dotted(site.node)
+    found = [each for each in stored_definitions(site) if _runs_before_loading(each.frame, site)]
     for definition in found:
         if definition.binding.kind is not Kind.IMPORT:
             yield from assigned(definition)
@@ -67,6 +70,16 @@ def _variable_inputs(site: Site) -> Iterator[Site]:
                 yield frame.at(change)
     if isinstance(site.node, cst.Attribute) and not found:
         yield site.at(site.node.value)
+
+
+def _runs_before_loading(frame: Frame, reader: Site) -> bool:
+    """A batch's own `to(device)` runs after the loader, and a setter that nobody calls, never."""
+    owner = frame.receiver
+    is_setter = frame.site is None and frame.scope.name != "__init__"
+    if not is_setter or frame is reader.frame or not isinstance(owner, Instance):
+        return True
+    is_hook = frame.scope.name in ("setup", "prepare_data")
+    return is_hook or (has_dataset_base(owner.cls) and bool(callers(frame).frames))
 
 
 def _call_inputs(site: Site, node: cst.Call) -> Iterator[Site]:

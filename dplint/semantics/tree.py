@@ -24,6 +24,8 @@ _PRINTER = cst.Module([])
 
 @cache
 def _child_fields(kind: type[cst.CSTNode]) -> tuple[str, ...]:
+    if kind is cst.AsName:
+        return ("name",)
     names = (field.name for field in dataclasses.fields(kind))
     return tuple(name for name in names if not _UNVISITED_FIELDS.fullmatch(name))
 

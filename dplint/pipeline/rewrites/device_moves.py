@@ -63,6 +63,8 @@ def device_text(editor: Editor, call: Site, loader: Loader) -> str:
     argument = _device_argument(call)
     if argument is None:
         return '"cuda"'
+    if Constant(None) in call.at(argument.value).values():
+        raise NoFixError("the device may be None, which `DeviceLoader` does not take")
     text = next(_spellings(editor, call.at(argument.value), loader), None)
     if text is None:
         raise NoFixError("the device cannot be named where the loader is built")

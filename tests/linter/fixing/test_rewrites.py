@@ -218,6 +218,8 @@ DECLINED = {
     build(Data()), build(TensorDataset(x))
     """,
     "goes on to compute": DATA.replace("cuda()", "cuda() - self.mean") + "    DataLoader(Data())\n",
+    "the device may be None": DATA.replace("cuda()", 'to("cuda" if gpu else None)')
+    + "    DataLoader(Data())\n",
     "other code calls `upload`": """
     def upload(x):
         return x.cuda()

@@ -159,6 +159,25 @@ CASES = {
         Eager(TensorDataset(x.cuda()))  # error
         Stacking(data, num_workers=2)  # error
     """,
+    "moved before or after the loader by a method": """
+        class Batch:
+            def __init__(self, x):
+                self.x = x
+            def upload(self):
+                self.x = self.x.cuda()
+        class Data(Dataset):
+            def __getitem__(self, i):
+                return Batch(self.rows[i]).x
+        class Preloads(Dataset):
+            def upload(self):
+                self.rows = self.rows.cuda()
+            def __getitem__(self, i):
+                return self.rows[i]
+        DataLoader(Data(), num_workers=2)
+        data = Preloads()
+        data.upload()
+        DataLoader(data, num_workers=2)  # error
+    """,
 }
 
 

@@ -231,6 +231,14 @@ CASES = {
             def __getitem__(self, index):
                 return self.codes[random.choice("0123456789")]
     """,
+    "random file opened by with": """
+        class Data(Dataset):
+            def __getitem__(self, index):
+                for _ in range(3):
+                    with open(random.choice(self.paths)) as file:  # warning
+                        text = file.read()
+                return text
+    """,
 }
 
 
