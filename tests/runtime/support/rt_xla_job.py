@@ -88,7 +88,9 @@ def rendezvous(tag, payload):
     """torch-xla's own times out between CPU devices, which are threads of one process."""
     _payloads[torch_xla.runtime.global_ordinal()] = payload
     _meeting.wait()
-    return [_payloads[0], _payloads[1]]
+    payloads = [_payloads[0], _payloads[1]]
+    _meeting.wait()  # Or one replica's next payload could replace this one before it is read.
+    return payloads
 
 
 def check_replica(index):
