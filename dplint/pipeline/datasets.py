@@ -26,7 +26,7 @@ from dplint.semantics.calls import (
 )
 from dplint.semantics.classes import library_bases, method, subclasses
 from dplint.semantics.flow import Act, Holder, Use, follow
-from dplint.semantics.tree import last_name, words
+from dplint.semantics.tree import last_name, receiver, words
 from dplint.semantics.values import (
     Class,
     Frame,
@@ -141,16 +141,12 @@ class Dataset:
     def model_calls(self) -> Iterator[Site]:
         for frame in self.sample_code:
             for call in frame.calls():
-                named = naming.MODEL.search(call.name) or any(
-                    naming.MODEL.search(last_name(each)) for each in _owners(call.node)
+                owner = receiver(call.node)
+                named = naming.MODEL.search(call.name) or (
+                    owner and naming.MODEL.search(last_name(owner))
                 )
                 if named or any(map(is_model, function_values(call))):
                     yield call
-
-
-def _owners(call: cst.CSTNode) -> list[cst.CSTNode]:
-    function = cst.ensure_type(call, cst.Call).func
-    return [function.value] if isinstance(function, cst.Attribute) else []
 
 
 def _is_called(site: Site) -> bool:

@@ -30,7 +30,6 @@ from dplint.semantics.variables import parameter_sources
 
 _TRANSFER_CODE = re.compile(r"cuda|\.\s*to\b|device|map_location|\.type\b|Tensor\(")
 _TENSOR_METHODS = re.compile(r"to|new_\w+|(with|set)_format|\w*[tT]ensor\w*")
-_DEVICE_KEYWORDS = ("device", "map_location")
 
 
 class Transfer(NamedTuple):
@@ -96,7 +95,9 @@ def _destination(call: Site) -> tuple[Site | None, Placement]:
     """The argument that names the device, if there is one, and where the result lands."""
     node, name = cst.ensure_type(call.node, cst.Call), call.name
     is_method = receiver(node) is not None
-    named = [a.value for a in node.args if a.keyword and a.keyword.value in _DEVICE_KEYWORDS]
+    named = [
+        a.value for a in node.args if a.keyword and a.keyword.value in frameworks.DEVICE_ARGUMENTS
+    ]
     typed = name.endswith("Tensor") or (name == "type" and is_method and node.args)
     if not (named or typed or (is_method and name in ("cuda", "to"))) or not _is_library_call(call):
         return None, ON_CPU

@@ -19,12 +19,9 @@ def engines_of(site: Site) -> list[Instance | Opaque]:
     """The engines that run by Ignite's own loop, also as the first parameter of a handler."""
     found: list[Instance | Opaque] = []
     for value in site.values():
-        if isinstance(value, Opaque) and isinstance(value.site.node, cst.Param):
-            owners = [each for owner in _handled_engines(value.site) for each in engines_of(owner)]
-            if owners or _handled_engines(value.site):
-                found += owners
-                continue
-        if isinstance(value, Instance | Opaque) and _is_engine(value):
+        if isinstance(value, Opaque) and (owners := _handled_engines(value.site)):
+            found += (each for owner in owners for each in engines_of(owner))
+        elif isinstance(value, Instance | Opaque) and _is_engine(value):
             found.append(value)
     return found
 

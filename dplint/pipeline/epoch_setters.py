@@ -19,10 +19,9 @@ from dplint.semantics.values import (
     Opaque,
     Site,
     Value,
-    may_be_same,
+    is_made_at,
     memoized,
     nothing,
-    origin,
 )
 
 _SETTER_CODE = re.compile(r"\.\s*set_epoch\b|(?<!self)\.(?:epoch|seed)\s*\+?=(?!=)")
@@ -71,7 +70,7 @@ def setters_of(sampler: EpochSampler, stack: list[Site]) -> list[Site]:
         owners = setter.at(cst.ensure_type(setter.node, cst.Attribute).value).values()
         is_named = setter.name == "set_epoch" or "sampler" in dotted(setter.node)
         is_unidentified = is_named and any(map(_may_be_anything, owners))
-        if any(_is(each, sampler) for each in owners) or (
+        if any(is_made_at(each, sampler.site) for each in owners) or (
             is_unidentified and _is_near(setter, around)
         ):
             found.append(setter)
@@ -87,11 +86,6 @@ def _setters_in(module: Frame) -> list[Site]:
             if node.attr.value == "set_epoch" or (assigns and not frame.scope.is_self(node.value)):
                 found.append(frame.at(node))
     return found
-
-
-def _is(value: Value, sampler: EpochSampler) -> bool:
-    made = origin(value)
-    return made is not None and may_be_same(made, sampler.site)
 
 
 def _may_be_anything(value: Value) -> bool:

@@ -137,6 +137,7 @@ IGNITE_ENGINES = Names(
 # Devices
 
 DEVICE_TYPES = ("cuda", "mps", "xpu", "xla", "npu", "hpu", "mlu", "meta")
+DEVICE_ARGUMENTS = ("device", "map_location")
 CURRENT_DEVICES = Names("torch:current_device", "torch:current_accelerator", "torch_xla:xla_device")
 TENSOR_LIBRARIES = Names("torch|torchvision|torchaudio|torchcodec|kornia|monai|safetensors:*")
 NOT_TRANSFERS = Names("torch:Generator", "torch:autocast", "torch:Stream", "torch:synchronize")

@@ -262,6 +262,11 @@ def may_be_same(first: Site, second: Site) -> bool:
     return all(left.node is right.node for left, right in pairs)
 
 
+def is_made_at(value: Value, site: Site) -> bool:
+    made = origin(value)
+    return made is not None and may_be_same(made, site)
+
+
 _Query = TypeVar("_Query", bound=Callable[..., Any])
 _IN_PROGRESS = object()
 

@@ -9,6 +9,7 @@ import libcst as cst
 from dplint.fixing.editor import Editor, span_of, statement_of, text_of
 from dplint.fixing.edits import NoFixError
 from dplint.fixing.imports import import_name
+from dplint.pipeline import frameworks
 from dplint.pipeline.devices import transfer_at
 from dplint.pipeline.loaders import Loader
 from dplint.semantics.attributes import stores
@@ -19,12 +20,14 @@ from dplint.semantics.names import definitions
 from dplint.semantics.tree import code, dotted, receiver, walk
 from dplint.semantics.values import Constant, Instance, Site
 
-_DEVICE_KEYWORDS = ("device", "map_location")
-
 
 def _device_argument(call: Site) -> cst.Arg | None:
     arguments = cst.ensure_type(call.node, cst.Call).args
-    named = (each for each in arguments if each.keyword and each.keyword.value in _DEVICE_KEYWORDS)
+    named = (
+        each
+        for each in arguments
+        if each.keyword and each.keyword.value in frameworks.DEVICE_ARGUMENTS
+    )
     positional = (a for a in arguments[:1] if not a.keyword and call.name in ("to", "cuda"))
     return next(named, None) or next(positional, None)
 

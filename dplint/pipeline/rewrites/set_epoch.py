@@ -24,9 +24,8 @@ from dplint.semantics.values import (
     Missing,
     Site,
     Value,
+    is_made_at,
     library_name,
-    may_be_same,
-    origin,
     union,
 )
 from dplint.semantics.variables import binding_values
@@ -119,8 +118,7 @@ def _handle(place: Site, stale: StaleEpoch, loader: Loader) -> _Handle | None:
 
 
 def _is_the_sampler(value: Value, stale: StaleEpoch) -> bool:
-    made = origin(value)
-    return made is not None and may_be_same(made, stale.sampler.site) and not loader_of(value)
+    return is_made_at(value, stale.sampler.site) and not loader_of(value)
 
 
 def _sampler_variables(statement: Site, stale: StaleEpoch) -> Iterator[_Handle]:
@@ -147,8 +145,7 @@ def _through_loader(statement: Site, stale: StaleEpoch, loader: Loader) -> Itera
     for site in map(statement.at, walk(header) if path else ()):
         if not _is_plain(site.node) or not _is_read_first(site):
             continue
-        made = (origin(value) for value in site.values() if loader_of(value))
-        if any(each and may_be_same(each, loader.site) for each in made):
+        if any(loader_of(each) and is_made_at(each, loader.site) for each in site.values()):
             name, loaders = text_of(site), [*map(loader_of, anywhere.at(site.node).values())]
             guard = f'hasattr({name}.{path}, "set_epoch")'
             if not all(loaders) or ("." in path and len(loaders) > 1):
