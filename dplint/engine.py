@@ -60,11 +60,9 @@ class Engine:
 
     def forget_trees(self) -> None:
         if self._project:
-            from dplint.semantics.conditions import forget_nodes
-
+            self._project.release()
             self._project = None
-            forget_nodes()
-            gc.collect()
+            gc.collect()  # Little is left by now, so this is quick.
 
     def check(
         self,
@@ -128,3 +126,4 @@ class Engine:
                 yield fault(path, cause)
         for failure in facts.parse_failures():
             yield unreadable(path, module.source, failure)
+        facts.release()

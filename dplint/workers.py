@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -129,6 +130,8 @@ def _serve(work: Work[Any, Any], pipe: Connection) -> None:
     # The parent handles Ctrl-C for all, and a worker ends with it however it ends.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_end_with_parent, args=(os.getppid(),), daemon=True).start()
+
+    gc.disable()  # The work frees its own cycles, and to search live trees takes a sixth of a run.
 
     def serve() -> None:
         while True:

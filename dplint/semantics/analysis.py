@@ -110,6 +110,7 @@ class Analysis:
         self._shared: dict[Hashable, tuple[Any, _Notes]] = {}
         self._frames: dict[Hashable, Frame] = {}
         self._any_calls: dict[Scope, Frame] = {}
+        self._neighbours: list[Analysis] = []
         self.root_frame = self.frame(module.scope, None)
         self.start_anew()
 
@@ -123,6 +124,17 @@ class Analysis:
         self.effort = self._notes.full
         self._unsettled: set[Hashable] = set()
         self._met_cycle = False
+
+    def beside(self, module: Module) -> Analysis:
+        """A new analysis of another file, which lasts as long as this one."""
+        self._neighbours.append(Analysis(self.project, module, self.library))
+        return self._neighbours[-1]
+
+    def release(self) -> None:
+        """Take the cycles apart, so that the answers are freed without a search for garbage."""
+        for neighbour in self._neighbours:
+            neighbour.release()
+        vars(self).clear()
 
     def entered(self) -> set[Scope]:
         """The scopes that questions have led to."""

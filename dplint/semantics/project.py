@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from dplint.declared import NOTHING_DECLARED, Declared
+from dplint.semantics.conditions import forget_nodes
 from dplint.semantics.scopes import Module
 from dplint.source.index import FileIndex
 from dplint.source.limits import require_shallow
@@ -26,6 +27,7 @@ class Project:
         self.index = index
         self.declared = declared
         self.unreadable: dict[Path, UnreadableError] = {}
+        self.characters_parsed = 0
         self._libraries = libraries
         self._modules: dict[Path, Module] = {}
         self._locations: dict[tuple[Path, str, int], Path | None] = {}
@@ -35,16 +37,21 @@ class Project:
         self.index.lookups.files.add(path)
         if path not in self._modules:
             try:
-                module = Module(path, self.index.source(path))
+                module = Module(path, self.index.source(path), self._count)
                 require_shallow(module.source, module.code)
             except UnreadableError as error:
-                module, self.unreadable[path] = Module(path, Source("")), error
+                module, self.unreadable[path] = Module(path, Source(""), self._count), error
             self._modules[path] = module
         return self._modules[path]
 
-    @property
-    def characters_parsed(self) -> int:
-        return sum(module.characters_parsed for module in self._modules.values())
+    def _count(self, characters: int) -> None:
+        self.characters_parsed += characters
+
+    def release(self) -> None:
+        """The project is of no more use after this."""
+        for module in self._modules.values():
+            module.release()
+        forget_nodes()
 
     def mentioning(self, word: str, *always: Module) -> list[Path]:
         """The files to search for uses of `word`. Tests show misuse too, so they are left out."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
@@ -32,11 +32,19 @@ _HANDLERS = (cst.ExceptHandler, cst.ExceptStarHandler)
 
 
 class Module:
-    def __init__(self, path: Path, source: Source) -> None:
+    """`on_parse` is told the length of each piece of text that is parsed."""
+
+    def __init__(self, path: Path, source: Source, on_parse: Callable[[int], None]) -> None:
         self.path = path
         self.source = source
         self.code = code_only(source.text)
-        self.characters_parsed = 0
+        self.on_parse = on_parse
+        self.scopes: list[Scope] = []
+
+    def release(self) -> None:
+        """Take the cycles apart, so that the trees are freed without a search for garbage."""
+        for each in (*self.scopes, self):
+            vars(each).clear()
 
     @cached_property
     def scope(self) -> Scope:
@@ -60,6 +68,7 @@ class Scope:
     """Made from a block of the outline, or from a node in the tree of its parent."""
 
     def __init__(self, module: Module, parent: Scope | None, origin: Block | cst.CSTNode) -> None:
+        module.scopes.append(self)
         self.module = module
         self.parent = parent
         self._failure: UnreadableError | None = None
@@ -140,7 +149,7 @@ class Scope:
             return self.parent._fragment if self.parent else None
         block = self._origin
         inner = sum(child.end - child.start for child in block.children)
-        self.module.characters_parsed += block.end - block.start - inner
+        self.module.on_parse(block.end - block.start - inner)
         try:
             return Fragment(self.module.source, block)
         except UnreadableError as error:

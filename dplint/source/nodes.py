@@ -1,12 +1,13 @@
-"""Faster libcst nodes with the same behaviour.
+"""Faster libcst nodes. They behave the same, except that they do not refuse to be changed.
 
-libcst hashes and compares nodes by identity, but in Python code, and its classes are abstract base
-classes, which makes `isinstance` slow. The analysis does little else, so the built-in versions are
-put in their place.
+libcst hashes and compares nodes by identity, but in Python code. Its classes are abstract, which
+makes `isinstance` slow, and frozen, which takes a third of the time to parse. The analysis does
+little else, so the built-in ways are put in their place.
 """
 
 from __future__ import annotations
 
+import dataclasses
 from abc import ABCMeta
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -30,9 +31,23 @@ def _family(kind: type[object]) -> Iterator[Any]:
 _validating = True
 
 
-def _after_init(node: cst.CSTNode) -> None:
-    if _validating:
-        node._validate()
+def _plain_constructor(kind: Any) -> Any:
+    """The dataclass's own, but with assignments where it calls `object.__setattr__`."""
+    frozen = kind.__init__
+    names = frozen.__code__.co_varnames[1 : frozen.__code__.co_argcount]
+    lines = [f"def __init__(self, {', '.join(names)}):"]
+    lines += (f" self.{name} = {name}" for name in names)
+    lines.append(" if _validating: self._validate()")
+    made: dict[str, Any] = {}
+    exec("\n".join(lines), globals(), made)
+    defaults = []
+    for field in dataclasses.fields(kind):
+        if field.default_factory is not dataclasses.MISSING:
+            defaults.append(field.default_factory())
+        elif field.default is not dataclasses.MISSING:
+            defaults.append(field.default)
+    made["__init__"].__defaults__ = tuple(defaults)
+    return made["__init__"]
 
 
 def _print(node: Any, state: Any, **options: Any) -> None:
@@ -50,10 +65,13 @@ def _print(node: Any, state: Any, **options: Any) -> None:
 def speed_up() -> None:
     for kind in set(_family(cst.CSTNode)):
         kind.__hash__, kind.__eq__ = object.__hash__, object.__eq__
+        kind.__setattr__, kind.__delattr__ = object.__setattr__, object.__delattr__
+        if "__init__" in vars(kind) and getattr(cst, kind.__name__, None) is kind:
+            kind.__init__ = _plain_constructor(kind)
         if type(kind) is ABCMeta:
             kind.__class__ = _PlainChecks
     base: Any = cst.CSTNode
-    base.__post_init__, base._codegen = _after_init, _print
+    base._codegen = _print
 
 
 @contextmanager

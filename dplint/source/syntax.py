@@ -41,7 +41,8 @@ def _is_plainly_valid(text: str) -> bool:
     import ast_serialize
 
     try:
-        return not ast_serialize.parse("source.py", text, python_version=sys.version_info[:2])[1]
+        # The bodies are still parsed. They are only left out of the result.
+        return not ast_serialize.parse("source.py", text, True, sys.version_info[:2])[1]
     except (TypeError, ValueError, RuntimeError):
         return False
 

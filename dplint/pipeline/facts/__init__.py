@@ -28,6 +28,9 @@ class Facts(SampleFacts, WorkerFacts, LoopFacts, OptionFacts):
     def start_anew(self) -> None:
         self._analysis.start_anew()
 
+    def release(self) -> None:
+        self._analysis.release()
+
     def parse_failures(self) -> list[UnreadableError]:
         """Why libcst refused parts of the file that were asked about, which Python accepts."""
         entered = (

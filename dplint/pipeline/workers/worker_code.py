@@ -18,7 +18,6 @@ from dplint.pipeline.library import is_model
 from dplint.pipeline.loaders import loaders_in
 from dplint.pipeline.workers.streams import stream_of
 from dplint.pipeline.workers.worker_pools import UNSEEN, Readers, readers_of
-from dplint.semantics.analysis import Analysis
 from dplint.semantics.calls import invoke, method_frame, reach
 from dplint.semantics.classes import inherits, library_bases, lineage, subclasses
 from dplint.semantics.values import Class, Frame, Instance, Site
@@ -115,7 +114,7 @@ def _nearby_code(users: list[Frame]) -> Iterator[WorkerCode]:
     ]
     for path in dict.fromkeys([*list(naming)[:_MOST_FILES], *defining[:_MOST_FILES]]):
         module = project.module(path)
-        analysis = home if module is home.module else Analysis(project, module, home.library)
+        analysis = home if module is home.module else home.beside(module)
         classes = filter(is_dataset_class, dataset_classes(analysis))
         datasets = [each for cls in classes for each in objects_of(cls)]
         for dataset in (*datasets, *(library_datasets(analysis) if path in naming else ())):
