@@ -11,7 +11,7 @@ from pathlib import Path
 import libcst as cst
 
 from dplint.fixing.edits import Edit, Fix, NoFixError, in_order
-from dplint.semantics.scopes import Module
+from dplint.semantics.modules import Module
 from dplint.semantics.values import Site
 from dplint.source.outline import comments
 from dplint.source.text import Position, Span

@@ -42,7 +42,7 @@ from dplint.semantics.values import (
 
 if TYPE_CHECKING:
     from dplint.semantics.analysis import Analysis
-    from dplint.semantics.scopes import Module
+    from dplint.semantics.modules import Module
 
 _MAPPINGS = re.compile(r"[Dd]ict\b|Mapping\b")
 _NEAR_LOADER = re.compile(r"oader|ataset")

@@ -9,9 +9,10 @@ from typing import Any, Protocol, TypeVar
 
 from dplint.declared import Declared
 from dplint.semantics.classes import receiver_for
-from dplint.semantics.expressions import expression_values
+from dplint.semantics.expressions import EVALUATORS
+from dplint.semantics.modules import Module
 from dplint.semantics.project import Project
-from dplint.semantics.scopes import Module, Scope
+from dplint.semantics.scopes import Scope
 from dplint.semantics.values import (
     ALWAYS,
     Class,
@@ -21,6 +22,7 @@ from dplint.semantics.values import (
     Site,
     Value,
     Values,
+    unknown_at,
 )
 
 _Answer = TypeVar("_Answer")
@@ -31,6 +33,8 @@ _MOST_STEPS = 600
 _MOST_QUICK_STEPS = 60
 _MOST_STEPS_AT_A_GLANCE = 14
 _MOST_VALUES = 32
+_UNDER_WAY: Values = {}
+"""An expression that depends on itself finds this, and is unknown."""
 
 
 class LibraryModel(Protocol):
@@ -187,14 +191,14 @@ class Analysis:
         effort = self.effort
         known: Values | None = effort.memo.get(site)
         if known is not None:
-            return known
-        unknown: Values = {Opaque(site): ALWAYS}
+            return known or unknown_at(site)
         effort.steps = effort.steps + 1 if effort.depth else 0
         if effort.steps > effort.most_steps or effort.depth == _DEEPEST_EVALUATION:
-            return unknown
-        effort.memo[site] = unknown  # The answer if the expression depends on itself.
+            return unknown_at(site)
+        effort.memo[site] = _UNDER_WAY
         effort.depth += 1
-        values = expression_values(site) or unknown
+        evaluator = EVALUATORS.get(type(site.node))
+        values = (evaluator and evaluator(site)) or unknown_at(site)
         effort.depth -= 1
         if self._declares_callables and site.is_called:
             declared = self.project.declared
@@ -205,17 +209,18 @@ class Analysis:
         return values
 
     def evaluate_quickly(self, site: Site) -> Values:
-        return self._spend(self._at_most(self._notes.quick), self.evaluate, site)
+        if self.effort.most_steps <= _MOST_QUICK_STEPS:
+            return self.evaluate(site)
+        return self._spend(self._notes.quick, self.evaluate, site)
 
     def evaluate_at_a_glance(self, site: Site) -> Values:
         return self._spend(self._notes.glance, self.evaluate, site)
 
     def evaluate_locally(self, site: Site) -> Values:
         """With no search for callers."""
-        return self._spend(self._at_most(self._notes.local), self.evaluate, site)
-
-    def _at_most(self, effort: _Effort) -> _Effort:
-        return self.effort if self.effort.most_steps < effort.most_steps else effort
+        if self.effort.most_steps <= _MOST_QUICK_STEPS:
+            return self.evaluate(site)
+        return self._spend(self._notes.local, self.evaluate, site)
 
     def search(self, find: Callable[[], _Answer]) -> _Answer | None:
         """Run a search of the project for callers, if the open question is worth one."""

@@ -17,25 +17,41 @@ from dplint.semantics.values import (
     Site,
     Values,
     chosen,
+    new,
     only,
 )
 
 
 def arguments_of(call: Site) -> tuple[Site, ...]:
-    return tuple(map(call.at, call.node.args)) if isinstance(call.node, cst.Call) else ()
+    node, frame = call
+    return tuple([new(Site, (each, frame)) for each in node.args]) if type(node) is cst.Call else ()
 
 
 def argument(arguments: Sequence[Site], name: str, position: int | None = None) -> list[Choice]:
     """The expressions that may be passed for a parameter: each known, absent or unknown."""
-    keywords = [site for site in arguments if _is_keyword(site)]
-    for site in keywords:
-        node = cst.ensure_type(site.node, cst.Arg)
+    is_plain, unnamed = True, []
+    for site in arguments:
+        node = site.node
+        assert type(node) is cst.Arg
         if node.keyword and node.keyword.value == name:
             return [Choice(site.at(node.value))]
+        if node.star:
+            is_plain = False
+        elif not node.keyword:
+            unnamed.append((node.value, site.frame))
+    if is_plain:
+        is_given = position is not None and position < len(unnamed)
+        return [Choice(new(Site, unnamed[position or 0]) if is_given else Missing.ABSENT)]
+    return _argument_among_stars(arguments, name, position)
+
+
+def _argument_among_stars(
+    arguments: Sequence[Site], name: str, position: int | None
+) -> list[Choice]:
     given, more_may_follow = _positional(arguments) if position is not None else ([], False)
     if position is not None and position < len(given):
         return [Choice(given[position])]
-    spreads = Collection(tuple(keyword_entries(keywords)), is_mapping=True)
+    spreads = Collection(tuple(keyword_entries(filter(_is_keyword, arguments))), is_mapping=True)
     choices = lookup(only(spreads), name)
     return [*choices, Choice(Missing.UNKNOWN)] if more_may_follow else choices
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 
 import libcst as cst
@@ -12,9 +11,9 @@ from dplint.semantics.bindings import Kind
 from dplint.semantics.calls import invoke, is_property, own_calls, setup_frames
 from dplint.semantics.classes import (
     body_frame,
-    class_mentions,
     lineage,
     lookup_order,
+    may_store,
     method,
     methods_matching,
 )
@@ -114,7 +113,7 @@ def _instance_member(instance: Instance, name: str, site: Site) -> Values:
 @memoized(lambda *_: {})
 def _stored_values(instance: Instance, name: str) -> Values:
     values = merge((_stored_value(each), each.conditions) for each in stores(instance, name))
-    frames = _frames_mentioning(instance, attribute_pattern(name))
+    frames = methods_using(instance, name)
     added = (e for f in frames for e in added_entries(f"{f.scope.self_name}.{name}", f))
     return extended(values, added)
 
@@ -174,13 +173,12 @@ def _any_field(instance: Instance, name: str, site: Site) -> Values:
 def stores(instance: Instance, name: str) -> list[Definition]:
     """The assignments that an attribute can come from once the object is built."""
     found: list[Definition] = []
-    assignment = store_pattern(name)
-    if class_mentions(instance.cls, assignment):
+    if may_store(instance.cls, name):
         built = setup_frames(instance)
         found = _set_up(built[0], name, []) if built else []
         constructed = bool(found)
         ran = {frame.scope for frame in built}
-        for frame in methods_matching(instance, assignment):
+        for frame in methods_matching(instance, store_pattern(name)):
             skipped = frame.scope.name == "__init__" and constructed
             if frame.scope not in ran and not skipped and not _is_overridden(frame):
                 found += _final_stores(frame, name)
@@ -205,7 +203,7 @@ def _final_stores(frame: Frame, name: str) -> list[Definition]:
 def _set_up(frame: Frame, name: str, before: list[Definition]) -> list[Definition]:
     """Follow the constructor in order, so that a subclass can replace what its base has set."""
     scope = frame.scope
-    own = _final_stores(frame, name)
+    own = _final_stores(frame, name) if f"{scope.self_name}.{name}" in scope.bindings else []
     always = bool(own) and not scope.reaching(f"{scope.self_name}.{name}", EXIT)[1]
     last = max((scope.order[each.binding.target] for each in own), default=-1)
     calls = own_calls(frame)
@@ -245,8 +243,9 @@ def stores_by_maker(made: Instance | Opaque, name: str) -> list[Definition]:
     ]
 
 
-def _frames_mentioning(instance: Instance, pattern: re.Pattern[str]) -> Iterator[Frame]:
-    built = setup_frames(instance)
+def methods_using(instance: Instance, name: str) -> Iterator[Frame]:
+    """Those that may use the attribute, the constructor's as run for this object."""
+    pattern, built = attribute_pattern(name), setup_frames(instance)
     yield from (frame for frame in built if frame.scope.may_mention(pattern))
     ran = {frame.scope for frame in built}
     yield from (frame for frame in methods_matching(instance, pattern) if frame.scope not in ran)
@@ -254,10 +253,8 @@ def _frames_mentioning(instance: Instance, pattern: re.Pattern[str]) -> Iterator
 
 def _forced_setting(settings: Value, name: str, frame: Frame) -> Values:
     """What a constructor on the stack wrote into another object, as in `args.device = "cpu"`."""
-    pattern = store_pattern(name)
-    for caller in frame.stack():
-        instance = caller.receiver
-        if not isinstance(instance, Instance) or not class_mentions(instance.cls, pattern):
+    for instance in _objects_on_stack(frame):
+        if not may_store(instance.cls, name, in_others=True):
             continue
         for built in setup_frames(instance):
             for variable, group in built.scope.bindings.items():
@@ -272,3 +269,9 @@ def _forced_setting(settings: Value, name: str, frame: Frame) -> Values:
                 ):
                     return binding_values(Definition(group[-1], built))
     return {}
+
+
+@memoized(nothing)
+def _objects_on_stack(frame: Frame) -> list[Instance]:
+    receivers = (each.receiver for each in frame.stack())
+    return list(dict.fromkeys(each for each in receivers if isinstance(each, Instance)))

@@ -17,8 +17,9 @@ from dplint.semantics.classes import (
     subclasses,
 )
 from dplint.semantics.conditions import can_run
+from dplint.semantics.modules import Module
 from dplint.semantics.patterns import use_pattern
-from dplint.semantics.scopes import Module, Scope
+from dplint.semantics.scopes import Scope
 from dplint.semantics.tree import dotted
 from dplint.semantics.values import (
     Class,

@@ -12,7 +12,7 @@ from dplint.semantics.arguments import arguments_of
 from dplint.semantics.bindings import Kind
 from dplint.semantics.classes import method
 from dplint.semantics.conditions import can_run
-from dplint.semantics.names import definitions
+from dplint.semantics.names import definitions, is_fixed_global
 from dplint.semantics.scopes import Scope
 from dplint.semantics.tree import dotted, last_name, receiver
 from dplint.semantics.values import (
@@ -20,6 +20,7 @@ from dplint.semantics.values import (
     Frame,
     Function,
     Instance,
+    Library,
     Opaque,
     Site,
     Value,
@@ -40,6 +41,7 @@ _EVERYDAY_METHODS = frozenset(
     | {"float", "long", "astype", "view", "reshape", "flatten", "squeeze", "unsqueeze", "permute"}
     | {"transpose", "contiguous", "sum", "mean", "min", "max", "any", "all"}
 ) - {*dir(object), "__iter__", "__getitem__", "encode", "decode"}
+_MAPS = ("map", "starmap", "imap")
 _PROPERTIES = frozenset({"property", "cached_property"})
 
 
@@ -67,8 +69,13 @@ def is_plainly_named(call: Site) -> bool:
 def callees(call: Site) -> list[Frame]:
     if _is_foreign(call) and not call.analysis.project.may_define(call.name, call.scope.module):
         return []
-    arguments = arguments_of(call)
-    return [frame for value in function_values(call) for frame in invoke(value, call, arguments)]
+    return _invoke_all(function_values(call), call)
+
+
+def _invoke_all(values: Iterable[Value], call: Site) -> list[Frame]:
+    own = [each for each in values if type(each) is not Library]
+    arguments = arguments_of(call) if own else ()
+    return [frame for value in own for frame in invoke(value, call, arguments)]
 
 
 def _is_foreign(call: Site) -> bool:
@@ -91,7 +98,7 @@ def evident_callees(call: Site) -> list[Frame]:
         return callees(call)
     else:
         values = function.evident_values()
-    return [frame for value in values for frame in invoke(value, call, arguments_of(call))]
+    return _invoke_all(values, call)
 
 
 def is_member_of_known_object(site: Site) -> bool:
@@ -196,13 +203,31 @@ def own_calls(frame: Frame) -> list[tuple[Site, Frame]]:
 def entered_from(frame: Frame) -> list[Frame]:
     """The frames that a frame enters: by calls, by `self[...]`, by properties and by `map`."""
     found = []
-    for call in frame.calls():
+    for call in map(frame.at, _calls_that_may_enter(frame.analysis.root_frame, frame.scope)):
         found += evident_callees(call)
-        if call.name in ("map", "starmap", "imap"):
+        if call.name in _MAPS:
             for mapped in arguments_of(call)[:1]:
                 values = mapped.at(cst.ensure_type(mapped.node, cst.Arg).value).values()
                 found += (each for value in values for each in invoke(value, call))
     return found + implicit_calls(frame)
+
+
+@memoized(nothing, exact=True)
+def _calls_that_may_enter(root: Frame, scope: Scope) -> list[cst.CSTNode]:
+    """Most calls are of builtins and libraries, which can be told once for all callers."""
+    calls = map(root.analysis.any_call_of(scope).at, scope.calls)
+    return [call.node for call in calls if call.name in _MAPS or not _leaves_project(call)]
+
+
+def _leaves_project(call: Site) -> bool:
+    if _is_foreign(call) and not call.analysis.project.may_define(call.name, call.scope.module):
+        return True
+    function = start = cst.ensure_type(call.node, cst.Call).func
+    while isinstance(start, cst.Attribute):
+        start = start.value
+    if not isinstance(start, cst.Name) or not is_fixed_global(call.scope, start):
+        return False
+    return all(type(each) is Library for each in call.at(function).values())
 
 
 @memoized(nothing)

@@ -24,7 +24,7 @@ from dplint.semantics.values import (
 
 
 def body_frame(cls: Class) -> Frame:
-    return cls.analysis.frame(cls.scope, cls.outer)
+    return cls.outer.analysis.frame(*cls)
 
 
 @memoized(nothing, exact=True)
@@ -80,13 +80,20 @@ def receiver_for(scope: Scope, instance: Instance) -> Value | None:
 def methods_matching(instance: Instance, pattern: re.Pattern[str]) -> Iterator[Frame]:
     """The methods of an object, overridden ones too, whose code may match `pattern`."""
     for cls in lineage(instance.cls):
-        for scope in cls.scope.children.values():
-            if scope.is_function and scope.may_mention(pattern) and scope.owner:
-                yield cls.analysis.frame(scope, body_frame(cls), receiver_for(scope, instance))
+        for scope in cls.scope.methods_matching(pattern):
+            yield cls.analysis.frame(scope, body_frame(cls), receiver_for(scope, instance))
 
 
 def class_mentions(cls: Class, pattern: re.Pattern[str]) -> bool:
     return any(each.scope.may_mention(pattern) for each in lineage(cls))
+
+
+def may_store(cls: Class, name: str, *, in_others: bool = False) -> bool:
+    """Whether the code of the class assigns such an attribute: of any object, or not of `self`."""
+    for each in lineage(cls):  # noqa: SIM110 (twice as fast)
+        if name in each.scope.stored_attributes[in_others]:
+            return True
+    return False
 
 
 @memoized(nothing, exact=True)

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
 
 import libcst as cst
 
 from dplint.semantics.control import Guard
 from dplint.semantics.scopes import Scope
-from dplint.semantics.tree import code, walk
+from dplint.semantics.tree import by_node, code, walk
 from dplint.semantics.values import (
     ALWAYS,
     Class,
@@ -23,18 +22,10 @@ from dplint.semantics.values import (
     memoized,
 )
 
-_REMEMBERED = 4096
-
 IN_HANDLER = ("<except>", True)
 
 # `args.cuda` in a script and `self.cuda` in its dataset are nearly always one setting.
 _OWNERS = re.compile(r"\b(?:self|args|opts?|cfg|config|hparams)\.")
-
-
-def forget_nodes() -> None:
-    """Let go of the trees that earlier answers are kept by."""
-    for remembering in (_is_flag_test, _conditions, _conditions_in):
-        remembering.cache_clear()
 
 
 def truth_of(value: Value) -> bool | None:
@@ -52,7 +43,7 @@ def truth(site: Site) -> bool | None:
     return outcomes.pop() if len(outcomes) == 1 else None
 
 
-@lru_cache(_REMEMBERED)
+@by_node
 def _is_flag_test(node: cst.CSTNode) -> bool:
     """A test on what a call or a lookup gives is rarely settled, and costly to try."""
     if isinstance(node, cst.BooleanOperation):
@@ -71,24 +62,30 @@ def can_hold(guards: Iterable[Guard], frame: Frame) -> bool:
 
 def can_run(site: Site) -> bool:
     node, frame = site
-    return can_hold(frame.scope.guards_of(node), frame)
+    guards = _flag_guards(frame.scope, node)
+    return not guards or can_hold(guards, frame)
+
+
+@by_node
+def _flag_guards(scope: Scope, node: cst.CSTNode) -> list[Guard]:
+    return [each for each in scope.guards_of(node) if _is_flag_test(each.test)]
 
 
 def conditions_of(guards: Iterable[Guard]) -> Conditions:
     return ALWAYS.union(*map(_conditions, guards))
 
 
-@lru_cache(_REMEMBERED)
+@by_node
 def _conditions(guard: Guard) -> Conditions:
     return frozenset(_atoms(*guard))
 
 
 def conditions_at(site: Site) -> Conditions:
-    return _conditions_in(site.frame.scope, site.node)
+    return conditions_in(site.frame.scope, site.node)
 
 
-@lru_cache(_REMEMBERED)
-def _conditions_in(scope: Scope, node: cst.CSTNode) -> Conditions:
+@by_node
+def conditions_in(scope: Scope, node: cst.CSTNode) -> Conditions:
     conditions = conditions_of(scope.guards_of(node))
     return conditions | {IN_HANDLER} if scope.is_in_handler(node) else conditions
 

@@ -14,7 +14,7 @@ from dplint.semantics.conditions import conditions_of, truth, truth_of
 from dplint.semantics.containers import display, key_of, lookup
 from dplint.semantics.control import Guard
 from dplint.semantics.results import call_values
-from dplint.semantics.tree import COMPREHENSIONS, subscript_key
+from dplint.semantics.tree import COMPREHENSIONS, by_node, subscript_key
 from dplint.semantics.values import (
     ALWAYS,
     Collection,
@@ -34,7 +34,6 @@ from dplint.semantics.values import (
 )
 from dplint.semantics.variables import name_values, unknown_argument
 
-_KEYWORDS = {"True": True, "False": False, "None": None}
 _LARGEST_EXPONENT = 256
 _OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
     cst.Add: operator.add,
@@ -55,18 +54,8 @@ _OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
 }
 
 
-def expression_values(site: Site) -> Values:
-    evaluate = _EVALUATORS.get(type(site.node))
-    return evaluate(site) if evaluate else {}
-
-
-def _name(site: Site) -> Values:
-    name = cst.ensure_type(site.node, cst.Name).value
-    return only(Constant(_KEYWORDS[name])) if name in _KEYWORDS else name_values(site)
-
-
-def _literal(site: Site) -> Values:
-    node = site.node
+@by_node
+def _literal(node: cst.CSTNode) -> Values:
     if isinstance(node, cst.SimpleString):
         # Not evaluated_value, which warns about the user's escape sequences.
         return only(Constant(node.raw_value))
@@ -193,8 +182,8 @@ def _walrus(site: Site) -> Values:
     return union([site.at(cst.ensure_type(site.node, cst.NamedExpr).value).values()])
 
 
-_EVALUATORS: dict[type, Callable[[Site], Values]] = {
-    cst.Name: _name,
+EVALUATORS: dict[type, Callable[[Site], Values]] = {
+    cst.Name: name_values,
     cst.Attribute: attribute_values,
     cst.Call: call_values,
     cst.Param: unknown_argument,
@@ -206,7 +195,7 @@ _EVALUATORS: dict[type, Callable[[Site], Values]] = {
     cst.Subscript: _subscript,
     cst.Lambda: _lambda,
     cst.NamedExpr: _walrus,
-    **dict.fromkeys((cst.SimpleString, cst.Integer, cst.Float), _literal),
+    **dict.fromkeys((cst.SimpleString, cst.Integer, cst.Float), lambda site: _literal(site.node)),
     **dict.fromkeys(
         (cst.Tuple, cst.List, cst.Set, cst.Dict, *COMPREHENSIONS), lambda site: only(display(site))
     ),

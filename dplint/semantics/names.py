@@ -9,13 +9,15 @@ from typing import NamedTuple
 import libcst as cst
 
 from dplint.semantics.bindings import EACH, Binding, Kind, unpack
-from dplint.semantics.conditions import can_hold, conditions_at, conditions_of
+from dplint.semantics.conditions import can_hold, conditions_in, conditions_of
 from dplint.semantics.control import EXIT, Guard
 from dplint.semantics.patterns import word_pattern
-from dplint.semantics.tree import dotted
-from dplint.semantics.values import ALWAYS, Conditions, Frame, Site, memoized, nothing
+from dplint.semantics.scopes import Scope
+from dplint.semantics.tree import by_node, dotted
+from dplint.semantics.values import ALWAYS, Conditions, Frame, Site, memoized, new, nothing
 
 _MOST_BRANCHES_TOLD_APART = 64
+_FIXED = (Kind.IMPORT, Kind.DEFINITION)
 
 
 class Definition(NamedTuple):
@@ -25,7 +27,7 @@ class Definition(NamedTuple):
 
     @property
     def target(self) -> Site:
-        return self.frame.at(self.binding.target)
+        return new(Site, (self.binding.target, self.frame))
 
     @property
     def value(self) -> Site | None:
@@ -36,26 +38,56 @@ def is_builtin(name: str) -> bool:
     return hasattr(builtins, name)
 
 
+@by_node
+def is_fixed_global(scope: Scope, node: cst.Name) -> bool:
+    """An import, a definition or a builtin means the same to every function."""
+    if not scope.is_function or node.value in scope.hiding_globals or not scope.step_of(node):
+        return False
+    bindings = scope.module.scope.bindings.get(node.value)
+    return all(each.kind in _FIXED for each in bindings) if bindings else is_builtin(node.value)
+
+
 def definitions(site: Site) -> list[Definition]:
     """For a name, all that can reach it. For a dotted variable, those in its own scope."""
     node, frame = site
-    if type(node) is cst.Name or dotted(node) in frame.scope.bindings:
+    evident = _evident_bindings(frame.scope, node)
+    if evident is None:
         return _definitions(site)
-    return []
+    return [new(Definition, (evident[0], frame, evident[1]))] if evident else []
+
+
+@by_node
+def _evident_bindings(
+    scope: Scope, node: cst.CSTNode
+) -> tuple[Binding, Conditions] | tuple[()] | None:
+    """Most variables have one binding or none, whoever calls. None for the others."""
+    variable = dotted(node)
+    if type(node) is not cst.Name and variable not in scope.bindings:
+        return ()
+    if variable in scope.comprehension_names and (found := _in_comprehension(scope, node)):
+        return found, ALWAYS
+    step = scope.step_of(node)
+    live, maybe_unbound = scope.reaching(variable, step) if step else ([], True)
+    if len(live) == 1 and (not maybe_unbound or _is_confined(variable, scope)):
+        return live[0], conditions_in(scope, live[0].target)
+    return None
+
+
+def _is_confined(variable: str, scope: Scope) -> bool:
+    """Whether bindings in other scopes are out of the question."""
+    is_local = scope.is_function and variable in scope.bindings
+    return "." in variable or (is_local and variable not in scope.shared_names)
 
 
 @memoized(nothing)
 def _definitions(site: Site) -> list[Definition]:
     variable, scope = dotted(site.node), site.frame.scope
-    if variable in scope.comprehension_names and (found := _in_comprehension(variable, site)):
-        return found
     step = scope.step_of(site.node)
     if step is None:
         return _at_definition(variable, site.frame)
     live, maybe_unbound = scope.reaching(variable, step)
     found = select(live, site.frame)
-    is_local = scope.is_function and variable in scope.bindings
-    if "." in variable or not maybe_unbound or (is_local and variable not in scope.shared_names):
+    if not maybe_unbound or _is_confined(variable, scope):
         return found
     if scope.parent is None:
         return found + _assigned_by_functions(variable, site.frame)
@@ -78,11 +110,20 @@ def final_definitions(variable: str, frame: Frame) -> list[Definition]:
 
 def select(live: list[Binding], frame: Frame) -> list[Definition]:
     """Tie each binding to its branch, and drop those whose branch cannot be taken."""
+    return [
+        new(Definition, (binding, frame, conditions))
+        for binding, guards, conditions in _branches(frame.scope, *live)
+        if not guards or can_hold(guards, frame)
+    ]
+
+
+@by_node
+def _branches(scope: Scope, *live: Binding) -> list[tuple[Binding, list[Guard], Conditions]]:
     if len(live) == 1:
-        return [Definition(live[0], frame, conditions_at(frame.at(live[0].target)))]
+        return [(live[0], [], conditions_in(scope, live[0].target))]
     if len(live) > _MOST_BRANCHES_TOLD_APART:
-        return [Definition(binding, frame) for binding in live]
-    guards = [frame.scope.guards_of(binding.target) for binding in live]
+        return [(binding, [], ALWAYS) for binding in live]
+    guards = [scope.guards_of(binding.target) for binding in live]
     found = []
     for position, binding in enumerate(live):
         own = guards[position]
@@ -90,23 +131,22 @@ def select(live: list[Binding], frame: Frame) -> list[Definition]:
         overridden = [
             Guard(later[-1].test, not later[-1].outcome)
             for other, later in zip(live[position + 1 :], guards[position + 1 :], strict=True)
-            if later and later[:-1] == own and not frame.scope.loops_around(other.target)
+            if later and later[:-1] == own and not scope.loops_around(other.target)
         ]
-        if can_hold(own + overridden, frame):
-            conditions = conditions_at(frame.at(binding.target)) | conditions_of(overridden)
-            found.append(Definition(binding, frame, conditions))
+        conditions = conditions_in(scope, binding.target) | conditions_of(overridden)
+        found.append((binding, own + overridden, conditions))
     return found
 
 
-def _in_comprehension(variable: str, site: Site) -> list[Definition]:
-    for parent, _ in site.scope.ancestors(site.node):
+def _in_comprehension(scope: Scope, node: cst.CSTNode) -> Binding | None:
+    for parent, _ in scope.ancestors(node):
         clause: cst.CompFor | None = getattr(parent, "for_in", None)
-        while clause and not site.scope.is_inside(site.node, clause.iter):
+        while clause and not scope.is_inside(node, clause.iter):
             for name, binding in unpack(clause.target, clause.iter, (EACH,)):
-                if name == variable:
-                    return [Definition(binding, site.frame)]
+                if name == dotted(node):
+                    return binding
             clause = clause.inner_for_in
-    return []
+    return None
 
 
 def _at_definition(variable: str, frame: Frame) -> list[Definition]:

@@ -8,6 +8,9 @@ from __future__ import annotations
 import re
 from functools import cache
 
+_STORE = r"\b\s*(?:[,:)][^=\n]*|[-+*/|]+)?=(?!=)"
+ANY_STORE = re.compile(rf"\.(\w+)(?={_STORE})")
+
 
 @cache
 def word_pattern(*names: str) -> re.Pattern[str]:
@@ -32,7 +35,7 @@ def attribute_pattern(name: str) -> re.Pattern[str]:
 @cache
 def store_pattern(name: str) -> re.Pattern[str]:
     """An assignment to an attribute, also an annotated, augmented or unpacking one."""
-    return re.compile(rf"\.{re.escape(name)}\b\s*(?:[,:)][^=\n]*|[-+*/|]+)?=(?!=)")
+    return re.compile(rf"\.{re.escape(name)}{_STORE}")
 
 
 @cache

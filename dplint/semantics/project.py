@@ -9,8 +9,8 @@ from functools import cached_property
 from pathlib import Path
 
 from dplint.declared import NOTHING_DECLARED, Declared
-from dplint.semantics.conditions import forget_nodes
-from dplint.semantics.scopes import Module
+from dplint.semantics.modules import Module
+from dplint.semantics.tree import forget_nodes
 from dplint.source.index import FileIndex
 from dplint.source.limits import require_shallow
 from dplint.source.text import Source, UnreadableError
@@ -60,7 +60,7 @@ class Project:
 
     def may_define(self, name: str, asker: Module) -> bool:
         """Whether a function, a class or a stored attribute of the project may have this name."""
-        return not name.isascii() or self.index.defines(name) or f"def {name}" in asker.code
+        return not name.isascii() or self.index.defines(name) or name in asker.function_names
 
     @cached_property
     def _tests(self) -> set[Path]:

@@ -1,13 +1,12 @@
-"""Modules, classes and functions, each parsed and indexed when first asked about."""
+"""A module's top level, a class or a function, parsed and indexed when first asked about."""
 
 from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
-from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import libcst as cst
 
@@ -19,49 +18,19 @@ from dplint.semantics.bindings import (
     unpack,
 )
 from dplint.semantics.control import ENTRY, ControlFlow, Guard, Step
-from dplint.semantics.patterns import word_pattern
-from dplint.semantics.tree import COMPREHENSIONS, SCOPE_NODES, children, dotted, last_name
+from dplint.semantics.patterns import ANY_STORE, word_pattern
+from dplint.semantics.tree import COMPREHENSIONS, SCOPE_NODES, NodeIndex, dotted, last_name
 from dplint.source.fragment import Fragment
-from dplint.source.outline import Block, code_only, outline
-from dplint.source.text import Source, Span, UnreadableError
+from dplint.source.outline import Block
+from dplint.source.text import Span, UnreadableError
+
+if TYPE_CHECKING:
+    from dplint.semantics.modules import Module
 
 _Node = TypeVar("_Node", bound=cst.CSTNode)
-_ALIAS = re.compile(r" as\s+(\w+)")
 _CLASS_WORD = word_pattern("class")
+_AFTER_SELF = re.compile(r"(?<=[^\w.]self)")
 _HANDLERS = (cst.ExceptHandler, cst.ExceptStarHandler)
-
-
-class Module:
-    """`on_parse` is told the length of each piece of text that is parsed."""
-
-    def __init__(self, path: Path, source: Source, on_parse: Callable[[int], None]) -> None:
-        self.path = path
-        self.source = source
-        self.code = code_only(source.text)
-        self.on_parse = on_parse
-        self.scopes: list[Scope] = []
-
-    def release(self) -> None:
-        """Take the cycles apart, so that the trees are freed without a search for garbage."""
-        for each in (*self.scopes, self):
-            vars(each).clear()
-
-    @cached_property
-    def scope(self) -> Scope:
-        return Scope(self, None, outline(self.code))
-
-    def names_for(self, name: str) -> tuple[str, ...]:
-        """`name`, and the aliases under which the module may import it."""
-        return (name, *(alias for original, alias in self.aliases if original == name))
-
-    @cached_property
-    def aliases(self) -> list[tuple[str, str]]:
-        found = _ALIAS.finditer(self.code)
-        before = ((self.code[max(each.start() - 80, 0) : each.start()], each[1]) for each in found)
-        return [(re.split(r"\W", text.rstrip())[-1], alias) for text, alias in before]
-
-    def __repr__(self) -> str:
-        return self.path.name
 
 
 class Scope:
@@ -72,18 +41,21 @@ class Scope:
         self.module = module
         self.parent = parent
         self._failure: UnreadableError | None = None
-        self._mentions: dict[str, bool] = {}
         self._reaching: dict[tuple[str, Step], tuple[list[Binding], bool]] = {}
         self._origin = origin
-        self._found: dict[str, tuple[bool, list[Scope]]] = {}
         self._methods: dict[str, Scope | None] = {}
+        self._methods_matching: dict[str, list[Scope]] = {}
         self._guards: dict[cst.CSTNode, tuple[list[Guard], bool]] = {}
         if isinstance(origin, Block):
             self.name, self.is_class = origin.name, origin.keyword == "class"
+            self._block: Block = origin
         else:
+            assert parent is not None
+            self._block = parent._block
             self.name = last_name(getattr(origin, "name", origin)) or "<lambda>"
             self.is_class = isinstance(origin, cst.ClassDef)
         self.is_function = parent is not None and not self.is_class
+        self.may_mention = self._block.mentions
 
     def __repr__(self) -> str:
         return f"{self.parent or self.module}:{self.name}"
@@ -119,19 +91,24 @@ class Scope:
         """Whether the code that this scope parses matches, and which outlined children do."""
         if not isinstance(self._origin, Block):
             return True, []
-        if pattern.pattern not in self._found:
-            is_own, places = self._origin.search(pattern, self.module.code)
-            self._found[pattern.pattern] = is_own, [self._outlined[each] for each in places]
-        return self._found[pattern.pattern]
+        is_own, places = self._origin.search(pattern)
+        return is_own, [self._outlined[each] for each in places]
 
-    def may_mention(self, pattern: re.Pattern[str]) -> bool:
-        block = self._origin
-        if not isinstance(block, Block):
-            return self.parent is not None and self.parent.may_mention(pattern)
-        if pattern.pattern not in self._mentions:
-            found = pattern.search(self.module.code, block.start, block.end)
-            self._mentions[pattern.pattern] = found is not None
-        return self._mentions[pattern.pattern]
+    def methods_matching(self, pattern: re.Pattern[str]) -> list[Scope]:
+        """Those of a class that take `self` or `cls`, and whose code may match `pattern`."""
+        if pattern.pattern not in self._methods_matching:
+            inner = self.children.values() if self.may_mention(pattern) else ()
+            found = [each for each in inner if each.may_mention(pattern) and each.owner]
+            self._methods_matching[pattern.pattern] = found
+        return self._methods_matching[pattern.pattern]
+
+    @cached_property
+    def stored_attributes(self) -> tuple[set[str], set[str]]:
+        """The attributes that the text may assign: all, and those of other objects than `self`."""
+        block = self._block
+        found = list(ANY_STORE.finditer(block.code, block.start, block.end))
+        foreign = (each for each in found if not _AFTER_SELF.match(block.code, each.start()))
+        return {each[1] for each in found}, {each[1] for each in foreign}
 
     @property
     def failure(self) -> UnreadableError | None:
@@ -184,48 +161,31 @@ class Scope:
         outlined: dict[cst.CSTNode, Scope] = dict(zip(stubs, self._outlined, strict=False))
         return {
             node: outlined.get(node) or Scope(self.module, self, node)
-            for node in self.nodes
-            if type(node) in SCOPE_NODES
+            for node in self._index.of_types(SCOPE_NODES)
         }
 
     @cached_property
-    def _index(self) -> tuple[list[cst.CSTNode], dict[cst.CSTNode, cst.CSTNode]]:
-        nodes, parents = [], {}
-        pending = [self.node]
-        while pending:
-            node = pending.pop()
-            nodes.append(node)
-            if node is self.node or type(node) not in SCOPE_NODES:
-                for child in reversed(children(node)):
-                    parents[child] = node
-                    pending.append(child)
-        return nodes[1:], parents
+    def _index(self) -> NodeIndex:
+        return NodeIndex(self.node)
 
     @property
     def nodes(self) -> list[cst.CSTNode]:
         """In source order, with the scope's own parameters, decorators and bases."""
-        return self._index[0]
+        return self._index.nodes
 
     @cached_property
     def order(self) -> dict[cst.CSTNode, int]:
         return {node: position for position, node in enumerate(self.nodes)}
 
-    @cached_property
-    def _by_type(self) -> dict[type, list[cst.CSTNode]]:
-        grouped = defaultdict(list)
-        for node in self.nodes:
-            grouped[type(node)].append(node)
-        return grouped
-
     def all(self, kind: type[_Node]) -> list[_Node]:
-        return self._by_type.get(kind, [])  # type: ignore[return-value]
+        return self._index.by_type.get(kind, [])  # type: ignore[return-value]
 
     def parent_of(self, node: cst.CSTNode) -> cst.CSTNode | None:
-        return self._index[1].get(node)
+        return self._index.parents.get(node)
 
     def ancestors(self, node: cst.CSTNode) -> Iterator[tuple[cst.CSTNode, cst.CSTNode]]:
         """Each enclosing node, innermost first, with its child on the way to `node`."""
-        parents = self._index[1]
+        parents = self._index.parents
         while (parent := parents.get(node)) is not None:
             yield parent, node
             node = parent
@@ -248,6 +208,8 @@ class Scope:
 
     @cached_property
     def decorators(self) -> list[str]:
+        if self._origin is self._block and (plain := self._block.decorators) is not None:
+            return plain
         return [last_name(each.decorator) for each in getattr(self.node, "decorators", ())]
 
     @cached_property
@@ -261,13 +223,16 @@ class Scope:
     @cached_property
     def owner(self) -> Scope | None:
         """The class of a method that takes `self` or `cls`."""
-        if not (self.is_function and self.parent and self.parent.is_class):
-            return None
-        return self.parent if self.positional and "staticmethod" not in self.decorators else None
+        return self.parent if self.self_name else None
 
     @cached_property
     def self_name(self) -> str:
-        return self.positional[0].name.value if self.owner else ""
+        """Read from the text where it can be, as many methods are never looked into."""
+        is_method = self.is_function and self.parent and self.parent.is_class
+        if not is_method or "staticmethod" in self.decorators:
+            return ""
+        plain = self._block.first_parameter if self._origin is self._block else None
+        return plain or "".join(each.name.value for each in self.positional[:1])
 
     def is_self(self, node: cst.CSTNode) -> bool:
         return type(node) is cst.Name and node.value == self.self_name
@@ -283,10 +248,9 @@ class Scope:
     @cached_property
     def bindings(self) -> dict[str, list[Binding]]:
         found = defaultdict(list)
-        for node in self.nodes:
-            if type(node) in BINDING_NODES:
-                for variable, binding in bindings_made_by(node):
-                    found[variable].append(binding)
+        for node in self._index.of_types(BINDING_NODES):
+            for variable, binding in bindings_made_by(node):
+                found[variable].append(binding)
         return dict(found)
 
     @cached_property
@@ -309,8 +273,8 @@ class Scope:
         """Where each dotted variable is read."""
         written = {each.target for group in self.bindings.values() for each in group}
         found = defaultdict(list)
-        for node in self.nodes:
-            if type(node) in (cst.Name, cst.Attribute) and node not in written:
+        for node in self._index.of_types({cst.Name, cst.Attribute}):
+            if node not in written:
                 found[dotted(node)].append(node)
         return dict(found)
 
@@ -353,7 +317,7 @@ class Scope:
     @cached_property
     def _steps(self) -> dict[cst.CSTNode, Step | None]:
         steps: dict[cst.CSTNode, Step | None] = {step: step for step in self.flow.guards}
-        parents = self._index[1]
+        parents = self._index.parents
         for key in self.nodes:
             if key not in steps:
                 steps[key] = steps.get(parents[key])

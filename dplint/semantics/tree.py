@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import dataclasses
 import re
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Set
 from functools import cache
+from typing import Any, TypeVar
 
 import libcst as cst
 
-SCOPE_NODES = (cst.FunctionDef, cst.ClassDef, cst.Lambda)
+SCOPE_NODES = frozenset({cst.FunctionDef, cst.ClassDef, cst.Lambda})
 COMPREHENSIONS = (cst.ListComp, cst.SetComp, cst.DictComp, cst.GeneratorExp)
 
 # Layout, operators, annotations, and names that are labels and not variables.
@@ -21,23 +23,72 @@ _UNVISITED_FIELDS = re.compile(
 _PRINTER = cst.Module([])
 
 
-@cache
-def _child_fields(kind: type[cst.CSTNode]) -> tuple[str, ...]:
-    if kind is cst.AsName:
-        return ("name",)
-    names = (field.name for field in dataclasses.fields(kind))
-    return tuple(name for name in names if not _UNVISITED_FIELDS.fullmatch(name))
+_Query = TypeVar("_Query", bound=Callable[..., Any])
+_remembering: list[Any] = []
+
+
+def by_node(query: _Query) -> _Query:
+    """Remember an answer that follows from the tree alone, whichever file or rule asks."""
+    _remembering.append(cache(query))
+    return _remembering[-1]  # type: ignore[no-any-return]
+
+
+def forget_nodes() -> None:
+    """Let go of the trees that `by_node` answers are kept by."""
+    for query in _remembering:
+        query.cache_clear()
+
+
+class _ChildFields(dict[type, tuple[str, ...]]):
+    """For each kind of node, the fields that may hold children, last first."""
+
+    def __missing__(self, kind: type[cst.CSTNode]) -> tuple[str, ...]:
+        names = [field.name for field in reversed(dataclasses.fields(kind))]
+        kept = tuple(name for name in names if not _UNVISITED_FIELDS.fullmatch(name))
+        return self.setdefault(kind, kept)
+
+
+_CHILD_FIELDS = _ChildFields({cst.AsName: ("name",), cst.Name: (), cst.SimpleString: ()})
+
+
+def _last_first(node: cst.CSTNode) -> list[cst.CSTNode]:
+    found: list[cst.CSTNode] = []
+    for field in _CHILD_FIELDS[type(node)]:
+        value = getattr(node, field)
+        if type(value) is tuple or type(value) is list:
+            found += value[::-1]
+        elif isinstance(value, cst.CSTNode):
+            found.append(value)
+    return found
 
 
 def children(node: cst.CSTNode) -> list[cst.CSTNode]:
-    found: list[cst.CSTNode] = []
-    for field in _child_fields(node.__class__):
-        value = getattr(node, field)
-        if type(value) in (tuple, list):
-            found += value
-        elif hasattr(value, "_codegen"):
-            found.append(value)
-    return found
+    return _last_first(node)[::-1]
+
+
+class NodeIndex:
+    """The nodes below `root` in source order. Nested functions and classes are not entered."""
+
+    def __init__(self, root: cst.CSTNode) -> None:
+        pending = _last_first(root)
+        self.nodes: list[cst.CSTNode] = []
+        self.parents = parents = dict.fromkeys(pending, root)
+        self.by_type: dict[type, list[cst.CSTNode]] = defaultdict(list)
+        while pending:
+            node = pending.pop()
+            kind = type(node)
+            self.nodes.append(node)
+            self.by_type[kind].append(node)
+            if kind is not cst.Name and kind not in SCOPE_NODES:
+                for child in _last_first(node):
+                    parents[child] = node
+                    pending.append(child)
+
+    def of_types(self, kinds: Set[type]) -> list[cst.CSTNode]:
+        present = kinds & self.by_type.keys()
+        if len(present) < 2:
+            return [node for kind in present for node in self.by_type[kind]]
+        return [node for node in self.nodes if type(node) in kinds]
 
 
 def walk(
@@ -51,7 +102,7 @@ def walk(
             continue
         yield current
         if type(current) not in SCOPE_NODES:
-            pending += reversed(children(current))
+            pending += _last_first(current)
 
 
 def dotted(node: cst.CSTNode) -> str:
@@ -67,16 +118,16 @@ def dotted(node: cst.CSTNode) -> str:
 
 def last_name(node: cst.CSTNode) -> str:
     """The word that names an expression: `c` in `a.b.c`, `a.c()` and `a["c"]`."""
-    if type(node) is cst.Call:
-        return last_name(node.func)
+    while type(node) is cst.Call:
+        node = node.func
+    if type(node) is cst.Name:
+        return node.value
+    if type(node) is cst.Attribute:
+        return node.attr.value
     if type(node) is cst.Subscript:
         key = subscript_key(node)
         return key.raw_value if type(key) is cst.SimpleString else last_name(node.value)
-    if type(node) is cst.Attribute:
-        return node.attr.value
-    if type(node) is cst.Param:
-        return node.name.value
-    return node.value if type(node) is cst.Name else ""
+    return node.name.value if type(node) is cst.Param else ""
 
 
 def subscript_key(node: cst.Subscript) -> cst.BaseExpression | None:
@@ -105,6 +156,7 @@ def words(node: cst.CSTNode) -> str:
     return " ".join(found)
 
 
+@by_node
 def code(node: cst.CSTNode) -> str:
     """The node's source on one line."""
     return " ".join(_PRINTER.code_for_node(node).split())

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from dplint.semantics.scopes import Scope
 
 
-_new = tuple.__new__  # Twice as fast as calling a named tuple's class.
+new = tuple.__new__  # Twice as fast as calling a named tuple's class.
 
 
 @dataclass(eq=False, slots=True)
@@ -44,11 +44,11 @@ class Frame:
             frame = frame.site.frame if frame.site else None
 
     def at(self, node: cst.CSTNode) -> Site:
-        return _new(Site, (node, self))
+        return new(Site, (node, self))
 
     def calls(self) -> list[Site]:
         """The calls in the body, without those in decorators and defaults."""
-        return [_new(Site, (call, self)) for call in self.scope.calls]
+        return [new(Site, (call, self)) for call in self.scope.calls]
 
     def __repr__(self) -> str:
         return f"{self.scope}" + (f" < {self.site.frame}" if self.site else "")
@@ -78,7 +78,7 @@ class Site(NamedTuple):
         return isinstance(parent, cst.Call) and parent.func is self.node
 
     def at(self, node: cst.CSTNode) -> Site:
-        return _new(Site, (node, self.frame))
+        return new(Site, (node, self.frame))
 
     def values(self) -> Values:
         return self.frame.analysis.evaluate(self)
@@ -228,15 +228,24 @@ def only(value: Value) -> Values:
     return {value: ALWAYS}
 
 
+def unknown_at(site: Site) -> Values:
+    return {new(Opaque, (site, "")): ALWAYS}
+
+
 def merge(alternatives: Iterable[tuple[Values, Conditions]]) -> Values:
     merged: Values = {}
+    is_borrowed = False
     for values, extra in alternatives:
         if not merged and not extra:
-            merged.update(values)
+            merged, is_borrowed = values, True
             continue
+        if is_borrowed:
+            merged, is_borrowed = merged.copy(), False
         for value, conditions in values.items():
             both = conditions | extra if extra else conditions
-            merged[value] = merged[value] & both if value in merged else both
+            earlier = merged.setdefault(value, both)
+            if earlier is not both:
+                merged[value] = earlier & both
     return merged
 
 
@@ -246,11 +255,13 @@ def union(alternatives: Iterable[Values]) -> Values:
 
 def chosen(choices: Iterable[Choice], unknown: Site) -> Values:
     """The values of the choices that are there. Unknown ones become `Opaque(unknown)`."""
-    return merge(
-        (source.values() if isinstance(source, Site) else only(Opaque(unknown)), conditions)
-        for source, conditions in choices
-        if source is not Missing.ABSENT
-    )
+    found = []
+    for source, conditions in choices:
+        if isinstance(source, Site):
+            found.append((source.values(), conditions))
+        elif source is Missing.UNKNOWN:
+            found.append((unknown_at(unknown), conditions))
+    return merge(found)
 
 
 def library_name(value: Value) -> str:

@@ -11,13 +11,20 @@ from dplint.semantics.arguments import passed_for, surplus
 from dplint.semantics.bindings import EACH, REST, Imported, Kind
 from dplint.semantics.callers import callers
 from dplint.semantics.containers import added_entries, elements, extended, lookup
-from dplint.semantics.names import Definition, definitions, final_definitions, is_builtin
+from dplint.semantics.names import (
+    Definition,
+    definitions,
+    final_definitions,
+    is_builtin,
+    is_fixed_global,
+)
 from dplint.semantics.tree import dotted, last_name, receiver
 from dplint.semantics.values import (
     ALWAYS,
     Choice,
     Class,
     Collection,
+    Constant,
     Entry,
     Frame,
     Function,
@@ -36,47 +43,52 @@ from dplint.semantics.values import (
     union,
 )
 
-_FIXED = (Kind.IMPORT, Kind.DEFINITION)
+_KEYWORDS = {repr(value): only(Constant(value)) for value in (True, False, None)}
 
 
 def name_values(site: Site) -> Values:
-    name, scope = dotted(site.node), site.frame.scope
-    module = site.analysis.any_call_of(scope.module.scope)
-    is_global = scope.is_function and name not in scope.hiding_globals and scope.step_of(site.node)
-    if is_global and _is_fixed(module, name):
-        return _fixed_global(module, name)
-    return _values_of(name, definitions(site), module)
+    node, frame = site
+    assert type(node) is cst.Name
+    name = node.value
+    if name in _KEYWORDS:
+        return _KEYWORDS[name]
+    if is_fixed_global(frame.scope, node):
+        return _fixed_global(_module_of(frame), name)
+    found = definitions(site)
+    return defined_values(name, found) if found else _undefined(name, _module_of(frame))
 
 
-def _is_fixed(module: Frame, name: str) -> bool:
-    """An import, a definition or a builtin means the same to every function."""
-    bindings = module.scope.bindings.get(name)
-    return all(each.kind in _FIXED for each in bindings) if bindings else is_builtin(name)
+def _module_of(frame: Frame) -> Frame:
+    return frame.analysis.any_call_of(frame.scope.module.scope)
 
 
 @memoized(lambda *_: {}, exact=True)
 def _fixed_global(module: Frame, name: str) -> Values:
-    return _values_of(name, final_definitions(name, module), module)
+    found = final_definitions(name, module)
+    return defined_values(name, found) if found else _undefined(name, module)
 
 
-def _values_of(name: str, found: list[Definition], module: Frame) -> Values:
-    if found:
-        return defined_values(name, found)
+def _undefined(name: str, module: Frame) -> Values:
     return _star_imported(module, name, not is_builtin(name)) or (
         only(Library(f"builtins.{name}")) if is_builtin(name) else {}
     )
 
 
 def defined_values(variable: str, found: list[Definition]) -> Values:
-    values = merge([(binding_values(each), each.conditions) for each in found])
+    if len(found) == 1 and not found[0].conditions:
+        values = binding_values(found[0])
+    else:
+        values = merge([(binding_values(each), each.conditions) for each in found])
     if Collection not in map(type, values):
         return values
-    frames = dict.fromkeys(each.frame for each in found)
+    frames = {each.frame: None for each in found if variable in each.frame.scope.changes}
     return extended(values, (entry for frame in frames for entry in added_entries(variable, frame)))
 
 
 def binding_values(definition: Definition) -> Values:
-    binding, frame = definition.binding, definition.frame
+    binding, frame, _ = definition
+    if binding.kind is Kind.ASSIGNMENT and binding.value and not binding.path:
+        return frame.at(binding.value).values()
     if binding.imported:
         return _imported(binding.imported, frame)
     if binding.kind is Kind.DEFINITION:
@@ -131,6 +143,8 @@ def parameter_sources(site: Site) -> list[Choice]:
     parameter = cst.ensure_type(site.node, cst.Param)
     frames, complete = ([site.frame], True) if site.frame.site else callers(site.frame)
     given = [choice for frame in frames for choice in passed_for(parameter, frame)]
+    if complete and len(given) == 1 and isinstance(given[0].source, Site):
+        return given
     # A callback, such as the function given to map(), is entered without visible arguments.
     if not complete or (not parameter.default and all(c.source is Missing.ABSENT for c in given)):
         given += [Choice(Missing.ABSENT), Choice(Missing.UNKNOWN)]

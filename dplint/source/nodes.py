@@ -31,8 +31,8 @@ def _family(kind: type[object]) -> Iterator[Any]:
 _validating = True
 
 
-def _plain_constructor(kind: Any) -> Any:
-    """The dataclass's own, but with assignments where it calls `object.__setattr__`."""
+def _unfreeze_constructor(kind: Any) -> None:
+    """Rewrites the dataclass's own, with assignments where it calls `object.__setattr__`."""
     frozen = kind.__init__
     names = frozen.__code__.co_varnames[1 : frozen.__code__.co_argcount]
     lines = [f"def __init__(self, {', '.join(names)}):"]
@@ -47,7 +47,7 @@ def _plain_constructor(kind: Any) -> Any:
         elif field.default is not dataclasses.MISSING:
             defaults.append(field.default)
     made["__init__"].__defaults__ = tuple(defaults)
-    return made["__init__"]
+    kind.__init__ = made["__init__"]
 
 
 def _print(node: Any, state: Any, **options: Any) -> None:
@@ -67,7 +67,7 @@ def speed_up() -> None:
         kind.__hash__, kind.__eq__ = object.__hash__, object.__eq__
         kind.__setattr__, kind.__delattr__ = object.__setattr__, object.__delattr__
         if "__init__" in vars(kind) and getattr(cst, kind.__name__, None) is kind:
-            kind.__init__ = _plain_constructor(kind)
+            _unfreeze_constructor(kind)
         if type(kind) is ABCMeta:
             kind.__class__ = _PlainChecks
     base: Any = cst.CSTNode

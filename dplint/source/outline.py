@@ -9,8 +9,9 @@ from __future__ import annotations
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
-from functools import cache
-from typing import NamedTuple
+from functools import cache, cached_property
+from itertools import pairwise
+from operator import attrgetter
 
 _NOT_CODE = re.compile(
     r"""
@@ -26,32 +27,84 @@ _NOT_CODE = re.compile(
 _FORMATTED = re.compile(r"[fF][rR]?$")
 _FIELD_WITH_CALL = re.compile(r"\{[^{}(\n]*\([^{}\n]*\}")
 _NOT_OF_A_CALL = re.compile(r"[^\w.(),=]")
-_DEFINITION = re.compile(r"(?:async\s+)?(def|class)\s+([^\s(:\[]+)")
+_OPEN_OR_CLOSE = bytes.maketrans(b"[{", b"((")
+_NO_BRACKET = bytes(byte for byte in range(256) if byte not in b"([{}])")
+_BARE_DECORATOR = re.compile(r"@(?:\w+\.)*(\w+)")
+_FIRST_PARAMETER = re.compile(r"\(\s*(\w+)\s*[,:)]")
+_DEFINITION = re.compile(r"([ \t]*)(?:async\s+)?(def|class)\s+([^\s(:\[]+)")
 
 
-class Block(NamedTuple):
-    """Whole lines that hold one definition with its decorators, or a whole file."""
+class Block:
+    """Whole lines that hold one definition with its decorators, or a whole file.
 
-    keyword: str
-    name: str
-    indent: str
-    start: int
-    end: int
-    children: tuple[Block, ...] = ()
+    `code` is the result of `code_only` for the file. `header` is the start of the definition.
+    """
 
-    def search(self, pattern: re.Pattern[str], code: str) -> tuple[bool, list[int]]:
+    def __init__(self, code: str, start: int, end: int, header: re.Match[str] | None) -> None:
+        self.code, self.start, self.end = code, start, end
+        self._header = header
+        self.indent, self.keyword, self.name = header.groups() if header else ("", "module", "")
+        self._mentions: dict[str, bool] = {}
+        self._searches: dict[str, tuple[bool, list[int]]] = {}
+
+    @cached_property
+    def children(self) -> list[Block]:
+        """Text that may have misled the scan stays in one piece."""
+        code = self.code
+        if self._header is None:
+            trusted = not any(mark in code for mark in "\"'\f") and _depth(code) == 0
+            return _definitions(code, 0, self.end, "") if trusted else []
+        if self.keyword != "class":
+            return []
+        lines = _logical_lines(code, self._header.start(), self.end, _indents(r"[ \t]*"))
+        first = next(lines, None)
+        return _definitions(code, first.start() + 1, self.end, first[0][1:]) if first else []
+
+    @property
+    def decorators(self) -> list[str] | None:
+        """The last word of each. None unless all are bare names."""
+        before = self.code[self.start : self._header.start() if self._header else 0].split()
+        found = [match[1] for each in before if (match := _BARE_DECORATOR.fullmatch(each))]
+        return found if len(found) == len(before) else None
+
+    @property
+    def first_parameter(self) -> str | None:
+        """The name of a function's first, if it is positional and plainly written."""
+        match = self._header and _FIRST_PARAMETER.match(self.code, self._header.end())
+        return match[1] if match else None
+
+    def mentions(self, pattern: re.Pattern[str]) -> bool:
+        found = self._mentions.get(pattern.pattern)
+        if found is None:
+            found = pattern.search(self.code, self.start, self.end) is not None
+            self._mentions[pattern.pattern] = found
+        return found
+
+    def search(self, pattern: re.Pattern[str]) -> tuple[bool, list[int]]:
         """Whether there is a match outside the children, and the children in which one starts."""
+        if pattern.pattern not in self._searches:
+            self._searches[pattern.pattern] = self._search(pattern)
+        return self._searches[pattern.pattern]
+
+    def _search(self, pattern: re.Pattern[str]) -> tuple[bool, list[int]]:
+        children = self.children
+        if not children:
+            return self.mentions(pattern), []
         is_own, found, position = False, [], self.start
-        while position < self.end and (match := pattern.search(code, position, self.end)):
-            at = bisect_right(self.children, match.start(), key=lambda child: child.end)
-            child = self.children[at] if at < len(self.children) else None
+        while position < self.end and (match := pattern.search(self.code, position, self.end)):
+            at = bisect_right(children, match.start(), key=attrgetter("end"))
+            child = children[at] if at < len(children) else None
             if child and child.start <= match.start():
                 found.append(at)
                 position = child.end
             else:
                 position = child.start if child else self.end
-                is_own = is_own or bool(pattern.search(code, match.start(), position))
+                is_own = is_own or bool(pattern.search(self.code, match.start(), position))
         return is_own, found
+
+
+def outline(code: str) -> Block:
+    return Block(code, 0, len(code), None)
 
 
 def comments(text: str) -> Iterator[re.Match[str]]:
@@ -87,48 +140,40 @@ def _blank(match: re.Match[str]) -> str:
     return blanked
 
 
-def outline(code: str) -> Block:
-    """Split the result of `code_only`. Text that may have misled the scan stays in one piece."""
-    trusted = not any(mark in code for mark in "\"'\f") and _depth(code, 0, len(code)) == 0
-    children = tuple(_definitions(code, 0, len(code), "")) if trusted else ()
-    return Block("module", "", "", 0, len(code), children)
-
-
-def _definitions(code: str, start: int, end: int, indent: str) -> Iterator[Block]:
-    starts = [line.start() for line in _logical_lines(code, start, end, re.escape(indent))]
-    first_decorator = None
-    for here, following in zip(starts, [*starts[1:], end], strict=False):
+def _definitions(code: str, start: int, end: int, indent: str) -> list[Block]:
+    lines = _logical_lines(code, start, end, _indents(re.escape(indent)))
+    starts = [line.start() + 1 for line in lines]
+    if code[start + len(indent) : start + len(indent) + 1].strip():
+        starts.insert(0, start)
+    found, first_decorator = [], None
+    for here, following in pairwise([*starts, end]):
         if code[here + len(indent)] == "@":
             first_decorator = here if first_decorator is None else first_decorator
             continue
-        if header := _DEFINITION.match(code, here + len(indent)):
-            members = _members(code, here, following) if header[1] == "class" else ()
+        if header := _DEFINITION.match(code, here):
             begin = here if first_decorator is None else first_decorator
-            yield Block(header[1], header[2], indent, begin, following, members)
+            found.append(Block(code, begin, following, header))
         first_decorator = None
+    return found
 
 
-def _members(code: str, start: int, end: int) -> tuple[Block, ...]:
-    lines = _logical_lines(code, start, end, r"[ \t]*")
-    next(lines)
-    first = next(lines, None)
-    return tuple(_definitions(code, first.start(), end, first[0])) if first else ()
-
-
-def _logical_lines(code: str, start: int, end: int, indent: str) -> Iterator[re.Match[str]]:
+def _logical_lines(
+    code: str, start: int, end: int, indents: re.Pattern[str]
+) -> Iterator[re.Match[str]]:
+    """The line feed and the indent before each statement that starts after `start`."""
     depth, counted = 0, start
-    for line in _line_pattern(indent).finditer(code, start, end):
-        depth += _depth(code, counted, line.start())
+    for line in indents.finditer(code, start, end):
+        depth += _depth(code[counted : line.start()])
         counted = line.start()
         if depth == 0:
             yield line
 
 
 @cache
-def _line_pattern(indent: str) -> re.Pattern[str]:
-    return re.compile(rf"^{indent}(?=\S)", re.MULTILINE)
+def _indents(indent: str) -> re.Pattern[str]:
+    return re.compile(rf"\n{indent}(?=\S)")  # `^` would be tried at every character.
 
 
-def _depth(code: str, start: int, end: int) -> int:
-    piece = code[start:end]
-    return sum(map(piece.count, "([{")) - sum(map(piece.count, ")]}"))
+def _depth(code: str) -> int:
+    brackets = code.encode("utf-8", "replace").translate(_OPEN_OR_CLOSE, _NO_BRACKET)
+    return 2 * brackets.count(b"(") - len(brackets)

@@ -13,8 +13,8 @@ from dplint.semantics.callers import constructions
 from dplint.semantics.calls import called_names
 from dplint.semantics.classes import library_bases
 from dplint.semantics.flow import Act
+from dplint.semantics.modules import Module
 from dplint.semantics.patterns import word_pattern
-from dplint.semantics.scopes import Module
 from dplint.semantics.tree import receiver
 from dplint.semantics.values import Constant, Instance, Site, origin
 

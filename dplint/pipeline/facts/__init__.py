@@ -8,8 +8,8 @@ from dplint.pipeline.facts.samples import SampleFacts, SampleRewrites
 from dplint.pipeline.facts.workers import WorkerFacts, WorkerRewrites
 from dplint.pipeline.library import TorchLibrary
 from dplint.semantics.analysis import Analysis
+from dplint.semantics.modules import Module
 from dplint.semantics.project import Project
-from dplint.semantics.scopes import Module
 from dplint.source.text import UnreadableError
 
 

@@ -15,6 +15,7 @@ class Names:
 
     def __init__(self, *entries: str) -> None:
         self._entries = entries
+        self._unions: dict[Names, Names] = {}
         self._endings: dict[str, tuple[str, ...]] = {}
         for entry in entries:
             packages, _, ending = entry.partition(":")
@@ -26,7 +27,9 @@ class Names:
         return name.endswith(self._endings.get(name.partition(".")[0], ()))
 
     def __or__(self, other: Names) -> Names:
-        return Names(*self._entries, *other._entries)
+        if other not in self._unions:
+            self._unions[other] = Names(*self._entries, *other._entries)
+        return self._unions[other]
 
     @cached_property
     def words(self) -> list[str]:

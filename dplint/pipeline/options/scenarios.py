@@ -125,6 +125,7 @@ def together(*groups: Iterable[Scenario]) -> list[Scenario]:
     return found
 
 
+@lru_cache(maxsize=4096)
 def _tests(scenario: Scenario) -> dict[Hashable, frozenset[Test]]:
     found: dict[Hashable, frozenset[Test]] = {}
     for subject, test in scenario:

@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 import libcst as cst
 
+from dplint.semantics.attributes import methods_using
 from dplint.semantics.bindings import Binding, Kind
-from dplint.semantics.calls import is_member_of_known_object, setup_frames
-from dplint.semantics.classes import body_frame, lineage, methods_matching
+from dplint.semantics.calls import is_member_of_known_object
+from dplint.semantics.classes import body_frame, lineage
 from dplint.semantics.dependence import stored_definitions
 from dplint.semantics.names import Definition, definitions, final_definitions
-from dplint.semantics.patterns import attribute_pattern, word_pattern
+from dplint.semantics.patterns import word_pattern
 from dplint.semantics.tree import dotted, last_name, receiver
 from dplint.semantics.values import Class, Frame, Instance, Site, memoized, nothing
 
@@ -51,7 +52,7 @@ def lasting_stores(read: Site) -> list[Store]:
         owners = [each for each in objects if isinstance(each, Instance)]
         bodies = (body_frame(cls) for each in owners for cls in lineage(each.cls))
         found = found + [each for body in bodies for each in final_definitions(name, body)]
-        frames = (frame for each in owners for frame in _methods_using(each, name))
+        frames = (frame for each in owners for frame in methods_using(each, name))
         users = [(frame, f"{frame.scope.self_name}.{name}") for frame in frames]
     else:
         found = [each for each in definitions(read) if _is_global(each, name)]
@@ -73,13 +74,6 @@ def _is_declared(definition: Definition) -> bool:
 def _is_global(definition: Definition, name: str) -> bool:
     scope = definition.frame.scope
     return scope.parent is None or name in scope.shared_names
-
-
-def _methods_using(instance: Instance, name: str) -> list[Frame]:
-    pattern = attribute_pattern(name)
-    built = [frame for frame in setup_frames(instance) if frame.scope.may_mention(pattern)]
-    ran = {frame.scope for frame in built}
-    return built + [f for f in methods_matching(instance, pattern) if f.scope not in ran]
 
 
 def _additions(frame: Frame, variable: str) -> Iterator[Store]:
