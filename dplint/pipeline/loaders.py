@@ -24,7 +24,7 @@ from dplint.semantics.classes import library_bases
 from dplint.semantics.conditions import can_run, conditions_along, conditions_of, truth_of
 from dplint.semantics.containers import lookup
 from dplint.semantics.control import Guard
-from dplint.semantics.patterns import word_pattern
+from dplint.semantics.patterns import followed_by, word_pattern
 from dplint.semantics.tree import last_name, receiver, words
 from dplint.semantics.values import (
     Choice,
@@ -49,12 +49,12 @@ from dplint.semantics.values import (
 if TYPE_CHECKING:
     from dplint.semantics.analysis import Analysis
 
-_LOADER_CODE = (
-    r"(?i:loader)\w*\s*\(|=\s*[\w.]*DataLoader\b|ataset\("
-    r"|\b(?:num_workers|pin_memory|shuffle|sampler)\s*="
+_LOADER_CODE = r"oader\w*\s*\(|OADER\w*\s*\(|=\s*[\w.]*DataLoader\b|ataset\(|" + followed_by(
+    r"\s*=", "num_workers", "pin_memory", "shuffle", "sampler"
 )
 _LOADER_KEYWORDS = frozenset({"num_workers", "pin_memory", "collate_fn", "drop_last", "sampler"})
-_PARTIAL_NAME = re.compile(r"(\w+)\s*=\s*(?:\w+\.)?partial\(\s*[\w.]*Loader")
+_PARTIAL_LOADER = re.compile(r"partial\(\s*[\w.]*Loader")
+_PARTIAL_NAME = re.compile(rf"\b(\w+)\s*=\s*(?:\w+\.)?{_PARTIAL_LOADER.pattern}")
 _LOADER_HEIR = re.compile(r"class\s+\w+[^:(]*\([^:]*Loader")
 
 
@@ -204,7 +204,7 @@ def _find_loaders(analysis: Analysis) -> Iterator[Loader]:
     module = analysis.module
     names = [alias for name, alias in module.aliases if name.endswith("Loader")]
     names += [*_partial_names(analysis.root_frame), *analysis.project.declared.words]
-    aliases = "".join(rf"|\b{name}\s*\(" for name in names)
+    aliases = "|" + followed_by(r"\s*\(", *names) if names else ""
     for frame in analysis.frames_matching(re.compile(_LOADER_CODE + aliases)):
         for call in filter(_may_build_loader, frame.calls()):
             for site in (context.at(call.node) for context in contexts(frame)):
@@ -272,7 +272,7 @@ def _is_own_partial(call: Site) -> bool:
 @memoized(nothing, exact=True)
 def _partial_names(root: Frame) -> list[str]:
     code = root.scope.module.code
-    return _PARTIAL_NAME.findall(code) if "partial(" in code else []
+    return _PARTIAL_NAME.findall(code) if _PARTIAL_LOADER.search(code) else []
 
 
 def _names(value: Value) -> list[str]:

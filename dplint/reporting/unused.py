@@ -34,11 +34,15 @@ _WATCHED_CODE = (
 
 def comments_to_judge(path: Path, source: Source) -> Iterator[Comment]:
     directives = suppressions_in(source).directives
-    if not directives or any(each.word == FILE_IGNORE and _is_kept(each) for each in directives):
+    if any(each.word == FILE_IGNORE and _is_kept(each) for each in directives):
+        return
+    # Most `noqa` comments are for other tools.
+    directives = [each for each in directives if not _is_kept(each) and any(_doubts(each, False))]
+    if not directives:
         return
     lines = list(_logical_lines(code_only(source.text) + "\n"))
     ends, watched = [end for end, _ in lines], [bool(re.search(_WATCHED_CODE, t)) for _, t in lines]
-    for directive in (each for each in directives if not _is_kept(each)):
+    for directive in directives:
         at = bisect_right(ends, source.offset(directive.span.start))
         is_watched = any(watched if directive.word == FILE_IGNORE else watched[at : at + 1])
         if doubts := tuple(_doubts(directive, is_watched)):

@@ -203,10 +203,14 @@ def _final_stores(frame: Frame, name: str) -> list[Definition]:
 def _set_up(frame: Frame, name: str, before: list[Definition]) -> list[Definition]:
     """Follow the constructor in order, so that a subclass can replace what its base has set."""
     scope = frame.scope
-    own = _final_stores(frame, name) if f"{scope.self_name}.{name}" in scope.bindings else []
-    always = bool(own) and not scope.reaching(f"{scope.self_name}.{name}", EXIT)[1]
-    last = max((scope.order[each.binding.target] for each in own), default=-1)
     calls = own_calls(frame)
+    own = _final_stores(frame, name) if scope.may_mention(attribute_pattern(name)) else []
+    if not own:
+        for call, callee in calls:
+            before = _after_call(call, callee, name, before)
+        return before
+    always = not scope.reaching(f"{scope.self_name}.{name}", EXIT)[1]
+    last = max(scope.order[each.binding.target] for each in own)
     for call, callee in calls:
         if scope.order[call.node] < last and not always:
             before = _after_call(call, callee, name, before)

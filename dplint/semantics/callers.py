@@ -60,14 +60,18 @@ def _callers(frame: Frame) -> Callers:
         return _constructor_callers(frame.scope, frame.receiver.cls)
     if not scope.is_function or scope.name.startswith("<") or scope.name.endswith("__"):
         return _unknown(frame)
-    found, complete = [], True
-    for reference in _references(frame):
+    if scope.is_setter:
+        return _unknown(frame)
+    found, uncalled = [], []
+    for reference in (_as_seen_by_subclass(each, frame) for each in _references(frame)):
         entered = _entered_by(reference, frame)
-        complete &= entered is not None
+        if entered is None:
+            uncalled.append(reference)
         found += entered or []
         if len(found) > _MOST_CALLERS:
             return Callers(found, False)
-    return Callers(found, complete and bool(found))
+    handed_on = (getattr(v, "scope", None) is scope for each in uncalled for v in each.values())
+    return Callers(found, bool(found) and not any(handed_on))
 
 
 def _references(frame: Frame) -> Iterator[Site]:
@@ -95,8 +99,7 @@ def _mentions(name: str, within: Scope, asker: Frame) -> Iterator[Site]:
 
 
 def _entered_by(reference: Site, frame: Frame) -> list[Frame] | None:
-    """None if the reference may lead to a call that cannot be followed."""
-    reference = _as_seen_by_subclass(reference, frame)
+    """None if the reference is not called, and so may hand the function on."""
     is_own = dotted(reference.node) == f"{reference.scope.self_name}.{frame.scope.name}"
     if is_own and not _same_class(reference.frame, frame):
         return []
@@ -109,8 +112,7 @@ def _entered_by(reference: Site, frame: Frame) -> list[Frame] | None:
     elif calls := _calls_of(reference):
         entered = [each for call in calls for each in callees(call)]
     else:
-        handed_on = any(getattr(v, "scope", None) is frame.scope for v in reference.values())
-        return None if handed_on else []
+        return None
     return [each for each in entered if each.scope is frame.scope and _same_class(each, frame)]
 
 

@@ -13,6 +13,7 @@ from dplint.semantics.bindings import Kind
 from dplint.semantics.classes import method
 from dplint.semantics.conditions import can_run
 from dplint.semantics.names import definitions, is_fixed_global
+from dplint.semantics.patterns import own_call_pattern
 from dplint.semantics.scopes import Scope
 from dplint.semantics.tree import dotted, last_name, receiver
 from dplint.semantics.values import (
@@ -183,7 +184,9 @@ def own_calls(frame: Frame) -> list[tuple[Site, Frame]]:
     """The calls of the form `self.method()`, `super().method()` and `Base.__init__(self)`."""
     instance, scope = frame.receiver, frame.scope
     found: list[tuple[Site, Frame]] = []
-    if not isinstance(instance, Instance):
+    if not isinstance(instance, Instance) or not scope.may_mention(
+        own_call_pattern(scope.self_name)
+    ):
         return found
     for call in frame.calls():
         owner, name = receiver(call.node), call.name

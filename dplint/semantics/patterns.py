@@ -12,9 +12,14 @@ _STORE = r"\b\s*(?:[,:)][^=\n]*|[-+*/|]+)?=(?!=)"
 ANY_STORE = re.compile(rf"\.(\w+)(?={_STORE})")
 
 
+def followed_by(ending: str, *names: str) -> str:
+    """The text of a pattern for any of the words, and then `ending`."""
+    return "|".join(rf"{name}(?<!\w{name}){ending}" for name in map(re.escape, names))
+
+
 @cache
 def word_pattern(*names: str) -> re.Pattern[str]:
-    return re.compile("|".join(rf"{name}\b(?<!\w{name})" for name in map(re.escape, names)))
+    return re.compile(followed_by(r"\b", *names))
 
 
 @cache
@@ -30,6 +35,12 @@ def use_pattern(*names: str) -> re.Pattern[str]:
 @cache
 def attribute_pattern(name: str) -> re.Pattern[str]:
     return re.compile(rf"\.{re.escape(name)}\b")
+
+
+@cache
+def own_call_pattern(self_name: str) -> re.Pattern[str]:
+    """`self.method(...)`, or a call of a base's method."""
+    return re.compile(rf"{re.escape(self_name)}[\s)]*\.\s*\w+[\s)]*\(|super|\.\s*__init__")
 
 
 @cache

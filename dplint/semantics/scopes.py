@@ -200,8 +200,7 @@ class Scope:
         if name not in self._methods:
             bound = (self.children.get(each.target) for each in self.bindings.get(name, ())[::-1])
             functions = (each for each in bound if each and each.is_function)
-            getters = (f for f in functions if {"setter", "deleter"}.isdisjoint(f.decorators))
-            self._methods[name] = next(getters, None)
+            self._methods[name] = next((each for each in functions if not each.is_setter), None)
         return self._methods[name]
 
     # Signature
@@ -211,6 +210,11 @@ class Scope:
         if self._origin is self._block and (plain := self._block.decorators) is not None:
             return plain
         return [last_name(each.decorator) for each in getattr(self.node, "decorators", ())]
+
+    @property
+    def is_setter(self) -> bool:
+        """Of a property. So is a deleter, since neither is run by a call."""
+        return "setter" in self.decorators or "deleter" in self.decorators
 
     @cached_property
     def parameters(self) -> cst.Parameters:

@@ -46,7 +46,9 @@ from dplint.semantics.values import (
 if TYPE_CHECKING:
     from dplint.semantics.analysis import Analysis
 
-_EPOCH_LOOP_CODE = re.compile(r"(?:for|while) [^\n]*(?i:epoch)|\.backward\(|(?i:loader)")
+_EPOCH_LOOP_CODE = re.compile(
+    r"for [^\n]*(?i:epoch)|while [^\n]*(?i:epoch)|\.backward\(|oader|OADER"
+)
 _LOOP_CODE = re.compile(r"for [^\n]*(?:range|count)\(|for [^\n]*(?i:epoch)|while ")
 _COUNTERS = ("range", "trange", "count")
 _WHOLE_PASS = ("enumerate", "iter", "tenumerate")

@@ -22,7 +22,8 @@ from dplint.semantics.values import Frame, Instance, Site
 if TYPE_CHECKING:
     from dplint.semantics.analysis import Analysis
 
-_COUNT_CODE = re.compile(r"\blen\s*\(|batch_size")
+_COUNT_CODE = re.compile(r"len(?<!\wlen)\s*\(|batch_size")
+_USER_CODE = re.compile(r"chedul|CHEDUL|LR\b|islice|next")
 _COUNT_KEYWORD = re.compile(r"steps|iters|T_max|T_0")
 _RESIZES = ("ConcatDataset", "Subset")
 
@@ -45,8 +46,10 @@ class _Resize(NamedTuple):
 
 
 def stale_counts(analysis: Analysis) -> Iterator[StaleCount]:
-    for frame in analysis.frames_matching(_COUNT_CODE):
-        users = list(_count_users(frame)) if frame.scope.may_mention(naming.LOADER) else []
+    for frame in analysis.frames_matching(_USER_CODE):
+        if not all(map(frame.scope.may_mention, (_COUNT_CODE, naming.LOADER))):
+            continue
+        users = list(_count_users(frame))
         resizes = list(_resizes(frame)) if users else []
         for user, counts in users:
             found = (_stale(user, counts, resize) for resize in resizes)

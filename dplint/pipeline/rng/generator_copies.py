@@ -24,7 +24,7 @@ from dplint.semantics.calls import is_plainly_named
 from dplint.semantics.classes import methods_matching, subclasses
 from dplint.semantics.conditions import can_run, truth
 from dplint.semantics.flow import Act, Holder, Use, follow
-from dplint.semantics.patterns import attribute_pattern, word_pattern
+from dplint.semantics.patterns import attribute_pattern, followed_by, word_pattern
 from dplint.semantics.tree import last_name, receiver, words
 from dplint.semantics.values import Class, Frame, Instance, Site, library_name
 from dplint.semantics.variables import parameter_sources
@@ -32,7 +32,10 @@ from dplint.semantics.variables import parameter_sources
 if TYPE_CHECKING:
     from dplint.semantics.analysis import Analysis
 
-_MAKES_GENERATOR = re.compile(r"default_rng\b|RandomState\b|\bRandom\b|\bGenerator\s*\(")
+_MAKES_GENERATOR = re.compile(
+    r"_rng\b(?<=default_rng)|RandomState\b|Random\b(?<!\wRandom)|"
+    + followed_by(r"\s*\(", "Generator")
+)
 _BUFFER = re.compile(r"buf\w*(\.pop\(|\[)")
 _MOST_STEPS = 200
 _MOST_USERS = 6
