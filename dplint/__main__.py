@@ -15,7 +15,9 @@ def main() -> None:
                 print("All checks passed!")
                 return
         from dplint.cli import main as command
+        from dplint.deep_stack import ALLOCATIONS_PER_COLLECTION
 
+        gc.set_threshold(ALLOCATIONS_PER_COLLECTION)
         gc.enable()
         command(prog_name="dplint")
     finally:

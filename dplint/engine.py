@@ -55,7 +55,7 @@ class Engine:
         self, root: Path, unsaved: Mapping[Path, bytes], declared: Declared = NOTHING_DECLARED
     ) -> None:
         self.index = FileIndex(root, unsaved)
-        self._declared = declared
+        self.declared = declared
         self._project: Project | None = None
 
     def forget_trees(self) -> None:
@@ -74,7 +74,7 @@ class Engine:
     ) -> FileResult:
         """`announce` is told the code of each rule before it runs."""
         source = Source("")
-        keys = _search_keys(codes, self._declared)
+        keys = _search_keys(codes, self.declared)
         likely = [word for key in found_in(self.index.vocabulary(path), keys) for word in keys[key]]
         if not likely and not is_target:
             return FileResult()
@@ -84,7 +84,7 @@ class Engine:
                 require_valid_syntax(source)
         except UnreadableError as error:
             return FileResult((unreadable(path, source, error),))
-        triggers = triggers_of(codes, self._declared)
+        triggers = triggers_of(codes, self.declared)
         triggered = {code for word in in_code(source.text, likely) for code in triggers[word]}
         rules = [installed_rules()[code] for code in sorted(triggered)]
         found = list(self._run(rules, path, announce)) if rules else []
@@ -108,7 +108,7 @@ class Engine:
 
         if self._project and self._project.characters_parsed > _MOST_CHARACTERS_PARSED:
             self.forget_trees()
-        self._project = self._project or Project(self.index, LIBRARIES, self._declared)
+        self._project = self._project or Project(self.index, LIBRARIES, self.declared)
         module = self._project.module(path)
         if error := self._project.unreadable.get(path):
             yield unreadable(path, self.index.source(path), error)

@@ -6,6 +6,7 @@ import gc
 import os
 from collections.abc import Callable, Iterator, Mapping
 from importlib import import_module
+from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -29,22 +30,23 @@ _FEWEST_FILES_PER_PROCESS = 32
 Progress = Callable[[int, int], None]
 """Told how many files are done, and how many there are."""
 
-_Outcome = tuple[FileResult, Lookups]
+_Outcome = tuple[FileResult, Lookups | None]
 
 
 class _Checker:
     """Holds one project at a time, which bounds the memory."""
 
-    def __init__(self, unsaved: Mapping[Path, bytes]) -> None:
-        self._unsaved = unsaved
-        self._engines: dict[tuple[Path, Declared], Engine] = {}
+    def __init__(self, unsaved: Mapping[Path, bytes], *, tells_lookups: bool) -> None:
+        self._unsaved, self._tells_lookups = unsaved, tells_lookups
+        self._engine: Engine | None = None
 
     def engine(self, root: Path, declared: Declared) -> Engine:
-        if (root, declared) not in self._engines:
-            for engine in self._engines.values():
+        engine = self._engine
+        if engine is None or (engine.index.root, engine.declared) != (root, declared):
+            if engine:
                 engine.forget_trees()
-            self._engines = {(root, declared): Engine(root, self._unsaved, declared)}
-        return self._engines[root, declared]
+            engine = self._engine = Engine(root, self._unsaved, declared)
+        return engine
 
     def check(self, task: Task, announce: Callable[[str], None] = lambda code: None) -> _Outcome:
         root, declared, path, codes, is_target = task
@@ -54,7 +56,7 @@ class _Checker:
             result = engine.check(path, codes, is_target=is_target, announce=announce)
         except Exception as error:
             result = FileResult((fault(path, f"Reading this file met a bug in dplint: {error!r}"),))
-        return result, lookups
+        return result, lookups if self._tells_lookups else None
 
     def is_plain(self, task: Task) -> bool:
         """Whether no rule will run on the file, so that there is no crash to guard against."""
@@ -70,7 +72,7 @@ def check(
     *,
     cached: bool = False,
 ) -> list[Finding]:
-    checker = _Checker(unsaved or {})
+    checker = _Checker(unsaved or {}, tells_lookups=cached)
     results: list[FileResult] = []
     pending: list[Task] = []
     caches: dict[tuple[Path, Declared], ProjectCache] = {}
@@ -90,7 +92,7 @@ def check(
             caches[project] = cache
     for done, (task, (result, lookups)) in enumerate(_outcomes(pending, checker, processes), 1):
         results.append(_within_project(result, task.root))
-        if cache := caches.get((task.root, task.declared)):
+        if lookups and (cache := caches.get((task.root, task.declared))):
             cache.add(task, result, lookups)
         progress(done, len(pending))
     for cache in caches.values():
@@ -145,12 +147,13 @@ def _outcomes(
         return
     from dplint.workers import Lost, in_workers
 
+    projects = (list(group) for _, group in groupby(tasks, lambda task: task.root))
     gc.freeze()  # The workers need not search what they inherit for garbage.
     try:
-        for task, outcome in in_workers(checker.check, tasks, processes):
+        for task, outcome in in_workers(checker.check, projects, processes):
             if isinstance(outcome, Lost):
                 cause = f"{outcome.step or 'The parser'} {outcome.cause} on this file"
-                outcome = FileResult((fault(task.path, cause),)), Lookups()
+                outcome = FileResult((fault(task.path, cause),)), None
             yield task, outcome
     finally:
         gc.unfreeze()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import mmap
 import multiprocessing
 import os
 import signal
@@ -10,15 +11,18 @@ import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from multiprocessing.connection import Connection, wait
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from dplint.deep_stack import on_deep_stack
 
 MOST_SECONDS_PER_STEP = 120
+_SECONDS_BETWEEN_LOOKS = 0.5
 _JOBS_PER_BATCH = 16
+_NOTE_BYTES = 64
 
 _Job = TypeVar("_Job")
 _Result = TypeVar("_Result")
@@ -34,47 +38,51 @@ class Lost(NamedTuple):
 
 
 class _Worker(Generic[_Job, _Result]):
-    def __init__(self, work: Work[_Job, _Result]) -> None:
+    """Jobs go by their numbers. The process notes its job and step in shared memory."""
+
+    def __init__(self, work: Work[_Job, _Result], jobs: Sequence[_Job]) -> None:
         # A forked process starts with all that is loaded. macOS forks safely only without threads.
-        context: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else None)
+        forks = sys.platform == "linux"
+        context: Any = multiprocessing.get_context("fork" if forks else None)
+        self._note = mmap.mmap(-1, _NOTE_BYTES) if forks else context.RawArray("c", _NOTE_BYTES)
         self.pipe, theirs = context.Pipe()
-        self._process = context.Process(target=_serve, args=(work, theirs), daemon=True)
+        arguments = work, jobs, theirs, self._note
+        self._process = context.Process(target=_serve, args=arguments, daemon=True)
         self._process.start()
         theirs.close()
-        self.jobs: deque[_Job] = deque()
-        self.stretch: deque[_Job] = deque()
-        self._begin("")
+        self.batch: list[int] = []
+        self.stretch: deque[int] = deque()
+        self._last_seen, self._deadline = b"", 0.0
 
-    def _begin(self, step: str) -> None:
-        self._step, self.deadline = step, time.monotonic() + MOST_SECONDS_PER_STEP
+    def start_batch(self) -> None:
+        count = min(len(self.stretch) // 8 + 1, len(self.stretch), _JOBS_PER_BATCH)
+        self.batch = [self.stretch.popleft() for _ in range(count)]
+        if self.batch:
+            _write(self._note, self.batch[0], "")
+            with suppress(OSError):  # `results` will find that the process has ended.
+                self.pipe.send(self.batch)
 
-    def give(self, jobs: list[_Job]) -> None:
-        if not jobs:
-            return
-        self.jobs += jobs
-        self._begin("")
-        with suppress(OSError):  # `results` will find that the process has ended.
-            self.pipe.send(jobs)
-
-    def results(self) -> Iterator[tuple[_Job, _Result | Lost]]:
-        """What has arrived. The worker is of no more use once it has given a `Lost`."""
+    def results(self) -> list[tuple[int, _Result | Lost]]:
+        """Those of the batch, once it is done. The worker is of no more use after a `Lost`."""
         try:
-            while self.jobs and self.pipe.poll():
-                step, result = self.pipe.recv()
-                self._begin(step)
-                if not step:
-                    yield self.jobs.popleft(), result
+            if self.pipe.poll():
+                results, self.batch = list(zip(self.batch, self.pipe.recv(), strict=True)), []
+                return results
         except (EOFError, OSError):
             self.stop()
-            yield (
-                self.jobs.popleft(),
-                Lost(self._step, f"crashed {_ending(self._process.exitcode)}"),
-            )
-            return
-        if self.jobs and time.monotonic() > self.deadline:
+            return [self._lose(f"crashed {_ending(self._process.exitcode)}")]
+        if self._note[:] != self._last_seen:
+            self._last_seen = self._note[:]
+            self._deadline = time.monotonic() + MOST_SECONDS_PER_STEP
+        elif time.monotonic() > self._deadline:
             self.stop()
-            cause = f"was stopped at the time limit of {MOST_SECONDS_PER_STEP} seconds"
-            yield self.jobs.popleft(), Lost(self._step, cause)
+            return [self._lose(f"was stopped at the time limit of {MOST_SECONDS_PER_STEP} seconds")]
+        return []
+
+    def _lose(self, cause: str) -> tuple[int, Lost]:
+        number, _, step = self._note[:].decode(errors="replace").partition(" ")
+        self.batch.remove(int(number))
+        return int(number), Lost(step.strip(), cause)
 
     def stop(self) -> None:
         self._process.kill()
@@ -83,41 +91,47 @@ class _Worker(Generic[_Job, _Result]):
 
 
 def in_workers(
-    work: Work[_Job, _Result], jobs: Sequence[_Job], processes: int
+    work: Work[_Job, _Result], groups: Iterable[Sequence[_Job]], processes: int
 ) -> Iterator[tuple[_Job, _Result | Lost]]:
     """Each job with its result, in no set order.
 
-    Neighbours in `jobs` tend to need the same files, so each worker has a stretch of its own.
+    The jobs of a group need the same files, so a group is split only when no other is left.
     """
-    waiting = deque(jobs)
+    jobs: list[_Job] = []
+    waiting: list[deque[int]] = []
+    for group in sorted(groups, key=len):
+        waiting.append(deque(range(len(jobs), len(jobs) + len(group))))
+        jobs += group
     workers: list[_Worker[_Job, _Result]] = []
     try:
-        while waiting or any(worker.jobs or worker.stretch for worker in workers):
+        while any(waiting) or any(worker.batch or worker.stretch for worker in workers):
             while len(workers) < min(processes, len(jobs)):
-                workers.append(_Worker(work))
-            for worker in workers:
-                if not worker.jobs:
-                    worker.stretch = worker.stretch or _next_stretch(waiting, workers)
-                    count = min(len(worker.stretch) // 8 + 1, len(worker.stretch), _JOBS_PER_BATCH)
-                    worker.give([worker.stretch.popleft() for _ in range(count)])
-            busy = [worker for worker in workers if worker.jobs]
-            due = min(worker.deadline for worker in busy)
-            wait([worker.pipe for worker in busy], max(due - time.monotonic(), 0))
+                workers.append(_Worker(work, jobs))
+            for worker in (each for each in workers if not each.batch):
+                worker.stretch = worker.stretch or _next_stretch(waiting, workers)
+                worker.start_batch()
+            busy = [worker for worker in workers if worker.batch]
+            wait([worker.pipe for worker in busy], _SECONDS_BETWEEN_LOOKS)
             for worker in busy:
-                yield from worker.results()
+                yield from ((jobs[number], result) for number, result in worker.results())
                 if worker.pipe.closed:
                     workers.remove(worker)
-                    waiting += (*worker.jobs, *worker.stretch)
+                    waiting += filter(None, [deque((*worker.batch, *worker.stretch))])
     finally:
         for worker in workers:
             worker.stop()
 
 
-def _next_stretch(waiting: deque[_Job], workers: list[_Worker[_Job, Any]]) -> deque[_Job]:
-    """All that nobody has, or else the far half of the longest stretch."""
-    source = waiting or max((worker.stretch for worker in workers), key=len)
-    count = len(source) if source is waiting else (len(source) + 1) // 2
-    return deque(reversed([source.pop() for _ in range(count)]))
+def _next_stretch(waiting: list[deque[int]], workers: list[_Worker[Any, Any]]) -> deque[int]:
+    """The largest group that nobody has, or else the far half of the longest stretch."""
+    if waiting:
+        return waiting.pop()
+    longest = max((worker.stretch for worker in workers), key=len)
+    return deque(reversed([longest.pop() for _ in range((len(longest) + 1) // 2)]))
+
+
+def _write(note: Any, number: int, step: str) -> None:
+    note[:] = f"{number} {step}".encode().ljust(_NOTE_BYTES)[:_NOTE_BYTES]
 
 
 def _ending(exit_code: int) -> str:
@@ -126,17 +140,20 @@ def _ending(exit_code: int) -> str:
     return f"(exit code {exit_code})"
 
 
-def _serve(work: Work[Any, Any], pipe: Connection) -> None:
+def _serve(work: Work[Any, Any], jobs: Sequence[Any], pipe: Connection, note: Any) -> None:
     # The parent handles Ctrl-C for all, and a worker ends with it however it ends.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_end_with_parent, args=(os.getppid(),), daemon=True).start()
 
     gc.disable()  # The work frees its own cycles, and to search live trees takes a sixth of a run.
 
+    def do(number: int) -> Any:
+        _write(note, number, "")
+        return work(jobs[number], partial(_write, note, number))
+
     def serve() -> None:
         while True:
-            for job in pipe.recv():
-                pipe.send(("", work(job, lambda step: pipe.send((step, None)))))
+            pipe.send([do(number) for number in pipe.recv()])
 
     with suppress(EOFError, BrokenPipeError):
         on_deep_stack(serve)
