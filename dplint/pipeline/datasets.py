@@ -12,7 +12,7 @@ import libcst as cst
 
 from dplint.pipeline import frameworks, naming
 from dplint.pipeline.library import flattened, is_model, passed_values
-from dplint.pipeline.loaders import loader_of, loaders_in
+from dplint.pipeline.loaders import Loader, loader_of, loaders_in
 from dplint.semantics.arguments import argument_values, arguments_of
 from dplint.semantics.attributes import stores_by_maker
 from dplint.semantics.callers import constructions
@@ -208,12 +208,17 @@ def serves_as_dataset(cls: Class) -> bool:
     return any(map(is_dataset_class, [cls, *subclasses(cls)]))
 
 
-def towards_loader(holder: Holder, call: Site) -> Iterator[Holder | Use]:
+def wrappers_made_by(call: Site) -> list[Holder]:
+    """What stands for a dataset once a library has wrapped or split it."""
     names = called_names(call)
-    if (frameworks.DATASET_WRAPPERS | frameworks.DATASET_SPLITTERS).has_any(names):
-        yield Holder(call)
-        if frameworks.DATASET_SPLITTERS.has_any(names):
-            yield from (Holder(call, (position,)) for position in range(3))
+    if frameworks.DATASET_SPLITTERS.has_any(names):
+        return [Holder(call), *(Holder(call, (position,)) for position in range(3))]
+    return [Holder(call)] if frameworks.DATASET_WRAPPERS.has_any(names) else []
+
+
+def towards_loader(holder: Holder, call: Site) -> Iterator[Holder | Use]:
+    if wrappers := wrappers_made_by(call):
+        yield from wrappers
     elif not holder.path:
         for loader in filter(None, map(loader_of, call.values())):
             if holder.site in loader.sites("dataset"):
@@ -292,3 +297,7 @@ def _is_dataset(value: Value) -> TypeGuard[Instance | Opaque]:
     if isinstance(value, Instance):
         return has_dataset_base(value.cls)
     return isinstance(value, Opaque) and _is_dataset_name(value.name.removesuffix("()"))
+
+
+def datasets_of(loader: Loader) -> list[Dataset]:
+    return datasets_in(flattened(loader.values("dataset")))

@@ -7,8 +7,9 @@ from collections.abc import Iterable, Iterator
 import libcst as cst
 
 from dplint.pipeline import declarations, frameworks
+from dplint.pipeline.frameworks.names import Names
 from dplint.pipeline.loaders import loader_of
-from dplint.semantics.arguments import argument_values, arguments_of
+from dplint.semantics.arguments import argument_values, arguments_of, given_to, passed_sites
 from dplint.semantics.calls import setup_frames
 from dplint.semantics.classes import library_bases, method
 from dplint.semantics.containers import lookup
@@ -23,9 +24,18 @@ from dplint.semantics.values import (
     Value,
     Values,
     chosen,
+    library_name,
+    names_a_class,
     only,
 )
 from dplint.semantics.variables import parameter_sources
+
+
+def is_a(value: Value, classes: Names) -> bool:
+    """Whether it is an object of one of the library's classes, or of the project's heir of one."""
+    if isinstance(value, Instance):
+        return classes.has_any(library_bases(value.cls))
+    return classes.made(library_name(value))
 
 
 def is_model(value: Value) -> bool:
@@ -36,12 +46,8 @@ def is_model(value: Value) -> bool:
 
 
 def _is_layer(name: str) -> bool:
-    is_class = name.rpartition(".")[2][:1].isupper() and "(" not in name
+    is_class = names_a_class(name) and "(" not in name
     return name.startswith("torch.nn.") and is_class and not name.endswith("Parameter")
-
-
-def passed_sites(arguments: Iterable[Site]) -> list[Site]:
-    return [each.at(cst.ensure_type(each.node, cst.Arg).value) for each in arguments]
 
 
 def flattened(values: Values, depth: int = 3) -> Iterator[Value]:
@@ -64,7 +70,7 @@ class TorchLibrary:
     declared_callable = staticmethod(declarations.declared_callable)
 
     def result(self, name: str, call: Site) -> Values:
-        given = passed_sites(arguments_of(call))
+        given = given_to(call)
         if not given:
             return {}
         if name in frameworks.ACCELERATE_PREPARE:

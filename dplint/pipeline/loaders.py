@@ -12,11 +12,12 @@ import libcst as cst
 from dplint.pipeline.frameworks import options
 from dplint.semantics.arguments import argument, argument_values, arguments_of
 from dplint.semantics.attributes import stores, stores_by_maker
-from dplint.semantics.callers import constructions, contexts
+from dplint.semantics.callers import constructions, in_each_context
 from dplint.semantics.calls import (
     called_names,
     callees,
     function_values,
+    invoke,
     is_plainly_named,
     setup_frames,
 )
@@ -114,6 +115,12 @@ class Loader:
         later = (each.value for each in found)
         return union([self.values("collate_fn"), *(site.values() for site in later if site)])
 
+    def collate_frames(self) -> list[Frame]:
+        return [frame for each in self.collate_functions() for frame in invoke(each, self.site)]
+
+    def is_always_on(self, name: str) -> bool:
+        return all(isinstance(each, Constant) and each.value for each in self.values(name))
+
     @property
     def has_thread_workers(self) -> bool:
         """Whether the workers may be threads, which share the memory of the main process."""
@@ -207,7 +214,7 @@ def _find_loaders(analysis: Analysis) -> Iterator[Loader]:
     aliases = "|" + followed_by(r"\s*\(", *names) if names else ""
     for frame in analysis.frames_matching(re.compile(_LOADER_CODE + aliases)):
         for call in filter(_may_build_loader, frame.calls()):
-            for site in (context.at(call.node) for context in contexts(frame)):
+            for site in in_each_context(call):
                 if can_run(site):
                     found = filter(None, map(loader_of, site.values()))
                     yield from (loader for loader in found if loader.site == site)
@@ -235,7 +242,7 @@ def runtime_loaders(analysis: Analysis) -> Iterator[Loader]:
     for frame in analysis.frames_matching(word_pattern(*names)):
         for call in (each for each in frame.calls() if each.name in names):
             for kind in (name for name in called_names(call) if name in options.RUNTIME_LOADERS):
-                for site in filter(can_run, (each.at(call.node) for each in contexts(frame))):
+                for site in filter(can_run, in_each_context(call)):
                     yield Loader(Opaque(site, f"{kind}()"), site, kind, arguments_of(site))
 
 

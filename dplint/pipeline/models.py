@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator
 import libcst as cst
 
 from dplint.pipeline import frameworks, naming
-from dplint.pipeline.library import is_model, passed_sites, passed_values
-from dplint.semantics.arguments import arguments_of
+from dplint.pipeline.library import is_model, passed_values
+from dplint.semantics.arguments import arguments_of, given_to
 from dplint.semantics.calls import (
     called_names,
     method_frame,
@@ -93,7 +93,7 @@ def _optimized_in(frame: Frame) -> Iterator[Value]:
         if naming.OPTIMIZER.search(name) or (
             name[:1].isupper() and any(".optim" in each for each in called_names(call))
         ):
-            for site in sources(passed_sites(arguments_of(call))[:1]):
+            for site in sources(given_to(call)[:1]):
                 owner = receiver(site.node)
                 if owner and site.name in ("parameters", "named_parameters"):
                     yield from site.at(owner).values()

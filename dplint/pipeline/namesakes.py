@@ -17,7 +17,7 @@ from dplint.semantics.calls import invoke
 from dplint.semantics.classes import inherits, method
 from dplint.semantics.flow import Holder
 from dplint.semantics.patterns import attribute_pattern, store_pattern
-from dplint.semantics.tree import receiver
+from dplint.semantics.tree import assigned_by, receiver
 from dplint.semantics.values import Constant, Frame, Instance, Opaque, Site
 
 _MOST_FILES = 24
@@ -61,7 +61,7 @@ def _only_method(call: Site) -> list[Frame]:
 def namesake_reads(built: Site) -> list[Site]:
     """`data.train_loader` on unknown objects, for a loader that is kept in `self.train_loader`."""
     parent = built.scope.parent_of(built.node)
-    target = parent.targets[0].target if isinstance(parent, cst.Assign) else None
+    target = assigned_by(parent)
     if not isinstance(target, cst.Attribute) or not built.scope.is_self(target.value):
         return []
     name = target.attr.value

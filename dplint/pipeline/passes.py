@@ -23,7 +23,7 @@ from dplint.semantics.classes import library_bases
 from dplint.semantics.conditions import can_run
 from dplint.semantics.dependence import varies_with
 from dplint.semantics.flow import Act, Holder, Use, follow, iterated
-from dplint.semantics.tree import last_name, receiver, walk, words
+from dplint.semantics.tree import assigned_by, last_name, receiver, walk, words
 from dplint.semantics.values import Instance, Site, memoized, shared
 
 _NO_GRADIENTS = re.compile(r"no_grad|inference_mode")
@@ -205,7 +205,7 @@ def _through_with_container(holder: Holder, call: Site, names: list[str]) -> Ite
 
 def _under_its_own_name(holder: Holder, call: Site) -> Iterator[Holder]:
     step = call.scope.step_of(call.node)
-    target = step.targets[0].target if isinstance(step, cst.Assign) else None
+    target = assigned_by(step)
     for position, element in enumerate(getattr(target, "elements", ())):
         if last_name(element.value) == holder.site.name:
             yield holder.moved(call, position)

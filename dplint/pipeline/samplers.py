@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from dplint.pipeline import frameworks, naming
 from dplint.pipeline.distributed.ranks import depends_on_rank
-from dplint.pipeline.library import passed_sites, passed_values
+from dplint.pipeline.library import passed_values
 from dplint.pipeline.loaders import Loader, base_arguments
-from dplint.semantics.arguments import argument, argument_values, arguments_of
+from dplint.semantics.arguments import argument, argument_values, arguments_of, passed_sites
 from dplint.semantics.calls import method_frame, own_frames
 from dplint.semantics.classes import class_mentions, library_bases
 from dplint.semantics.conditions import can_run, truth_of

@@ -187,6 +187,10 @@ class Analysis:
     ) -> Iterator[Frame]:
         return map(self.any_call_of, (module or self.module).scope.matching(pattern))
 
+    def mentions_any(self, words: Iterable[str]) -> bool:
+        """A search of the project's text, which spares most projects every other question."""
+        return any(word in self.module.code or self.project.mentioning(word) for word in words)
+
     def evaluate(self, site: Site) -> Values:
         effort = self.effort
         known: Values | None = effort.memo.get(site)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import libcst as cst
 
@@ -110,3 +110,12 @@ def _positional(arguments: Sequence[Site]) -> tuple[list[Site], bool]:
                 return given, True
             given.append(entry)
     return given, False
+
+
+def passed_sites(arguments: Iterable[Site]) -> list[Site]:
+    return [each.at(cst.ensure_type(each.node, cst.Arg).value) for each in arguments]
+
+
+def given_to(call: Site) -> list[Site]:
+    """The expressions that a call is given, by position or by keyword."""
+    return passed_sites(arguments_of(call))

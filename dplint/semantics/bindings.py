@@ -94,6 +94,10 @@ def unpack(
         yield from unpack(element.value, value, (*path, REST if starred else position))
 
 
+def place_of(change: Binding | cst.Call) -> cst.CSTNode:
+    return change.target if isinstance(change, Binding) else change
+
+
 def changed_variable(node: cst.CSTNode) -> str:
     """The variable whose object `a[k] = v`, `a.b = v` or `a.method()` may change."""
     owner = node.value if isinstance(node, cst.Subscript | cst.Attribute) else receiver(node)

@@ -11,10 +11,10 @@ import libcst as cst
 from dplint.semantics.arguments import arguments_of
 from dplint.semantics.calls import callees, invoke, is_property, setup_frames
 from dplint.semantics.classes import (
+    family_of,
     inherits,
     lineage,
     method,
-    subclasses,
 )
 from dplint.semantics.conditions import can_run
 from dplint.semantics.modules import Module
@@ -33,7 +33,6 @@ from dplint.semantics.values import (
 
 _MOST_CALLERS = 24
 _MOST_FILES_FOR_A_METHOD = 12
-_MOST_SUBCLASSES = 8
 _DEEPEST_CONTEXT = 4
 
 
@@ -156,7 +155,7 @@ def _same_class(entered: Frame, frame: Frame) -> bool:
 
 
 def _constructor_callers(scope: Scope, cls: Class) -> Callers:
-    family = (cls, *islice(subclasses(cls), _MOST_SUBCLASSES))
+    family = family_of(cls)
     instances = [each for member in family for each in constructions(member) or [Instance(member)]]
     frames = [f for each in instances for f in setup_frames(each) if f.scope is scope and f.site]
     return Callers(
@@ -193,6 +192,10 @@ def contexts(frame: Frame, depth: int = _DEEPEST_CONTEXT) -> list[Frame]:
     rerooted = (each for turn in chains for each in turn if each)
     found = [each for each in rerooted if each.site and can_run(each.site)][:_MOST_CALLERS]
     return found if found and known.complete else [*found, frame]
+
+
+def in_each_context(site: Site) -> list[Site]:
+    return [frame.at(site.node) for frame in contexts(site.frame)]
 
 
 def _rerooted(called: Frame, depth: int) -> list[Frame]:

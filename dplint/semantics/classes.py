@@ -22,6 +22,8 @@ from dplint.semantics.values import (
     nothing,
 )
 
+_MOST_SUBCLASSES = 8
+
 
 def body_frame(cls: Class) -> Frame:
     return cls.outer.analysis.frame(*cls)
@@ -110,3 +112,8 @@ def subclasses(cls: Class) -> list[Class]:
                 if any(isinstance(b, Class) and b.scope is cls.scope for b in _bases(child)):
                     found += [child, *subclasses(child)]
     return list(dict.fromkeys(found))
+
+
+def family_of(cls: Class) -> list[Class]:
+    """The class, and as many of its subclasses as are worth following."""
+    return [cls, *subclasses(cls)[:_MOST_SUBCLASSES]]

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterable, Iterator
 
 import libcst as cst
 
-from dplint.semantics.bindings import Binding
+from dplint.semantics.bindings import Binding, place_of
 from dplint.semantics.conditions import can_run, conditions_at
 from dplint.semantics.tree import dotted, last_name, receiver, subscript_key
 from dplint.semantics.values import (
@@ -64,7 +64,7 @@ def key_of(site: Site) -> Hashable:
 def added_entries(variable: str, frame: Frame) -> Iterator[Entry]:
     """What the scope puts into a variable's collection after making it."""
     for change in frame.scope.changes.get(variable, ()):
-        site = frame.at(change.target if isinstance(change, Binding) else change)
+        site = frame.at(place_of(change))
         entries = list(_entries_of_change(variable, change, frame))
         if entries and can_run(site):
             yield from (entry._replace(conditions=conditions_at(site)) for entry in entries)

@@ -83,6 +83,11 @@ def assigned(definition: Definition) -> list[Site]:
     return [s for s, _ in unpacked(value, binding.path) if isinstance(s, Site)] or [value]
 
 
+def earlier_values(site: Site) -> list[Site]:
+    """The expressions that a variable or an attribute was given."""
+    return [each for definition in stored_definitions(site) for each in assigned(definition)]
+
+
 def _inputs(site: Site, into_calls: bool) -> Iterator[Site]:
     node = site.node
     if isinstance(node, cst.Name | cst.Attribute):
@@ -92,7 +97,7 @@ def _inputs(site: Site, into_calls: bool) -> Iterator[Site]:
             yield from put_into(dotted(node), site)
     elif isinstance(node, cst.Call) and into_calls:
         for frame in evident_callees(site):
-            yield from map(frame.at, frame.scope.returned)
+            yield from frame.returned()
 
 
 def put_into(variable: str, site: Site) -> Iterator[Site]:

@@ -29,6 +29,7 @@ from dplint.semantics.values import (
     Values,
     chosen,
     merge,
+    names_a_class,
     only,
     union,
 )
@@ -158,7 +159,7 @@ def _is_object(value: Value) -> bool:
     """Whether the value is certainly not None."""
     if isinstance(value, Opaque):
         made = isinstance(value.site.node, cst.Call)
-        return made and value.name.rpartition(".")[2][:1].isupper()
+        return made and names_a_class(value.name)
     return not isinstance(value, Constant | Library)
 
 

@@ -13,7 +13,7 @@ from dplint.semantics.attributes import fields
 from dplint.semantics.bindings import EACH, REST, Binding, unpack
 from dplint.semantics.callers import callers, constructions
 from dplint.semantics.calls import called_names, callees, function_values
-from dplint.semantics.classes import method, methods_matching, subclasses
+from dplint.semantics.classes import family_of, method, methods_matching
 from dplint.semantics.conditions import can_run
 from dplint.semantics.containers import key_of
 from dplint.semantics.names import definitions, free_reads
@@ -22,7 +22,6 @@ from dplint.semantics.tree import COMPREHENSIONS, dotted, last_name, receiver, s
 from dplint.semantics.values import Class, Frame, Instance, Key, Site
 
 _DEEPEST_NESTING = 4
-_MOST_SUBCLASSES = 8
 
 
 class Act(enum.Enum):
@@ -96,10 +95,9 @@ def _next_steps(holder: Holder, forward: Forward) -> _Found:
     if isinstance(parent, cst.For | cst.CompFor) and node is parent.iter:
         yield from _looped_over(holder, parent)
         return
-    for group in scope.bindings.values():
-        for binding in group:
-            if binding.value is node:
-                yield from _bound(holder, binding)
+    for binding in scope.all_bindings:
+        if binding.value is node:
+            yield from _bound(holder, binding)
     if isinstance(parent, cst.Return) or (parent is scope.node and scope.returned == [node]):
         yield from _returned(holder, site.frame)
     elif isinstance(parent, cst.Arg):
@@ -141,7 +139,7 @@ def _looped_over(holder: Holder, loop: cst.For | cst.CompFor) -> _Found:
     site = holder.site
     if holder.path:
         if isinstance(loop, cst.For):
-            made = (b for g in site.scope.bindings.values() for b in g if b.value is loop.iter)
+            made = (b for b in site.scope.all_bindings if b.value is loop.iter)
             yield from (found for binding in made for found in _bound(holder, binding))
         else:
             for variable, binding in unpack(loop.target, loop.iter, (EACH,)):
@@ -223,7 +221,7 @@ def _kept_in(holder: Holder, variable: cst.BaseExpression) -> _Found:
 
 
 def _kept_by(holder: Holder, owner: Instance, name: str) -> _Found:
-    heirs = [] if owner.site else map(Instance, subclasses(owner.cls)[:_MOST_SUBCLASSES])
+    heirs = [] if owner.site else map(Instance, family_of(owner.cls)[1:])
     frames = [holder.site.frame] if holder.site.frame.receiver == owner else []
     for instance in (owner, *heirs):
         known = {frame.scope for frame in frames}

@@ -258,6 +258,10 @@ class Scope:
         return dict(found)
 
     @cached_property
+    def all_bindings(self) -> list[Binding]:
+        return [binding for group in self.bindings.values() for binding in group]
+
+    @cached_property
     def comprehension_names(self) -> set[str]:
         clauses = self.all(cst.CompFor)
         return {name for each in clauses for name, _ in unpack(each.target, each.iter)}
@@ -275,7 +279,7 @@ class Scope:
     @cached_property
     def reads(self) -> dict[str, list[cst.CSTNode]]:
         """Where each dotted variable is read."""
-        written = {each.target for group in self.bindings.values() for each in group}
+        written = {each.target for each in self.all_bindings}
         found = defaultdict(list)
         for node in self._index.of_types({cst.Name, cst.Attribute}):
             if node not in written:
@@ -294,9 +298,8 @@ class Scope:
     def changes(self) -> dict[str, list[Binding | cst.Call]]:
         """For each variable, the stores into its object and the methods called on it."""
         found: dict[str, list[Binding | cst.Call]] = defaultdict(list)
-        for group in self.bindings.values():
-            for binding in group:
-                found[changed_variable(binding.target)].append(binding)
+        for binding in self.all_bindings:
+            found[changed_variable(binding.target)].append(binding)
         for call in self.all(cst.Call):
             found[changed_variable(call)].append(call)
         found.pop("", None)

@@ -143,6 +143,11 @@ def receiver(call: cst.CSTNode) -> cst.BaseExpression | None:
     return None
 
 
+def assigned_by(statement: cst.CSTNode | None) -> cst.BaseExpression | None:
+    """`a` in `a = b`."""
+    return statement.targets[0].target if type(statement) is cst.Assign else None
+
+
 def words(node: cst.CSTNode) -> str:
     """Every name, attribute, keyword and string in an expression, joined by spaces."""
     found = []

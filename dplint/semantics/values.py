@@ -50,6 +50,14 @@ class Frame:
         """The calls in the body, without those in decorators and defaults."""
         return [new(Site, (call, self)) for call in self.scope.calls]
 
+    def returned(self) -> list[Site]:
+        return [new(Site, (node, self)) for node in self.scope.returned]
+
+    def outputs(self) -> list[Site]:
+        """What the function returns or yields."""
+        yielded = (each.value for each in self.scope.all(cst.Yield) if each.value)
+        return [*self.returned(), *map(self.at, yielded)]
+
     def __repr__(self) -> str:
         return f"{self.scope}" + (f" < {self.site.frame}" if self.site else "")
 
@@ -76,6 +84,13 @@ class Site(NamedTuple):
     def is_called(self) -> bool:
         parent = self.scope.parent_of(self.node)
         return isinstance(parent, cst.Call) and parent.func is self.node
+
+    @property
+    def is_own_attribute(self) -> bool:
+        return isinstance(self.node, cst.Attribute) and self.scope.is_self(self.node.value)
+
+    def is_inside(self, other: Site) -> bool:
+        return self.scope is other.scope and self.scope.is_inside(self.node, other.node)
 
     def at(self, node: cst.CSTNode) -> Site:
         return new(Site, (node, self.frame))
@@ -262,6 +277,19 @@ def chosen(choices: Iterable[Choice], unknown: Site) -> Values:
         elif source is Missing.UNKNOWN:
             found.append((unknown_at(unknown), conditions))
     return merge(found)
+
+
+def is_always(values: Values, constant: Hashable) -> bool:
+    return list(values) == [Constant(constant)]
+
+
+def constants(values: Iterable[Value]) -> list[Hashable]:
+    return [each.value for each in values if isinstance(each, Constant)]
+
+
+def names_a_class(name: str) -> bool:
+    """By its capital, which is all that is known of a library's."""
+    return name.rpartition(".")[2][:1].isupper()
 
 
 def library_name(value: Value) -> str:

@@ -10,11 +10,10 @@ from typing import NamedTuple
 import libcst as cst
 
 from dplint.pipeline import naming
-from dplint.pipeline.datasets import Dataset, datasets_in
+from dplint.pipeline.datasets import Dataset, datasets_of
 from dplint.pipeline.distributed.parallelism import (
     has_one_rank,
     is_left_off,
-    is_mentioned,
     job_frames,
     may_be_parallel,
     parallel_calls,
@@ -30,11 +29,15 @@ from dplint.pipeline.distributed.trainers import (
     unprepared_for_trainer,
 )
 from dplint.pipeline.frameworks import loops as known
-from dplint.pipeline.library import flattened, passed_sites
 from dplint.pipeline.loaders import Loader, loader_of
 from dplint.pipeline.passes import Role, Usage, usage_of
 from dplint.pipeline.samplers import Order, orders_of
-from dplint.semantics.arguments import argument_sites, argument_values, arguments_of
+from dplint.semantics.arguments import (
+    argument_sites,
+    argument_values,
+    given_to,
+    passed_sites,
+)
 from dplint.semantics.bindings import Binding
 from dplint.semantics.calls import called_names, is_plainly_named
 from dplint.semantics.conditions import conditions_along, conditions_at, truth_of
@@ -70,7 +73,7 @@ class Unsharded(NamedTuple):
 
 def unsharded(loader: Loader) -> Unsharded | None:
     words = (*known.PARALLEL_WORDS, *known.FRAMEWORK_WORDS)
-    if not is_mentioned(loader.analysis, words) or _is_for_one_process(loader):
+    if not loader.analysis.mentions_any(words) or _is_for_one_process(loader):
         return None
     orders = orders_of(loader)
     if orders & _MAY_BE_SPLIT:
@@ -85,7 +88,7 @@ def unsharded(loader: Loader) -> Unsharded | None:
         return None
     if not may_coincide(conditions_along(found.parallel), _in_use(loader, loop)):
         return None
-    datasets = datasets_in(flattened(loader.values("dataset")))
+    datasets = datasets_of(loader)
     # Only a map-style dataset can be shuffled. Any other unknown object may be a stream.
     doubtful = [] if Order.RANDOM in orders else [d.made for d in datasets if _is_unknown(d)]
     if (
@@ -234,7 +237,7 @@ def _is_beside_the_data(node: cst.CSTNode) -> bool:
 
 def _splits_batches(usage: Usage, loop: Site) -> bool:
     slices = (start for start in usage.starts if start.name == "islice")
-    if depends_on_rank(site for each in slices for site in passed_sites(arguments_of(each))[1:]):
+    if depends_on_rank(site for each in slices for site in given_to(each)[1:]):
         return True
     return any(_takes_a_share(loop.at(node)) for node in walk(loop.node))
 
@@ -256,5 +259,5 @@ def _seeds_by_rank(loader: Loader, frames: list[Frame]) -> bool:
     calls = [call for frame in frames for call in frame.calls() if "seed" in call.name.lower()]
     if any(argument_sites(call, "device_specific") for call in calls):
         return True
-    seeds = (site for call in calls for site in passed_sites(arguments_of(call)))
+    seeds = (site for call in calls for site in given_to(call))
     return depends_on_rank([*loader.sites("generator"), *seeds])

@@ -25,6 +25,7 @@ from dplint.semantics.values import (
     is_made_at,
     may_coincide,
     memoized,
+    names_a_class,
     nothing,
 )
 
@@ -106,7 +107,7 @@ def _setters_in(module: Frame) -> list[Site]:
 def _may_be_anything(value: Value) -> bool:
     if not isinstance(value, Opaque):
         return False
-    is_made = isinstance(value.site.node, cst.Call) and value.name.rpartition(".")[2][:1].isupper()
+    is_made = isinstance(value.site.node, cst.Call) and names_a_class(value.name)
     return not (is_made and value.name.startswith("torch."))
 
 

@@ -16,16 +16,14 @@ from dplint.pipeline.distributed.epoch_setters import (
     is_set_out_of_sight,
     setters_of,
 )
-from dplint.pipeline.distributed.parallelism import is_mentioned
 from dplint.pipeline.distributed.preparers import splits
 from dplint.pipeline.distributed.trainers import is_built_on_accelerate, unprepared_for_trainer
 from dplint.pipeline.frameworks.loops import RAY
-from dplint.pipeline.library import passed_sites
 from dplint.pipeline.loaders import Loader
 from dplint.pipeline.loops.repetition import RepeatedPass, repeated_passes
 from dplint.pipeline.passes import Role, Usage, usage_of
 from dplint.pipeline.samplers import EpochSampler, Order, epoch_samplers, orders_of
-from dplint.semantics.arguments import argument_sites, arguments_of
+from dplint.semantics.arguments import argument_sites, given_to
 from dplint.semantics.callers import call_stacks
 from dplint.semantics.conditions import conditions_at
 from dplint.semantics.dependence import varies_with
@@ -76,7 +74,7 @@ def stale_epochs(loader: Loader) -> Iterator[StaleEpoch]:
 
 def _added_samplers(loader: Loader) -> Iterator[EpochSampler]:
     """The sampler that Ray Train gives a shuffled loader, and whose epoch it leaves unset."""
-    if not is_mentioned(loader.analysis, RAY.calls.words) or orders_of(loader) != {Order.RANDOM}:
+    if not loader.analysis.mentions_any(RAY.calls.words) or orders_of(loader) != {Order.RANDOM}:
         return
     for call, preparer in usage_of(loader).preparations.items():
         if not preparer.sets_epoch and splits(call, preparer):
@@ -92,9 +90,9 @@ def _passes_by_trainer(usage: Usage) -> Iterator[RepeatedPass]:
 def _is_made_anew(sampler: EpochSampler, loader: Loader, loop: Site) -> bool:
     """Whether each round makes the sampler with another seed, or for other data."""
     stack = sampler.site.stack()
-    if not any(s.scope is loop.scope and s.scope.is_inside(s.node, loop.node) for s in stack):
+    if not any(s.is_inside(loop) for s in stack):
         return False
-    given = [*passed_sites(arguments_of(sampler.site)), *loader.sites("dataset")]
+    given = [*given_to(sampler.site), *loader.sites("dataset")]
     seeds = (value for site in argument_sites(sampler.site, "seed") for value in site.values())
     return varies_with(given, loop) or not all(isinstance(each, Constant) for each in seeds)
 
@@ -156,5 +154,5 @@ def _starts_at_zero(epoch: Site, loop: Site) -> bool:
     """A late call repeats an order only if it sets the epoch that the sampler starts with."""
     if not isinstance(loop.node, cst.For) or epoch.code() != loop.at(loop.node.target).code():
         return False
-    bounds = passed_sites(arguments_of(loop.at(loop.node.iter)))
+    bounds = given_to(loop.at(loop.node.iter))
     return len(bounds) < 2 or Constant(1) not in bounds[0].values()

@@ -5,13 +5,21 @@ from __future__ import annotations
 import re
 
 from dplint.pipeline import frameworks
-from dplint.pipeline.distributed.parallelism import is_mentioned, job_frames, parallel_calls
+from dplint.pipeline.distributed.parallelism import job_frames, parallel_calls
 from dplint.pipeline.frameworks.loops import PARALLEL_WORDS
 from dplint.semantics.arguments import argument_values
 from dplint.semantics.calls import called_names, is_plainly_named
 from dplint.semantics.classes import library_bases
 from dplint.semantics.conditions import conditions_along
-from dplint.semantics.values import Constant, Frame, Instance, Site, may_coincide, memoized
+from dplint.semantics.values import (
+    Constant,
+    Frame,
+    Instance,
+    Site,
+    constants,
+    may_coincide,
+    memoized,
+)
 
 _MOST_FILES = 8
 _TRAINER_CODE = re.compile(r"Trainer\s*\(")
@@ -25,7 +33,7 @@ def parallel_sign(site: Site) -> Site | None:
     is_lightning = frameworks.LIGHTNING_DATA.has_any(bases) or "lightning" in site.scope.module.code
     if is_lightning and (trainer := _parallel_trainer(site.analysis.root_frame)):
         return trainer
-    if not is_mentioned(site.analysis, PARALLEL_WORDS):
+    if not site.analysis.mentions_any(PARALLEL_WORDS):
         return None
     calls, here = parallel_calls(job_frames(site, site)), conditions_along(site)
     return next((call for call in calls if may_coincide(conditions_along(call), here)), None)
@@ -46,7 +54,7 @@ def _parallel_trainer(root: Frame) -> Site | None:
 
 def _is_parallel(trainer: Site) -> bool:
     for name in ("devices", "gpus", "num_nodes"):
-        counts = [v.value for v in argument_values(trainer, name) if isinstance(v, Constant)]
+        counts = constants(argument_values(trainer, name))
         if any(isinstance(count, int) and count > 1 for count in counts):
             return True
     strategies = argument_values(trainer, "strategy")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import chain
 from typing import TYPE_CHECKING
 
@@ -11,8 +11,11 @@ import libcst as cst
 
 from dplint.pipeline.distributed.preparers import prepared, preparer_of
 from dplint.pipeline.frameworks import loops as known
-from dplint.pipeline.library import passed_sites
-from dplint.semantics.arguments import argument_sites, argument_values, arguments_of
+from dplint.semantics.arguments import (
+    argument_sites,
+    argument_values,
+    given_to,
+)
 from dplint.semantics.callers import call_stacks
 from dplint.semantics.calls import (
     called_names,
@@ -39,14 +42,8 @@ _GRADIENT = re.compile(r"\.grad\b")
 _REDUCTION = word_pattern(*known.REDUCTIONS.words)
 
 
-def is_mentioned(analysis: Analysis, words: Iterable[str]) -> bool:
-    """A search of the project's text, which spares most projects every other question."""
-    project, code = analysis.project, analysis.module.code
-    return any(word in code or project.mentioning(word) for word in words)
-
-
 def may_be_parallel(analysis: Analysis) -> bool:
-    return is_mentioned(analysis, known.PARALLEL_WORDS)
+    return analysis.mentions_any(known.PARALLEL_WORDS)
 
 
 def parallel_model(loop: Site) -> Site | None:
@@ -83,7 +80,7 @@ def _gradient_averages(frame: Frame) -> Iterator[Site]:
     for scope in frame.scope.matching(_REDUCTION) if frame.scope.is_function else ():
         for call in frame.analysis.any_call_of(scope, within=frame).calls():
             if call.name in known.REDUCTIONS.words and known.REDUCTIONS.has_any(called_names(call)):
-                given = list(sources(passed_sites(arguments_of(call))[:1], into_calls=False))
+                given = list(sources(given_to(call)[:1], into_calls=False))
                 names = {each.name for each in given}
                 if "grad" in names and not any("norm" in each for each in names):
                     yield call
@@ -115,7 +112,7 @@ def is_left_off(parallel: Site, built: Site, frames: list[Frame]) -> bool:
     if not (is_script and is_shared and parallel.scope.guards_of(parallel.node)):
         return False
     starts = (_JOINS_GROUP.search(call.name) for frame in frames for call in frame.calls())
-    return is_mentioned(built.analysis, known.PROCESS_GROUPS.words) and not any(starts)
+    return built.analysis.mentions_any(known.PROCESS_GROUPS.words) and not any(starts)
 
 
 def prepared_model(loop: Site) -> Site | None:

@@ -16,12 +16,12 @@ from dplint.pipeline.distributed.ranks import own_rank, rank_words
 from dplint.pipeline.frameworks import workers as known
 from dplint.pipeline.rng.randomness import Seeding, runs_before, seeding_at, seedings_in
 from dplint.semantics.arguments import argument, argument_sites, argument_values, arguments_of
-from dplint.semantics.callers import call_stacks, contexts
+from dplint.semantics.callers import call_stacks, in_each_context
 from dplint.semantics.calls import called_names, is_plainly_named
 from dplint.semantics.conditions import can_run, conditions_along, truth_of
 from dplint.semantics.dependence import sources
 from dplint.semantics.tree import dotted
-from dplint.semantics.values import Constant, Missing, Site
+from dplint.semantics.values import Missing, Site, is_always
 
 if TYPE_CHECKING:
     from dplint.semantics.analysis import Analysis
@@ -65,9 +65,9 @@ def disagreements(analysis: Analysis) -> Iterator[Disagreement]:
 def _seed_by_rank(sampler: Site) -> Disagreement | None:
     if not argument_sites(sampler, "seed", 4):
         return None
-    for call in (frame.at(sampler.node) for frame in contexts(sampler.frame)):
+    for call in in_each_context(sampler):
         shuffles = set(map(truth_of, argument_values(call, "shuffle", 3))) or {True}
-        is_alone = list(argument_values(call, "num_replicas", 1)) == [Constant(1)]
+        is_alone = is_always(argument_values(call, "num_replicas", 1), 1)
         for seed in argument_sites(call, "seed", 4) if shuffles != {False} and not is_alone else ():
             if rank := own_rank(seed):
                 return Disagreement(Fault.SEED_BY_RANK, call, seed, rank, shuffles == {True})

@@ -13,7 +13,7 @@ from dplint.pipeline.datasets import datasets_in
 from dplint.pipeline.distributed.preparers import prepared, preparer_of, splits
 from dplint.pipeline.frameworks import loops as known
 from dplint.pipeline.frameworks.loops import PREPARERS, Preparer
-from dplint.pipeline.library import flattened
+from dplint.pipeline.library import flattened, is_a
 from dplint.pipeline.loaders import Loader, loader_of
 from dplint.pipeline.options.cases import taking
 from dplint.pipeline.options.option_cases import option_cases
@@ -21,9 +21,8 @@ from dplint.pipeline.options.scenarios import together
 from dplint.pipeline.options.settings import branches_to
 from dplint.pipeline.samplers import samplers_of
 from dplint.semantics.arguments import argument_values
-from dplint.semantics.callers import contexts
+from dplint.semantics.callers import in_each_context
 from dplint.semantics.calls import called_names, method_frame, reach, setup_frames
-from dplint.semantics.classes import library_bases
 from dplint.semantics.conditions import can_run, conditions_along
 from dplint.semantics.dependence import sources
 from dplint.semantics.tree import last_name
@@ -35,6 +34,7 @@ from dplint.semantics.values import (
     Opaque,
     Site,
     Value,
+    is_always,
     library_name,
     may_coincide,
     origin,
@@ -67,7 +67,7 @@ def second_splits(analysis: Analysis) -> Iterator[SecondSplit]:
         for call in frame.calls():
             preparer = preparer_of(call)
             if preparer and not _is_undone(frame):
-                sites = (context.at(call.node) for context in contexts(frame))
+                sites = in_each_context(call)
                 yield from (each for site in sites for each in _split_by(site, preparer))
 
 
@@ -102,7 +102,7 @@ def _goes_with(sampler: Site, made: Value, call: Site) -> bool:
 
 
 def _is_for_one_process(call: Site) -> bool:
-    return list(argument_values(call, "num_processes")) == [Constant(1)]
+    return is_always(argument_values(call, "num_processes"), 1)
 
 
 def _first_splits(value: Value, preparer: Preparer) -> Iterator[tuple[Site, Conditions, bool]]:
@@ -130,16 +130,14 @@ def _first_splits(value: Value, preparer: Preparer) -> Iterator[tuple[Site, Cond
 
 
 def _is_distributed_sampler(value: Value) -> bool:
-    if isinstance(value, Instance):
-        return frameworks.DISTRIBUTED_SAMPLERS.has_any(library_bases(value.cls))
-    return frameworks.DISTRIBUTED_SAMPLERS.made(library_name(value))
+    return is_a(value, frameworks.DISTRIBUTED_SAMPLERS)
 
 
 def _has_one_replica(sampler: Value) -> bool:
     made = origin(sampler)
     is_stock = isinstance(sampler, Opaque)
     counts = argument_values(made, "num_replicas", 1 if is_stock else None) if made else {}
-    return list(counts) == [Constant(1)]
+    return is_always(counts, 1)
 
 
 def _dataset_splits(loader: Loader) -> Iterator[Site]:
@@ -172,7 +170,7 @@ def _takes_a_share(site: Site) -> bool:
         parts = [node.comparisons[0].comparator, node.left.right if is_turn else None]
     elif isinstance(node, cst.Call) and site.name in known.RANK_SHARDED_DATASETS.words:
         if known.RANK_SHARDED_DATASETS.has_any(called_names(site)):
-            return can_run(site) and list(argument_values(site, "world_size", 2)) != [Constant(1)]
+            return can_run(site) and not is_always(argument_values(site, "world_size", 2), 1)
         parts = [node, node]
     elif isinstance(node, cst.Call) and site.name == "islice" and len(node.args) == 4:
         parts = [node.args[1].value, node.args[3].value]

@@ -16,7 +16,7 @@ from dplint.semantics.flow import Act
 from dplint.semantics.modules import Module
 from dplint.semantics.patterns import word_pattern
 from dplint.semantics.tree import receiver
-from dplint.semantics.values import Constant, Instance, Site, origin
+from dplint.semantics.values import Instance, Site, is_always, origin
 
 _SEVERAL_PROCESSES = re.compile(r"(?i)deepspeed|fsdp|ddp_|local_rank|torch\.distributed")
 
@@ -47,8 +47,8 @@ def _lightning_trainers(handover: Site) -> Iterator[Site]:
 
 def _adds_no_sampler(trainer: Site) -> bool:
     given = (argument_values(trainer, each) for each in known.LIGHTNING_SAMPLER_SWITCHES)
-    is_alone = list(argument_values(trainer, "devices")) == [Constant(1)]
-    return any(list(each) == [Constant(False)] for each in given) and not is_alone
+    is_alone = is_always(argument_values(trainer, "devices"), 1)
+    return any(is_always(each, False) for each in given) and not is_alone
 
 
 def unprepared_for_trainer(usage: Usage) -> Site | None:

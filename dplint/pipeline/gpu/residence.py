@@ -112,7 +112,7 @@ def _runs_before_loading(frame: Frame, reader: Site) -> bool:
 
 def _call_inputs(site: Site, node: cst.Call) -> Iterator[Site]:
     if frames := evident_callees(site):
-        yield from (each for frame in frames for each in outputs(frame))
+        yield from (each for frame in frames for each in frame.outputs())
         return
     if last_name(node) == "to" and any("cpu" in words(each) for each in node.args):
         return
@@ -124,9 +124,3 @@ def _call_inputs(site: Site, node: cst.Call) -> Iterator[Site]:
     runs_model = naming.MODEL_VARIABLE.search(last_name(called))
     if runs_model or any(name.startswith(keeps) for name in names):
         yield from (site.at(each.value) for each in node.args)
-
-
-def outputs(frame: Frame) -> list[Site]:
-    """What a function returns or yields."""
-    yielded = (each.value for each in frame.scope.all(cst.Yield) if each.value)
-    return [frame.at(node) for node in (*frame.scope.returned, *yielded)]

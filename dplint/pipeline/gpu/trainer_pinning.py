@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from dplint.pipeline.frameworks import workers as known
 from dplint.pipeline.gpu.devices import Transfer
-from dplint.pipeline.gpu.residence import outputs, transfer_behind
+from dplint.pipeline.gpu.residence import transfer_behind
 from dplint.semantics.arguments import argument_values
 from dplint.semantics.calls import called_names, invoke
 from dplint.semantics.patterns import word_pattern
@@ -23,7 +23,7 @@ def pinning_trainers(analysis: Analysis) -> Iterator[tuple[Site, Transfer]]:
             if not known.TRAINERS.has_any(called_names(call)):
                 continue
             given = argument_values(call, known.TRAINER_COLLATE)
-            batches = [s for value in given for f in invoke(value, call) for s in outputs(f)]
+            batches = [s for value in given for f in invoke(value, call) for s in f.outputs()]
             transfer = transfer_behind(batches)
             if transfer and not analysis.project.mentioning(known.TRAINER_PINNING):
                 yield call, transfer

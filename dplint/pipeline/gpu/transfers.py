@@ -9,15 +9,14 @@ from typing import NamedTuple
 import libcst as cst
 
 from dplint.pipeline import frameworks, naming
-from dplint.pipeline.datasets import Dataset, datasets_in
+from dplint.pipeline.datasets import Dataset, datasets_of
 from dplint.pipeline.gpu.devices import Transfer, moves_model, transfer_at, transfers_in
 from dplint.pipeline.gpu.placement import means_cpu
-from dplint.pipeline.gpu.residence import outputs, transfer_behind
-from dplint.pipeline.library import flattened
+from dplint.pipeline.gpu.residence import transfer_behind
 from dplint.pipeline.loaders import Loader, Switch
 from dplint.pipeline.samples.storage import own_accesses
 from dplint.semantics.attributes import stores
-from dplint.semantics.calls import called_names, invoke, reach
+from dplint.semantics.calls import called_names, reach
 from dplint.semantics.classes import class_mentions
 from dplint.semantics.conditions import can_run
 from dplint.semantics.dependence import sources
@@ -93,15 +92,15 @@ def _fills_attribute_once(site: Site) -> bool:
 
 
 def _producers(loader: Loader) -> tuple[list[Dataset], list[Frame]]:
-    collate = [frame for each in loader.collate_functions() for frame in invoke(each, loader.site)]
-    return datasets_in(flattened(loader.values("dataset"))), collate
+    collate = loader.collate_frames()
+    return datasets_of(loader), collate
 
 
 def device_data(loader: Loader) -> Transfer | None:
     """A transfer whose result comes out of the loader."""
     datasets, collate = _producers(loader)
     roots = [*collate, *(frame for dataset in datasets for frame in dataset.entries)]
-    samples = [site for frame in roots for site in outputs(frame)]
+    samples = [site for frame in roots for site in frame.outputs()]
     return transfer_behind([*samples, *loader.sites("dataset")])
 
 
@@ -166,7 +165,7 @@ def _clashes(
             if may_coincide(switch.conditions, transfer.conditions) and not means_cpu(
                 switch.conditions
             ):
-                always = all(isinstance(v, Constant) and v.value for v in loader.values(option))
+                always = loader.is_always_on(option)
                 yield Clash(option, switch, transfer, transfer.certain and always)
 
 

@@ -11,9 +11,8 @@ import libcst as cst
 from dplint.pipeline import frameworks
 from dplint.pipeline.distributed.preparers import prepared, preparer_of
 from dplint.pipeline.frameworks import loops as known
-from dplint.pipeline.library import passed_sites
 from dplint.pipeline.loaders import Loader, loader_of
-from dplint.semantics.arguments import arguments_of
+from dplint.semantics.arguments import arguments_of, given_to
 from dplint.semantics.bindings import EACH, Binding, unpack
 from dplint.semantics.calls import called_names, method_frame
 from dplint.semantics.classes import library_bases
@@ -113,7 +112,7 @@ def one_shot(value: Value, depth: int = _DEEPEST_WRAPPING) -> OneShot | None:
     if not isinstance(value, Opaque) or not isinstance(value.site.node, cst.Call):
         return None
     call = value.site
-    given = passed_sites(arguments_of(call))
+    given = given_to(call)
     if frameworks.ITERATORS.made(value.name):
         return OneShot(call, given)
     if call.name == "__iter__" and (owner := receiver(call.node)):
@@ -134,7 +133,7 @@ def is_progress_bar(call: Site) -> bool:
 def unpacking_behind(target: Site) -> Binding | None:
     """The assignment behind an unknown value that was unpacked, or taken by a loop."""
     scope = target.scope
-    found = [each for group in scope.bindings.values() for each in group]
+    found = [*scope.all_bindings]
     for clause in scope.all(cst.CompFor):
         found += (each for _, each in unpack(clause.target, clause.iter, (EACH,)))
     return next((each for each in found if each.target is target.node), None)

@@ -8,10 +8,9 @@ from typing import TYPE_CHECKING, NamedTuple
 import libcst as cst
 
 from dplint.pipeline import frameworks
-from dplint.pipeline.library import passed_sites
 from dplint.pipeline.loops.batch_sources import Source, names_loaders, source_at, source_behind
 from dplint.pipeline.samplers import Order, orders_of
-from dplint.semantics.arguments import arguments_of
+from dplint.semantics.arguments import given_to
 from dplint.semantics.conditions import can_run
 from dplint.semantics.containers import elements
 from dplint.semantics.patterns import use_pattern
@@ -55,7 +54,7 @@ def _applied(function: Site) -> CycledLoader | None:
     if not isinstance(node, cst.Call) or not node.args:
         return None
     call = function.at(node)
-    given = passed_sites(arguments_of(call))
+    given = given_to(call)
     if node.func is function.node:
         source = source_behind(given[0])
         return CycledLoader(call, function, given[0], source) if source else None

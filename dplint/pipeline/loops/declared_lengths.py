@@ -48,7 +48,7 @@ def fake_lengths(analysis: Analysis) -> Iterator[FakeLength]:
 
 def _fake_length(stream: Dataset, cls: Class) -> Iterator[FakeLength]:
     frame = stream.method("__len__")
-    for returned in map(frame.at, frame.scope.returned) if frame else ():
+    for returned in frame.returned() if frame else ():
         claimed = min(map(_size, returned.values()))
         if claimed < _SUSPICIOUS or _may_reach(stream, returned):
             continue

@@ -15,7 +15,7 @@ from dplint.semantics.arguments import argument_sites
 from dplint.semantics.callers import contexts
 from dplint.semantics.dependence import varies_with
 from dplint.semantics.tree import dotted, last_name, receiver, walk, words
-from dplint.semantics.values import Constant, Instance, Opaque, Site, may_be_same
+from dplint.semantics.values import Constant, Instance, Opaque, Site, is_always, may_be_same
 
 if TYPE_CHECKING:
     from dplint.semantics.analysis import Analysis
@@ -109,7 +109,7 @@ def _changes_length(use: _Use, runs: list[_Use]) -> bool:
 
 def _has_explicit_length(run: _Use) -> bool:
     given = argument_sites(run.site, "epoch_length", 2)
-    return any(list(site.values()) != [Constant(None)] for site in given)
+    return any(not is_always(site.values(), None) for site in given)
 
 
 def _data(call: Site) -> Site | None:

@@ -7,7 +7,8 @@ import re
 import libcst as cst
 
 from dplint.pipeline import frameworks
-from dplint.semantics.classes import library_bases, method
+from dplint.pipeline.library import is_a
+from dplint.semantics.classes import method
 from dplint.semantics.tree import dotted, last_name, receiver
 from dplint.semantics.values import Instance, Opaque, Site, Value, memoized, nothing
 
@@ -27,10 +28,10 @@ def engines_of(site: Site) -> list[Instance | Opaque]:
 
 
 def _is_engine(value: Value) -> bool:
-    if isinstance(value, Instance):
-        own_loop = method(value, "run") or method(value, "_internal_run")
-        return frameworks.IGNITE_ENGINES.has_any(library_bases(value.cls)) and not own_loop
-    return isinstance(value, Opaque) and frameworks.IGNITE_ENGINES.made(value.name)
+    own_loop = isinstance(value, Instance) and (
+        method(value, "run") or method(value, "_internal_run")
+    )
+    return not own_loop and is_a(value, frameworks.IGNITE_ENGINES)
 
 
 def _handled_engines(parameter: Site) -> list[Site]:

@@ -9,9 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import libcst as cst
 
 from dplint.pipeline import frameworks
-from dplint.pipeline.distributed.parallelism import is_mentioned
 from dplint.pipeline.frameworks import loops as known
-from dplint.pipeline.library import passed_sites
 from dplint.pipeline.loaders import Loader
 from dplint.pipeline.loops.batch_sources import (
     OneShot,
@@ -24,7 +22,7 @@ from dplint.pipeline.loops.peeks import taken_from
 from dplint.pipeline.loops.repetition import repeated_passes, runs_again
 from dplint.pipeline.loops.rounds import counts_epochs, header_of, own_updates, parts_of, runs_in
 from dplint.pipeline.passes import lightning_handover, usage_of
-from dplint.semantics.arguments import arguments_of
+from dplint.semantics.arguments import given_to
 from dplint.semantics.bindings import Kind
 from dplint.semantics.callers import callers
 from dplint.semantics.calls import evident_callees
@@ -86,7 +84,7 @@ def spent_under_lightning(analysis: Analysis) -> Iterator[SpentIterator]:
         hook = frame.scope
         for returned in map(frame.at, hook.returned if hook.name == "train_dataloader" else ()):
             is_hook = lightning_handover([Use(Act.RETURNED, returned)])
-            if not is_hook or is_mentioned(analysis, known.LIGHTNING_RELOADS):
+            if not is_hook or analysis.mentions_any(known.LIGHTNING_RELOADS):
                 continue
             finite = (each for each in returned.values() if not _is_endless(each))
             for iterator in filter(_source_of, filter(None, map(one_shot, finite))):
@@ -182,7 +180,7 @@ def _is_rebound_from_inside(held: Site) -> bool:
 
 def _drained(site: Site) -> list[Site]:
     """`a` and `b` in `tqdm(enumerate(zip(a, b)))`, but not `a` in `zip(range(4), a)`."""
-    given = passed_sites(arguments_of(site))
+    given = given_to(site)
     if given and (site.name in _WHOLE_PASS or is_progress_bar(site)):
         return _drained(given[0])
     if site.name == "zip" and not any(each.name in (*_COUNTERS, "islice") for each in given):

@@ -14,7 +14,7 @@ from dplint.semantics.callers import call_stacks
 from dplint.semantics.calls import called_names
 from dplint.semantics.dependence import varies_with
 from dplint.semantics.tree import last_name, subscript_key, walk
-from dplint.semantics.values import Constant, Site
+from dplint.semantics.values import Site, is_always
 
 _COUNTERS = ("range", "trange", "count", "tqdm")
 
@@ -36,7 +36,7 @@ def repeated_passes(usage: Usage) -> Iterator[RepeatedPass]:
     for start in usage.starts:
         if isinstance(start.node, cst.Call) and start.name == "run":
             epochs = argument_values(start, "max_epochs", 1)
-            if epochs and list(epochs) != [Constant(1)]:
+            if epochs and not is_always(epochs, 1):
                 yield RepeatedPass([start], start, start)
         elif RESTARTING_ITERATORS.has_any(called_names(start)):
             yield RepeatedPass([start], start, start)
@@ -78,5 +78,5 @@ def _is_picked_by(start: Site, loop: cst.For) -> bool:
 def runs_again(loop: Site) -> bool:
     """False for a loop over `range(1)`."""
     counted = loop.at(cst.ensure_type(loop.node, cst.For).iter)
-    is_once = list(argument_values(counted, "stop", 0)) == [Constant(1)]
+    is_once = is_always(argument_values(counted, "stop", 0), 1)
     return not (is_once and len(arguments_of(counted)) == 1)

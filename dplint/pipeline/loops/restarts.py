@@ -122,7 +122,7 @@ def _reads_many_batches(peek: Peek, source: Source, loop: Site) -> bool:
     """For a loop that is not seen to train, such as one that evaluates."""
     stack = peek.take.stack()
     below = stack[: next(at for at, each in enumerate(stack) if lies_in(each, loop))]
-    if not all(_is_made_from(list(map(s.at, s.scope.returned)), peek) for s in below):
+    if not all(_is_made_from(s.frame.returned(), peek) for s in below):
         return False
     if holds_a_pass(loop):
         return False

@@ -10,9 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import libcst as cst
 
 from dplint.pipeline import frameworks, naming
-from dplint.pipeline.datasets import Dataset, datasets_in
-from dplint.pipeline.gpu.residence import outputs
-from dplint.pipeline.library import flattened
+from dplint.pipeline.datasets import Dataset, datasets_of
 from dplint.pipeline.lightning import cuts_epochs
 from dplint.pipeline.loaders import Loader
 from dplint.pipeline.models import TrainedModels, lightning_module
@@ -24,7 +22,7 @@ from dplint.semantics.dependence import assigned, sources
 from dplint.semantics.flow import Act, Use
 from dplint.semantics.names import definitions
 from dplint.semantics.tree import code, dotted, last_name, receiver, walk, words
-from dplint.semantics.values import Constant, Frame, Generator, Instance, Site, Value
+from dplint.semantics.values import Frame, Generator, Instance, Site, Value
 
 if TYPE_CHECKING:
     from dplint.semantics.analysis import Analysis
@@ -55,7 +53,7 @@ class EarlyFetch(NamedTuple):
 
 
 def early_fetch(loader: Loader) -> EarlyFetch | None:
-    streams = [each for each in datasets_in(flattened(loader.values("dataset"))) if each.is_stream]
+    streams = [each for each in datasets_of(loader) if each.is_stream]
     if not streams:
         return None
     usage = usage_of(loader)
@@ -65,7 +63,7 @@ def early_fetch(loader: Loader) -> EarlyFetch | None:
     if query is None or (usage.role is Role.EVALUATION and not usage.lightning):
         return None
     workers = loader.switches("num_workers")
-    always = all(isinstance(each, Constant) and each.value for each in loader.values("num_workers"))
+    always = loader.is_always_on("num_workers")
     is_sized = streams[0].method("__len__") or (usage.lightning and cuts_epochs(usage.lightning))
     lightning = None if is_sized else usage.lightning
     causes = {
@@ -91,7 +89,7 @@ def early_fetches_without_loader(analysis: Analysis) -> Iterator[EarlyFetch]:
 
 
 def _given_to_lightning(frame: Frame) -> Iterator[tuple[Site, Site, Iterable[Value]]]:
-    for site in outputs(frame) if frame.scope.name == "train_dataloader" else ():
+    for site in frame.outputs() if frame.scope.name == "train_dataloader" else ():
         if lightning_handover([Use(Act.RETURNED, site)]):
             yield site, site, [Generator(frame)] if frame.scope.all(cst.Yield) else site.values()
     for call in frame.calls():
@@ -179,7 +177,7 @@ def _is_last_round(site: Site, loop: cst.CSTNode) -> bool:
 def _replays(frame: Frame) -> bool:
     """Whether the items are drawn from a memory that outlives updates, so age does not matter."""
     own_calls = [call for each in reach([frame], depth=2) for call in each.calls()]
-    for site in sources(outputs(frame), into_calls=False):
+    for site in sources(frame.outputs(), into_calls=False):
         node = site.node
         if naming.REPLAY.search(last_name(node)):
             return True

@@ -7,10 +7,9 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from dplint.pipeline.library import passed_sites
 from dplint.pipeline.loops.batch_sources import source_at, source_behind
 from dplint.pipeline.passes import is_update
-from dplint.semantics.arguments import arguments_of
+from dplint.semantics.arguments import given_to
 from dplint.semantics.callers import call_stacks
 from dplint.semantics.calls import evident_callees
 from dplint.semantics.conditions import can_run
@@ -77,7 +76,7 @@ def own_updates(region: Site, depth: int = _DEEPEST_CALL) -> Iterator[Site]:
 
 def _is_given_a_loader(call: Site) -> bool:
     """`train_step(model, loader)` is an epoch, whatever it is called."""
-    return call.name != "backward" and any(map(source_at, passed_sites(arguments_of(call))))
+    return call.name != "backward" and any(map(source_at, given_to(call)))
 
 
 def lies_in(site: Site, loop: Site) -> bool:

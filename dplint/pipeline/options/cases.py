@@ -13,7 +13,6 @@ from itertools import islice
 
 import libcst as cst
 
-from dplint.pipeline.library import passed_sites
 from dplint.pipeline.options.scenarios import (
     ANYWAY,
     MOST_SCENARIOS,
@@ -30,7 +29,7 @@ from dplint.pipeline.options.scenarios import (
     together,
 )
 from dplint.pipeline.options.settings import Branch, assignments, branches_to, setting_name
-from dplint.semantics.arguments import arguments_of
+from dplint.semantics.arguments import given_to
 from dplint.semantics.bindings import Kind
 from dplint.semantics.callers import callers
 from dplint.semantics.calls import evident_callees
@@ -49,6 +48,7 @@ from dplint.semantics.values import (
     Site,
     Value,
     memoized,
+    names_a_class,
 )
 from dplint.semantics.variables import parameter_sources, unpacked
 
@@ -169,7 +169,7 @@ def _from_values(site: Site) -> list[Case]:
 def _is_given(value: Value) -> bool:
     if isinstance(value, Opaque):
         is_made = isinstance(value.site.node, cst.Call) and value.name.endswith("()")
-        return is_made and value.name.rpartition(".")[2][:1].isupper()
+        return is_made and names_a_class(value.name)
     return not isinstance(value, Library)
 
 
@@ -324,7 +324,7 @@ def _subscript(site: Site) -> list[Case]:
 
 
 def _call(site: Site) -> list[Case]:
-    given = passed_sites(arguments_of(site))
+    given = given_to(site)
     if site.name in ("int", "bool") and len(given) == 1:
         return cases(given[0])
     if site.name == "min" and given:
@@ -342,7 +342,7 @@ def _call(site: Site) -> list[Case]:
     frames = [f for f in evident_callees(site) if f.scope.name != "__init__"]
     if len(frames) != 1 or frames[0].scope.all(cst.Yield):
         return []
-    returned = map(frames[0].at, frames[0].scope.returned)
+    returned = frames[0].returned()
     return _by_priority((branches_to(each, site), cases(each)) for each in returned)
 
 

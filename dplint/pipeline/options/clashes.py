@@ -11,7 +11,6 @@ import libcst as cst
 
 from dplint.pipeline import frameworks, naming
 from dplint.pipeline.frameworks import options
-from dplint.pipeline.library import passed_sites
 from dplint.pipeline.loaders import Loader
 from dplint.pipeline.options.option_cases import (
     call_of,
@@ -31,10 +30,10 @@ from dplint.pipeline.options.scenarios import (
     subjects,
     together,
 )
-from dplint.semantics.arguments import argument_values, arguments_of
+from dplint.semantics.arguments import argument_values, given_to
 from dplint.semantics.classes import library_bases
 from dplint.semantics.tree import receiver
-from dplint.semantics.values import Constant, Instance, Opaque, Site, Value, library_name
+from dplint.semantics.values import Constant, Instance, Opaque, Site, Value, is_always, library_name
 
 _MODE = re.compile(r"(?i)train|mode$|split|phase|stage|flag|test|eval|val(id|$)")
 _ASKS_ABOUT_STREAM = re.compile(r"(?i)isinstance|issubclass|hasattr|type\(|iter|stream|map_?style")
@@ -166,7 +165,7 @@ def _stream_test(loader: Loader) -> Site | None:
         node = test.node
         if isinstance(node, cst.BooleanOperation) and isinstance(node.operator, cst.And):
             tests += (test.at(node.left), test.at(node.right))
-        given = passed_sites(arguments_of(test)) if test.name == "isinstance" else []
+        given = given_to(test) if test.name == "isinstance" else []
         if (
             len(given) == 2
             and given[0].code() in map(Site.code, loader.sites("dataset"))
@@ -193,7 +192,7 @@ def _is_stream_value(value: Value) -> bool:
         return False
     call, owner = value.site, receiver(value.site.node)
     if options.STREAMING_ON_REQUEST.made(value.name):
-        return list(argument_values(call, "streaming")) == [Constant(True)]
+        return is_always(argument_values(call, "streaming"), True)
     if owner and call.name in options.STREAM_METHODS:
         earlier = [each for each in call.at(owner).values() if each != value]
         names = (each for each in earlier if len(library_name(each)) < len(value.name))

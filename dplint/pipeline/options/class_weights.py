@@ -9,11 +9,10 @@ from typing import TYPE_CHECKING, NamedTuple
 import libcst as cst
 
 from dplint.pipeline.frameworks import options
-from dplint.pipeline.library import passed_sites
 from dplint.pipeline.loaders import loader_of
-from dplint.semantics.arguments import argument_sites, arguments_of
+from dplint.semantics.arguments import argument_sites, given_to
 from dplint.semantics.bindings import EACH, Kind
-from dplint.semantics.callers import contexts
+from dplint.semantics.callers import in_each_context
 from dplint.semantics.calls import called_names, callees
 from dplint.semantics.conditions import can_run
 from dplint.semantics.dependence import assigned, stored_definitions
@@ -21,7 +20,7 @@ from dplint.semantics.flow import Act, Holder, Use, follow
 from dplint.semantics.names import Definition
 from dplint.semantics.patterns import word_pattern
 from dplint.semantics.tree import COMPREHENSIONS, dotted, receiver, subscript_key, words
-from dplint.semantics.values import Constant, Library, Site, memoized, nothing
+from dplint.semantics.values import Library, Site, constants, memoized, nothing
 
 if TYPE_CHECKING:
     from dplint.semantics.analysis import Analysis
@@ -48,7 +47,7 @@ def class_weights(analysis: Analysis) -> Iterator[ClassWeights]:
     for frame in analysis.frames_matching(word_pattern(*names)):
         for call in (each for each in frame.calls() if each.name in names):
             if options.WEIGHTED_SAMPLERS.has_any(called_names(call)):
-                for sampler in filter(can_run, (each.at(call.node) for each in contexts(frame))):
+                for sampler in filter(can_run, in_each_context(call)):
                     yield from _class_weights(sampler)
 
 
@@ -72,7 +71,7 @@ def _draws_many(sampler: Site, weights: Site, written: Site) -> bool:
     """A few weights may be for as few samples, unless the epoch is far longer."""
     length = len(getattr(written.node, "elements", ()))
     for count in argument_sites(sampler, "num_samples", 1):
-        numbers = [each.value for each in count.values() if isinstance(each, Constant)]
+        numbers = constants(count.values())
         if count.code() == f"len({weights.code()})" or any(
             isinstance(each, int) and each <= 4 * length for each in numbers
         ):
@@ -181,7 +180,7 @@ def _of_operation(site: Site, node: cst.BinaryOperation) -> list[Site]:
 
 
 def _is_class_count(site: Site) -> bool:
-    given = passed_sites(arguments_of(site))
+    given = given_to(site)
     if site.name == "len" and len(given) == 1:
         found = _over_classes(given[0])
         return any(not isinstance(each.node, cst.List | cst.Tuple) for each in found)
@@ -190,16 +189,16 @@ def _is_class_count(site: Site) -> bool:
 
 def _of_call(call: Site) -> list[Site]:
     if frames := callees(call):
-        returned = (frame.at(node) for frame in frames for node in frame.scope.returned)
+        returned = (node for frame in frames for node in frame.returned())
         return [each for site in filter(can_run, returned) for each in _per_class(site)]
-    given, owner = passed_sites(arguments_of(call)), receiver(call.node)
+    given, owner = given_to(call), receiver(call.node)
     if call.name in options.PER_CLASS_FUNCTIONS:
         # A dataset may well have one sample for each of the distinct patients or files.
         counts = call.name not in ("unique", "set") or _is_about_labels(call)
         return [call] * (counts and "return_" not in words(call.node))
     if owner and call.name in ("size", "count") and not given:
         grouped = call.at(owner.value if isinstance(owner, cst.Subscript) else owner)
-        keys = passed_sites(arguments_of(grouped)) if grouped.name == "groupby" else []
+        keys = given_to(grouped) if grouped.name == "groupby" else []
         return [call] * any(map(_is_about_labels, keys))
     if call.name in options.SIZED_ARRAYS:
         return [call] * any(map(_is_class_count, given[:1]))

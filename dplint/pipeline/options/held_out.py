@@ -22,7 +22,7 @@ from dplint.pipeline.options.scenarios import (
 from dplint.pipeline.passes import Role, Usage
 from dplint.semantics.arguments import argument_values
 from dplint.semantics.tree import last_name, walk
-from dplint.semantics.values import Constant, Site, origin
+from dplint.semantics.values import Constant, Site, constants, is_always, origin
 
 _TRAINS = re.compile(r"(?i)(is_?|for_)?train(ing)?(_?(mode|flag))?")
 _EVALUATES = re.compile(
@@ -65,11 +65,9 @@ def _names_evaluation(name: str) -> bool:
 
 def _asks_for_held_out(dataset: Site) -> bool:
     """`MNIST(root, train=False)` or `ImageNet(root, split="val")`."""
-    splits = [
-        each.value for each in argument_values(dataset, "split") if isinstance(each, Constant)
-    ]
+    splits = constants(argument_values(dataset, "split"))
     is_named = len(splits) == 1 and _EVALUATION_SPLIT.fullmatch(str(splits[0]))
-    return bool(is_named) or list(argument_values(dataset, "train")) == [Constant(False)]
+    return bool(is_named) or is_always(argument_values(dataset, "train"), False)
 
 
 def _is_for_hook(loader: Loader) -> bool:

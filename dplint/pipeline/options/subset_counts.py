@@ -9,16 +9,15 @@ from typing import TYPE_CHECKING, NamedTuple
 import libcst as cst
 
 from dplint.pipeline import frameworks
-from dplint.pipeline.library import passed_sites
+from dplint.pipeline.library import is_a
 from dplint.pipeline.loaders import Loader, loader_of
-from dplint.semantics.arguments import argument_sites, arguments_of
+from dplint.semantics.arguments import argument_sites, given_to
 from dplint.semantics.callers import contexts
-from dplint.semantics.classes import library_bases
 from dplint.semantics.conditions import can_run
 from dplint.semantics.containers import key_of, lookup
-from dplint.semantics.dependence import assigned, sources, stored_definitions
+from dplint.semantics.dependence import earlier_values, sources
 from dplint.semantics.tree import subscript_key
-from dplint.semantics.values import Frame, Instance, Site, Value, library_name, origin
+from dplint.semantics.values import Frame, Instance, Site, Value, origin
 
 if TYPE_CHECKING:
     from dplint.semantics.analysis import Analysis
@@ -39,8 +38,7 @@ class Miscount(NamedTuple):
 
 
 def miscounts(analysis: Analysis) -> Iterator[Miscount]:
-    [word] = frameworks.SUBSET_SAMPLERS.words
-    if word not in analysis.module.code and not analysis.project.mentioning(word):
+    if not analysis.mentions_any(frameworks.SUBSET_SAMPLERS.words):
         return
     for frame in analysis.frames_matching(_DIVISION):
         for node, total, divisor in _divisions(frame):
@@ -66,9 +64,9 @@ def _lengths(site: Site, depth: int = _DEEPEST_TRACE) -> Iterator[Site]:
         if site.name == "len":
             yield site
             return
-        earlier = passed_sites(arguments_of(site))
+        earlier = given_to(site)
     elif isinstance(node, cst.Name | cst.Attribute):
-        earlier = [each for made in stored_definitions(site) for each in assigned(made)]
+        earlier = earlier_values(site)
     elif isinstance(node, cst.Subscript) and (key := subscript_key(node)):
         entries = lookup(site.at(node.value).evident_values(), key_of(site.at(key)))
         earlier = [source for source, _ in entries if isinstance(source, Site)]
@@ -113,27 +111,26 @@ def _is_looped_over(site: Site) -> bool:
 
 def _subset_sampler(value: Value) -> Site | None:
     made = origin(value)
-    inherits = isinstance(value, Instance) and (
-        value.cls.scope.name in frameworks.SUBSET_SAMPLERS.words
-        or frameworks.SUBSET_SAMPLERS.has_any(library_bases(value.cls))
+    is_namesake = (
+        isinstance(value, Instance) and value.cls.scope.name in frameworks.SUBSET_SAMPLERS.words
     )
-    if made is None or not (inherits or frameworks.SUBSET_SAMPLERS.made(library_name(value))):
+    if made is None or not (is_namesake or is_a(value, frameworks.SUBSET_SAMPLERS)):
         return None
     return None if any(map(_is_every_index, argument_sites(made, "indices", 0))) else made
 
 
 def _is_every_index(site: Site, depth: int = _DEEPEST_TRACE) -> bool:
     """`range(len(dataset))` and the like, as a way to shuffle."""
-    given = passed_sites(arguments_of(site))
+    given = given_to(site)
     if site.name in ("range", "arange", "randperm", "permutation") and len(given) == 1:
         return next(_lengths(given[0]), None) is not None
     if site.name != "list" or not given:
-        given = [each for found in stored_definitions(site) for each in assigned(found)]
+        given = earlier_values(site)
     return bool(depth and given) and all(_is_every_index(each, depth - 1) for each in given)
 
 
 def _measured(length: Site) -> Site:
-    return passed_sites(arguments_of(length))[0]
+    return given_to(length)[0]
 
 
 def _measures_dataset(length: Site, loader: Loader) -> bool:

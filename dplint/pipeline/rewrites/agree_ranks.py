@@ -21,7 +21,7 @@ def agree_ranks(found: Disagreement) -> Fix:
         generator = import_name(editor, call, "torch", "Generator")
         editor.add_argument(call, f"generator={generator}().manual_seed(0)")
         return editor.done("Split with a generator that all ranks seed alike")
-    if argument.scope is not call.scope or not call.scope.is_inside(argument.node, call.node):
+    if not argument.is_inside(call):
         raise NoFixError("the argument is worked out elsewhere, and may have other uses")
     if found.fault is Fault.LOCAL_RANK:
         editor.guess("torch's default process group holds the ranks that share the data")

@@ -12,8 +12,7 @@ from dplint.fixing.edits import Fix, NoFixError
 from dplint.pipeline.datasets import Dataset
 from dplint.pipeline.samples.index_traces import Source
 from dplint.pipeline.samples.indexing import IgnoredIndex
-from dplint.pipeline.samples.picks import is_own_attribute
-from dplint.semantics.bindings import Binding
+from dplint.semantics.bindings import place_of
 from dplint.semantics.classes import lineage, methods_matching, subclasses
 from dplint.semantics.dependence import sources
 from dplint.semantics.patterns import attribute_pattern
@@ -30,7 +29,7 @@ def use_index(ignored: IgnoredIndex, dataset: Dataset) -> Fix:
         raise NoFixError("only a cursor into stored samples can be turned into the index")
     if (
         key is None
-        or not is_own_attribute(pick.at(key))
+        or not pick.at(key).is_own_attribute
         or pick.scope is not ignored.parameter.scope
     ):
         raise NoFixError("the cursor is not used as a key in the method that has the index")
@@ -40,11 +39,7 @@ def use_index(ignored: IgnoredIndex, dataset: Dataset) -> Fix:
     frames = list(methods_matching(made, attribute_pattern(cursor)))
     reads = [f.at(n) for f in frames for n in f.scope.reads.get(_variable(f, cursor), ())]
     bookkeeping = list(_bookkeeping(frames, cursor))
-    keys = [
-        r
-        for r in reads
-        if not any(r.scope is b.scope and r.scope.is_inside(r.node, b.node) for b in bookkeeping)
-    ]
+    keys = [r for r in reads if not any(r.is_inside(b) for b in bookkeeping)]
     caches = [_cache_of(read, pick) for read in keys]
     _require_counting_from_first(bookkeeping, keys)
     for cache in caches:
@@ -91,7 +86,7 @@ def _cache_of(read: Site, pick: Site) -> Site:
         is_key
         and isinstance(outer, cst.Subscript)
         and read.scope is pick.scope
-        and is_own_attribute(read.at(outer.value))
+        and read.at(outer.value).is_own_attribute
     ):
         raise NoFixError("the cursor is also used for something else")
     return read.at(outer.value)
@@ -118,9 +113,7 @@ def _require_index_order(editor: Editor, cache: Site, dataset: Dataset, made: In
     filled = [cache]
     for frame in methods_matching(made, attribute_pattern(cache.name)):
         scope, variable = frame.scope, _variable(frame, cache.name)
-        changes = (
-            e.target if isinstance(e, Binding) else e for e in scope.changes.get(variable, ())
-        )
+        changes = (place_of(e) for e in scope.changes.get(variable, ()))
         for change in changes:
             filled += (frame.at(getattr(loop, "iter", loop)) for loop in scope.loops_around(change))
     if any(_OTHER_ORDER.search(site.name) for site in sources(filled)):

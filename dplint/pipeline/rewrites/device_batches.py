@@ -10,16 +10,16 @@ from dplint.fixing.editor import Editor
 from dplint.fixing.edits import Fix, NoFixError
 from dplint.fixing.imports import RUNTIME, import_name
 from dplint.pipeline import frameworks
-from dplint.pipeline.datasets import Dataset, datasets_in, towards_loader
+from dplint.pipeline.datasets import Dataset, datasets_in, datasets_of, towards_loader
 from dplint.pipeline.gpu.devices import transfers_in
-from dplint.pipeline.gpu.residence import outputs
 from dplint.pipeline.gpu.transfers import Clash, sample_transfers
-from dplint.pipeline.library import flattened, passed_sites
+from dplint.pipeline.library import flattened
 from dplint.pipeline.loaders import Loader, loader_of
 from dplint.pipeline.passes import usage_of
 from dplint.pipeline.rewrites.device_moves import device_text, moved_parts, remove_transfer
+from dplint.semantics.arguments import passed_sites
 from dplint.semantics.callers import callers, constructions
-from dplint.semantics.calls import invoke, reach
+from dplint.semantics.calls import reach
 from dplint.semantics.classes import library_bases, lineage, subclasses
 from dplint.semantics.flow import Act, Holder, Use, follow
 from dplint.semantics.patterns import use_pattern
@@ -33,7 +33,7 @@ def move_batches_of(dataset: Dataset) -> Fix:
     for member in _family(dataset):
         transfers = [each.site for each in sample_transfers(member)]
         if transfers:
-            samples = [site for frame in member.entries for site in outputs(frame)]
+            samples = [site for frame in member.entries for site in frame.outputs()]
             _require_no_other_callers(editor, transfers, member.sample_code)
             _rewrite(editor, samples, transfers, _loaders_of(editor, member), member)
     return editor.done(_MESSAGE)
@@ -41,7 +41,7 @@ def move_batches_of(dataset: Dataset) -> Fix:
 
 def resolve_clash(clash: Clash, loader: Loader, all_loaders: list[Loader]) -> Fix:
     editor, site = Editor(), clash.transfer.site
-    for dataset in datasets_in(flattened(loader.values("dataset"))):
+    for dataset in datasets_of(loader):
         made = dataset.made
         if any(each.site.node is site.node for each in sample_transfers(dataset)):
             return move_batches_of(dataset)
@@ -50,7 +50,7 @@ def resolve_clash(clash: Clash, loader: Loader, all_loaders: list[Loader]) -> Fi
             if site in tensors:
                 _rewrite(editor, tensors, [site], _loaders_of(editor, dataset), dataset)
                 return editor.done(_MESSAGE)
-    roots = [frame for each in loader.collate_functions() for frame in invoke(each, loader.site)]
+    roots = loader.collate_frames()
     frames = list(reach(roots))
     transfers = [each.site for frame in frames for each in transfers_in(frame)]
     if site not in transfers or len(roots) > 1:
@@ -59,16 +59,14 @@ def resolve_clash(clash: Clash, loader: Loader, all_loaders: list[Loader]) -> Fi
     sharing = [each for each in all_loaders if _collates_with(each, roots[0])]
     _require_only_use(editor, roots[0], sharing)
     for each in sharing:
-        [root] = (
-            frame for function in each.collate_functions() for frame in invoke(function, each.site)
-        )
+        [root] = each.collate_frames()
         moved = [t.site for frame in reach([root]) for t in transfers_in(frame)]
-        _rewrite(editor, outputs(root), moved, [each], None)
+        _rewrite(editor, root.outputs(), moved, [each], None)
     return editor.done(_MESSAGE)
 
 
 def _collates_with(loader: Loader, root: Frame) -> bool:
-    frames = [f for each in loader.collate_functions() for f in invoke(each, loader.site)]
+    frames = loader.collate_frames()
     if len(frames) > 1 and any(frame.scope is root.scope for frame in frames):
         raise NoFixError("a loader chooses among several collate functions")
     return any(frame.scope is root.scope for frame in frames)

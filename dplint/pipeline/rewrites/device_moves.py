@@ -78,7 +78,7 @@ def _spellings(editor: Editor, device: Site, loader: Loader) -> Iterator[str]:
     if _means_the_same(device, loader.site):
         yield text_of(device)
     node, owner = device.node, device.frame.receiver
-    is_stored = isinstance(node, cst.Attribute) and device.scope.is_self(node.value)
+    is_stored = device.is_own_attribute
     dataset = owner if is_stored and isinstance(owner, Instance) else None
     found = stores(dataset, device.name) if dataset else definitions(device)
     if len(found) == 1 and found[0].frame.scope.parent is None and isinstance(node, cst.Name):
@@ -125,7 +125,7 @@ def _imported(editor: Editor, device: Site, place: Site) -> Iterator[str]:
     [definition] = definitions(device)
     if definition.conditions:
         return
-    for binding in (each for group in module.scope.bindings.values() for each in group):
+    for binding in module.scope.all_bindings:
         source = binding.imported
         if (
             source
@@ -170,7 +170,7 @@ def _same_tensor(site: Site) -> list[Site]:
     if isinstance(node, cst.Call):
         if site.name in _RESHAPES and (owner := receiver(node)):
             return [site.at(owner)]
-        return [frame.at(each) for frame in evident_callees(site) for each in frame.scope.returned]
+        return [each for frame in evident_callees(site) for each in frame.returned()]
     found = definitions(site) if isinstance(node, cst.Name) else []
     for definition in found:
         binding, frame = definition.binding, definition.frame

@@ -9,11 +9,10 @@ import libcst as cst
 from dplint.fixing.editor import Editor, text_of
 from dplint.fixing.edits import Fix, NoFixError
 from dplint.fixing.imports import import_name
-from dplint.pipeline.library import passed_sites
 from dplint.pipeline.rng.generator_copies import GeneratorCopy
 from dplint.pipeline.rng.randomness import Seeding, drawn_generator
 from dplint.pipeline.rng.repeated_seeds import Place, RepeatedSeed
-from dplint.semantics.arguments import arguments_of
+from dplint.semantics.arguments import arguments_of, given_to
 from dplint.semantics.classes import class_mentions
 from dplint.semantics.patterns import word_pattern
 from dplint.semantics.tree import dotted, last_name
@@ -79,7 +78,7 @@ def _held_by_self(draw: Site) -> tuple[Frame, str]:
     """The method that draws or hands on the generator, and its name for it."""
     outermost = draw.stack()[-1]
     frame, owner = outermost.frame, outermost.frame.receiver
-    given = [drawn_generator(draw)] if outermost == draw else passed_sites(arguments_of(outermost))
+    given = [drawn_generator(draw)] if outermost == draw else given_to(outermost)
     wanted = drawn_generator(draw)
     made = {getattr(v, "site", None) for v in wanted.values()} if wanted else set()
     for site in filter(None, given):
@@ -136,7 +135,7 @@ def vary_seed(found: RepeatedSeed) -> Fix:
 def _given_seed(seeding: Seeding, within: Site) -> Site:
     """The seed as written in the function of `within`, since a helper has other callers."""
     for call in seeding.call.stack() if seeding.seed else ():
-        given = passed_sites(arguments_of(call)) if call.scope is within.scope else []
+        given = given_to(call) if call.scope is within.scope else []
         if given and (call == seeding.call or (len(given) == 1 and "seed" in call.name.lower())):
             return given[0]
     raise NoFixError("the seed is set in another function, which may have other callers")

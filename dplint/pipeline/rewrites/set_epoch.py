@@ -12,6 +12,7 @@ from dplint.fixing.edits import Fix, NoFixError
 from dplint.fixing.imports import import_name
 from dplint.pipeline import frameworks
 from dplint.pipeline.distributed.epochs import Fault, StaleEpoch
+from dplint.pipeline.library import is_a
 from dplint.pipeline.loaders import Loader, loader_of
 from dplint.pipeline.samplers import samplers_of
 from dplint.semantics.attributes import stores
@@ -192,7 +193,5 @@ def _always_has_epochs(loader: Loader, path: str) -> bool:
 
 
 def _has_epochs(value: Value) -> bool:
-    if isinstance(value, Instance):
-        inherits = frameworks.DISTRIBUTED_SAMPLERS.has_any(library_bases(value.cls))
-        return inherits or method(value, "set_epoch") is not None
-    return frameworks.DISTRIBUTED_SAMPLERS.made(library_name(value))
+    has_own = isinstance(value, Instance) and method(value, "set_epoch") is not None
+    return has_own or is_a(value, frameworks.DISTRIBUTED_SAMPLERS)

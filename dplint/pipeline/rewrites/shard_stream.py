@@ -12,7 +12,7 @@ from dplint.pipeline.passes import usage_of
 from dplint.pipeline.rng.randomness import runs_before
 from dplint.pipeline.rng.shuffles import shuffles_in
 from dplint.pipeline.workers.stream_copies import CopiedStream, knows_rank
-from dplint.semantics.bindings import Binding
+from dplint.semantics.bindings import place_of
 from dplint.semantics.dependence import sources
 from dplint.semantics.tree import dotted, walk
 from dplint.semantics.values import Site
@@ -65,6 +65,6 @@ def _is_buffer(site: Site, all_sources: list[Site]) -> bool:
     """A list that the loop over another source fills."""
     scope = site.scope
     changes = scope.changes.get(dotted(site.node), ())
-    nodes = (each.target if isinstance(each, Binding) else each for each in changes)
+    nodes = (place_of(each) for each in changes)
     walked = {getattr(loop, "iter", None) for node in nodes for loop in scope.loops_around(node)}
     return any(other.node in walked and other != site for other in all_sources)

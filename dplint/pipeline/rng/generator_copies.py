@@ -14,18 +14,18 @@ from dplint.pipeline.frameworks import workers as known
 from dplint.pipeline.rng.randomness import generator_kind, given_generator
 from dplint.pipeline.rng.renewals import is_renewed
 from dplint.pipeline.workers.streams import stream_of
-from dplint.pipeline.workers.worker_code import WorkerCode, family_of, is_related, worker_code_with
+from dplint.pipeline.workers.worker_code import WorkerCode, is_related, worker_code_with
 from dplint.pipeline.workers.worker_pools import Workers, start_code, workers_of
 from dplint.pipeline.workers.worker_shares import worker_splits
 from dplint.semantics.arguments import argument_values
 from dplint.semantics.attributes import stores
 from dplint.semantics.callers import callers
 from dplint.semantics.calls import is_plainly_named
-from dplint.semantics.classes import methods_matching, subclasses
+from dplint.semantics.classes import family_of, methods_matching, subclasses
 from dplint.semantics.conditions import can_run, truth
 from dplint.semantics.flow import Act, Holder, Use, follow
 from dplint.semantics.patterns import attribute_pattern, followed_by, word_pattern
-from dplint.semantics.tree import last_name, receiver, words
+from dplint.semantics.tree import assigned_by, last_name, receiver, words
 from dplint.semantics.values import Class, Frame, Instance, Site, library_name
 from dplint.semantics.variables import parameter_sources
 
@@ -156,7 +156,7 @@ def _may_be_left_out(parameter: Site, default: Site) -> bool:
 def _namesakes(made: Site) -> Iterator[Site]:
     """Where a generator goes by its name alone, since classes are joined or chosen at run time."""
     step, name, analysis = made.scope.step_of(made.node), _holder_name(made), made.analysis
-    target = step.targets[0].target if isinstance(step, cst.Assign) else None
+    target = assigned_by(step)
     owner = made.frame.receiver
     if isinstance(target, cst.Subscript):
         # `options["rng"] = ...`, for the constructors in this file.

@@ -5,10 +5,11 @@ from __future__ import annotations
 from itertools import chain
 from typing import NamedTuple
 
+from dplint.pipeline.datasets import datasets_of
 from dplint.pipeline.frameworks import workers as known
 from dplint.pipeline.loaders import Loader
 from dplint.pipeline.rng.renewals import reseeds_transforms
-from dplint.pipeline.workers.worker_pools import UNSEEN, datasets_of, loader_workers, start_code
+from dplint.pipeline.workers.worker_pools import UNSEEN, loader_workers, start_code
 from dplint.semantics.calls import function_values
 from dplint.semantics.classes import library_bases
 from dplint.semantics.conditions import can_run

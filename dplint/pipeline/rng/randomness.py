@@ -9,8 +9,7 @@ from typing import NamedTuple
 import libcst as cst
 
 from dplint.pipeline.frameworks import workers as known
-from dplint.pipeline.library import passed_sites
-from dplint.semantics.arguments import arguments_of
+from dplint.semantics.arguments import given_to
 from dplint.semantics.calls import called_names, is_plainly_named
 from dplint.semantics.patterns import word_pattern
 from dplint.semantics.tree import receiver
@@ -91,7 +90,7 @@ def seeding_at(call: Site) -> Seeding | None:
     name, owner = call.name, receiver(call.node)
     if name not in _SEEDERS and name not in known.GENERATORS.words:
         return None
-    seed = next(iter(passed_sites(arguments_of(call))), None)
+    seed = next(iter(given_to(call)), None)
     library = _global_name(call)
     if packages := packages_seeded_by(library):
         return Seeding(call, seed, packages)

@@ -13,9 +13,9 @@ import libcst as cst
 
 from dplint.pipeline.frameworks import workers as known
 from dplint.pipeline.loaders import Loader
-from dplint.pipeline.workers.worker_code import WorkerCode, family_of
+from dplint.pipeline.workers.worker_code import WorkerCode
 from dplint.semantics.calls import is_plainly_named, own_frames
-from dplint.semantics.classes import methods_matching
+from dplint.semantics.classes import family_of, methods_matching
 from dplint.semantics.patterns import word_pattern
 from dplint.semantics.tree import last_name, receiver
 from dplint.semantics.values import Class, Frame, Instance, Site

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import libcst as cst
 
 from dplint.pipeline import naming
-from dplint.pipeline.datasets import Dataset
+from dplint.pipeline.datasets import Dataset, datasets_of
 from dplint.pipeline.frameworks import workers as known
 from dplint.pipeline.loaders import Loader, loader_of
 from dplint.pipeline.loops.repetition import repeated_passes
@@ -28,16 +28,15 @@ from dplint.pipeline.rng.randomness import (
     seedings_in,
 )
 from dplint.pipeline.rng.seeds import Varies, uses_old_recipe, variation
-from dplint.pipeline.workers.streams import stream_of
+from dplint.pipeline.workers.streams import frames_run_by, stream_of
 from dplint.pipeline.workers.worker_pools import (
-    datasets_of,
     loader_workers,
     readers_of,
     start_functions,
     workers_of,
 )
 from dplint.pipeline.workers.worker_shares import worker_splits
-from dplint.semantics.calls import evident_callees, invoke, reach
+from dplint.semantics.calls import evident_callees, reach
 from dplint.semantics.conditions import can_run, conditions_along, conditions_at, truth
 from dplint.semantics.dependence import sources, varies_with
 from dplint.semantics.patterns import word_pattern
@@ -160,7 +159,7 @@ def _restarts_workers(loader: Loader) -> bool:
 def _draw_under(loader: Loader, seeding: Seeding) -> tuple[Site | None, bool]:
     """A draw from the seeded generator in the loader's workers, or whether one may be hidden."""
     datasets = datasets_of(loader)
-    collate = (f for value in loader.collate_functions() for f in invoke(value, loader.site))
+    collate = loader.collate_frames()
     code = [*(frame for each in datasets for frame in each.sample_code), *reach(collate)]
     for call in filter(can_run, draws_in(code)):
         if global_package(call) in seeding.packages or (
@@ -200,7 +199,7 @@ def seeds_in_dataset(dataset: Dataset) -> Iterator[RepeatedSeed]:
     made = dataset.made
     if not isinstance(made, Instance) or naming.EVALUATION.search(dataset.name):
         return
-    code = stream_of(dataset).code if dataset.is_stream else dataset.sample_code
+    code = frames_run_by(dataset)
     scopes = {frame.scope for frame in code}
     seedings = [each for each in seedings_in(code) if can_run(each.call)]
     yield from _seeds_at_first_sample(dataset, seedings, code)

@@ -17,7 +17,7 @@ from dplint.semantics.dependence import assigned, sources, stored_definitions
 from dplint.semantics.names import Definition
 from dplint.semantics.scopes import Scope
 from dplint.semantics.tree import last_name
-from dplint.semantics.values import Constant, Site
+from dplint.semantics.values import Site, is_always
 
 _PROGRESS = re.compile(r"(?i)epoch(?!s)|step(?!s)|iteration|(?<![a-z])(iter|count|counter|time)$")
 _WORKER_ID = re.compile(r"(?i)^_?(worker_?(id|idx|index|rank)|wid)$")
@@ -40,7 +40,7 @@ def variation(
     seed: Site | None, in_worker: Collection[Scope], starts: Collection[Scope] = ()
 ) -> Varies:
     """`in_worker` are the functions that run in a worker, and `starts` those given its id."""
-    if seed is None or list(seed.evident_values()) == [Constant(None)]:
+    if seed is None or is_always(seed.evident_values(), None):
         return Varies.OVER_TIME
     found = Varies.NEVER
     for site in sources([seed]):

@@ -10,7 +10,6 @@ import libcst as cst
 
 from dplint.pipeline.datasets import Dataset
 from dplint.pipeline.frameworks import workers as known
-from dplint.pipeline.library import passed_sites
 from dplint.pipeline.rng.randomness import (
     Seeding,
     drawn_generator,
@@ -31,7 +30,7 @@ from dplint.pipeline.workers.worker_pools import (
     workers_of,
 )
 from dplint.pipeline.workers.worker_shares import may_split
-from dplint.semantics.arguments import arguments_of
+from dplint.semantics.arguments import given_to
 from dplint.semantics.calls import is_plainly_named
 from dplint.semantics.conditions import can_run, conditions_along
 from dplint.semantics.dependence import sources
@@ -125,7 +124,7 @@ def _splits(code: list[Frame]) -> Iterator[tuple[Site, Site]]:
             if _counts_workers([frame.at(node.value)] if is_chunk else keys):
                 yield frame.at(node), frame.at(node.value)
         for call in frame.calls():
-            given = passed_sites(arguments_of(call))
+            given = given_to(call)
             if (given and call.name == "islice" and _counts_workers(given[1:])) or (
                 given and is_plainly_named(call) and is_sharding_wrapper(call)
             ):
@@ -172,7 +171,7 @@ def _reorders(shuffle: Site, whole: Site, split: Site) -> bool:
     parts = list(sources([whole], skip=_is_size))
     if shuffle.name != "shuffle":
         return any(may_be_same(each, shuffle) for each in parts) and runs_before(shuffle, split)
-    shuffled = passed_sites(arguments_of(shuffle))[:1]
+    shuffled = given_to(shuffle)[:1]
     return any(
         _is_same_variable(part, each) and runs_before(shuffle, part)
         for each in shuffled

@@ -169,7 +169,7 @@ def _result(call: Site, node: cst.Call) -> list[Alias]:
     if owner and name == "float":
         return [each for each in _as_array(call.at(owner)) if _is_float32(each.store)]
     frames = evident_callees(call)
-    returned = (f.at(each) for f in frames for each in f.scope.returned)
+    returned = (each for f in frames for each in f.returned())
     return [
         alias._replace(conditions=alias.conditions | conditions_at(each))
         for each in returned
@@ -223,7 +223,7 @@ def _whole_of(site: Site) -> list[Site]:
     if isinstance(node, cst.BinaryOperation):
         return [site.at(node.left)]
     if isinstance(node, cst.Call):
-        returned = [f.at(each) for f in evident_callees(site) for each in f.scope.returned]
+        returned = [each for f in evident_callees(site) for each in f.returned()]
         return returned or [site.at(each) for each in filter(None, [receiver(node)])]
     if isinstance(node, cst.Attribute):
         return _contents(site)

@@ -13,7 +13,7 @@ from dplint.pipeline.datasets import Dataset
 from dplint.semantics.calls import called_names
 from dplint.semantics.conditions import can_run
 from dplint.semantics.control import is_endless
-from dplint.semantics.dependence import assigned, stored_definitions
+from dplint.semantics.dependence import earlier_values
 from dplint.semantics.names import is_assigned_locally
 from dplint.semantics.tree import last_name, walk, words
 from dplint.semantics.values import Frame, Generator, Site, library_name
@@ -72,11 +72,11 @@ def _can_run_out(iterator: Site) -> bool:
     if isinstance(node, cst.Call):
         return is_near and last_name(node) == "filter"
     if isinstance(node, cst.Name):
-        given = [each for found in stored_definitions(iterator) for each in assigned(found)]
+        given = earlier_values(iterator)
         return any(not isinstance(each.node, cst.Name) and _can_run_out(each) for each in given)
     if not isinstance(node, cst.Attribute) or is_assigned_locally(iterator):
         return False
-    made = (each for found in stored_definitions(iterator) for each in assigned(found))
+    made = earlier_values(iterator)
     return any(map(_is_finite, made))
 
 

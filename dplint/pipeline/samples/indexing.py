@@ -20,7 +20,7 @@ from dplint.pipeline.samples.index_traces import (
     only_index,
     together,
 )
-from dplint.semantics.bindings import EACH, Binding, Kind
+from dplint.semantics.bindings import EACH, Binding, Kind, place_of
 from dplint.semantics.calls import (
     callees,
     evident_callees,
@@ -56,7 +56,7 @@ def ignored_index(dataset: Dataset) -> Iterator[IgnoredIndex]:
     if frame is None or dataset.is_stream or len(frame.scope.positional) != 2:
         return
     tracer = _Tracer(frame, dataset)
-    for returned in map(frame.at, frame.scope.returned):
+    for returned in frame.returned():
         trace = tracer.returned(returned)
         if trace.pick:
             yield IgnoredIndex(trace.source, tracer.index, returned, trace.pick, trace.cause)
@@ -116,7 +116,7 @@ class _Tracer:
         node = site.node
         if isinstance(node, cst.Name):
             return self._variable(site)
-        if isinstance(node, cst.Attribute) and picks.is_own_attribute(site):
+        if isinstance(node, cst.Attribute) and site.is_own_attribute:
             return self._attribute(site)
         if isinstance(node, cst.Call):
             return self._call(site, node)
@@ -186,7 +186,7 @@ class _Tracer:
                 parts = [change.value] if change.value else []
             else:
                 parts = [each.value for each in change.args]
-            node = change.target if isinstance(change, Binding) else change
+            node = place_of(change)
             if not scope.is_in_handler(node):
                 trace = together(self._trace(frame.at(part)) for part in parts)
                 is_statement = isinstance(change, Binding) or isinstance(

@@ -15,7 +15,7 @@ from dplint.pipeline.samples.aliases import Alias, aliases, holds_arrays, is_in_
 from dplint.pipeline.samples.storage import Change, own_changes
 from dplint.pipeline.workers.worker_lives import fewest_workers, may_persist, persistence
 from dplint.pipeline.workers.worker_pools import readers_of
-from dplint.semantics.bindings import Binding, Kind
+from dplint.semantics.bindings import Binding, Kind, place_of
 from dplint.semantics.conditions import can_run, conditions_along
 from dplint.semantics.dependence import sources
 from dplint.semantics.names import definitions
@@ -60,7 +60,7 @@ def mutations(dataset: Dataset) -> Iterator[Mutation]:
 def _changes_in_place(frame: Frame) -> Iterator[tuple[Site, Site, bool]]:
     """Each change with its object, and whether it would leave a number or a string alone."""
     scope = frame.scope
-    for binding in (each for group in scope.bindings.values() for each in group):
+    for binding in scope.all_bindings:
         target = binding.target
         if isinstance(target, cst.Subscript | cst.Attribute) and not scope.is_self(target.value):
             yield frame.at(scope.step_of(target) or target), frame.at(target.value), False
@@ -195,9 +195,8 @@ def _keeps_changes(loader: Loader) -> bool:
 
 def reused_buffers(dataset: Dataset) -> Iterator[ReusedBuffer]:
     for frame in dataset.generators if dataset.is_stream else dataset.entries:
-        yielded = (each.value for each in frame.scope.all(cst.Yield) if each.value)
-        for output in (*frame.scope.returned, *yielded):
-            for returned in _parts(frame.at(output)):
+        for output in frame.outputs():
+            for returned in _parts(output):
                 if written := _refill(returned):
                     loaders = readers_of(dataset).loaders
                     batched = [each for each in loaders if _may_batch(each)]
@@ -235,7 +234,7 @@ def _refill(returned: Site) -> Site | None:
     if not loops or not made or any(scope.is_inside(each.target, loops[0]) for each in made):
         return None
     for each in scope.changes.get(variable, ()):
-        target = each.target if isinstance(each, Binding) else each
+        target = place_of(each)
         overwrites = isinstance(target, cst.Subscript) or last_name(target) in ("clear", "copy_")
         if overwrites and scope.is_inside(target, loops[0]):
             return returned.at(target)

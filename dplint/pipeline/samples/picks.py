@@ -36,10 +36,6 @@ _RANDOM_MODULES = ("random.", "numpy.random.", "torch.", "secrets.")
 _GENERATOR = re.compile(r"(?i)rng|rand|^_?rs$|^R$")
 
 
-def is_own_attribute(site: Site) -> bool:
-    return isinstance(site.node, cst.Attribute) and site.scope.is_self(site.node.value)
-
-
 def is_stored(site: Site) -> bool:
     """Whether the expression is part of the dataset object, or a list of files."""
     pending = [site]
@@ -48,7 +44,7 @@ def is_stored(site: Site) -> bool:
         if isinstance(root.node, cst.Call) and root.name in _LISTINGS:
             return True
         while isinstance(root.node, cst.Subscript | cst.Attribute):
-            if is_own_attribute(root):
+            if root.is_own_attribute:
                 return True
             root = root.at(root.node.value)
         inputs = (each for found in definitions(root) for each in assigned(found))
@@ -94,7 +90,7 @@ def takes_next(call: Site) -> bool:
 def is_open_file(site: Site) -> bool:
     """A file that the dataset keeps open from sample to sample, and never winds."""
     owner = site.frame.receiver
-    if not is_own_attribute(site) or not isinstance(owner, Instance) or is_assigned_locally(site):
+    if not site.is_own_attribute or not isinstance(owner, Instance) or is_assigned_locally(site):
         return False
     given = (each.value for each in stores(owner, site.name) if each.value)
     return any(each.name in _OPENERS for each in given) and not class_mentions(owner.cls, _SEEKS)

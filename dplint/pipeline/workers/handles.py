@@ -19,7 +19,7 @@ from dplint.semantics.dependence import assigned, put_into, sources
 from dplint.semantics.names import Definition, definitions, is_assigned_locally
 from dplint.semantics.scopes import Scope
 from dplint.semantics.tree import dotted, last_name, receiver, subscript_key, words
-from dplint.semantics.values import Constant, Frame, Site, library_name
+from dplint.semantics.values import Constant, Frame, Site, constants, library_name
 
 _MOST_EXPRESSIONS = 1500
 _TEXTS = (cst.SimpleString, cst.FormattedStringText)
@@ -65,7 +65,7 @@ def _opened_by(call: Site) -> HandleKind | None:
     if kind is None and _opens_path(call):
         return known.FILE
     given = argument_values(call, "mode", 0 if is_method else 1) if kind else {}
-    modes = (each.value for each in given if isinstance(each, Constant))
+    modes = constants(given)
     if kind is None or any(re.fullmatch(r"[wax][bt]?", str(mode)) for mode in modes):
         return None
     if Constant("core") in argument_values(call, "driver") or _is_over_bytes(call):
@@ -148,7 +148,7 @@ class HandleTracer:
 
     def _returned(self, frame: Frame) -> Iterator[Held]:
         is_cached = known.MEMOIZERS & {*frame.scope.decorators}
-        for site in map(frame.at, frame.scope.returned):
+        for site in frame.returned():
             found = self.held(site)
             yield from self._kept(found, Store(site, frame.scope.name)) if is_cached else found
 

@@ -21,7 +21,7 @@ from dplint.semantics.classes import class_mentions
 from dplint.semantics.conditions import can_run, conditions_at
 from dplint.semantics.patterns import word_pattern
 from dplint.semantics.scopes import Scope
-from dplint.semantics.values import Constant, Function, Instance, Opaque, Site, Value
+from dplint.semantics.values import Constant, Function, Instance, Opaque, Site, Value, names_a_class
 from dplint.source.text import UnreadableError
 
 _SENT = ("collate_fn", "worker_init_fn", "dataset")
@@ -111,7 +111,7 @@ def _held_by(value: Value) -> Iterator[Value]:
 
 
 def _keeps_arguments(name: str) -> bool:
-    is_class = name.endswith("()") and name.rpartition(".")[2][:1].isupper()
+    is_class = name.endswith("()") and names_a_class(name)
     holders = frameworks.TRANSFORM_WRAPPERS | frameworks.DATASET_WRAPPERS
     return (is_class and holders.made(name)) or name == "collections.defaultdict()"
 

@@ -13,13 +13,12 @@ import libcst as cst
 from dplint.pipeline.datasets import Dataset, has_dataset_base, is_dataset_class
 from dplint.pipeline.frameworks import samples as known
 from dplint.pipeline.gpu.transfers import starts_fresh_workers
-from dplint.pipeline.library import passed_sites
 from dplint.pipeline.samples.storage import Store, binding_of, own_accesses
 from dplint.pipeline.samples.touches import touches_of
 from dplint.pipeline.workers.handles import HandleTracer, Held, file_suffixes, may_keep_handle
 from dplint.pipeline.workers.worker_lives import fewest_workers
 from dplint.pipeline.workers.worker_pools import readers_of, start_code, workers_of
-from dplint.semantics.arguments import argument_sites
+from dplint.semantics.arguments import argument_sites, passed_sites
 from dplint.semantics.callers import call_stacks
 from dplint.semantics.calls import evident_callees, invoke, method_frame, reach, setup_frames
 from dplint.semantics.classes import class_mentions, lineage, method
@@ -118,7 +117,7 @@ def _is_left_open(opening: Site, made: Instance) -> bool:
     item = scope.parent_of(opening.node)
     block = scope.parent_of(item) if isinstance(item, cst.WithItem) else None
     makers = made.site.stack() if made.site else []
-    return not block or any(s.scope is scope and scope.is_inside(s.node, block) for s in makers)
+    return not block or any(s.is_inside(opening.at(block)) for s in makers)
 
 
 def _may_hold(frame: Frame, dataset: Dataset) -> bool:

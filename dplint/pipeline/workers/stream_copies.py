@@ -9,19 +9,17 @@ from typing import NamedTuple
 import libcst as cst
 
 from dplint.pipeline import naming
-from dplint.pipeline.datasets import Dataset
+from dplint.pipeline.datasets import Dataset, datasets_of
 from dplint.pipeline.distributed.jobs import parallel_sign
 from dplint.pipeline.distributed.ranks import depends_on_rank
 from dplint.pipeline.frameworks import workers as known
-from dplint.pipeline.library import passed_sites
 from dplint.pipeline.loaders import Loader
 from dplint.pipeline.passes import Role, usage_of
 from dplint.pipeline.rng.randomness import draws_in
-from dplint.pipeline.workers.streams import Stream, is_torch_stream, stream_of
+from dplint.pipeline.workers.streams import Stream, frames_run_by, is_torch_stream, stream_of
 from dplint.pipeline.workers.worker_pools import (
     Readers,
     Workers,
-    datasets_of,
     is_sharding_wrapper,
     loader_workers,
     readers_of,
@@ -30,6 +28,7 @@ from dplint.pipeline.workers.worker_pools import (
 )
 from dplint.pipeline.workers.worker_shares import worker_splits
 from dplint.semantics.analysis import Analysis
+from dplint.semantics.arguments import passed_sites
 from dplint.semantics.calls import called_names, is_plainly_named
 from dplint.semantics.classes import body_frame, class_mentions
 from dplint.semantics.dependence import sources
@@ -65,7 +64,7 @@ def copied_stream(dataset: Dataset) -> CopiedStream | None:
         readers.handovers and not readers.loaders
     ):
         return None
-    code = [*stream.code, *(f for each in readers.wrappers for f in _code_of(each))]
+    code = [*stream.code, *(f for each in readers.wrappers for f in frames_run_by(each))]
     starts = start_code(readers, made.analysis)
     is_split = any(worker_splits(code)) or _deals_out(starts)
     declared = body_frame(made.cls).at(cst.ensure_type(made.cls.scope.node, cst.ClassDef).name)
@@ -78,10 +77,6 @@ def copied_stream(dataset: Dataset) -> CopiedStream | None:
         if (parallel := _parallel_reader(loader)) and not knows_rank(stream, readers, starts):
             return CopiedStream(stream, declared, readers, None, parallel, is_split)
     return None
-
-
-def _code_of(wrapper: Dataset) -> list[Frame]:
-    return stream_of(wrapper).code if wrapper.is_stream else wrapper.sample_code
 
 
 def _deals_out(starts: list[Frame]) -> bool:
@@ -151,7 +146,7 @@ def copied_pipe(loader: Loader) -> CopiedPipe | None:
     named = (each for each in stages if isinstance(each.node, cst.Name | cst.Attribute))
     if any(re.search(r"(?i)sharding|split_by|worker", each.name) for each in named):
         return None
-    own = (_code_of(each) for each in datasets_of(loader) if isinstance(each.made, Instance))
+    own = (frames_run_by(each) for each in datasets_of(loader) if isinstance(each.made, Instance))
     return (
         None
         if any(any(worker_splits(code)) for code in own)

@@ -11,11 +11,11 @@ import libcst as cst
 from dplint.pipeline import frameworks
 from dplint.pipeline.datasets import Dataset
 from dplint.pipeline.frameworks import workers as known
-from dplint.pipeline.library import flattened, passed_sites
+from dplint.pipeline.library import flattened
 from dplint.pipeline.loaders import loader_of
 from dplint.pipeline.workers.stream_origins import Origin, may_hold_splitting, origin_of
 from dplint.pipeline.workers.worker_pools import is_sharding_wrapper
-from dplint.semantics.arguments import arguments_of
+from dplint.semantics.arguments import given_to
 from dplint.semantics.bindings import Binding, Kind
 from dplint.semantics.calls import called_names, evident_callees, method_frame, own_frames, reach
 from dplint.semantics.conditions import can_run, truth_of
@@ -61,6 +61,11 @@ class Stream:
 
 def is_torch_stream(dataset: Dataset) -> bool:
     return frameworks.STREAM_BASES.has_any(dataset.bases)
+
+
+def frames_run_by(dataset: Dataset) -> list[Frame]:
+    """The per-sample code, and for a stream also that of what it reads."""
+    return stream_of(dataset).code if dataset.is_stream else dataset.sample_code
 
 
 def stream_of(dataset: Dataset) -> Stream:
@@ -148,16 +153,16 @@ class _Reader:
             return
         if not any(each.scope.may_mention(word_pattern("StopIteration")) for each in frames):
             self._stream.is_endless = True
-        bindings = (each for f in frames for group in f.scope.bindings.values() for each in group)
+        bindings = (each for f in frames for each in f.scope.all_bindings)
         counters = {dotted(each.target) for each in bindings if _steps(each)} - {""}
-        for site in sources(map(step.at, step.scope.returned)):
+        for site in sources(step.returned()):
             keys = site.node.slice if isinstance(site.node, cst.Subscript) else ()
             if any(dotted(s.node) in counters for s in sources(map(site.at, keys))):
                 self._stream.sources.append(site)
                 return
 
     def _read(self, call: Site, depth: int, *, is_inner: bool) -> None:
-        given = passed_sites(arguments_of(call))
+        given = given_to(call)
         owner = None if call.name == "load" else receiver(call.node)
         before = len(self._stream.sources)
         self._iterable(call.at(owner) if owner else given[0], depth, is_inner=is_inner)
@@ -187,7 +192,7 @@ class _Reader:
                 return False
             if known.STREAM_RELAYS.has_any(names) or site.name == "tqdm":
                 self._stream.is_endless |= frameworks.ENDLESS_ITERATORS.has_any(names)
-                given = passed_sites(arguments_of(site))
+                given = given_to(site)
                 given = given[1:] if site.name in ("map", "filter", "starmap") else given
                 given = given if site.name in ("zip", "chain", "map") else given[:1]
                 return self._any_data(given, depth)
@@ -217,7 +222,7 @@ class _Reader:
             self._function(frame, depth)
             return False
         self._stream.roots.append(frame)
-        return self._any_data(filter(can_run, map(frame.at, frame.scope.returned)), depth)
+        return self._any_data(filter(can_run, frame.returned()), depth)
 
     def _any_data(self, sites: Iterable[Site], depth: int) -> bool:
         answers = [self._is_data(each, depth + 1) for each in sites]
@@ -285,7 +290,7 @@ def _is_sequential_read(node: cst.CSTNode) -> bool:
 
 def _reads_record(call: Site, loop: Site) -> bool:
     """`file.read(n)` or `pickle.load(file)`, of a file that was opened before the loop."""
-    given = passed_sites(arguments_of(call)) if call.name in ("read", "load") else []
+    given = given_to(call) if call.name in ("read", "load") else []
     owner = receiver(call.node) if call.name == "read" else None
     found = definitions(call.at(owner) if owner else given[0]) if given else []
     return not call.scope.may_mention(word_pattern("seek")) and any(

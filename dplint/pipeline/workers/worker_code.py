@@ -16,13 +16,12 @@ from dplint.pipeline.datasets import (
 )
 from dplint.pipeline.library import is_model
 from dplint.pipeline.loaders import loaders_in
-from dplint.pipeline.workers.streams import stream_of
+from dplint.pipeline.workers.streams import frames_run_by
 from dplint.pipeline.workers.worker_pools import UNSEEN, Readers, readers_of
-from dplint.semantics.calls import invoke, method_frame, reach
-from dplint.semantics.classes import inherits, library_bases, lineage, subclasses
+from dplint.semantics.calls import method_frame, reach
+from dplint.semantics.classes import family_of, inherits, library_bases, lineage
 from dplint.semantics.values import Class, Frame, Instance, Site
 
-_MOST_SUBCLASSES = 8
 _MOST_FILES = 10
 _DEFINES_DATASET = re.compile(r"class\s+\w+\s*\([^:]*ata[sS]et|def __getitem__")
 _TRANSFORM_NAME = re.compile(r"(?i)transform(?!er)|augment|compose|collat")
@@ -41,10 +40,6 @@ class WorkerCode(NamedTuple):
     is_seen: bool = True
 
 
-def family_of(cls: Class) -> list[Class]:
-    return [cls, *subclasses(cls)[:_MOST_SUBCLASSES]]
-
-
 def is_related(frame: Frame, other: Frame) -> bool:
     """Whether the two can be methods of one object."""
     mine, theirs = frame.receiver, other.receiver
@@ -56,7 +51,7 @@ def is_related(frame: Frame, other: Frame) -> bool:
 
 
 def code_of(dataset: Dataset) -> WorkerCode:
-    frames = stream_of(dataset).code if dataset.is_stream else dataset.sample_code
+    frames = frames_run_by(dataset)
     return WorkerCode(frames, readers_of(dataset), dataset)
 
 
@@ -118,11 +113,11 @@ def _nearby_code(users: list[Frame]) -> Iterator[WorkerCode]:
         classes = filter(is_dataset_class, dataset_classes(analysis))
         datasets = [each for cls in classes for each in objects_of(cls)]
         for dataset in (*datasets, *(library_datasets(analysis) if path in naming else ())):
-            frames = stream_of(dataset).code if dataset.is_stream else dataset.sample_code
+            frames = frames_run_by(dataset)
             if any(frame.scope is user.scope for frame in frames for user in users):
                 yield code_of(dataset)
         for loader in loaders_in(analysis) if "collate_fn" in module.code else ():
-            roots = (f for value in loader.collate_functions() for f in invoke(value, loader.site))
+            roots = loader.collate_frames()
             yield WorkerCode(list(reach(roots)), UNSEEN._replace(loaders=[loader]))
 
 

@@ -37,8 +37,7 @@ def persistence(loader: Loader) -> Persistence | None:
         return Persistence(call, not conditions, conditions)
     for switch in loader.switches("persistent_workers"):
         if switch.site != loader.site:
-            values = loader.values("persistent_workers")
-            always = all(isinstance(each, Constant) and each.value for each in values)
+            always = loader.is_always_on("persistent_workers")
             return Persistence(switch.site, always, switch.conditions)
     return None
 

@@ -7,9 +7,8 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from dplint.pipeline import frameworks
-from dplint.pipeline.datasets import Dataset, datasets_in, has_dataset_base
+from dplint.pipeline.datasets import Dataset, has_dataset_base, wrappers_made_by
 from dplint.pipeline.frameworks import workers as known
-from dplint.pipeline.library import flattened
 from dplint.pipeline.loaders import Loader, loader_of
 from dplint.semantics.arguments import argument_values
 from dplint.semantics.calls import called_names, invoke, reach
@@ -99,10 +98,8 @@ def _own_bases(call: Site) -> list[str]:
 
 def _onwards(holder: Holder, call: Site) -> Iterator[Holder | Use]:
     names = called_names(call)
-    if (frameworks.DATASET_WRAPPERS | frameworks.DATASET_SPLITTERS).has_any(names):
-        yield Holder(call)
-        if frameworks.DATASET_SPLITTERS.has_any(names):
-            yield from (Holder(call, (position,)) for position in range(3))
+    if wrappers := wrappers_made_by(call):
+        yield from wrappers
     elif frameworks.ITERATORS.has_any(names) or call.name == "tqdm":
         yield Use(Act.STARTED, call)
     elif frameworks.BYSTANDERS.has_any(names):
@@ -113,10 +110,6 @@ def _onwards(holder: Holder, call: Site) -> Iterator[Holder | Use]:
         or any(map(loader_of, call.values()))
     ):
         yield Use(Act.PASSED, call)
-
-
-def datasets_of(loader: Loader) -> list[Dataset]:
-    return datasets_in(flattened(loader.values("dataset")))
 
 
 def loader_workers(loader: Loader, fewest: int = 1) -> Workers | None:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import libcst as cst
 
-from dplint.pipeline.datasets import Dataset, has_dataset_base
+from dplint.pipeline.datasets import Dataset, datasets_of, has_dataset_base
 from dplint.pipeline.frameworks import samples as known
 from dplint.pipeline.library import flattened
 from dplint.pipeline.loaders import Loader
@@ -19,7 +19,7 @@ from dplint.pipeline.samples.storage import Change, own_accesses, own_changes
 from dplint.pipeline.samples.touches import members_through, touches_of
 from dplint.pipeline.workers.state_changes import change_by, change_by_method
 from dplint.pipeline.workers.worker_lives import Persistence, fewest_workers, persistence
-from dplint.pipeline.workers.worker_pools import datasets_of, readers_of, workers_of
+from dplint.pipeline.workers.worker_pools import readers_of, workers_of
 from dplint.semantics.callers import call_stacks, constructions
 from dplint.semantics.calls import method_frame, own_frames
 from dplint.semantics.classes import library_bases
@@ -105,7 +105,7 @@ def _epoch_loops(usage: Usage) -> list[Site]:
     """Those that pass over the loader again without building it again."""
     built = usage.loader.site.stack()
     loops = (each.loop for each in repeated_passes(usage))
-    return [loop for loop in loops if not any(_is_in(site, loop) for site in built)]
+    return [loop for loop in loops if not any(site.is_inside(loop) for site in built)]
 
 
 def _rebuilds(loader: Loader, loops: list[Site]) -> list[Site]:
@@ -116,7 +116,7 @@ def _rebuilds(loader: Loader, loops: list[Site]) -> list[Site]:
     bindings = (
         (loop, b) for loop in loops for n in sorted(names) for b in loop.scope.bindings.get(n, ())
     )
-    return [loop.at(b.target) for loop, b in bindings if _is_in(loop.at(b.target), loop)]
+    return [loop.at(b.target) for loop, b in bindings if loop.at(b.target).is_inside(loop)]
 
 
 def _parts_phases(access: Site, usage: Usage) -> bool:
@@ -127,13 +127,9 @@ def _parts_phases(access: Site, usage: Usage) -> bool:
     return len({scope.order[each.node] < scope.order[access.node] for each in met}) == 2
 
 
-def _is_in(site: Site, loop: Site) -> bool:
-    return site.scope is loop.scope and site.scope.is_inside(site.node, loop.node)
-
-
 def _is_between(access: Site, loops: list[Site], restarts: list[Site]) -> bool:
     def runs_in(site: Site, loop: Site) -> bool:
-        return any(_is_in(each, loop) for stack in call_stacks(site) for each in stack)
+        return any(each.is_inside(loop) for stack in call_stacks(site) for each in stack)
 
     return any(
         runs_in(access, loop) and not any(runs_in(each, loop) for each in restarts)
@@ -144,7 +140,7 @@ def _is_between(access: Site, loops: list[Site], restarts: list[Site]) -> bool:
 def _interrupts(access: Site, consumer: Site) -> bool:
     """It is made between two batches of a pass that then goes on."""
     loop = consumer.node
-    if not isinstance(loop, cst.For) or not _is_in(access, consumer.at(loop.body)):
+    if not isinstance(loop, cst.For) or not access.is_inside(consumer.at(loop.body)):
         return False
     blocks = (p for p, _ in access.scope.ancestors(access.node) if isinstance(p, cst.IndentedBlock))
     return code(next(blocks, loop.body).body[-1]) != "break"
