@@ -22,23 +22,13 @@ from dplint.semantics.calls import (
     invoke,
     is_plainly_named,
     method_frame,
-    reach,
 )
 from dplint.semantics.classes import library_bases, method, subclasses
 from dplint.semantics.flow import Act, Holder, Use, follow
+from dplint.semantics.memo import memoized, shared
+from dplint.semantics.reach import reach
 from dplint.semantics.tree import last_name, receiver, words
-from dplint.semantics.values import (
-    Class,
-    Frame,
-    Generator,
-    Instance,
-    Opaque,
-    Site,
-    Value,
-    memoized,
-    shared,
-    union,
-)
+from dplint.semantics.values import Class, Frame, Generator, Instance, Opaque, Site, Value, union
 
 if TYPE_CHECKING:
     from dplint.semantics.analysis import Analysis

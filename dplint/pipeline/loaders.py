@@ -25,6 +25,7 @@ from dplint.semantics.classes import library_bases
 from dplint.semantics.conditions import can_run, conditions_along, conditions_of, truth_of
 from dplint.semantics.containers import lookup
 from dplint.semantics.control import Guard
+from dplint.semantics.memo import memoized, nothing, shared
 from dplint.semantics.patterns import followed_by, word_pattern
 from dplint.semantics.tree import last_name, receiver, words
 from dplint.semantics.values import (
@@ -41,9 +42,6 @@ from dplint.semantics.values import (
     Values,
     chosen,
     library_name,
-    memoized,
-    nothing,
-    shared,
     union,
 )
 

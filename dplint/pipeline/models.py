@@ -10,14 +10,10 @@ import libcst as cst
 from dplint.pipeline import frameworks, naming
 from dplint.pipeline.library import is_model, passed_values
 from dplint.semantics.arguments import arguments_of, given_to
-from dplint.semantics.calls import (
-    called_names,
-    method_frame,
-    reach,
-    setup_frames,
-)
+from dplint.semantics.calls import called_names, method_frame, setup_frames
 from dplint.semantics.classes import class_mentions, library_bases
 from dplint.semantics.dependence import sources
+from dplint.semantics.reach import reach
 from dplint.semantics.tree import receiver, words
 from dplint.semantics.values import Frame, Instance, Opaque, Site, Value, library_name
 

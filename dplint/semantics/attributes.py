@@ -20,6 +20,7 @@ from dplint.semantics.classes import (
 from dplint.semantics.conditions import can_run, conditions_at
 from dplint.semantics.containers import added_entries, extended, lookup
 from dplint.semantics.control import EXIT
+from dplint.semantics.memo import memoized, nothing
 from dplint.semantics.names import (
     Definition,
     definitions,
@@ -46,9 +47,7 @@ from dplint.semantics.values import (
     Value,
     Values,
     chosen,
-    memoized,
     merge,
-    nothing,
     only,
     union,
 )

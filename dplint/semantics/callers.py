@@ -17,19 +17,12 @@ from dplint.semantics.classes import (
     method,
 )
 from dplint.semantics.conditions import can_run
+from dplint.semantics.memo import memoized, nothing
 from dplint.semantics.modules import Module
 from dplint.semantics.patterns import use_pattern
 from dplint.semantics.scopes import Scope
 from dplint.semantics.tree import dotted
-from dplint.semantics.values import (
-    Class,
-    Frame,
-    Function,
-    Instance,
-    Site,
-    memoized,
-    nothing,
-)
+from dplint.semantics.values import Class, Frame, Function, Instance, Site
 
 _MOST_CALLERS = 24
 _MOST_FILES_FOR_A_METHOD = 12

@@ -1,9 +1,8 @@
-"""Which of the project's functions a call enters, and all that a function reaches."""
+"""Which of the project's functions a call enters."""
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from itertools import islice
 
 import libcst as cst
@@ -11,10 +10,9 @@ import libcst as cst
 from dplint.semantics.arguments import arguments_of
 from dplint.semantics.bindings import Kind
 from dplint.semantics.classes import method
-from dplint.semantics.conditions import can_run
-from dplint.semantics.names import definitions, is_fixed_global
+from dplint.semantics.memo import memoized, nothing
+from dplint.semantics.names import definitions
 from dplint.semantics.patterns import own_call_pattern
-from dplint.semantics.scopes import Scope
 from dplint.semantics.tree import dotted, last_name, receiver
 from dplint.semantics.values import (
     Class,
@@ -26,15 +24,10 @@ from dplint.semantics.values import (
     Site,
     Value,
     library_name,
-    memoized,
-    nothing,
 )
 
 _DEEPEST_STACK = 12
-_DEEPEST_REACH = 7
-_MOST_FRAMES_REACHED = 200
-_NEAR = 2
-_MOST_FAR_CALLS_OF_A_FUNCTION = 2
+_MOST_SETUP_FRAMES = 200
 # Of containers, strings and arrays. Such a call seldom enters the project's code.
 _EVERYDAY_METHODS = frozenset(
     {*dir(dict), *dir(list), *dir(set), *dir(str)}
@@ -42,7 +35,6 @@ _EVERYDAY_METHODS = frozenset(
     | {"float", "long", "astype", "view", "reshape", "flatten", "squeeze", "unsqueeze", "permute"}
     | {"transpose", "contiguous", "sum", "mean", "min", "max", "any", "all"}
 ) - {*dir(object), "__iter__", "__getitem__", "encode", "decode"}
-_MAPS = ("map", "starmap", "imap")
 _PROPERTIES = frozenset({"property", "cached_property"})
 
 
@@ -68,7 +60,7 @@ def is_plainly_named(call: Site) -> bool:
 
 @memoized(nothing)
 def callees(call: Site) -> list[Frame]:
-    if _is_foreign(call) and not call.analysis.project.may_define(call.name, call.scope.module):
+    if is_foreign(call) and not call.analysis.project.may_define(call.name, call.scope.module):
         return []
     return _invoke_all(function_values(call), call)
 
@@ -79,7 +71,7 @@ def _invoke_all(values: Iterable[Value], call: Site) -> list[Frame]:
     return [frame for value in own for frame in invoke(value, call, arguments)]
 
 
-def _is_foreign(call: Site) -> bool:
+def is_foreign(call: Site) -> bool:
     """A method of some other object than `self`, most often of a tensor or a list."""
     owner = receiver(call.node)
     return owner is not None and not call.scope.is_self(owner) and last_name(owner) != "super"
@@ -88,7 +80,7 @@ def _is_foreign(call: Site) -> bool:
 @memoized(nothing)
 def evident_callees(call: Site) -> list[Frame]:
     """As `callees`, but without tracing a method's object back through much code."""
-    if not _is_foreign(call):
+    if not is_foreign(call):
         return callees(call)
     if not call.analysis.project.may_define(call.name, call.scope.module):
         return []
@@ -174,7 +166,7 @@ def setup_frames(instance: Instance) -> list[Frame]:
     """The constructor, and the methods that it calls on the object."""
     constructor = method(instance, "__init__")
     frames = _enter(constructor, instance.site, instance.arguments) if constructor else []
-    for frame in islice(frames, _MOST_FRAMES_REACHED):
+    for frame in islice(frames, _MOST_SETUP_FRAMES):
         frames += (callee for _, callee in own_calls(frame))
     return frames
 
@@ -200,37 +192,6 @@ def own_calls(frame: Frame) -> list[tuple[Site, Frame]]:
             entered = callees(call) if name == "__init__" else []
         found += ((call, callee) for callee in entered)
     return found
-
-
-@memoized(nothing)
-def entered_from(frame: Frame) -> list[Frame]:
-    """The frames that a frame enters: by calls, by `self[...]`, by properties and by `map`."""
-    found = []
-    for call in map(frame.at, _calls_that_may_enter(frame.analysis.root_frame, frame.scope)):
-        found += evident_callees(call)
-        if call.name in _MAPS:
-            for mapped in arguments_of(call)[:1]:
-                values = mapped.at(cst.ensure_type(mapped.node, cst.Arg).value).values()
-                found += (each for value in values for each in invoke(value, call))
-    return found + implicit_calls(frame)
-
-
-@memoized(nothing, exact=True)
-def _calls_that_may_enter(root: Frame, scope: Scope) -> list[cst.CSTNode]:
-    """Most calls are of builtins and libraries, which can be told once for all callers."""
-    calls = map(root.analysis.any_call_of(scope).at, scope.calls)
-    return [call.node for call in calls if call.name in _MAPS or not _leaves_project(call)]
-
-
-def _leaves_project(call: Site) -> bool:
-    if _is_foreign(call) and not call.analysis.project.may_define(call.name, call.scope.module):
-        return True
-    function = start = cst.ensure_type(call.node, cst.Call).func
-    while isinstance(start, cst.Attribute):
-        start = start.value
-    if not isinstance(start, cst.Name) or not is_fixed_global(call.scope, start):
-        return False
-    return all(type(each) is Library for each in call.at(function).values())
 
 
 @memoized(nothing)
@@ -260,31 +221,3 @@ def own_frames(root: Frame) -> list[Frame]:
                 seen.add(each.scope)
                 pending.append(each)
     return pending
-
-
-def reach(roots: Iterable[Frame], depth: int = _DEEPEST_REACH) -> Iterator[Frame]:
-    """The roots and what they enter, nearest first, leaving out branches that cannot run."""
-    pending = [(frame, 0) for frame in roots]
-    seen: set[object] = set()
-    entries: Counter[Scope] = Counter()
-    for frame, distance in pending:
-        # A helper is entered once for each call in the code, not for each route to that call.
-        key = (frame.scope, frame.receiver, frame.site.node if frame.site else None)
-        is_known = distance > _NEAR and entries[frame.scope] >= _MOST_FAR_CALLS_OF_A_FUNCTION
-        if key in seen or (is_known and not _is_called_by_an_owner(frame)):
-            continue
-        if distance and frame.site and not can_run(frame.site):
-            continue
-        entries[frame.scope] += 1
-        if len(seen) == _MOST_FRAMES_REACHED:
-            return
-        seen.add(key)
-        yield frame
-        if distance < depth:
-            pending += ((each, distance + 1) for each in entered_from(frame))
-
-
-def _is_called_by_an_owner(frame: Frame) -> bool:
-    """By a method of its own object, or of the object that the chain of calls starts from."""
-    caller = frame.site.frame.receiver if frame.site else None
-    return caller is not None and caller in (frame.receiver, [*frame.stack()][-1].receiver)

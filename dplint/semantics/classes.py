@@ -7,20 +7,11 @@ from collections.abc import Iterator
 
 import libcst as cst
 
+from dplint.semantics.memo import memoized, nothing
 from dplint.semantics.patterns import heir_pattern
 from dplint.semantics.scopes import Scope
 from dplint.semantics.tree import last_name
-from dplint.semantics.values import (
-    Class,
-    Frame,
-    Function,
-    Instance,
-    Site,
-    Value,
-    library_name,
-    memoized,
-    nothing,
-)
+from dplint.semantics.values import Class, Frame, Function, Instance, Site, Value, library_name
 
 _MOST_SUBCLASSES = 8
 

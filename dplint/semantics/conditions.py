@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 import libcst as cst
 
 from dplint.semantics.control import Guard
+from dplint.semantics.memo import memoized
 from dplint.semantics.scopes import Scope
 from dplint.semantics.tree import by_node, code, walk
 from dplint.semantics.values import (
@@ -19,7 +20,6 @@ from dplint.semantics.values import (
     Function,
     Site,
     Value,
-    memoized,
 )
 
 IN_HANDLER = ("<except>", True)

@@ -8,6 +8,7 @@ import libcst as cst
 
 from dplint.semantics.bindings import Binding, place_of
 from dplint.semantics.conditions import can_run, conditions_at
+from dplint.semantics.memo import memoized, nothing
 from dplint.semantics.tree import dotted, last_name, receiver, subscript_key
 from dplint.semantics.values import (
     ALWAYS,
@@ -23,8 +24,6 @@ from dplint.semantics.values import (
     Site,
     Value,
     Values,
-    memoized,
-    nothing,
 )
 
 

@@ -11,10 +11,11 @@ import libcst as cst
 from dplint.semantics.bindings import EACH, Binding, Kind, unpack
 from dplint.semantics.conditions import can_hold, conditions_in, conditions_of
 from dplint.semantics.control import EXIT, Guard
+from dplint.semantics.memo import memoized, nothing
 from dplint.semantics.patterns import word_pattern
 from dplint.semantics.scopes import Scope
 from dplint.semantics.tree import by_node, dotted
-from dplint.semantics.values import ALWAYS, Conditions, Frame, Site, memoized, new, nothing
+from dplint.semantics.values import ALWAYS, Conditions, Frame, Site, new
 
 _MOST_BRANCHES_TOLD_APART = 64
 _FIXED = (Kind.IMPORT, Kind.DEFINITION)

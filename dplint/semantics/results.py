@@ -11,6 +11,7 @@ from dplint.semantics.calls import invoke
 from dplint.semantics.conditions import can_run, conditions_at
 from dplint.semantics.containers import key_of, keyword_entries, lookup
 from dplint.semantics.control import EXIT
+from dplint.semantics.memo import memoized
 from dplint.semantics.tree import receiver
 from dplint.semantics.values import (
     Class,
@@ -30,7 +31,6 @@ from dplint.semantics.values import (
     Values,
     chosen,
     library_name,
-    memoized,
     merge,
     only,
     union,

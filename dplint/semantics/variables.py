@@ -11,6 +11,7 @@ from dplint.semantics.arguments import passed_for, surplus
 from dplint.semantics.bindings import EACH, REST, Imported, Kind
 from dplint.semantics.callers import callers
 from dplint.semantics.containers import added_entries, elements, extended, lookup
+from dplint.semantics.memo import memoized, nothing
 from dplint.semantics.names import (
     Definition,
     definitions,
@@ -36,9 +37,7 @@ from dplint.semantics.values import (
     Site,
     Values,
     chosen,
-    memoized,
     merge,
-    nothing,
     only,
     union,
 )

@@ -30,7 +30,8 @@ from dplint.pipeline.distributed.trainers import (
 )
 from dplint.pipeline.frameworks import loops as known
 from dplint.pipeline.loaders import Loader, loader_of
-from dplint.pipeline.passes import Role, Usage, usage_of
+from dplint.pipeline.passes import Usage, usage_of
+from dplint.pipeline.roles import Role
 from dplint.pipeline.samplers import Order, orders_of
 from dplint.semantics.arguments import (
     argument_sites,

@@ -10,11 +10,14 @@ import libcst as cst
 from dplint.pipeline import frameworks
 from dplint.pipeline.frameworks.loops import ONLOOKERS
 from dplint.pipeline.loaders import loader_of
-from dplint.pipeline.passes import LOGGING, Usage
+from dplint.pipeline.passes import Usage
+from dplint.pipeline.relays import LOGGING
 from dplint.pipeline.samplers import EpochSampler
-from dplint.semantics.calls import called_names, reach
+from dplint.semantics.calls import called_names
 from dplint.semantics.conditions import conditions_at
 from dplint.semantics.flow import Act, Holder, Use, follow
+from dplint.semantics.memo import memoized, nothing
+from dplint.semantics.reach import reach
 from dplint.semantics.tree import dotted, receiver
 from dplint.semantics.values import (
     Collection,
@@ -24,9 +27,7 @@ from dplint.semantics.values import (
     Value,
     is_made_at,
     may_coincide,
-    memoized,
     names_a_class,
-    nothing,
 )
 
 _SETTER_CODE = re.compile(r"\.\s*set_epoch\b|(?<!self)\.(?:epoch|seed)\s*\+?=(?!=)")

@@ -21,7 +21,8 @@ from dplint.pipeline.distributed.trainers import is_built_on_accelerate, unprepa
 from dplint.pipeline.frameworks.loops import RAY
 from dplint.pipeline.loaders import Loader
 from dplint.pipeline.loops.repetition import RepeatedPass, repeated_passes
-from dplint.pipeline.passes import Role, Usage, usage_of
+from dplint.pipeline.passes import Usage, usage_of
+from dplint.pipeline.roles import Role
 from dplint.pipeline.samplers import EpochSampler, Order, epoch_samplers, orders_of
 from dplint.semantics.arguments import argument_sites, given_to
 from dplint.semantics.callers import call_stacks

@@ -11,15 +11,8 @@ from dplint.semantics.arguments import argument_values
 from dplint.semantics.calls import called_names, is_plainly_named
 from dplint.semantics.classes import library_bases
 from dplint.semantics.conditions import conditions_along
-from dplint.semantics.values import (
-    Constant,
-    Frame,
-    Instance,
-    Site,
-    constants,
-    may_coincide,
-    memoized,
-)
+from dplint.semantics.memo import memoized
+from dplint.semantics.values import Constant, Frame, Instance, Site, constants, may_coincide
 
 _MOST_FILES = 8
 _TRAINER_CODE = re.compile(r"Trainer\s*\(")

@@ -22,13 +22,13 @@ from dplint.semantics.calls import (
     evident_callees,
     function_values,
     is_plainly_named,
-    reach,
     setup_frames,
 )
 from dplint.semantics.classes import library_bases
 from dplint.semantics.conditions import can_run
 from dplint.semantics.dependence import sources
 from dplint.semantics.patterns import word_pattern
+from dplint.semantics.reach import reach
 from dplint.semantics.tree import dotted, walk
 from dplint.semantics.values import Class, Constant, Frame, Instance, Opaque, Site
 

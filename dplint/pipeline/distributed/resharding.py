@@ -22,9 +22,10 @@ from dplint.pipeline.options.settings import branches_to
 from dplint.pipeline.samplers import samplers_of
 from dplint.semantics.arguments import argument_values
 from dplint.semantics.callers import in_each_context
-from dplint.semantics.calls import called_names, method_frame, reach, setup_frames
+from dplint.semantics.calls import called_names, method_frame, setup_frames
 from dplint.semantics.conditions import can_run, conditions_along
 from dplint.semantics.dependence import sources
+from dplint.semantics.reach import reach
 from dplint.semantics.tree import last_name
 from dplint.semantics.values import (
     Conditions,

@@ -6,7 +6,8 @@ from dplint.pipeline import datasets
 from dplint.pipeline.datasets import Dataset
 from dplint.pipeline.loaders import Loader, loaders_in
 from dplint.semantics.analysis import Analysis
-from dplint.semantics.values import Class, Site, shared
+from dplint.semantics.memo import shared
+from dplint.semantics.values import Class, Site
 
 
 class FileFacts:

@@ -12,8 +12,14 @@ from dplint.pipeline.gpu import trainer_pinning, transfers
 from dplint.pipeline.gpu.devices import Transfer
 from dplint.pipeline.loaders import Loader
 from dplint.pipeline.rewrites import cursor, device_batches, out_of_place, own_dataset
-from dplint.pipeline.samples import early_stops, indexing, mutations, splits
-from dplint.pipeline.workers import shared_handles, worker_results, worker_state
+from dplint.pipeline.samples import buffers, early_stops, indexing, mutations, splits
+from dplint.pipeline.workers import (
+    exported_epochs,
+    sampler_changes,
+    shared_handles,
+    worker_results,
+    worker_state,
+)
 from dplint.semantics.values import Instance, Site
 
 _Fact = TypeVar("_Fact")
@@ -62,8 +68,8 @@ class SampleFacts(FileFacts):
         between = map(worker_state.changes_behind, self.loaders)
         found = sorted((c for each in between for c in each), key=lambda each: each.certain)
         yield from {each.site.node: each for each in found}.values()
-        yield from worker_state.changes_by_samplers(self._analysis)
-        yield from worker_state.epochs_left_to_callers(self._analysis)
+        yield from sampler_changes.changes_by_samplers(self._analysis)
+        yield from exported_epochs.epochs_left_to_callers(self._analysis)
 
     def lost_results(self) -> Iterator[tuple[Dataset, worker_results.LostResult]]:
         """What workers write into their copies of a dataset, though it is needed later."""
@@ -73,8 +79,8 @@ class SampleFacts(FileFacts):
         """The changes to stored samples that add up from epoch to epoch."""
         return self._of_datasets(mutations.mutations, lambda each: each.site)
 
-    def reused_buffers(self) -> Iterator[tuple[Dataset, mutations.ReusedBuffer]]:
-        return self._of_datasets(mutations.reused_buffers, lambda each: each.returned)
+    def reused_buffers(self) -> Iterator[tuple[Dataset, buffers.ReusedBuffer]]:
+        return self._of_datasets(buffers.reused_buffers, lambda each: each.returned)
 
     def early_stops(self) -> Iterator[tuple[Dataset, early_stops.EarlyStop]]:
         """Where `StopIteration` can escape from a map-style dataset."""

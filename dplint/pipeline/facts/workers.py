@@ -10,8 +10,16 @@ from dplint.pipeline.distributed import rank_agreement
 from dplint.pipeline.facts.base import FileFacts
 from dplint.pipeline.loaders import Loader
 from dplint.pipeline.rewrites import agree_ranks, reseed, shard_stream
-from dplint.pipeline.rng import generator_copies, library_generators, repeated_seeds, shuffles
-from dplint.pipeline.workers import pickling, stream_copies
+from dplint.pipeline.rng import (
+    dataset_seeds,
+    generator_copies,
+    library_generators,
+    loop_seeds,
+    repeated_seeds,
+    shuffles,
+    worker_seeds,
+)
+from dplint.pipeline.workers import pickling, pipe_copies, stream_copies
 from dplint.semantics.values import Instance, Site
 
 _Found = TypeVar("_Found")
@@ -31,10 +39,10 @@ class WorkerFacts(FileFacts):
         ranked = sorted(found, key=lambda each: not (each.workers and each.workers.certain))
         return _once_each(ranked, lambda each: each.declared)
 
-    def copied_pipes(self) -> Iterator[stream_copies.CopiedPipe]:
+    def copied_pipes(self) -> Iterator[pipe_copies.CopiedPipe]:
         """The library pipelines with no stage that splits them, under the file's loaders."""
-        loaders = self.loaders if stream_copies.may_use_pipes(self._analysis) else []
-        found = filter(None, map(stream_copies.copied_pipe, loaders))
+        loaders = self.loaders if pipe_copies.may_use_pipes(self._analysis) else []
+        found = filter(None, map(pipe_copies.copied_pipe, loaders))
         return _once_each(found, lambda each: each.loader)
 
     def early_shuffles(self) -> Iterator[shuffles.EarlyShuffle]:
@@ -56,12 +64,12 @@ class WorkerFacts(FileFacts):
 
     def stale_seeds(self) -> Iterator[repeated_seeds.RepeatedSeed]:
         """The seeds that stay the same from worker to worker, or as time goes on."""
-        at_start = map(repeated_seeds.seeds_at_worker_start, self._loaders_if("worker_init_fn"))
-        datasets = self.datasets if repeated_seeds.may_seed_samples(self._analysis) else []
+        at_start = map(worker_seeds.seeds_at_worker_start, self._loaders_if("worker_init_fn"))
+        datasets = self.datasets if dataset_seeds.may_seed_samples(self._analysis) else []
         found = [
             *filter(None, at_start),
-            *(each for dataset in datasets for each in repeated_seeds.seeds_in_dataset(dataset)),
-            *repeated_seeds.seeds_in_epoch_loops(self._analysis),
+            *(each for dataset in datasets for each in dataset_seeds.seeds_in_dataset(dataset)),
+            *loop_seeds.seeds_in_epoch_loops(self._analysis),
         ]
         ranked = sorted(found, key=lambda each: not each.certain)
         return _once_each(ranked, lambda each: self.nearest_here(each.sites))

@@ -14,18 +14,10 @@ from dplint.semantics.arguments import argument_sites
 from dplint.semantics.bindings import Kind
 from dplint.semantics.calls import called_names, evident_callees, function_values, is_plainly_named
 from dplint.semantics.conditions import can_run, conditions_along, truth
+from dplint.semantics.memo import memoized
 from dplint.semantics.names import definitions
 from dplint.semantics.tree import last_name, receiver
-from dplint.semantics.values import (
-    ALWAYS,
-    Class,
-    Conditions,
-    Frame,
-    Function,
-    Site,
-    library_name,
-    memoized,
-)
+from dplint.semantics.values import ALWAYS, Class, Conditions, Frame, Function, Site, library_name
 from dplint.semantics.variables import parameter_sources
 
 _TRANSFER_CODE = re.compile(r"cuda|\.\s*to\b|device|map_location|\.type\b|Tensor\(")

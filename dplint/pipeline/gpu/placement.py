@@ -12,6 +12,7 @@ from dplint.pipeline.library import is_model
 from dplint.semantics.arguments import argument_sites
 from dplint.semantics.classes import library_bases
 from dplint.semantics.conditions import IN_HANDLER
+from dplint.semantics.memo import memoized
 from dplint.semantics.tree import code, last_name, receiver, words
 from dplint.semantics.values import (
     ALWAYS,
@@ -22,7 +23,6 @@ from dplint.semantics.values import (
     Opaque,
     Site,
     Value,
-    memoized,
 )
 from dplint.semantics.variables import parameter_sources
 

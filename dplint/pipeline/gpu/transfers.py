@@ -16,10 +16,11 @@ from dplint.pipeline.gpu.residence import transfer_behind
 from dplint.pipeline.loaders import Loader, Switch
 from dplint.pipeline.samples.storage import own_accesses
 from dplint.semantics.attributes import stores
-from dplint.semantics.calls import called_names, reach
+from dplint.semantics.calls import called_names
 from dplint.semantics.classes import class_mentions
 from dplint.semantics.conditions import can_run
 from dplint.semantics.dependence import sources
+from dplint.semantics.reach import reach
 from dplint.semantics.tree import dotted, last_name, walk, words
 from dplint.semantics.values import Constant, Frame, Instance, Site, may_coincide
 

@@ -16,6 +16,7 @@ from dplint.semantics.arguments import arguments_of, given_to
 from dplint.semantics.bindings import EACH, Binding, unpack
 from dplint.semantics.calls import called_names, method_frame
 from dplint.semantics.classes import library_bases
+from dplint.semantics.memo import memoized
 from dplint.semantics.tree import dotted, last_name, receiver, words
 from dplint.semantics.values import (
     Collection,
@@ -27,7 +28,6 @@ from dplint.semantics.values import (
     Site,
     Value,
     library_name,
-    memoized,
 )
 
 _DEEPEST_WRAPPING = 4

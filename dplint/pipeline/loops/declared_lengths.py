@@ -12,7 +12,8 @@ from dplint.pipeline import frameworks
 from dplint.pipeline.datasets import Dataset
 from dplint.pipeline.lightning import cuts_epochs
 from dplint.pipeline.loaders import loader_of
-from dplint.pipeline.passes import lightning_handover, through_library
+from dplint.pipeline.passes import lightning_handover
+from dplint.pipeline.relays import through_library
 from dplint.semantics.callers import constructions
 from dplint.semantics.control import EXIT
 from dplint.semantics.dependence import sources

@@ -9,8 +9,9 @@ import libcst as cst
 from dplint.pipeline import frameworks
 from dplint.pipeline.library import is_a
 from dplint.semantics.classes import method
+from dplint.semantics.memo import memoized, nothing
 from dplint.semantics.tree import dotted, last_name, receiver
-from dplint.semantics.values import Instance, Opaque, Site, Value, memoized, nothing
+from dplint.semantics.values import Instance, Opaque, Site, Value
 
 _ATTACHES = re.compile(r"add_event_handler")
 

@@ -14,13 +14,15 @@ from dplint.pipeline.datasets import Dataset, datasets_of
 from dplint.pipeline.lightning import cuts_epochs
 from dplint.pipeline.loaders import Loader
 from dplint.pipeline.models import TrainedModels, lightning_module
-from dplint.pipeline.passes import Role, lightning_handover, usage_of
+from dplint.pipeline.passes import lightning_handover, usage_of
+from dplint.pipeline.roles import Role
 from dplint.semantics.arguments import argument_sites
-from dplint.semantics.calls import callees, evident_callees, reach
+from dplint.semantics.calls import callees, evident_callees
 from dplint.semantics.control import Step
 from dplint.semantics.dependence import assigned, sources
 from dplint.semantics.flow import Act, Use
 from dplint.semantics.names import definitions
+from dplint.semantics.reach import reach
 from dplint.semantics.tree import code, dotted, last_name, receiver, walk, words
 from dplint.semantics.values import Frame, Generator, Instance, Site, Value
 

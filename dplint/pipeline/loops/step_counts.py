@@ -10,7 +10,8 @@ import libcst as cst
 
 from dplint.pipeline import naming
 from dplint.pipeline.loops.lengths import Length, compare, loaders_at
-from dplint.pipeline.passes import Role, usage_of
+from dplint.pipeline.passes import usage_of
+from dplint.pipeline.roles import Role
 from dplint.semantics.attributes import stores
 from dplint.semantics.bindings import Binding, Kind
 from dplint.semantics.classes import methods_matching

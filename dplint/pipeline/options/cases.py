@@ -36,6 +36,7 @@ from dplint.semantics.calls import evident_callees
 from dplint.semantics.conditions import conditions_of
 from dplint.semantics.containers import lookup
 from dplint.semantics.control import Guard
+from dplint.semantics.memo import memoized
 from dplint.semantics.names import Definition
 from dplint.semantics.tree import subscript_key
 from dplint.semantics.values import (
@@ -47,7 +48,6 @@ from dplint.semantics.values import (
     Opaque,
     Site,
     Value,
-    memoized,
     names_a_class,
 )
 from dplint.semantics.variables import parameter_sources, unpacked

@@ -25,7 +25,8 @@ from dplint.pipeline.options.scenarios import (
     subjects,
     together,
 )
-from dplint.pipeline.passes import Role, Usage, usage_of
+from dplint.pipeline.passes import Usage, usage_of
+from dplint.pipeline.roles import Role
 from dplint.pipeline.samplers import samplers_of
 from dplint.semantics.arguments import argument, argument_sites, arguments_of
 from dplint.semantics.calls import called_names

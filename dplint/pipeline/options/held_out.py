@@ -19,7 +19,8 @@ from dplint.pipeline.options.scenarios import (
     equals,
     passing,
 )
-from dplint.pipeline.passes import Role, Usage
+from dplint.pipeline.passes import Usage
+from dplint.pipeline.roles import Role
 from dplint.semantics.arguments import argument_values
 from dplint.semantics.tree import last_name, walk
 from dplint.semantics.values import Constant, Site, constants, is_always, origin

@@ -19,10 +19,10 @@ from dplint.pipeline.passes import usage_of
 from dplint.pipeline.rewrites.device_moves import device_text, moved_parts, remove_transfer
 from dplint.semantics.arguments import passed_sites
 from dplint.semantics.callers import callers, constructions
-from dplint.semantics.calls import reach
 from dplint.semantics.classes import library_bases, lineage, subclasses
 from dplint.semantics.flow import Act, Holder, Use, follow
 from dplint.semantics.patterns import use_pattern
+from dplint.semantics.reach import reach
 from dplint.semantics.values import Frame, Instance, Opaque, Site, library_name, origin
 
 _MESSAGE = "Keep samples on the CPU and move whole batches"

@@ -11,7 +11,8 @@ from dplint.pipeline.loaders import Loader, loader_of
 from dplint.pipeline.loops.declared_lengths import FakeLength
 from dplint.pipeline.loops.rollouts import EarlyFetch
 from dplint.pipeline.models import lightning_module
-from dplint.pipeline.passes import lightning_handover, through_library
+from dplint.pipeline.passes import lightning_handover
+from dplint.pipeline.relays import through_library
 from dplint.semantics.arguments import argument_sites
 from dplint.semantics.callers import constructions
 from dplint.semantics.classes import method, subclasses

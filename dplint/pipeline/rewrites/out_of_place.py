@@ -8,7 +8,8 @@ from dplint.fixing.editor import Editor, statement_of, text_of
 from dplint.fixing.edits import Fix, NoFixError
 from dplint.fixing.imports import import_name
 from dplint.pipeline.samples.aliases import aliases
-from dplint.pipeline.samples.mutations import Mutation, ReusedBuffer
+from dplint.pipeline.samples.buffers import ReusedBuffer
+from dplint.pipeline.samples.mutations import Mutation
 from dplint.semantics.bindings import EACH
 from dplint.semantics.names import definitions
 from dplint.semantics.tree import code, walk

@@ -17,19 +17,10 @@ from dplint.semantics.calls import called_names, evident_callees, function_value
 from dplint.semantics.conditions import can_run, conditions_at
 from dplint.semantics.containers import lookup
 from dplint.semantics.dependence import assigned, sources
+from dplint.semantics.memo import memoized, nothing
 from dplint.semantics.names import Definition, definitions, is_assigned_locally
 from dplint.semantics.tree import last_name, receiver, subscript_key, words
-from dplint.semantics.values import (
-    ALWAYS,
-    Collection,
-    Conditions,
-    Frame,
-    Instance,
-    Opaque,
-    Site,
-    memoized,
-    nothing,
-)
+from dplint.semantics.values import ALWAYS, Collection, Conditions, Frame, Instance, Opaque, Site
 
 _FLOAT32 = re.compile(r"\b(float32|float|FloatTensor|Tensor|rand|randn)\b")
 _MANY_KEYS = re.compile(r"(?i)(ids|idxs|inds|indices|indexes|mask|choice|perm|keep|order)$")

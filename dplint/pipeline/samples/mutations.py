@@ -1,4 +1,4 @@
-"""Per-sample code that changes the stored sample, or hands out one buffer again and again."""
+"""Per-sample code that changes the stored sample."""
 
 from __future__ import annotations
 
@@ -12,15 +12,14 @@ from dplint.pipeline.datasets import Dataset
 from dplint.pipeline.frameworks import samples as known
 from dplint.pipeline.loaders import Loader
 from dplint.pipeline.samples.aliases import Alias, aliases, holds_arrays, is_in_memory
-from dplint.pipeline.samples.storage import Change, own_changes
+from dplint.pipeline.samples.storage import own_changes
 from dplint.pipeline.workers.worker_lives import fewest_workers, may_persist, persistence
 from dplint.pipeline.workers.worker_pools import readers_of
-from dplint.semantics.bindings import Binding, Kind, place_of
+from dplint.semantics.bindings import Binding, Kind
 from dplint.semantics.conditions import can_run, conditions_along
 from dplint.semantics.dependence import sources
-from dplint.semantics.names import definitions
 from dplint.semantics.tree import code, dotted, last_name, receiver, walk, words
-from dplint.semantics.values import Constant, Frame, Site, may_coincide
+from dplint.semantics.values import Frame, Site, may_coincide
 
 _GROW = ("append", "extend", "insert")
 _COMPOUNDS = re.compile(r"(?i)transform|augment|noise|jitter|flip|rotate|crop|^rand(?!int)")
@@ -33,12 +32,6 @@ class Mutation(NamedTuple):
     site: Site
     changed: Site
     alias: Alias
-    certain: bool
-
-
-class ReusedBuffer(NamedTuple):
-    returned: Site
-    written: Site
     certain: bool
 
 
@@ -191,51 +184,3 @@ def _may_keep_changes(loader: Loader) -> bool:
 def _keeps_changes(loader: Loader) -> bool:
     kept = persistence(loader)
     return not loader.switches("num_workers") or bool(kept and kept.certain)
-
-
-def reused_buffers(dataset: Dataset) -> Iterator[ReusedBuffer]:
-    for frame in dataset.generators if dataset.is_stream else dataset.entries:
-        for output in frame.outputs():
-            for returned in _parts(output):
-                if written := _refill(returned):
-                    loaders = readers_of(dataset).loaders
-                    batched = [each for each in loaders if _may_batch(each)]
-                    if batched or not loaders:
-                        yield ReusedBuffer(returned, written, bool(batched))
-
-
-def _may_batch(loader: Loader) -> bool:
-    sizes = loader.values("batch_size")
-    return bool(loader.sites("batch_sampler")) or not {*sizes} <= {Constant(1), Constant(None)}
-
-
-def _parts(output: Site) -> Iterator[Site]:
-    if isinstance(output.node, cst.Tuple | cst.List | cst.Dict):
-        for element in output.node.elements:
-            yield from _parts(output.at(element.value))
-    else:
-        yield output
-
-
-def _written_attributes(frame: Frame) -> Iterator[Change]:
-    return (each for each in own_changes(frame) if isinstance(each.site.node, cst.Subscript))
-
-
-def _refill(returned: Site) -> Site | None:
-    """Where the object that is handed out is overwritten for the next sample."""
-    scope, node = returned.scope, returned.node
-    for written in _written_attributes(returned.frame):
-        if any(not each.depth and each.store.name == written.name for each in aliases(returned)):
-            return written.site
-    if isinstance(node, cst.Call) and last_name(node) == "from_numpy" and node.args:
-        node = node.args[0].value
-    loops, variable = scope.loops_around(node), dotted(node)
-    made = [each.binding for each in definitions(returned.at(node))]
-    if not loops or not made or any(scope.is_inside(each.target, loops[0]) for each in made):
-        return None
-    for each in scope.changes.get(variable, ()):
-        target = place_of(each)
-        overwrites = isinstance(target, cst.Subscript) or last_name(target) in ("clear", "copy_")
-        if overwrites and scope.is_inside(target, loops[0]):
-            return returned.at(target)
-    return None

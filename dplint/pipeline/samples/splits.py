@@ -9,21 +9,15 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import libcst as cst
 
-from dplint.pipeline import frameworks
-from dplint.pipeline.loaders import loader_of
-from dplint.pipeline.passes import usage_of
 from dplint.pipeline.samples.storage import binding_of
+from dplint.pipeline.samples.subsets import Part, loads_a_part, splits_in
 from dplint.pipeline.samples.touches import members_through
 from dplint.semantics.arguments import argument_sites
 from dplint.semantics.bindings import Binding
-from dplint.semantics.calls import called_names
 from dplint.semantics.conditions import can_run, conditions_at
 from dplint.semantics.dependence import varies_with
-from dplint.semantics.flow import Act, Holder, Use, follow
-from dplint.semantics.names import definitions
-from dplint.semantics.patterns import word_pattern
 from dplint.semantics.tree import dotted, last_name, words
-from dplint.semantics.values import Instance, Key, Opaque, Site, library_name, may_coincide
+from dplint.semantics.values import Instance, Opaque, Site, may_coincide
 
 if TYPE_CHECKING:
     from dplint.semantics.analysis import Analysis
@@ -32,8 +26,6 @@ if TYPE_CHECKING:
 _SETTING = re.compile(
     r"(?i)transf|aug|tfms?$|^tf$|preprocess|^(set_)?(is_?)?(train|training|eval|mode|phase)(_mode)?$"
 )
-_MOST_STEPS = 300
-_MOST_PARTS = 4
 
 
 class Setting(NamedTuple):
@@ -54,32 +46,12 @@ class SharedSetting(NamedTuple):
     covers_all: bool = False
 
 
-class _Part(NamedTuple):
-    made: Site
-    uses: list[Use]
-
-    def touches(self, name: str = "") -> list[Site]:
-        found = (site for act, site in self.uses if act is Act.TOUCHED)
-        return [s for s in found if isinstance(s.node, cst.Attribute) and name in ("", s.name)]
-
-    @property
-    def is_repointed(self) -> bool:
-        return any(map(binding_of, self.touches("dataset")))
-
-    @property
-    def passes(self) -> list[Site]:
-        calls = [self.made, *(site for act, site in self.uses if act is Act.PASSED)]
-        given = (value for call in calls for value in call.values())
-        usages = [usage_of(each) for each in filter(None, map(loader_of, given))]
-        return [site for each in usages for site in (*each.starts, *each.handovers)]
-
-
 def shared_settings(analysis: Analysis) -> Iterator[SharedSetting]:
-    for parts, whole in _splits(analysis):
+    for parts, whole in splits_in(analysis):
         sharing = [each for each in parts if each.uses and not each.is_repointed]
         for part in parts:
             yield from _ignored_settings(part)
-        by_name: dict[str, list[tuple[_Part, Setting]]] = defaultdict(list)
+        by_name: dict[str, list[tuple[Part, Setting]]] = defaultdict(list)
         for part in sharing if len(sharing) > 1 else ():
             for setting in _settings(part):
                 name = setting.target.name
@@ -88,77 +60,6 @@ def shared_settings(analysis: Analysis) -> Iterator[SharedSetting]:
             yield from _conflict(found, sharing, whole)
         if len(sharing) > 1:
             yield from _set_on_whole(sharing, whole)
-
-
-def _splits(analysis: Analysis) -> Iterator[tuple[list[_Part], Site]]:
-    """The subsets that wrap one dataset, with the expression that gives it."""
-    subsets: dict[object, list[tuple[Site, Site]]] = defaultdict(list)
-    makers = ("random_split", "Subset", "SubsetRandomSampler")
-    aliases = {alias for name in makers for alias in analysis.module.names_for(name)}
-    for frame in analysis.frames_matching(word_pattern(*sorted(aliases))):
-        for call in (
-            each for each in frame.calls() if each.name in aliases or "Loader" in each.name
-        ):
-            names = called_names(call)
-            for whole in argument_sites(call, "dataset", 0)[:1]:
-                if frameworks.DATASET_SPLITTERS.has_any(names):
-                    yield [_follow(call, whole, at) for at in range(_count_parts(call))], whole
-                elif dotted(whole.node) and (
-                    frameworks.SUBSETS.has_any(names) or _loads_a_part(call)
-                ):
-                    subsets[frame, whole.code(), frozenset(definitions(whole))].append(
-                        (call, whole)
-                    )
-    for calls in subsets.values():
-        parts = [_follow(call, whole, None) for call, whole in calls]
-        call, whole = calls[0]
-        is_many = isinstance(call.scope.parent_of(call.node), cst.ListComp | cst.DictComp)
-        yield parts * (1 + is_many), whole
-
-
-def _loads_a_part(call: Site) -> bool:
-    samplers = (
-        v
-        for loader in filter(None, map(loader_of, call.values()))
-        for v in loader.values("sampler")
-    )
-    return any(frameworks.SUBSET_SAMPLERS.made(library_name(each)) for each in samplers)
-
-
-def _count_parts(call: Site) -> int:
-    target = getattr(call.scope.step_of(call.node), "targets", [None])[0]
-    names = getattr(getattr(target, "target", None), "elements", None)
-    lengths = (getattr(s.node, "elements", None) for s in argument_sites(call, "lengths", 1))
-    return min(len(names or next(lengths, None) or "ab"), _MOST_PARTS)
-
-
-def _follow(made: Site, whole: Site, position: int | None) -> _Part:
-    def forward(holder: Holder, call: Site) -> Iterator[Holder | Use]:
-        if call == made:
-            yield Holder(call, (position,))
-            return
-        names = called_names(call)
-        argument = holder.site.scope.parent_of(holder.site.node)
-        arguments = getattr(call.node, "args", ())
-        if holder.path and call.name in ("zip", "enumerate"):
-            at = 1 if call.name == "enumerate" else list(arguments).index(argument)
-            yield Holder(call, (Key.ANY, at, *holder.path[1:]))
-        elif "copy.copy" in names or (holder.path and call.name in ("list", "tuple")):
-            yield holder.moved(call)
-        elif not holder.path and frameworks.DATASET_SPLITTERS.has_any(names):
-            yield holder.moved(call, Key.ANY, ".dataset")
-            yield Use(Act.PASSED, call)
-        elif not holder.path and (
-            frameworks.SUBSETS.has_any(names) or any(map(loader_of, call.values()))
-        ):
-            yield Use(Act.PASSED, call)
-            yield holder.moved(call, ".dataset")
-        elif frameworks.ITERATORS.has_any(names) or not (
-            "copy.deepcopy" in names or frameworks.BYSTANDERS.has_any(names)
-        ):
-            yield Use(Act.PASSED, call)
-
-    return _Part(made, follow(made if position is None else whole, forward, _MOST_STEPS))
 
 
 def _setting(target: Site, subset: Site) -> Setting | None:
@@ -177,12 +78,12 @@ def _owner(access: Site) -> Site:
     return access.at(cst.ensure_type(access.node, cst.Attribute).value)
 
 
-def _settings(part: _Part) -> Iterator[Setting]:
+def _settings(part: Part) -> Iterator[Setting]:
     for touch in part.touches("dataset"):
         yield from filter(None, (_setting(each, _owner(touch)) for each in members_through(touch)))
 
 
-def _set_on_whole(parts: list[_Part], whole: Site) -> Iterator[SharedSetting]:
+def _set_on_whole(parts: list[Part], whole: Site) -> Iterator[SharedSetting]:
     """The dataset itself is given one transform for each subset, one after the other."""
     scope, by_name = whole.scope, defaultdict(list)
     for change in scope.changes.get(dotted(whole.node), ()):
@@ -199,8 +100,8 @@ def _set_on_whole(parts: list[_Part], whole: Site) -> Iterator[SharedSetting]:
             yield SharedSetting(parts[0].made, settings, certain=bool(parts[0].passes))
 
 
-def _ignored_settings(part: _Part) -> Iterator[SharedSetting]:
-    for touch in () if _loads_a_part(part.made) else part.touches():
+def _ignored_settings(part: Part) -> Iterator[SharedSetting]:
+    for touch in () if loads_a_part(part.made) else part.touches():
         if "transform" not in touch.name or not all(map(binding_of, part.touches(touch.name))):
             continue
         owner = _owner(touch)
@@ -225,7 +126,7 @@ def _has_rival(settings: list[Setting]) -> bool:
 
 
 def _conflict(
-    found: list[tuple[_Part, Setting]], parts: list[_Part], whole: Site
+    found: list[tuple[Part, Setting]], parts: list[Part], whole: Site
 ) -> Iterator[SharedSetting]:
     settings = list({each.target.node: each for _, each in found}.values())
     settings.sort(key=lambda each: each.target.scope.order[each.target.node])
@@ -265,7 +166,7 @@ def _named_arguments(call: Site) -> Iterator[Site]:
 
 
 def _is_switched(
-    settings: list[Setting], parts: list[_Part], found: list[tuple[_Part, Setting]]
+    settings: list[Setting], parts: list[Part], found: list[tuple[Part, Setting]]
 ) -> bool:
     """The setting is changed back and forth, or only once the other subsets are done with."""
     first, scope = settings[0].target, settings[0].target.scope
@@ -277,7 +178,7 @@ def _is_switched(
             for site in start.stack()
         )
 
-    def positions(subsets: list[_Part]) -> list[int]:
+    def positions(subsets: list[Part]) -> list[int]:
         stacks = (start.stack() for part in subsets for start in part.passes)
         return [scope.order[s.node] for stack in stacks for s in stack if s.scope is scope]
 

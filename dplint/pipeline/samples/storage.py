@@ -12,10 +12,11 @@ from dplint.semantics.bindings import Binding, Kind
 from dplint.semantics.calls import is_member_of_known_object
 from dplint.semantics.classes import body_frame, lineage
 from dplint.semantics.dependence import stored_definitions
+from dplint.semantics.memo import memoized, nothing
 from dplint.semantics.names import Definition, definitions, final_definitions
 from dplint.semantics.patterns import word_pattern
 from dplint.semantics.tree import dotted, last_name, receiver
-from dplint.semantics.values import Class, Frame, Instance, Site, memoized, nothing
+from dplint.semantics.values import Class, Frame, Instance, Site
 
 _ADD_ONE = ("append", "add", "insert", "setdefault")
 _ADD_MANY = ("extend", "update")

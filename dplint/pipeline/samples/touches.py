@@ -11,8 +11,9 @@ from dplint.pipeline.datasets import Dataset
 from dplint.pipeline.loaders import loader_of
 from dplint.semantics.calls import called_names
 from dplint.semantics.flow import Act, Holder, follow
+from dplint.semantics.memo import memoized, nothing
 from dplint.semantics.tree import dotted
-from dplint.semantics.values import Site, memoized, nothing
+from dplint.semantics.values import Site
 
 _MOST_STEPS = 400
 

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
-from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
@@ -13,27 +11,21 @@ import libcst as cst
 from dplint.pipeline.datasets import Dataset, has_dataset_base, is_dataset_class
 from dplint.pipeline.frameworks import samples as known
 from dplint.pipeline.gpu.transfers import starts_fresh_workers
-from dplint.pipeline.samples.storage import Store, binding_of, own_accesses
-from dplint.pipeline.samples.touches import touches_of
+from dplint.pipeline.samples.storage import own_accesses
 from dplint.pipeline.workers.handles import HandleTracer, Held, file_suffixes, may_keep_handle
+from dplint.pipeline.workers.main_process import MainProcess
+from dplint.pipeline.workers.reopening import is_reopened
 from dplint.pipeline.workers.worker_lives import fewest_workers
-from dplint.pipeline.workers.worker_pools import readers_of, start_code, workers_of
+from dplint.pipeline.workers.worker_pools import readers_of, workers_of
 from dplint.semantics.arguments import argument_sites, passed_sites
-from dplint.semantics.callers import call_stacks
-from dplint.semantics.calls import evident_callees, invoke, method_frame, reach, setup_frames
-from dplint.semantics.classes import class_mentions, lineage, method
+from dplint.semantics.calls import evident_callees, invoke, method_frame, setup_frames
+from dplint.semantics.classes import lineage, method
 from dplint.semantics.conditions import can_run, conditions_along
-from dplint.semantics.control import Guard
-from dplint.semantics.patterns import store_pattern, word_pattern
-from dplint.semantics.scopes import Scope
-from dplint.semantics.tree import dotted, last_name, receiver, subscript_key, words
+from dplint.semantics.reach import reach
+from dplint.semantics.tree import last_name, receiver, subscript_key
 from dplint.semantics.values import Frame, Instance, Site, may_coincide
 
 _MOST_READER_FRAMES = 40
-_SET_UP = ("__init__", "__post_init__", "setup", "prepare_data")
-_PER_SAMPLE = ("__getitem__", "__getitems__", "__iter__", "__next__", "get")
-_COUNT = re.compile(r"(?i)count|cnt|\blen\b|length|total|rows")
-_PROCESS_CHECK = word_pattern(*known.PROCESS_CHECKS)
 
 
 class SharedHandle(NamedTuple):
@@ -59,7 +51,7 @@ class SharedHandle(NamedTuple):
 def shared_handles(dataset: Dataset) -> Iterator[SharedHandle]:
     if not isinstance(dataset.made, Instance) or not _may_open(dataset, dataset.made):
         return
-    main = _MainProcess(dataset, dataset.made)
+    main = MainProcess(dataset, dataset.made)
     tracer, seen = HandleTracer(main.runs), set()
     code = dict.fromkeys([*dataset.sample_code, *_indexed_readers(dataset)])
     frames = (frame for frame in code if _may_hold(frame, dataset))
@@ -69,7 +61,7 @@ def shared_handles(dataset: Dataset) -> Iterator[SharedHandle]:
                 continue
             if _reads_through(read, held) and _is_left_open(held.opening, dataset.made):
                 seen.add(held.opening.node)
-                if not main.releases(held, tracer) and not _is_reopened(held, dataset):
+                if not main.releases(held, tracer) and not is_reopened(held, dataset):
                     yield from _with_workers(dataset, held, read, main.trigger(held.keeper))
 
 
@@ -165,152 +157,6 @@ def _reads_through(use: Site, held: Held) -> bool:
         inspects = call.name in ("len", "isinstance", "hasattr", "print", "type", "str", "id")
         return isinstance(call.node, cst.Call) and not inspects and not evident_callees(call)
     return not (isinstance(parent, cst.Attribute) and last_name(parent) in known.POSITIONLESS)
-
-
-class _MainProcess:
-    """The code that runs on a dataset before a loader copies it into workers."""
-
-    def __init__(self, dataset: Dataset, made: Instance) -> None:
-        self._dataset, self._made = dataset, made
-
-    @cached_property
-    def _frames(self) -> list[Frame]:
-        lengths = filter(None, map(self._dataset.method, ("__len__", "len")))
-        return list(reach([*setup_frames(self._made)[:1], *lengths, *self._peeks]))
-
-    @cached_property
-    def _peeks(self) -> dict[Frame, Site]:
-        """What the scope that makes the dataset calls on it, as in `dataset[0]`."""
-        found, maker = {}, self._made.site
-        for touch in touches_of(self._dataset):
-            name = "__getitem__" if isinstance(touch.node, cst.Subscript) else touch.name
-            frame = method_frame(self._made, name)
-            if frame and maker and touch.scope is maker.scope and self._precedes_loading(touch):
-                found[frame] = touch
-        return found
-
-    def _precedes_loading(self, touch: Site) -> bool:
-        scope = touch.scope
-        loops = (each for each in scope.all(cst.For) if "loader" in words(each.iter).lower())
-        return all(scope.order[touch.node] < scope.order[each] for each in list(loops)[-1:])
-
-    def _entries_to(self, scope: Scope) -> list[Frame]:
-        return [frame for frame in self._frames if frame.scope is scope]
-
-    def runs(self, store: Store) -> bool:
-        stack = store.site.stack()
-        names = [site.scope.name for site in stack]
-        if names[-1] not in _PER_SAMPLE and (
-            not stack[-1].scope.is_function or {*names} & {*_SET_UP}
-        ):
-            return True
-        if self._entries_to(store.site.scope):
-            return True
-        if store.site.frame.receiver:
-            return False
-        return any(map(_is_set_up, call_stacks(store.site)))
-
-    def trigger(self, store: Store) -> Site | None:
-        for frame in self._entries_to(store.site.scope):
-            root = [*frame.stack()][-1]
-            if root not in setup_frames(self._made):
-                calls = (each.site for each in frame.stack() if each.site)
-                return self._peeks.get(root) or [None, *calls][-1]
-        return None
-
-    def releases(self, held: Held, tracer: HandleTracer) -> bool:
-        """Whether the handle is closed or dropped again before the workers start."""
-        assert held.keeper
-        keeper = held.keeper
-        homes = (site.frame for site in (*held.opening.stack(), *keeper.site.stack()))
-        for frame in dict.fromkeys([*self._frames, *homes]):
-            for call in frame.calls():
-                owner = receiver(call.node)
-                if owner and call.name in ("close", "clear", "release") and _undoes(call, held):
-                    closed = (h.opening.node for h in tracer.held(call.at(owner)) if not h.is_view)
-                    if last_name(owner) == keeper.name or held.opening.node in closed:
-                        return True
-        entries = (frame.site for frame in self._entries_to(keeper.site.scope) if frame.site)
-        calls = [site for entry in entries for site in entry.stack()]
-        return any(_drops_after(site, keeper.name) for site in (*keeper.site.stack(), *calls))
-
-
-def _undoes(close: Site, held: Held) -> bool:
-    """A script closes its files when it is done, and a method, before it returns."""
-    scope = close.scope
-    opened = (scope.order[each.node] for each in held.opening.stack() if each.scope is scope)
-    is_later = all(each < scope.order[close.node] for each in opened)
-    return is_later and scope.owner is not None and not scope.is_in_handler(close.node)
-
-
-def _is_set_up(stack: list[Site]) -> bool:
-    names = {site.scope.name for site in stack}
-    owners = (site.frame.receiver for site in stack if site.scope.name in _SET_UP)
-    holders = (each.cls.scope.name for each in owners if isinstance(each, Instance))
-    return names.isdisjoint(_PER_SAMPLE) and any("data" in name.lower() for name in holders)
-
-
-def _drops_after(site: Site, name: str) -> bool:
-    scope, step = site.scope, site.scope.step_of(site.node)
-    for later in scope.flow.after(step) if step else ():
-        if isinstance(later, cst.Del) and name in words(later).split():
-            return True
-        is_emptied = isinstance(later, cst.Assign) and words(later.value) in ("None", "", "dict")
-        if is_emptied and isinstance(later, cst.Assign) and not scope.is_in_handler(later):
-            targets = (each.target for each in later.targets)
-            if any(isinstance(t, cst.Attribute) and t.attr.value == name for t in targets):
-                return True
-    return False
-
-
-def _is_reopened(held: Held, dataset: Dataset) -> bool:
-    """Whether each worker replaces the handle that it inherits."""
-    assert held.keeper
-    keeper, owner = held.keeper, held.keeper.site.frame.receiver
-    if isinstance(owner, Instance):
-        if class_mentions(owner.cls, _PROCESS_CHECK):
-            return True
-    elif keeper.site.scope.module.scope.may_mention(_PROCESS_CHECK):
-        return True
-    for frame in dataset.sample_code:
-        stores = (
-            frame.at(n) for n in frame.scope.all(cst.Attribute) if n.attr.value == keeper.name
-        )
-        if any(binding_of(each) and _replaces(each) for each in stores):
-            return True
-    return _is_reopened_at_start(keeper, dataset)
-
-
-def _replaces(store: Site) -> bool:
-    """Not if it waits for the attribute to be empty, or for a read to reach the end."""
-    scope = store.scope
-    tests = (words(g.test) for site in store.stack() for g in site.scope.guards_of(site.node))
-    earlier = (
-        n
-        for n in scope.reads.get(dotted(store.node), ())
-        if scope.order[n] < scope.order[store.node]
-    )
-    is_rewind = any(isinstance(scope.step_of(node), cst.Assign | cst.For) for node in earlier)
-    is_rewind = is_rewind or any(map(_compares_counts, scope.guards_of(store.node)))
-    return store.name not in " ".join(tests).split() and not is_rewind
-
-
-def _compares_counts(guard: Guard) -> bool:
-    text = words(guard.test)
-    return (
-        isinstance(guard.test, cst.Comparison)
-        and bool(_COUNT.search(text))
-        and "worker" not in text
-    )
-
-
-def _is_reopened_at_start(keeper: Store, dataset: Dataset) -> bool:
-    assignment = store_pattern(keeper.name)
-    setters = {each.name for each in keeper.site.scope.module.scope.matching(assignment)}
-    return any(
-        frame.scope.may_mention(assignment) or any(call.name in setters for call in frame.calls())
-        for frame in start_code(readers_of(dataset), dataset.analysis)
-    )
 
 
 def _with_workers(

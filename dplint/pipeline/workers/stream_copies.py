@@ -9,27 +9,26 @@ from typing import NamedTuple
 import libcst as cst
 
 from dplint.pipeline import naming
-from dplint.pipeline.datasets import Dataset, datasets_of
+from dplint.pipeline.datasets import Dataset
 from dplint.pipeline.distributed.jobs import parallel_sign
 from dplint.pipeline.distributed.ranks import depends_on_rank
 from dplint.pipeline.frameworks import workers as known
 from dplint.pipeline.loaders import Loader
-from dplint.pipeline.passes import Role, usage_of
+from dplint.pipeline.passes import usage_of
 from dplint.pipeline.rng.randomness import draws_in
+from dplint.pipeline.roles import Role
 from dplint.pipeline.workers.streams import Stream, frames_run_by, is_torch_stream, stream_of
 from dplint.pipeline.workers.worker_pools import (
     Readers,
     Workers,
     is_sharding_wrapper,
-    loader_workers,
     readers_of,
     start_code,
     workers_of,
 )
 from dplint.pipeline.workers.worker_shares import worker_splits
-from dplint.semantics.analysis import Analysis
 from dplint.semantics.arguments import passed_sites
-from dplint.semantics.calls import called_names, is_plainly_named
+from dplint.semantics.calls import is_plainly_named
 from dplint.semantics.classes import body_frame, class_mentions
 from dplint.semantics.dependence import sources
 from dplint.semantics.tree import words
@@ -124,31 +123,3 @@ def _parallel_reader(loader: Loader) -> Site | None:
     takes_turns = any("%" in each.code() and _SHARE.search(words(each.node)) for each in tests)
     slices = (s for start in usage.starts if start.name == "islice" for s in sources([start]))
     return None if takes_turns or any(naming.RANK.search(s.name) for s in slices) else parallel
-
-
-class CopiedPipe(NamedTuple):
-    loader: Site
-    start: Site
-    workers: Workers
-
-
-def may_use_pipes(analysis: Analysis) -> bool:
-    return any(map(analysis.project.mentioning, known.UNSPLIT_PIPES.words))
-
-
-def copied_pipe(loader: Loader) -> CopiedPipe | None:
-    """A torchdata or WebDataset pipeline with no stage that splits it."""
-    workers, given = loader_workers(loader, 2), loader.sites("dataset")
-    stages = list(sources(given)) if workers and not loader.sites("worker_init_fn") else []
-    starts = [s for s in stages if known.UNSPLIT_PIPES.has_any(called_names(s))]
-    if not workers or not starts:
-        return None
-    named = (each for each in stages if isinstance(each.node, cst.Name | cst.Attribute))
-    if any(re.search(r"(?i)sharding|split_by|worker", each.name) for each in named):
-        return None
-    own = (frames_run_by(each) for each in datasets_of(loader) if isinstance(each.made, Instance))
-    return (
-        None
-        if any(any(worker_splits(code)) for code in own)
-        else CopiedPipe(loader.site, starts[0], workers)
-    )

@@ -17,23 +17,16 @@ from dplint.pipeline.workers.stream_origins import Origin, may_hold_splitting, o
 from dplint.pipeline.workers.worker_pools import is_sharding_wrapper
 from dplint.semantics.arguments import given_to
 from dplint.semantics.bindings import Binding, Kind
-from dplint.semantics.calls import called_names, evident_callees, method_frame, own_frames, reach
+from dplint.semantics.calls import called_names, evident_callees, method_frame, own_frames
 from dplint.semantics.conditions import can_run, truth_of
 from dplint.semantics.control import is_endless
 from dplint.semantics.dependence import sources, varies_with
+from dplint.semantics.memo import memoized
 from dplint.semantics.names import definitions
 from dplint.semantics.patterns import word_pattern
+from dplint.semantics.reach import reach
 from dplint.semantics.tree import dotted, last_name, receiver, walk
-from dplint.semantics.values import (
-    Constant,
-    Frame,
-    Generator,
-    Instance,
-    Opaque,
-    Site,
-    Value,
-    memoized,
-)
+from dplint.semantics.values import Constant, Frame, Generator, Instance, Opaque, Site, Value
 
 _DEEPEST = 18
 _RESAMPLES = known.DRAWS - known.SHUFFLES - {"sample"}

@@ -18,8 +18,9 @@ from dplint.pipeline.library import is_model
 from dplint.pipeline.loaders import loaders_in
 from dplint.pipeline.workers.streams import frames_run_by
 from dplint.pipeline.workers.worker_pools import UNSEEN, Readers, readers_of
-from dplint.semantics.calls import method_frame, reach
+from dplint.semantics.calls import method_frame
 from dplint.semantics.classes import family_of, inherits, library_bases, lineage
+from dplint.semantics.reach import reach
 from dplint.semantics.values import Class, Frame, Instance, Site
 
 _MOST_FILES = 10

@@ -11,11 +11,13 @@ from dplint.pipeline.datasets import Dataset, has_dataset_base, wrappers_made_by
 from dplint.pipeline.frameworks import workers as known
 from dplint.pipeline.loaders import Loader, loader_of
 from dplint.semantics.arguments import argument_values
-from dplint.semantics.calls import called_names, invoke, reach
+from dplint.semantics.calls import called_names, invoke
 from dplint.semantics.classes import library_bases, methods_matching
 from dplint.semantics.flow import Act, Holder, Use, follow
+from dplint.semantics.memo import memoized
 from dplint.semantics.patterns import word_pattern
-from dplint.semantics.values import Constant, Frame, Instance, Opaque, Site, Value, memoized
+from dplint.semantics.reach import reach
+from dplint.semantics.values import Constant, Frame, Instance, Opaque, Site, Value
 
 if TYPE_CHECKING:
     from dplint.semantics.analysis import Analysis

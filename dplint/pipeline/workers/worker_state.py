@@ -1,4 +1,4 @@
-"""Changes to a dataset that its running workers never see."""
+"""Changes to a loader's dataset that its running workers never see."""
 
 from __future__ import annotations
 
@@ -9,32 +9,28 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import libcst as cst
 
-from dplint.pipeline.datasets import Dataset, datasets_of, has_dataset_base
+from dplint.pipeline.datasets import Dataset, datasets_of
 from dplint.pipeline.frameworks import samples as known
-from dplint.pipeline.library import flattened
 from dplint.pipeline.loaders import Loader
 from dplint.pipeline.loops.repetition import repeated_passes
-from dplint.pipeline.passes import Role, Usage, usage_of
+from dplint.pipeline.passes import Usage, usage_of
+from dplint.pipeline.roles import Role
 from dplint.pipeline.samples.storage import Change, own_accesses, own_changes
 from dplint.pipeline.samples.touches import members_through, touches_of
 from dplint.pipeline.workers.state_changes import change_by, change_by_method
 from dplint.pipeline.workers.worker_lives import Persistence, fewest_workers, persistence
-from dplint.pipeline.workers.worker_pools import readers_of, workers_of
-from dplint.semantics.callers import call_stacks, constructions
-from dplint.semantics.calls import method_frame, own_frames
-from dplint.semantics.classes import library_bases
+from dplint.semantics.callers import call_stacks
+from dplint.semantics.calls import method_frame
 from dplint.semantics.conditions import can_run, conditions_along
 from dplint.semantics.flow import Act
 from dplint.semantics.patterns import word_pattern
-from dplint.semantics.tree import code, dotted, last_name, receiver, walk, words
-from dplint.semantics.values import Class, Frame, Instance, Site, may_coincide
+from dplint.semantics.tree import code, dotted, last_name, walk, words
+from dplint.semantics.values import Instance, Site, may_coincide
 
 if TYPE_CHECKING:
-    from dplint.semantics.analysis import Analysis
+    pass
 
 _RESTARTS = re.compile(r"(?i)reset|restart|shutdown|^_?iterator$")
-_SAMPLER_CODE = re.compile(r"def __iter__")
-_SET_EPOCH = re.compile(r"def set_epoch\b")
 _CHANGES_DATASET = re.compile(
     r"(?:ataset|_set|_data|_ds)\.(?:\w+ *[-+*]?=[^=]|(?:set|update|change|resample|shuffle)\w*\()"
 )
@@ -202,70 +198,3 @@ def _in_epoch_hooks(loader: Loader) -> Iterator[Site]:
 
 def _reloads(loader: Loader) -> bool:
     return bool(loader.analysis.project.mentioning("reload_dataloaders_every_n_epochs"))
-
-
-def changes_by_samplers(analysis: Analysis) -> Iterator[UnseenChange]:
-    """A loader starts its workers before it takes the first index from its sampler."""
-    for scope in analysis.module.scope.classes_matching(_SAMPLER_CODE):
-        if "sampler" not in scope.name.lower():
-            continue
-        cls = analysis.class_of(scope)
-        frame = method_frame(Instance(cls), "__iter__")
-        if frame is None or has_dataset_base(cls) or not _starts_late(frame, cls):
-            continue
-        for held in (access for each in own_frames(frame) for access in own_accesses(each)):
-            parent = held.scope.parent_of(held.node)
-            if not isinstance(parent, cst.Attribute) or not re.search("(?i)data|^_?ds$", held.name):
-                continue
-            access = held.at(parent)
-            datasets = [Dataset(each) for each in _classes_of(held)]
-            change = change_by(access, datasets)
-            workers = (workers_of(readers_of(each), analysis) for each in datasets)
-            if change and (not datasets or any(workers)):
-                yield UnseenChange(Barrier.SAMPLER, access, change)
-
-
-def _starts_late(frame: Frame, cls: Class) -> bool:
-    """Only the `__iter__` of a batch sampler is called at once, and a generator waits even so."""
-    is_batched = "batch" in " ".join([cls.scope.name, *library_bases(cls)]).lower()
-    return bool(frame.scope.all(cst.Yield)) or not is_batched
-
-
-def _classes_of(site: Site) -> Iterator[Instance]:
-    yield from (each for each in site.values() if isinstance(each, Instance))
-    for call in (node for guard in site.scope.guards_of(site.node) for node in walk(guard.test)):
-        given = call.args if isinstance(call, cst.Call) and last_name(call) == "isinstance" else []
-        if len(given) == 2 and code(given[0].value) == site.code():
-            tested = flattened(site.at(given[1].value).values())
-            yield from (Instance(each) for each in tested if isinstance(each, Class))
-
-
-def epochs_left_to_callers(analysis: Analysis) -> Iterator[UnseenChange]:
-    """A library's dataset whose `set_epoch` is for users to call, with a loader of their own."""
-    for scope in analysis.module.scope.classes_matching(_SET_EPOCH):
-        if not scope.name.endswith("Dataset") or not _is_exported(analysis, scope.name):
-            continue
-        made = Instance(analysis.class_of(scope))
-        setter = method_frame(made, "set_epoch")
-        if setter is None or setter.scope.parent is not scope or _sets_epochs(analysis):
-            continue
-        if any(readers_of(Dataset(each)).loaders for each in constructions(made.cls)):
-            continue
-        if change := change_by_method(Dataset(made), "set_epoch"):
-            yield UnseenChange(Barrier.CALLERS_LOADER, change.site, change)
-
-
-def _is_exported(analysis: Analysis, name: str) -> bool:
-    return any(path.name == "__init__.py" for path in analysis.project.mentioning(name))
-
-
-def _sets_epochs(analysis: Analysis) -> bool:
-    """Whether the project has an epoch loop of its own, other than a setter that passes it on."""
-    modules = map(analysis.project.module, analysis.project.mentioning("set_epoch"))
-    scopes = (s for each in modules for s in each.scope.matching(word_pattern("set_epoch")))
-    return any(
-        last_name(call) == "set_epoch" and receiver(call) and scope.loops_around(call)
-        for scope in scopes
-        if scope.name != "set_epoch"
-        for call in scope.all(cst.Call)
-    )

@@ -1,0 +1,85 @@
+"""All that a function leads to, within a budget."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+import libcst as cst
+
+from dplint.semantics.arguments import arguments_of
+from dplint.semantics.calls import evident_callees, implicit_calls, invoke, is_foreign
+from dplint.semantics.conditions import can_run
+from dplint.semantics.memo import memoized, nothing
+from dplint.semantics.names import is_fixed_global
+from dplint.semantics.scopes import Scope
+from dplint.semantics.values import (
+    Frame,
+    Library,
+    Site,
+)
+
+_DEEPEST_REACH = 7
+_MOST_FRAMES_REACHED = 200
+_NEAR = 2
+_MOST_FAR_CALLS_OF_A_FUNCTION = 2
+_MAPS = ("map", "starmap", "imap")
+
+
+@memoized(nothing)
+def entered_from(frame: Frame) -> list[Frame]:
+    """The frames that a frame enters: by calls, by `self[...]`, by properties and by `map`."""
+    found = []
+    for call in map(frame.at, _calls_that_may_enter(frame.analysis.root_frame, frame.scope)):
+        found += evident_callees(call)
+        if call.name in _MAPS:
+            for mapped in arguments_of(call)[:1]:
+                values = mapped.at(cst.ensure_type(mapped.node, cst.Arg).value).values()
+                found += (each for value in values for each in invoke(value, call))
+    return found + implicit_calls(frame)
+
+
+@memoized(nothing, exact=True)
+def _calls_that_may_enter(root: Frame, scope: Scope) -> list[cst.CSTNode]:
+    """Most calls are of builtins and libraries, which can be told once for all callers."""
+    calls = map(root.analysis.any_call_of(scope).at, scope.calls)
+    return [call.node for call in calls if call.name in _MAPS or not _leaves_project(call)]
+
+
+def _leaves_project(call: Site) -> bool:
+    if is_foreign(call) and not call.analysis.project.may_define(call.name, call.scope.module):
+        return True
+    function = start = cst.ensure_type(call.node, cst.Call).func
+    while isinstance(start, cst.Attribute):
+        start = start.value
+    if not isinstance(start, cst.Name) or not is_fixed_global(call.scope, start):
+        return False
+    return all(type(each) is Library for each in call.at(function).values())
+
+
+def reach(roots: Iterable[Frame], depth: int = _DEEPEST_REACH) -> Iterator[Frame]:
+    """The roots and what they enter, nearest first, leaving out branches that cannot run."""
+    pending = [(frame, 0) for frame in roots]
+    seen: set[object] = set()
+    entries: Counter[Scope] = Counter()
+    for frame, distance in pending:
+        # A helper is entered once for each call in the code, not for each route to that call.
+        key = (frame.scope, frame.receiver, frame.site.node if frame.site else None)
+        is_known = distance > _NEAR and entries[frame.scope] >= _MOST_FAR_CALLS_OF_A_FUNCTION
+        if key in seen or (is_known and not _is_called_by_an_owner(frame)):
+            continue
+        if distance and frame.site and not can_run(frame.site):
+            continue
+        entries[frame.scope] += 1
+        if len(seen) == _MOST_FRAMES_REACHED:
+            return
+        seen.add(key)
+        yield frame
+        if distance < depth:
+            pending += ((each, distance + 1) for each in entered_from(frame))
+
+
+def _is_called_by_an_owner(frame: Frame) -> bool:
+    """By a method of its own object, or of the object that the chain of calls starts from."""
+    caller = frame.site.frame.receiver if frame.site else None
+    return caller is not None and caller in (frame.receiver, [*frame.stack()][-1].receiver)
