@@ -74,6 +74,14 @@ class FileIndex:
             return self.source(path).text.encode() if is_notebook(path) else self.read(path)
         return b""
 
+    def settings(self, name: str) -> bytes:
+        """A file at the root, such as `pyproject.toml`. Empty if there is none."""
+        path = self.root / name
+        if not self.is_file(path):
+            return b""
+        self.lookups.files.add(path)
+        return self.searchable(path)
+
     def vocabulary(self, path: Path) -> bytes:
         if path not in self._vocabularies:
             self._vocabularies[path] = vocabulary(self.searchable(path))

@@ -117,6 +117,18 @@ def test_a_module_outside_the_project_is_watched(workspace, files, monkeypatch):
     assert [each.code for each in check(files)[0]] == ["DPL402"]
 
 
+def test_the_required_python_is_watched(workspace, monkeypatch):
+    monkeypatch.setattr("dplint.caching.states._COARSEST_CLOCK_NS", 0)
+    code = TRAIN.replace("num_workers=2", "num_workers=2, collate_fn=lambda batch: batch")
+    files, codes = [workspace.write("train.py", code)], frozenset({"DPL207"})
+    seen = []
+    for version in ("3.10", "3.14"):
+        workspace.write("pyproject.toml", f'[project]\nrequires-python = ">={version}"\n')
+        seen.append(check(files, codes, cached=False)[0])
+        assert check(files, codes)[0] == seen[-1]
+    assert seen[0] != seen[1]
+
+
 def test_an_edit_during_the_run_is_not_stored(workspace, files):
     targets = dict.fromkeys(files, Wanted(CODES))
     runner.check(targets, progress=lambda *_: workspace.write("tools.py", KEEP), cached=True)

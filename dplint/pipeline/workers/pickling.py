@@ -22,7 +22,6 @@ from dplint.semantics.conditions import can_run, conditions_at
 from dplint.semantics.patterns import word_pattern
 from dplint.semantics.scopes import Scope
 from dplint.semantics.values import Constant, Function, Instance, Opaque, Site, Value, names_a_class
-from dplint.source.text import UnreadableError
 
 _SENT = ("collate_fn", "worker_init_fn", "dataset")
 _MOST_OBJECTS = 40
@@ -168,10 +167,6 @@ def _method_named(site: Site) -> str:
 
 
 def _required_method(loader: Loader) -> StartMethod:
-    index = loader.analysis.project.index
-    try:
-        required = _REQUIRED_PYTHON.search(index.read(index.root / "pyproject.toml"))
-    except UnreadableError:
-        required = None
+    required = _REQUIRED_PYTHON.search(loader.analysis.project.index.settings("pyproject.toml"))
     is_new = required and (int(required[1]), int(required[2])) >= known.FIRST_PYTHON_WITHOUT_FORK
     return StartMethod("forkserver" if is_new else "")
