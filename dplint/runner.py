@@ -6,7 +6,7 @@ import gc
 import os
 from collections.abc import Callable, Iterator, Mapping
 from importlib import import_module
-from itertools import groupby
+from itertools import filterfalse, groupby, islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from dplint.caching.project import ProjectCache
 
 _FEWEST_FILES_PER_PROCESS = 32
+_FEWEST_ANALYSES_PER_PROCESS = 4
 
 Progress = Callable[[int, int], None]
 """Told how many files are done, and how many there are."""
@@ -137,8 +138,11 @@ def _within_project(result: FileResult, root: Path) -> FileResult:
 def _outcomes(
     tasks: list[Task], checker: _Checker, processes: int | None
 ) -> Iterator[tuple[Task, _Outcome]]:
-    processes = processes or max(min(_cores(), len(tasks) // _FEWEST_FILES_PER_PROCESS), 1)
-    if not all(map(checker.is_plain, tasks)):
+    cores, by_count = _cores(), len(tasks) // _FEWEST_FILES_PER_PROCESS
+    enough = 1 if by_count >= cores else cores * _FEWEST_ANALYSES_PER_PROCESS
+    analyses = len(list(islice(filterfalse(checker.is_plain, tasks), enough)))
+    processes = processes or min(cores, max(by_count, analyses // _FEWEST_ANALYSES_PER_PROCESS, 1))
+    if analyses:
         # Loaded before the workers are forked, it is loaded once.
         import_module("dplint.pipeline.facts")
         import_module("dplint.reporting.locating")

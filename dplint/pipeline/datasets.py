@@ -27,6 +27,7 @@ from dplint.semantics.classes import library_bases, method, subclasses
 from dplint.semantics.flow import Act, Holder, Use, follow
 from dplint.semantics.memo import memoized, shared
 from dplint.semantics.reach import reach
+from dplint.semantics.searches import classes_matching
 from dplint.semantics.tree import last_name, receiver, words
 from dplint.semantics.values import Class, Frame, Generator, Instance, Opaque, Site, Value, union
 
@@ -217,7 +218,7 @@ def towards_loader(holder: Holder, call: Site) -> Iterator[Holder | Use]:
 
 def dataset_classes(analysis: Analysis) -> Iterator[Class]:
     """The classes of the file that may be datasets, and their heirs in files that hide it."""
-    scopes = analysis.module.scope.classes_matching(_dataset_code(analysis.module))
+    scopes = classes_matching(analysis.module.scope, _dataset_code(analysis.module))
     declared = [analysis.class_of(scope) for scope in scopes]
     found = [each for each in declared if has_dataset_base(each) or _is_indexed(each)]
     heirs = (heir for cls in found for heir in subclasses(cls))

@@ -27,6 +27,7 @@ from dplint.semantics.containers import lookup
 from dplint.semantics.control import Guard
 from dplint.semantics.memo import memoized, nothing, shared
 from dplint.semantics.patterns import followed_by, word_pattern
+from dplint.semantics.searches import classes_matching
 from dplint.semantics.tree import last_name, receiver, words
 from dplint.semantics.values import (
     Choice,
@@ -246,7 +247,7 @@ def runtime_loaders(analysis: Analysis) -> Iterator[Loader]:
 
 def unbuilt_loaders(analysis: Analysis) -> Iterator[Loader]:
     """The file's loader classes that no code is seen to build, each at its call of the base."""
-    for cls in map(analysis.class_of, analysis.module.scope.classes_matching(_LOADER_HEIR)):
+    for cls in map(analysis.class_of, classes_matching(analysis.module.scope, _LOADER_HEIR)):
         kind = _loader_kind(library_bases(cls))
         arguments = base_arguments(Instance(cls)) if kind else None
         if arguments and not constructions(cls):

@@ -13,6 +13,7 @@ from dplint.semantics.expressions import EVALUATORS
 from dplint.semantics.modules import Module
 from dplint.semantics.project import Project
 from dplint.semantics.scopes import Scope
+from dplint.semantics.searches import matching
 from dplint.semantics.values import (
     ALWAYS,
     Class,
@@ -185,7 +186,7 @@ class Analysis:
     def frames_matching(
         self, pattern: re.Pattern[str], module: Module | None = None
     ) -> Iterator[Frame]:
-        return map(self.any_call_of, (module or self.module).scope.matching(pattern))
+        return map(self.any_call_of, matching((module or self.module).scope, pattern))
 
     def mentions_any(self, words: Iterable[str]) -> bool:
         """A search of the project's text, which spares most projects every other question."""

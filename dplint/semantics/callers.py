@@ -21,6 +21,7 @@ from dplint.semantics.memo import memoized, nothing
 from dplint.semantics.modules import Module
 from dplint.semantics.patterns import use_pattern
 from dplint.semantics.scopes import Scope
+from dplint.semantics.searches import matching
 from dplint.semantics.tree import dotted
 from dplint.semantics.values import Class, Frame, Function, Instance, Site
 
@@ -85,7 +86,7 @@ def _references(frame: Frame) -> Iterator[Site]:
 def _mentions(name: str, within: Scope, asker: Frame) -> Iterator[Site]:
     names = within.module.names_for(name)
     pattern = use_pattern(*names)
-    for scope in within.matching(pattern):
+    for scope in matching(within, pattern):
         nodes = (node for each in names for node in scope.reads_by_word.get(each, ()))
         yield from map(asker.analysis.any_call_of(scope).at, nodes)
 

@@ -10,6 +10,11 @@ import libcst as cst
 from dplint.semantics.memo import memoized, nothing
 from dplint.semantics.patterns import heir_pattern
 from dplint.semantics.scopes import Scope
+from dplint.semantics.searches import (
+    classes_matching,
+    members_matching,
+    stored_attributes,
+)
 from dplint.semantics.tree import last_name
 from dplint.semantics.values import Class, Frame, Function, Instance, Site, Value, library_name
 
@@ -73,7 +78,7 @@ def receiver_for(scope: Scope, instance: Instance) -> Value | None:
 def methods_matching(instance: Instance, pattern: re.Pattern[str]) -> Iterator[Frame]:
     """The methods of an object, overridden ones too, whose code may match `pattern`."""
     for cls in lineage(instance.cls):
-        for scope in cls.scope.methods_matching(pattern):
+        for scope in members_matching(cls.scope, pattern):
             yield cls.analysis.frame(scope, body_frame(cls), receiver_for(scope, instance))
 
 
@@ -84,7 +89,7 @@ def class_mentions(cls: Class, pattern: re.Pattern[str]) -> bool:
 def may_store(cls: Class, name: str, *, in_others: bool = False) -> bool:
     """Whether the code of the class assigns such an attribute: of any object, or not of `self`."""
     for each in lineage(cls):  # noqa: SIM110 (twice as fast)
-        if name in each.scope.stored_attributes[in_others]:
+        if name in stored_attributes(each.scope, in_others):
             return True
     return False
 
@@ -97,7 +102,7 @@ def subclasses(cls: Class) -> list[Class]:
         module = analysis.project.module(path)
         names = module.names_for(cls.scope.name)
         header = heir_pattern(*names)
-        for scope in module.scope.classes_matching(header):
+        for scope in classes_matching(module.scope, header):
             if scope is not cls.scope:
                 child = analysis.class_of(scope)
                 if any(isinstance(b, Class) and b.scope is cls.scope for b in _bases(child)):

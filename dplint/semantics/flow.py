@@ -18,6 +18,7 @@ from dplint.semantics.conditions import can_run
 from dplint.semantics.containers import key_of
 from dplint.semantics.names import definitions, free_reads
 from dplint.semantics.patterns import attribute_pattern, word_pattern
+from dplint.semantics.searches import matching
 from dplint.semantics.tree import COMPREHENSIONS, dotted, last_name, receiver, subscript_key, walk
 from dplint.semantics.values import Class, Frame, Instance, Key, Site
 
@@ -229,7 +230,7 @@ def _kept_by(holder: Holder, owner: Instance, name: str) -> _Found:
         frames += (each for each in methods_matching(instance, pattern) if each.scope not in known)
     for frame in frames:
         variable = f"{frame.scope.self_name}.{name}"
-        for scope in frame.scope.matching(word_pattern(name)):
+        for scope in matching(frame.scope, word_pattern(name)):
             inner = frame.analysis.any_call_of(scope, within=frame)
             yield from (holder.moved(inner.at(read)) for read in scope.reads.get(variable, ()))
     wraps = not holder.path and method(owner, "__iter__")

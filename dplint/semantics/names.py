@@ -14,6 +14,7 @@ from dplint.semantics.control import EXIT, Guard
 from dplint.semantics.memo import memoized, nothing
 from dplint.semantics.patterns import word_pattern
 from dplint.semantics.scopes import Scope
+from dplint.semantics.searches import matching
 from dplint.semantics.tree import by_node, dotted
 from dplint.semantics.values import ALWAYS, Conditions, Frame, Site, new
 
@@ -172,7 +173,7 @@ def _enclosing(variable: str, frame: Frame | None) -> list[Definition]:
 
 @memoized(nothing)
 def _global_writers(module: Frame) -> list[Frame]:
-    scopes = module.scope.matching(word_pattern("global"))
+    scopes = matching(module.scope, word_pattern("global"))
     return [module.analysis.any_call_of(s) for s in scopes if s.parent and s.shared_names]
 
 
@@ -192,7 +193,7 @@ def _assigned_by_functions(variable: str, module: Frame) -> list[Definition]:
 
 def free_reads(variable: str, frame: Frame) -> Iterator[Site]:
     """Where the scopes inside `frame` read its variable."""
-    for scope in frame.scope.matching(word_pattern(variable)):
+    for scope in matching(frame.scope, word_pattern(variable)):
         if scope is not frame.scope:
             inner = frame.analysis.any_call_of(scope, within=frame)
             for site in map(inner.at, scope.reads.get(variable, ())):

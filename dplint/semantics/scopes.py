@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -18,7 +17,6 @@ from dplint.semantics.bindings import (
     unpack,
 )
 from dplint.semantics.control import ENTRY, ControlFlow, Guard, Step
-from dplint.semantics.patterns import ANY_STORE, word_pattern
 from dplint.semantics.tree import COMPREHENSIONS, SCOPE_NODES, NodeIndex, dotted, last_name
 from dplint.source.fragment import Fragment
 from dplint.source.outline import Block
@@ -28,13 +26,14 @@ if TYPE_CHECKING:
     from dplint.semantics.modules import Module
 
 _Node = TypeVar("_Node", bound=cst.CSTNode)
-_CLASS_WORD = word_pattern("class")
-_AFTER_SELF = re.compile(r"(?<=[^\w.]self)")
 _HANDLERS = (cst.ExceptHandler, cst.ExceptStarHandler)
 
 
 class Scope:
-    """Made from a block of the outline, or from a node in the tree of its parent."""
+    """Made from a block of the outline, or from a node in the tree of its parent.
+
+    `block` is its own, or else the nearest around it.
+    """
 
     def __init__(self, module: Module, parent: Scope | None, origin: Block | cst.CSTNode) -> None:
         module.scopes.append(self)
@@ -44,71 +43,23 @@ class Scope:
         self._reaching: dict[tuple[str, Step], tuple[list[Binding], bool]] = {}
         self._origin = origin
         self._methods: dict[str, Scope | None] = {}
-        self._methods_matching: dict[str, list[Scope]] = {}
         self._guards: dict[cst.CSTNode, tuple[list[Guard], bool]] = {}
         if isinstance(origin, Block):
             self.name, self.is_class = origin.name, origin.keyword == "class"
-            self._block: Block = origin
+            self.block: Block = origin
         else:
             assert parent is not None
-            self._block = parent._block
+            self.block = parent.block
             self.name = last_name(getattr(origin, "name", origin)) or "<lambda>"
             self.is_class = isinstance(origin, cst.ClassDef)
+        self.is_outlined = origin is self.block
         self.is_function = parent is not None and not self.is_class
-        self.may_mention = self._block.mentions
+        self.may_mention = self.block.mentions
 
     def __repr__(self) -> str:
         return f"{self.parent or self.module}:{self.name}"
 
-    # Text
-
-    def matching(self, pattern: re.Pattern[str]) -> Iterator[Scope]:
-        """This scope and those inside it, less the ones whose code cannot match `pattern`."""
-        if not self.may_mention(pattern):
-            return
-        is_own, inner = self._hits(pattern)
-        if is_own:
-            yield self
-        for child in self._children_among(inner) if is_own else inner:
-            yield from child.matching(pattern)
-
-    def classes_matching(self, pattern: re.Pattern[str]) -> Iterator[Scope]:
-        """The classes whose code, with that of their methods, may match `pattern`."""
-        if not self.may_mention(pattern):
-            return
-        if self.is_class:
-            yield self
-        inner = self._hits(pattern)[1]
-        for child in self._children_among(inner) if self._hits(_CLASS_WORD)[0] else inner:
-            yield from child.classes_matching(pattern)
-
-    def _children_among(self, outlined: list[Scope]) -> list[Scope]:
-        """With the children that the outline does not have."""
-        kept = set(outlined)
-        return [c for c in self.children.values() if c in kept or not isinstance(c._origin, Block)]
-
-    def _hits(self, pattern: re.Pattern[str]) -> tuple[bool, list[Scope]]:
-        """Whether the code that this scope parses matches, and which outlined children do."""
-        if not isinstance(self._origin, Block):
-            return True, []
-        is_own, places = self._origin.search(pattern)
-        return is_own, [self._outlined[each] for each in places]
-
-    def methods_matching(self, pattern: re.Pattern[str]) -> list[Scope]:
-        """Those of a class that take `self` or `cls`, and whose code may match `pattern`."""
-        if pattern.pattern not in self._methods_matching:
-            inner = self.children.values() if self.may_mention(pattern) else ()
-            found = [each for each in inner if each.may_mention(pattern) and each.owner]
-            self._methods_matching[pattern.pattern] = found
-        return self._methods_matching[pattern.pattern]
-
-    @cached_property
-    def stored_attributes(self) -> tuple[set[str], set[str]]:
-        """The attributes that the text may assign: all, and those of other objects than `self`."""
-        block = self._block
-        found = list(ANY_STORE.finditer(block.code, block.start, block.end))
-        foreign = (each for each in found if not _AFTER_SELF.match(block.code, each.start()))
-        return {each[1] for each in found}, {each[1] for each in foreign}
+    # Tree
 
     @property
     def failure(self) -> UnreadableError | None:
@@ -118,13 +69,11 @@ class Scope:
         assert self._fragment, "a scope that failed to parse has no nodes"
         return self._fragment.span(node)
 
-    # Tree
-
     @cached_property
     def _fragment(self) -> Fragment | None:
-        if not isinstance(self._origin, Block):
+        if not self.is_outlined:
             return self.parent._fragment if self.parent else None
-        block = self._origin
+        block = self.block
         inner = sum(child.end - child.start for child in block.children)
         self.module.on_parse(block.end - block.start - inner)
         try:
@@ -150,15 +99,16 @@ class Scope:
         )
 
     @cached_property
-    def _outlined(self) -> list[Scope]:
-        blocks = self._origin.children if isinstance(self._origin, Block) else ()
+    def outlined(self) -> list[Scope]:
+        """The children that can be had without parsing."""
+        blocks = self.block.children if self.is_outlined else ()
         return [Scope(self.module, self, block) for block in blocks]
 
     @cached_property
     def children(self) -> dict[cst.CSTNode, Scope]:
         """The scopes directly inside, by the node that defines each in this scope."""
         stubs = (node for node in self.body if isinstance(node, cst.FunctionDef))
-        outlined: dict[cst.CSTNode, Scope] = dict(zip(stubs, self._outlined, strict=False))
+        outlined: dict[cst.CSTNode, Scope] = dict(zip(stubs, self.outlined, strict=False))
         return {
             node: outlined.get(node) or Scope(self.module, self, node)
             for node in self._index.of_types(SCOPE_NODES)
@@ -207,7 +157,7 @@ class Scope:
 
     @cached_property
     def decorators(self) -> list[str]:
-        if self._origin is self._block and (plain := self._block.decorators) is not None:
+        if self.is_outlined and (plain := self.block.decorators) is not None:
             return plain
         return [last_name(each.decorator) for each in getattr(self.node, "decorators", ())]
 
@@ -235,7 +185,7 @@ class Scope:
         is_method = self.is_function and self.parent and self.parent.is_class
         if not is_method or "staticmethod" in self.decorators:
             return ""
-        plain = self._block.first_parameter if self._origin is self._block else None
+        plain = self.block.first_parameter if self.is_outlined else None
         return plain or "".join(each.name.value for each in self.positional[:1])
 
     def is_self(self, node: cst.CSTNode) -> bool:

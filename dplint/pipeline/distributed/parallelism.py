@@ -29,6 +29,7 @@ from dplint.semantics.conditions import can_run
 from dplint.semantics.dependence import sources
 from dplint.semantics.patterns import word_pattern
 from dplint.semantics.reach import reach
+from dplint.semantics.searches import matching
 from dplint.semantics.tree import dotted, walk
 from dplint.semantics.values import Class, Constant, Frame, Instance, Opaque, Site
 
@@ -77,7 +78,7 @@ def parallel_calls(frames: list[Frame]) -> Iterator[Site]:
 
 def _gradient_averages(frame: Frame) -> Iterator[Site]:
     """`all_reduce` of gradients, by hand, also in a hook that the function defines."""
-    for scope in frame.scope.matching(_REDUCTION) if frame.scope.is_function else ():
+    for scope in matching(frame.scope, _REDUCTION) if frame.scope.is_function else ():
         for call in frame.analysis.any_call_of(scope, within=frame).calls():
             if call.name in known.REDUCTIONS.words and known.REDUCTIONS.has_any(called_names(call)):
                 given = list(sources(given_to(call)[:1], into_calls=False))

@@ -9,6 +9,7 @@ import libcst as cst
 from dplint.pipeline import naming
 from dplint.semantics.classes import class_mentions, lineage
 from dplint.semantics.scopes import Scope
+from dplint.semantics.searches import matching
 from dplint.semantics.tree import last_name, walk, words
 from dplint.semantics.values import Class
 
@@ -19,7 +20,7 @@ _MESSAGE = re.compile(r"print\w*|info|debug|warn|warning|log")
 def may_split_by_rank(cls: Class) -> bool:
     if class_mentions(cls, _BUILDS_SAMPLER):
         return True
-    scopes = (scope for each in lineage(cls) for scope in each.scope.matching(naming.RANK))
+    scopes = (scope for each in lineage(cls) for scope in matching(each.scope, naming.RANK))
     return any(map(_uses_rank, scopes))
 
 

@@ -2,12 +2,29 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
+
 from dplint.pipeline import datasets
 from dplint.pipeline.datasets import Dataset
 from dplint.pipeline.loaders import Loader, loaders_in
 from dplint.semantics.analysis import Analysis
 from dplint.semantics.memo import shared
 from dplint.semantics.values import Class, Site
+
+_Found = TypeVar("_Found")
+
+
+def once_each(
+    found: Iterable[_Found],
+    place: Callable[[_Found], Site],
+    is_sure: Callable[[_Found], object] = lambda _: False,
+) -> Iterator[_Found]:
+    """One answer for each place, however many objects or calls lead there: the first sure one."""
+    kept: dict[object, _Found] = {}
+    for each in sorted(found, key=lambda each: not is_sure(each)):
+        kept.setdefault(place(each).node, each)
+    return iter(kept.values())
 
 
 class FileFacts:
@@ -16,6 +33,13 @@ class FileFacts:
 
     def is_here(self, site: Site) -> bool:
         return site.scope.module is self._analysis.module
+
+    def first_here(self, sites: Iterable[Site]) -> Site | None:
+        return next(filter(self.is_here, sites), None)
+
+    def nearest_here(self, sites: list[Site]) -> Site:
+        """The first of the sites that lies in this file, or else the last."""
+        return self.first_here(sites) or sites[-1]
 
     @property
     def loaders(self) -> list[Loader]:

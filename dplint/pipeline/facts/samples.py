@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from dplint.pipeline import datasets
 from dplint.pipeline.datasets import Dataset
-from dplint.pipeline.facts.base import FileFacts
+from dplint.pipeline.facts.base import FileFacts, once_each
 from dplint.pipeline.gpu import trainer_pinning, transfers
 from dplint.pipeline.gpu.devices import Transfer
 from dplint.pipeline.loaders import Loader
@@ -56,18 +56,14 @@ class SampleFacts(FileFacts):
             if found and datasets.serves_as_dataset(cls):
                 yield from ((dataset, each) for each in found)
 
-    def first_here(self, sites: Iterable[Site]) -> Site | None:
-        return next(filter(self.is_here, sites), None)
-
     def shared_handles(self) -> Iterator[tuple[Dataset, shared_handles.SharedHandle]]:
         """The handles that the main process opens, and per-sample code reads through."""
         return self._of_datasets(shared_handles.shared_handles, lambda each: each.opening)
 
     def unseen_changes(self) -> Iterator[worker_state.UnseenChange]:
         """The changes to a dataset that are made when its workers already have their copies."""
-        between = map(worker_state.changes_behind, self.loaders)
-        found = sorted((c for each in between for c in each), key=lambda each: each.certain)
-        yield from {each.site.node: each for each in found}.values()
+        found = (each for loader in self.loaders for each in worker_state.changes_behind(loader))
+        yield from once_each(found, lambda each: each.site, lambda each: each.certain)
         yield from sampler_changes.changes_by_samplers(self._analysis)
         yield from exported_epochs.epochs_left_to_callers(self._analysis)
 
@@ -94,10 +90,7 @@ class SampleFacts(FileFacts):
     def _of_datasets(
         self, find: Callable[[Dataset], Iterable[_Fact]], place: Callable[[_Fact], Site]
     ) -> Iterator[tuple[Dataset, _Fact]]:
-        """One fact for each place: a certain one, if any object of the class gives one."""
-        best: dict[object, tuple[Dataset, _Fact]] = {}
-        for dataset in self.datasets:
-            for fact in find(dataset):
-                if place(fact).node not in best or getattr(fact, "certain", False):
-                    best[place(fact).node] = dataset, fact
-        return iter(best.values())
+        found = ((dataset, fact) for dataset in self.datasets for fact in find(dataset))
+        return once_each(
+            found, lambda each: place(each[1]), lambda each: getattr(each[1], "certain", False)
+        )

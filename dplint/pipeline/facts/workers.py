@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar
+from collections.abc import Iterator
 
 from dplint.pipeline.datasets import Dataset
 from dplint.pipeline.distributed import rank_agreement
-from dplint.pipeline.facts.base import FileFacts
+from dplint.pipeline.facts.base import FileFacts, once_each
 from dplint.pipeline.loaders import Loader
 from dplint.pipeline.rewrites import agree_ranks, reseed, shard_stream
 from dplint.pipeline.rng import (
@@ -20,9 +19,7 @@ from dplint.pipeline.rng import (
     worker_seeds,
 )
 from dplint.pipeline.workers import pickling, pipe_copies, stream_copies
-from dplint.semantics.values import Instance, Site
-
-_Found = TypeVar("_Found")
+from dplint.semantics.values import Instance
 
 
 class WorkerRewrites:
@@ -36,20 +33,20 @@ class WorkerFacts(FileFacts):
     def copied_streams(self) -> Iterator[stream_copies.CopiedStream]:
         """The file's stream classes that every worker or every rank reads in full."""
         found = filter(None, map(stream_copies.copied_stream, self._streams()))
-        ranked = sorted(found, key=lambda each: not (each.workers and each.workers.certain))
-        return _once_each(ranked, lambda each: each.declared)
+        return once_each(
+            found, lambda each: each.declared, lambda each: each.workers and each.workers.certain
+        )
 
     def copied_pipes(self) -> Iterator[pipe_copies.CopiedPipe]:
         """The library pipelines with no stage that splits them, under the file's loaders."""
         loaders = self.loaders if pipe_copies.may_use_pipes(self._analysis) else []
         found = filter(None, map(pipe_copies.copied_pipe, loaders))
-        return _once_each(found, lambda each: each.loader)
+        return once_each(found, lambda each: each.loader)
 
     def early_shuffles(self) -> Iterator[shuffles.EarlyShuffle]:
         """The shuffles that differ by worker and come before the split."""
         found = (each for stream in self._streams() for each in shuffles.early_shuffles(stream))
-        ranked = sorted(found, key=lambda each: not each.workers.certain)
-        return _once_each(ranked, lambda each: each.shuffle)
+        return once_each(found, lambda each: each.shuffle, lambda each: each.workers.certain)
 
     def inherited_generators(self) -> Iterator[generator_copies.GeneratorCopy]:
         """The generators made in the file that workers inherit and draw from."""
@@ -60,7 +57,7 @@ class WorkerFacts(FileFacts):
         found = [*map(library_generators.monai_copy, self._loaders_if("monai"))]
         if self._analysis.project.mentioning("imgaug"):
             found += map(library_generators.imgaug_copy, self.loaders)
-        return _once_each(filter(None, found), lambda each: each.loader)
+        return once_each(filter(None, found), lambda each: each.loader)
 
     def stale_seeds(self) -> Iterator[repeated_seeds.RepeatedSeed]:
         """The seeds that stay the same from worker to worker, or as time goes on."""
@@ -71,8 +68,9 @@ class WorkerFacts(FileFacts):
             *(each for dataset in datasets for each in dataset_seeds.seeds_in_dataset(dataset)),
             *loop_seeds.seeds_in_epoch_loops(self._analysis),
         ]
-        ranked = sorted(found, key=lambda each: not each.certain)
-        return _once_each(ranked, lambda each: self.nearest_here(each.sites))
+        return once_each(
+            found, lambda each: self.nearest_here(each.sites), lambda each: each.certain
+        )
 
     def rank_disagreements(self) -> Iterator[rank_agreement.Disagreement]:
         return rank_agreement.disagreements(self._analysis)
@@ -80,11 +78,7 @@ class WorkerFacts(FileFacts):
     def unsendables(self) -> Iterator[tuple[Loader, pickling.Unsendable]]:
         """What stops the file's loaders from starting workers other than by a fork."""
         found = ((loader, each) for loader in self.loaders for each in pickling.unsendables(loader))
-        return _once_each(found, lambda each: each[1].argument or each[1].site)
-
-    def nearest_here(self, sites: list[Site]) -> Site:
-        """The first of the sites that lies in this file, or else the last."""
-        return next(filter(self.is_here, sites), sites[-1])
+        return once_each(found, lambda each: each[1].argument or each[1].site)
 
     def _streams(self) -> list[Dataset]:
         if not any(Dataset(Instance(cls)).is_stream for cls in self._classes):
@@ -93,12 +87,3 @@ class WorkerFacts(FileFacts):
 
     def _loaders_if(self, word: str) -> list[Loader]:
         return self.loaders if word in self._analysis.module.source.text else []
-
-
-def _once_each(found: Iterable[_Found], place: Callable[[_Found], Site]) -> Iterator[_Found]:
-    """The first answer for each place, however many objects or calls lead there."""
-    seen = set()
-    for each in found:
-        if (node := place(each).node) not in seen:
-            seen.add(node)
-            yield each

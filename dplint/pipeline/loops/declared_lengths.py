@@ -18,6 +18,7 @@ from dplint.semantics.callers import constructions
 from dplint.semantics.control import EXIT
 from dplint.semantics.dependence import sources
 from dplint.semantics.flow import Act, Holder, Use, follow
+from dplint.semantics.searches import classes_matching
 from dplint.semantics.tree import last_name, walk
 from dplint.semantics.values import Class, Constant, Frame, Instance, Library, Site, Value
 
@@ -40,7 +41,7 @@ class FakeLength(NamedTuple):
 
 
 def fake_lengths(analysis: Analysis) -> Iterator[FakeLength]:
-    for scope in analysis.module.scope.classes_matching(_LENGTH_CODE):
+    for scope in classes_matching(analysis.module.scope, _LENGTH_CODE):
         cls = analysis.class_of(scope)
         if "__len__" in scope.bindings and Dataset(Instance(cls)).is_stream:
             for made in constructions(cls) or [Instance(cls)]:

@@ -31,6 +31,7 @@ from dplint.semantics.control import is_endless
 from dplint.semantics.dependence import varies_with
 from dplint.semantics.flow import Act, Use
 from dplint.semantics.patterns import word_pattern
+from dplint.semantics.searches import matching
 from dplint.semantics.tree import COMPREHENSIONS, code, dotted, last_name, walk
 from dplint.semantics.values import (
     Conditions,
@@ -174,7 +175,7 @@ def _made_before(held: Site, loop: Site) -> list[tuple[Value, Conditions, OneSho
 
 def _is_rebound_from_inside(held: Site) -> bool:
     """By an inner function that declares the variable `nonlocal`."""
-    inner = held.scope.matching(word_pattern("nonlocal"))
+    inner = matching(held.scope, word_pattern("nonlocal"))
     return any(dotted(held.node) in each.shared_names for each in inner)
 
 

@@ -15,6 +15,7 @@ from dplint.pipeline.workers.worker_state import Barrier, UnseenChange
 from dplint.semantics.callers import constructions
 from dplint.semantics.calls import method_frame
 from dplint.semantics.patterns import word_pattern
+from dplint.semantics.searches import classes_matching, matching
 from dplint.semantics.tree import last_name, receiver
 from dplint.semantics.values import Instance
 
@@ -26,7 +27,7 @@ _SET_EPOCH = re.compile(r"def set_epoch\b")
 
 def epochs_left_to_callers(analysis: Analysis) -> Iterator[UnseenChange]:
     """A library's dataset whose `set_epoch` is for users to call, with a loader of their own."""
-    for scope in analysis.module.scope.classes_matching(_SET_EPOCH):
+    for scope in classes_matching(analysis.module.scope, _SET_EPOCH):
         if not scope.name.endswith("Dataset") or not _is_exported(analysis, scope.name):
             continue
         made = Instance(analysis.class_of(scope))
@@ -46,7 +47,7 @@ def _is_exported(analysis: Analysis, name: str) -> bool:
 def _sets_epochs(analysis: Analysis) -> bool:
     """Whether the project has an epoch loop of its own, other than a setter that passes it on."""
     modules = map(analysis.project.module, analysis.project.mentioning("set_epoch"))
-    scopes = (s for each in modules for s in each.scope.matching(word_pattern("set_epoch")))
+    scopes = (s for each in modules for s in matching(each.scope, word_pattern("set_epoch")))
     return any(
         last_name(call) == "set_epoch" and receiver(call) and scope.loops_around(call)
         for scope in scopes

@@ -14,6 +14,7 @@ from dplint.pipeline.workers.worker_pools import readers_of, start_code
 from dplint.semantics.classes import class_mentions
 from dplint.semantics.control import Guard
 from dplint.semantics.patterns import store_pattern, word_pattern
+from dplint.semantics.searches import matching
 from dplint.semantics.tree import dotted, words
 from dplint.semantics.values import Instance, Site
 
@@ -64,7 +65,7 @@ def _compares_counts(guard: Guard) -> bool:
 
 def _is_reopened_at_start(keeper: Store, dataset: Dataset) -> bool:
     assignment = store_pattern(keeper.name)
-    setters = {each.name for each in keeper.site.scope.module.scope.matching(assignment)}
+    setters = {each.name for each in matching(keeper.site.scope.module.scope, assignment)}
     return any(
         frame.scope.may_mention(assignment) or any(call.name in setters for call in frame.calls())
         for frame in start_code(readers_of(dataset), dataset.analysis)

@@ -16,6 +16,7 @@ from dplint.pipeline.workers.worker_pools import readers_of, workers_of
 from dplint.pipeline.workers.worker_state import Barrier, UnseenChange
 from dplint.semantics.calls import method_frame, own_frames
 from dplint.semantics.classes import library_bases
+from dplint.semantics.searches import classes_matching
 from dplint.semantics.tree import code, last_name, walk
 from dplint.semantics.values import Class, Frame, Instance, Site
 
@@ -27,7 +28,7 @@ _SAMPLER_CODE = re.compile(r"def __iter__")
 
 def changes_by_samplers(analysis: Analysis) -> Iterator[UnseenChange]:
     """A loader starts its workers before it takes the first index from its sampler."""
-    for scope in analysis.module.scope.classes_matching(_SAMPLER_CODE):
+    for scope in classes_matching(analysis.module.scope, _SAMPLER_CODE):
         if "sampler" not in scope.name.lower():
             continue
         cls = analysis.class_of(scope)

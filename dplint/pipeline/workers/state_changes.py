@@ -14,6 +14,7 @@ from dplint.semantics.attributes import stores
 from dplint.semantics.calls import called_names, method_frame, own_frames, setup_frames
 from dplint.semantics.classes import method
 from dplint.semantics.dependence import sources
+from dplint.semantics.searches import classes_matching
 from dplint.semantics.tree import words
 from dplint.semantics.values import Frame, Instance, Site
 
@@ -81,5 +82,5 @@ def _namesakes(access: Site) -> list[Dataset]:
     analysis, definition = access.analysis, re.compile(rf"def {access.name}\b")
     paths = analysis.project.mentioning(access.name)
     modules = (analysis.project.module(path).scope for path in paths)
-    classes = (analysis.class_of(s) for each in modules for s in each.classes_matching(definition))
+    classes = (analysis.class_of(s) for each in modules for s in classes_matching(each, definition))
     return [Dataset(Instance(cls)) for cls in classes if has_dataset_base(cls)][:_MOST_NAMESAKES]

@@ -21,7 +21,7 @@ from dplint.semantics.calls import called_names, evident_callees, method_frame, 
 from dplint.semantics.conditions import can_run, truth_of
 from dplint.semantics.control import is_endless
 from dplint.semantics.dependence import sources, varies_with
-from dplint.semantics.memo import memoized
+from dplint.semantics.memo import shared
 from dplint.semantics.names import definitions
 from dplint.semantics.patterns import word_pattern
 from dplint.semantics.reach import reach
@@ -66,7 +66,7 @@ def stream_of(dataset: Dataset) -> Stream:
     return _stream(made) if isinstance(made, Instance) else Stream(dataset, is_delegated=True)
 
 
-@memoized(lambda made: Stream(Dataset(made), is_delegated=True))
+@shared
 def _stream(made: Instance) -> Stream:
     stream = Stream(Dataset(made))
     _Reader(stream).object(made, 0)

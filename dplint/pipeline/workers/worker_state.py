@@ -24,6 +24,7 @@ from dplint.semantics.calls import method_frame
 from dplint.semantics.conditions import can_run, conditions_along
 from dplint.semantics.flow import Act
 from dplint.semantics.patterns import word_pattern
+from dplint.semantics.searches import matching
 from dplint.semantics.tree import code, dotted, last_name, walk, words
 from dplint.semantics.values import Instance, Site, may_coincide
 
@@ -176,7 +177,7 @@ def _is_set_in_workers(change: Change, dataset: Dataset) -> bool:
         return True
     project = dataset.analysis.project
     modules = map(project.module, project.mentioning("get_worker_info"))
-    scopes = (s for each in modules for s in each.scope.matching(word_pattern("get_worker_info")))
+    scopes = (s for each in modules for s in matching(each.scope, word_pattern("get_worker_info")))
     return any("set_epoch" in each.reads_by_word for each in scopes)
 
 
