@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar
+from collections.abc import Iterable
 
 from dplint.pipeline import datasets
 from dplint.pipeline.datasets import Dataset
@@ -11,20 +10,6 @@ from dplint.pipeline.loaders import Loader, loaders_in
 from dplint.semantics.analysis import Analysis
 from dplint.semantics.memo import shared
 from dplint.semantics.values import Class, Site
-
-_Found = TypeVar("_Found")
-
-
-def once_each(
-    found: Iterable[_Found],
-    place: Callable[[_Found], Site],
-    is_sure: Callable[[_Found], object] = lambda _: False,
-) -> Iterator[_Found]:
-    """One answer for each place, however many objects or calls lead there: the first sure one."""
-    kept: dict[object, _Found] = {}
-    for each in sorted(found, key=lambda each: not is_sure(each)):
-        kept.setdefault(place(each).node, each)
-    return iter(kept.values())
 
 
 class FileFacts:

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 
-from dplint.pipeline.facts.base import FileFacts, once_each
+from dplint.pipeline.facts.base import FileFacts
 from dplint.pipeline.loaders import Loader, runtime_loaders, unbuilt_loaders
 from dplint.pipeline.options import clashes, class_weights, dropped_tails, subset_counts, throughput
 from dplint.pipeline.options.option_cases import argument_site
@@ -50,12 +50,12 @@ class OptionFacts(FileFacts):
                 yield found
 
     def subset_miscounts(self) -> Iterator[subset_counts.Miscount]:
-        found = subset_counts.miscounts(self._analysis)
-        return once_each(found, lambda each: each.division, lambda each: each.certain)
+        found = sorted(subset_counts.miscounts(self._analysis), key=lambda each: each.certain)
+        yield from {each.division.node: each for each in found}.values()
 
     def sampled_class_weights(self) -> Iterator[class_weights.ClassWeights]:
-        found = class_weights.class_weights(self._analysis)
-        return once_each(found, lambda each: each.weights, lambda each: each.certain)
+        found = sorted(class_weights.class_weights(self._analysis), key=lambda each: each.certain)
+        yield from {each.weights.node: each for each in found}.values()
 
     def loaders_without_workers(self) -> Iterator[Loader]:
         """The calls that give no workers to any loader that they build."""

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from dplint.pipeline import datasets
 from dplint.pipeline.datasets import Dataset
-from dplint.pipeline.facts.base import FileFacts, once_each
+from dplint.pipeline.facts.base import FileFacts
 from dplint.pipeline.gpu import trainer_pinning, transfers
 from dplint.pipeline.gpu.devices import Transfer
 from dplint.pipeline.loaders import Loader
@@ -62,8 +62,9 @@ class SampleFacts(FileFacts):
 
     def unseen_changes(self) -> Iterator[worker_state.UnseenChange]:
         """The changes to a dataset that are made when its workers already have their copies."""
-        found = (each for loader in self.loaders for each in worker_state.changes_behind(loader))
-        yield from once_each(found, lambda each: each.site, lambda each: each.certain)
+        between = map(worker_state.changes_behind, self.loaders)
+        found = sorted((c for each in between for c in each), key=lambda each: each.certain)
+        yield from {each.site.node: each for each in found}.values()
         yield from sampler_changes.changes_by_samplers(self._analysis)
         yield from exported_epochs.epochs_left_to_callers(self._analysis)
 
@@ -90,7 +91,10 @@ class SampleFacts(FileFacts):
     def _of_datasets(
         self, find: Callable[[Dataset], Iterable[_Fact]], place: Callable[[_Fact], Site]
     ) -> Iterator[tuple[Dataset, _Fact]]:
-        found = ((dataset, fact) for dataset in self.datasets for fact in find(dataset))
-        return once_each(
-            found, lambda each: place(each[1]), lambda each: getattr(each[1], "certain", False)
-        )
+        """One fact for each place: a certain one, if any object of the class gives one."""
+        best: dict[object, tuple[Dataset, _Fact]] = {}
+        for dataset in self.datasets:
+            for fact in find(dataset):
+                if place(fact).node not in best or getattr(fact, "certain", False):
+                    best[place(fact).node] = dataset, fact
+        return iter(best.values())
