@@ -23,6 +23,8 @@ MOST_SECONDS_PER_STEP = 120
 _SECONDS_BETWEEN_LOOKS = 0.5
 _JOBS_PER_BATCH = 16
 _NOTE_BYTES = 64
+# A forked process starts with all that is loaded. macOS forks safely only without threads.
+_FORKS = sys.platform == "linux"
 
 _Job = TypeVar("_Job")
 _Result = TypeVar("_Result")
@@ -41,10 +43,8 @@ class _Worker(Generic[_Job, _Result]):
     """Jobs go by their numbers. The process notes its job and step in shared memory."""
 
     def __init__(self, work: Work[_Job, _Result], jobs: Sequence[_Job]) -> None:
-        # A forked process starts with all that is loaded. macOS forks safely only without threads.
-        forks = sys.platform == "linux"
-        context: Any = multiprocessing.get_context("fork" if forks else None)
-        self._note = mmap.mmap(-1, _NOTE_BYTES) if forks else context.RawArray("c", _NOTE_BYTES)
+        context: Any = multiprocessing.get_context("fork" if _FORKS else None)
+        self._note = mmap.mmap(-1, _NOTE_BYTES) if _FORKS else context.RawArray("c", _NOTE_BYTES)
         self.pipe, theirs = context.Pipe()
         arguments = work, jobs, theirs, self._note
         self._process = context.Process(target=_serve, args=arguments, daemon=True)
