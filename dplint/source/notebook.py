@@ -69,9 +69,10 @@ def code_cells(text: str) -> Iterator[CodeCell]:
     if not _is_python(document.get("metadata")):
         return
     for number, (keys, cell) in enumerate(_cells(document), 1):
-        if not isinstance(cell, dict) or "cell_type" not in cell:
+        kind = _at(cell, "cell_type")
+        if not kind or not isinstance(kind, str):
             raise _broken(f"cell {number} has no `cell_type`")
-        if cell["cell_type"] != "code":
+        if kind != "code":  # A later format may bring types that are unknown here.
             continue
         source = cell.get(keys[-1])
         parts = source if isinstance(source, list) else [source]

@@ -90,6 +90,7 @@ def test_a_timed_or_indented_statement_is_checked_at_its_columns(workspace, cell
     [
         notebook(IMPORTS, f"%%bash\nfor f in *; do\n{DATASET}"),
         notebook(IMPORTS, {**code(DATASET), "cell_type": "raw"}),
+        notebook(IMPORTS, {**code(DATASET), "cell_type": "of-a-later-format"}),
         notebook({**code(""), "outputs": [{"text": [f"{IMPORTS}\n", DATASET]}]}),
         notebook("x <- c(1:3)$a", kernelspec={"language": "R"}),
         b"",
@@ -115,6 +116,9 @@ def test_a_broken_cell_costs_only_itself(workspace):
         (b"[" * 300_000, "JSON"),
         (b'{"cells": 1}', "no list of `cells`"),
         (b'{"cells": [1]}', "cell 1 has no `cell_type`"),
+        (b'{"cells": [{"cell_type": null, "source": "x"}]}', "cell 1 has no `cell_type`"),
+        (b'{"cells": [{"cell_type": "", "source": "x"}]}', "cell 1 has no `cell_type`"),
+        (b'{"cells": [{"cell_type": ["code"], "source": "x"}]}', "cell 1 has no `cell_type`"),
         (b'{"cells": [{"cell_type": "code", "source": [1]}]}', "`source` of cell 1 is not text"),
         (b'{"cells": "\xe9"}', "byte 0xe9 is not valid utf-8"),
     ],
