@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -11,6 +10,7 @@ from click import style
 
 from dplint.reporting.excerpts import inert, location, printable, shown_path
 from dplint.reporting.findings import Finding
+from dplint.reporting.hunks import hunks
 from dplint.source.notebook import code_cells, json_text
 from dplint.source.reading import is_notebook
 from dplint.source.text import encoding_of
@@ -23,7 +23,9 @@ def diff(originals: Mapping[Path, bytes], contents: Mapping[Path, bytes]) -> str
     for path in sorted(contents):
         old, new = _parts(path, originals[path]), _parts(path, contents[path])
         for name in old:
-            for line in difflib.unified_diff(old[name], new[name], f"a/{name}", f"b/{name}"):
+            if old[name] == new[name]:
+                continue
+            for line in (f"--- a/{name}\n", f"+++ b/{name}\n", *hunks(old[name], new[name])):
                 text = "".join(map(_shown, re.split(r"(\t|\f|\r$)", line.removesuffix("\n"))))
                 lines.append(style(text, fg=_COLOURS[line[0]]) if line[0] in _COLOURS else text)
                 lines += ["\\ No newline at end of file"] * (not line.endswith("\n"))

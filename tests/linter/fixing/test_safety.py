@@ -13,6 +13,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from dplint.fixing import rounds, saving
+from dplint.reporting.hunks import hunks
 
 DATASET = """\
 from torch.utils.data import Dataset
@@ -75,6 +76,21 @@ def test_a_diff_of_a_windows_file_applies(workspace, form):
     diff = workspace.run("fix", "--diff").stdout_bytes
     subprocess.run(["git", "apply"], input=diff, check=True, capture_output=True, timeout=60)
     assert b"    sampler.set_epoch(epoch)\r\n" in path.read_bytes()
+
+
+def test_a_diff_leaves_out_repeated_lines_that_do_not_change(workspace):
+    needless = "    0,  # dplint: ignore[DPL101]\n"
+    table = "    0,\n    1,\n" * 150
+    path = workspace.write("table.py", f"TABLE = [\n{needless}{table}{needless}]\n")
+    diff = workspace.run("fix", "--diff").stdout
+    assert [line[0] for line in diff.splitlines()[2:] if line[0] != " "] == [*"@-+@-+"]
+    subprocess.run(["git", "apply"], input=diff, text=True, check=True, timeout=60)
+    assert path.read_text() == f"TABLE = [\n    0,\n{table}    0,\n]\n"
+
+
+@given(*[st.lists(st.sampled_from([f"{letter}\n" for letter in "abcdef"]), max_size=30)] * 2)
+def test_hunks_of_short_files_are_those_of_difflib(old, new):
+    assert list(hunks(old, new)) == list(difflib.unified_diff(old, new))[2:]
 
 
 def test_a_suppression_stays_with_its_statement(workspace):
