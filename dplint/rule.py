@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from dplint.pipeline.facts import Facts
     from dplint.semantics.values import Site
     from dplint.watching.observations import Observations
-    from dplint.watching.records import Where
+    from dplint.watching.where import Where
 
 UNREADABLE_FILE = "DPL001"
 

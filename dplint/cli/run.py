@@ -94,7 +94,7 @@ def _refuse_bad_settings(
 
 
 def _report(folder: Path, finder: TargetFinder, options: dict[str, Any]) -> int:
-    from dplint.watching import report
+    from dplint.watching import caveats
     from dplint.watching.events import read_logs
     from dplint.watching.job import Job
     from dplint.watching.locating import findings_in
@@ -104,13 +104,13 @@ def _report(folder: Path, finder: TargetFinder, options: dict[str, Any]) -> int:
     job = Job(read_logs(folder))
     findings, targets = findings_in(Observations(job), finder)
     findings = baseline_filter(finder, targets, options)(findings)
-    blind_spots = report.blind_spots(job, folder)
+    blind_spots = caveats.blind_spots(job, folder)
     for each in blind_spots:
         _say(f"warning: {each}")
 
     file, is_document = options["output_file"], options["output_format"] in formats.DOCUMENTS
     verdict = formats.FORMATS[options["output_format"]](findings)
-    summary = [inert(part) for part in (job.loaders and table(job), *report.remarks(job)) if part]
+    summary = [inert(part) for part in (job.loaders and table(job), *caveats.remarks(job)) if part]
     if is_document:
         parts = [verdict]
     elif blind_spots:

@@ -16,7 +16,7 @@ from typing import NamedTuple
 from dplint.errors import SetupError
 from dplint.watching.signals import Relay
 
-STOP_MARK = "stopped"
+_STOP_MARK = "stopped"
 _SECONDS_TO_STOP = 15
 _SECONDS_BETWEEN_LOOKS = 0.05
 
@@ -73,7 +73,7 @@ def _environment(events: Path, max_batches: int | None) -> dict[str, str]:
 
 
 def launch(command: Sequence[str], events: Path, max_batches: int | None) -> Outcome:
-    mark, was_left_alone = events / STOP_MARK, True
+    mark, was_left_alone = events / _STOP_MARK, True
     with Relay() as relay:
         try:
             job = subprocess.Popen(command, env=_environment(events, max_batches), close_fds=False)

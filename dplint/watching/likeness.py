@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 FEWEST_SAMPLES = 4
+_FEWEST_INDICES = 8
 _JUDGED = 64
 
 
@@ -26,3 +27,9 @@ def same_set(first: Sequence[int], second: Sequence[int]) -> int:
     is_most = common >= 0.9 * max(len(set(first)), len(set(second)))
     is_distinct = len(set(first)) > 0.9 * len(first)
     return common if is_most and is_distinct and common >= 2 * FEWEST_SAMPLES else 0
+
+
+def same_order(first: Sequence[int], second: Sequence[int]) -> int:
+    """How many indices two passes have alike, if they agree as far as both go, and otherwise 0."""
+    count = min(len(first), len(second))
+    return count if count >= _FEWEST_INDICES and first[:count] == second[:count] else 0

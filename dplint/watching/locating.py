@@ -17,7 +17,8 @@ from dplint.rule import Sighting
 from dplint.targets import TargetFinder, Targets, absolute
 from dplint.watching.observations import Observations
 from dplint.watching.places import File
-from dplint.watching.records import Line, Where
+from dplint.watching.records import Line
+from dplint.watching.where import Where
 
 _DIRECTIVE = re.compile(rb"(?i)(#\s*(?:dplint|noqa)\s*):")
 _NOWHERE: Line = ("<unknown>", 1)

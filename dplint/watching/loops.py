@@ -8,8 +8,9 @@ from itertools import pairwise
 
 from dplint.watching import records
 from dplint.watching.events import Log
-from dplint.watching.job import Loader
-from dplint.watching.records import Batch, Fetch, Where
+from dplint.watching.loaders import Loader
+from dplint.watching.records import Batch, Fetch
+from dplint.watching.where import Where
 
 _FEWEST_FETCHES = 3
 _FETCHES_LISTENED_TO = 6
@@ -32,7 +33,7 @@ class StaleBatches:
     where: Where
     model: str
     updates: int
-    reader: str  # "Lightning", "Accelerate" or "workers"
+    reader: str  # "Lightning", "Accelerate", "workers" or "the loop"
 
 
 def stale_in_lightning(log: Log) -> Iterator[StaleBatches]:

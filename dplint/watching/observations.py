@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
-from dplint.watching import loops, randomness, ranks, samples, state
+from dplint.watching import loops, randomness, samples, shares, state, streams, undistributed
 from dplint.watching.job import Job
 
 T = TypeVar("T")
@@ -30,9 +30,9 @@ class Observations:
     def ignored_indices(self) -> list[samples.IgnoredIndex]:
         return _each(samples.ignored_indices, self._loaders)
 
-    def repeated_streams(self) -> list[samples.RepeatedStream]:
-        by_workers = _each(samples.streams_repeated_by_workers, self._loaders)
-        return by_workers + _each(ranks.streams_repeated_by_ranks, self._teams)
+    def repeated_streams(self) -> list[streams.RepeatedStream]:
+        by_workers = _each(streams.repeated_by_workers, self._loaders)
+        return by_workers + _each(streams.repeated_by_ranks, self._teams)
 
     def cut_epochs(self) -> list[samples.CutEpoch]:
         return _each(samples.cut_epochs, self._loaders)
@@ -52,21 +52,21 @@ class Observations:
     def repeated_draws(self) -> list[randomness.RepeatedDraws]:
         return _each(randomness.repeated_draws, self._loaders)
 
-    def undistributed_loaders(self) -> list[ranks.SharedData]:
-        return list(ranks.undistributed_loaders(self._teams))
+    def undistributed_loaders(self) -> list[undistributed.SharedData]:
+        return list(undistributed.undistributed_loaders(self._teams))
 
-    def repeated_orders(self) -> list[ranks.RepeatedOrder]:
-        return _each(ranks.repeated_orders, self._loaders)
+    def repeated_orders(self) -> list[shares.RepeatedOrder]:
+        return _each(shares.repeated_orders, self._loaders)
 
-    def disagreements(self) -> list[ranks.Disagreement]:
-        by_samplers = _each(ranks.disagreements, self._teams)
-        return by_samplers + _each(ranks.overlapping_subsets, self._teams)
+    def disagreements(self) -> list[shares.Disagreement]:
+        by_samplers = _each(shares.disagreements, self._teams)
+        return by_samplers + _each(shares.overlapping_subsets, self._teams)
 
-    def double_shardings(self) -> list[ranks.DoubleSharding]:
-        return _each(ranks.double_shardings, self._teams)
+    def double_shardings(self) -> list[shares.DoubleSharding]:
+        return _each(shares.double_shardings, self._teams)
 
-    def subsets_sharded_again(self) -> list[ranks.ShardedSubset]:
-        return _each(ranks.subsets_sharded_again, self._teams)
+    def subsets_sharded_again(self) -> list[shares.ShardedSubset]:
+        return _each(shares.subsets_sharded_again, self._teams)
 
     def early_ends(self) -> list[loops.EarlyEnd]:
         return _each(loops.early_ends, self._logs)

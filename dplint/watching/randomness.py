@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from itertools import combinations
 from typing import Literal
 
-from dplint.watching.job import Loader, Pass, Reader, Role
 from dplint.watching.likeness import same_sequence
-from dplint.watching.records import Batch, Draw, Where
+from dplint.watching.loaders import Loader, Pass, Reader, Role
+from dplint.watching.records import Batch, Draw
+from dplint.watching.where import Where
 
 _MOVES_COMPARED = 2
 
@@ -35,19 +36,14 @@ class RepeatedDraws:
 
 def repeated_draws(loader: Loader) -> Iterator[RepeatedDraws]:
     epochs = loader.training_epochs or _short_training(loader)
-    found = {
-        draw.generator: draw
-        for each in epochs
-        for reader in each.readers
-        for batch in reader.examined
-        for draw in batch.draws or ()
-    }
+    found = {draw.generator: draw for each in epochs for draw in _draws(each)}
+    is_stream = loader.about.stream
     pairs = list(loader.successive_epochs())
     if pairs and all(each.use.optimizer for each in pairs[-1]):
         pairs = pairs[-1:]  # a seed in the evaluation spares the first epoch
     for name, draw in found.items():
-        is_stream = loader.about.stream
-        workers = next(filter(None, (alike_workers(each, name, is_stream) for each in epochs)), ())
+        alike = (_alike_workers(each, name, is_stream) for each in epochs)
+        workers = next(filter(None, alike), ())
         every_epoch = bool(pairs) and all(_epochs_alike(*pair, name, is_stream) for pair in pairs)
         is_stuck = not is_stream and any(_is_stuck(each, name) for each in epochs)
         if workers or every_epoch or is_stuck:
@@ -65,6 +61,10 @@ def repeated_draws(loader: Loader) -> Iterator[RepeatedDraws]:
 def _short_training(loader: Loader) -> list[Pass]:
     """Workers have read ahead even if the job was stopped after a batch or two."""
     return [each for each in loader.passes if each.role is not Role.EVALUATION]
+
+
+def _draws(epoch: Pass) -> Iterator[Draw]:
+    return (draw for batch in epoch.examined for draw in batch.draws or ())
 
 
 def _moves(reader: Reader, name: str) -> list[tuple[Batch, Draw]]:
@@ -90,7 +90,7 @@ def _serves_samples(reader: Reader, name: str) -> bool:
     return len(_moves(reader, name)) == len(reader.examined) > 1
 
 
-def alike_workers(epoch: Pass, name: str, is_stream: bool) -> tuple[int, ...]:
+def _alike_workers(epoch: Pass, name: str, is_stream: bool) -> tuple[int, ...]:
     found: set[int] = set()
     for first, second in combinations(epoch.readers, 2):
         if not _draw_alike(first, second, name, "any" if is_stream else "index"):
@@ -108,9 +108,9 @@ def alike_workers(epoch: Pass, name: str, is_stream: bool) -> tuple[int, ...]:
     return tuple(sorted(found))
 
 
-def explains_repeats(epoch: Pass, is_stream: bool) -> bool:
+def explains_repeats(epoch: Pass, *, is_stream: bool) -> bool:
     """Whether equal samples in its workers come from equal random numbers."""
-    return any(alike_workers(epoch, name, is_stream) for name in _generators(epoch))
+    return any(_alike_workers(epoch, name, is_stream) for name in _generators(epoch))
 
 
 def repeats_between(first: Pass, second: Pass) -> bool:
@@ -118,8 +118,7 @@ def repeats_between(first: Pass, second: Pass) -> bool:
 
 
 def _generators(epoch: Pass) -> set[str]:
-    batches = (batch for reader in epoch.readers for batch in reader.examined)
-    return {draw.generator for batch in batches for draw in batch.draws or ()}
+    return {draw.generator for draw in _draws(epoch)}
 
 
 def _epochs_alike(first: Pass, second: Pass, name: str, is_stream: bool) -> bool:
@@ -135,14 +134,13 @@ def _epochs_alike(first: Pass, second: Pass, name: str, is_stream: bool) -> bool
 
 def _is_stuck(epoch: Pass, name: str) -> bool:
     """Every batch leaves it in the same state, so each sample seeds it with the same number."""
-    batches = [batch for reader in epoch.readers for batch in reader.examined]
-    states = [d.after for batch in batches for d in batch.draws or () if d.generator == name]
+    states = [draw.after for draw in _draws(epoch) if draw.generator == name]
     has_gone_far = epoch.is_shuffled or epoch.use.ended  # neighbours may share a seed on purpose
     return (
         has_gone_far
-        and len(states) == len(batches) > 2
+        and len(states) == len(epoch.examined) > 2
         and len(set(states)) == 1
-        and (_is_reseeded(epoch, name))
+        and _is_reseeded(epoch, name)
     )
 
 

@@ -10,17 +10,6 @@ Line = tuple[str, int]
 """A file and a row."""
 
 
-@dataclass(frozen=True)
-class Where:
-    """What a job shows of a finding's place. The first of `lines` is the best."""
-
-    lines: tuple[tuple[Line, str], ...]
-    clues: tuple[Line, ...] = ()
-    """Other statements that are involved."""
-    code: tuple[Line, ...] = ()
-    """The first rows of functions that are involved."""
-
-
 @dataclass
 class Process:
     version: int
@@ -53,7 +42,7 @@ class Loader:
     dataset: str
     method: Line | None
     stream: bool
-    split: int | None
+    split: int | None  # a checksum of a subset's indices, if they are not in order
     source: int | None = None  # the identity of what a subset is taken from
     held: list[int] = field(default_factory=list)  # the subset's indices under 256
 
@@ -86,12 +75,12 @@ class Pass:
     workers: int
     persistent: bool
     pins: bool
-    seeded: bool
-    identity: int
-    settings: dict[str, int]
-    generators: dict[str, int]
-    replays: bool
-    code: list[Line]
+    seeded: bool  # torch was given a seed, or the loader a generator
+    identity: int  # equal on ranks whose datasets hold the same things
+    settings: dict[str, int]  # checksums of attributes that sample code reads and never assigns
+    generators: dict[str, int]  # checksums of the states of the generators that the dataset holds
+    replays: bool  # the dataset seems to keep a replay buffer
+    code: list[Line]  # the first rows of the user's functions that the dataset may run
 
 
 @dataclass(frozen=True)
@@ -140,8 +129,8 @@ class Coverage:
 @dataclass
 class Stale:
     id: str
-    cause: str
-    updates: dict[str, int]
+    cause: str  # who read ahead
+    updates: dict[str, int]  # for each module, between the making of a batch and its use
 
 
 @dataclass
@@ -150,7 +139,7 @@ class Reader:
     worker: int | None
     size: int | None
     settings: dict[str, int]
-    stores: bool
+    stores: bool  # the dataset has a list or an array with an entry for each index
 
 
 @dataclass
@@ -174,8 +163,8 @@ class Batch:
     models: list[str] = field(default_factory=list)
     device: str | None = None
     sample_device: str | None = None
-    arrays: bool = False
-    refilled: bool = False
+    arrays: bool = False  # its first sample holds one
+    refilled: bool = False  # one object is refilled and returned for every sample
 
 
 @dataclass

@@ -1,16 +1,16 @@
-"""What one loader's samples show: devices, ignored indices, repeated streams and early ends."""
+"""What one loader's samples show: devices, ignored indices and epochs that are cut short."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import combinations, pairwise
+from itertools import pairwise
 from typing import Literal
 
 from dplint.watching import randomness
-from dplint.watching.job import Loader, Pass, Reader
-from dplint.watching.likeness import FEWEST_SAMPLES, same_sequence, same_set
-from dplint.watching.records import Where
+from dplint.watching.likeness import same_sequence
+from dplint.watching.loaders import Loader, Pass, Reader
+from dplint.watching.where import Where
 
 _FEWEST_PICKS = 32
 
@@ -24,7 +24,7 @@ class OnDevice:
 
 
 def device_samples(loader: Loader) -> Iterator[OnDevice]:
-    batches = [b for p in loader.passes for r in p.readers for b in r.examined if b.sample_device]
+    batches = [batch for each in loader.passes for batch in each.examined if batch.sample_device]
     if batches:
         device, count = batches[0].sample_device or "", sum(len(b.samples) for b in batches)
         yield OnDevice(loader.where(in_dataset=True), device, "sample", count)
@@ -35,12 +35,12 @@ def device_batches(loader: Loader) -> Iterator[OnDevice]:
     if loader.failure and loader.failure.cause == "cuda":
         yield OnDevice(where, "cuda", "crash")
     for each in loader.passes:
-        for batch in (batch for reader in each.readers for batch in reader.examined):
-            if batch.device and (batch.worker is not None or each.about.pins):
-                cause: Literal["pinning", "worker"] = (
-                    "pinning" if batch.worker is None else "worker"
-                )
-                yield OnDevice(where, batch.device, cause, batch.worker or 0)
+        for batch in each.examined:
+            if batch.device and batch.worker is not None:
+                yield OnDevice(where, batch.device, "worker", batch.worker)
+                return
+            if batch.device and each.about.pins:
+                yield OnDevice(where, batch.device, "pinning")
                 return
 
 
@@ -72,8 +72,8 @@ def ignored_indices(loader: Loader) -> Iterator[IgnoredIndex]:
 
 
 def _distinct_and_asked(epoch: Pass) -> tuple[int, int]:
-    samples = {sample for reader in epoch.readers for sample in reader.samples}
-    return len(samples), len({index for reader in epoch.readers for index in reader.indices})
+    asked = {index for reader in epoch.readers for index in reader.indices}
+    return len(epoch.distinct_samples), len(asked)
 
 
 def _same_for_other_indices(first: Reader, second: Reader) -> bool:
@@ -85,7 +85,9 @@ def _same_for_other_indices(first: Reader, second: Reader) -> bool:
 def _workers_ignore_indices(epoch: Pass) -> bool:
     """All of them, since data that repeats with some period can make two agree."""
     readers = [reader for reader in epoch.readers if reader.head]
-    if len(readers) < max(epoch.about.workers, 2) or randomness.explains_repeats(epoch, False):
+    if len(readers) < max(epoch.about.workers, 2):
+        return False
+    if randomness.explains_repeats(epoch, is_stream=False):
         return False
     # In order, each worker may just get its copy of a repeated sample or of a repeated dataset.
     head = readers[0].head
@@ -118,56 +120,8 @@ def _picks_at_random(first: Pass, second: Pass) -> bool:
     known = set(before.values())
     kept = sum(after[index] == sample for index, sample in before.items()) / len(before)
     recurring = sum(sample in known for sample in after.values()) / len(after)
-    return first.draws and kept < 0.15 and recurring > 0.4 and 0.45 < len(known) / len(before) < 0.8
-
-
-@dataclass(frozen=True)
-class RepeatedStream:
-    where: Where
-    among: Literal["workers", "ranks"]
-    members: tuple[int, ...]
-    samples: int
-    is_whole: bool
-    is_certain: bool = True  # FSDP's ranks may be context-parallel ones, which share samples
-
-
-def shared_samples(first: Reader, second: Reader) -> int:
-    count = same_sequence(first.samples, second.samples)
-    if not count and first.is_whole and second.is_whole:
-        return same_set(first.samples, second.samples)
-    return count
-
-
-def always_alike(epochs: list[dict[tuple[int, int], int]]) -> dict[tuple[int, int], int]:
-    """From the samples that each pair shared in each epoch, the pairs for which it is no accident.
-
-    Readers that pick their shards at random now and then pick the same one.
-    """
-    first = epochs[0] if epochs else {}
-    alike = {pair: count for pair, count in first.items() if all(e.get(pair, 1) for e in epochs)}
-    return alike if len(epochs) > 1 or len(alike) == len(first) else {}
-
-
-def streams_repeated_by_workers(loader: Loader) -> Iterator[RepeatedStream]:
-    epochs = (loader.epochs or loader.passes) if loader.about.stream else []
-    if not epochs or randomness.explains_repeats(epochs[0], True):
-        return
-    shared = [
-        {
-            (one.worker or 0, other.worker or 0): shared_samples(one, other)
-            for one, other in combinations(each.readers, 2)
-            if min(len(one.samples), len(other.samples)) >= FEWEST_SAMPLES
-        }
-        for each in epochs
-    ]
-    if alike := always_alike(shared):
-        yield RepeatedStream(
-            loader.where(in_dataset=True),
-            "workers",
-            tuple(sorted({worker for pair in alike for worker in pair})),
-            min(alike.values()),
-            all(reader.is_whole for reader in epochs[0].readers),
-        )
+    distinct = len(known) / len(before)
+    return first.is_random and kept < 0.15 and recurring > 0.4 and 0.45 < distinct < 0.8
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
-from dplint.watching.job import Loader, Pass, Reader
 from dplint.watching.likeness import FEWEST_SAMPLES
-from dplint.watching.records import Change, Where
+from dplint.watching.loaders import Loader, Pass, Reader
+from dplint.watching.records import Change
+from dplint.watching.where import Where
 
 
 @dataclass(frozen=True)

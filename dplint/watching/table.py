@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import operator
-from functools import reduce
 from itertools import islice, zip_longest
 from pathlib import Path
 
 from wcwidth import wcswidth
 
 from dplint.reporting.excerpts import printable, shown_path
-from dplint.watching.job import Job, Loader, Pass
+from dplint.watching.job import Job
+from dplint.watching.loaders import Loader, Pass, count_covered
 from dplint.watching.records import Line
 from dplint.watching.samples import ignored_indices
 
@@ -69,9 +68,9 @@ def _distinct(team: list[Loader]) -> str:
 
 def _count_indices(epoch: list[Pass]) -> tuple[int, bool]:
     """The count, and whether it is a lower bound."""
-    numbers = reduce(operator.or_, (each.covered for each in epoch)).bit_count()
     keys = {index for each in epoch for index in each.order if index < 0}
-    return numbers + len(keys), bool(keys) and any(p.use.samples > len(p.order) for p in epoch)
+    has_more = bool(keys) and any(each.use.samples > len(each.order) for each in epoch)
+    return count_covered(epoch) + len(keys), has_more
 
 
 def _count_samples(epoch: list[Pass]) -> tuple[int, bool]:

@@ -13,10 +13,10 @@ from click.testing import CliRunner
 
 from dplint.cli import main
 from dplint.registry import installed_rules
+from dplint.watching.caveats import blind_spots
 from dplint.watching.events import read_logs
 from dplint.watching.job import Job
 from dplint.watching.observations import Observations
-from dplint.watching.report import blind_spots
 
 JOBS = Path(__file__).parent / "jobs"
 ENVIRONMENT = {

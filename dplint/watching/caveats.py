@@ -1,4 +1,4 @@
-"""What is said of a job besides its findings."""
+"""What a run could not show, so that no findings is not taken for no bugs."""
 
 from __future__ import annotations
 

@@ -1,0 +1,18 @@
+"""The code that an observation is about, as the rows that the job named."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from dplint.watching.records import Line
+
+
+@dataclass(frozen=True)
+class Where:
+    """`lines` are the places that a finding may have, each with a label. The first is the best."""
+
+    lines: tuple[tuple[Line, str], ...]
+    clues: tuple[Line, ...] = ()
+    """Other statements that are involved."""
+    code: tuple[Line, ...] = ()
+    """The first rows of functions that are involved."""
