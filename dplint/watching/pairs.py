@@ -15,9 +15,10 @@ DDP = "DistributedDataParallel"
 
 
 class Pair(NamedTuple):
-    """The same epoch on two ranks."""
+    """The same epoch on two ranks: `first` is a pass of `loader`, and `second` of `other`."""
 
     loader: Loader
+    other: Loader
     first: Pass
     second: Pass
 
@@ -80,7 +81,8 @@ class Pair(NamedTuple):
 def pairs_in(team: list[Loader]) -> Iterator[Pair]:
     for one, other in combinations(team[:_MOST_RANKS_COMPARED], 2):
         for first, second in zip(used_passes(one), used_passes(other), strict=False):
-            yield Pair(one, first, second)
+            if first.about.rank != second.about.rank:  # all are 0 until there is a process group
+                yield Pair(one, other, first, second)
 
 
 def used_passes(loader: Loader) -> list[Pass]:

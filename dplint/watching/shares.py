@@ -59,13 +59,12 @@ class Disagreement:
 
 
 def disagreements(team: list[Loader]) -> Iterator[Disagreement]:
-    by_rank = {loader.rank: loader for loader in team}
     for pair in pairs_in(team):
-        loader, first, second = pair
+        loader, first, second = pair.loader, pair.first, pair.second
         mine, theirs = first.share, second.share
         if not (mine and theirs and mine.ranks == theirs.ranks and first.size == second.size):
             continue
-        splits = loader.about.split, by_rank[pair.ranks[1]].about.split
+        splits = loader.about.split, pair.other.about.split
         has_overlap = pair.overlap > mine.ranks and pair.same_data is not None
         is_dealt = mine.partitions and mine.rank != theirs.rank
         about: Literal["epoch", "seed", "rank", "split"]
@@ -105,9 +104,8 @@ def _covered(team: list[Loader], pair: Pair) -> int | None:
 
 def _subsets(team: list[Loader]) -> Iterator[tuple[Pair, set[int], set[int]]]:
     """Ranks that take subsets of the same dataset, and which of its first samples each holds."""
-    by_rank = {loader.rank: loader.about for loader in team}
     for pair in pairs_in(team):
-        mine, theirs = pair.loader.about, by_rank[pair.ranks[1]]
+        mine, theirs = pair.loader.about, pair.other.about
         if mine.source is not None and mine.source == theirs.source:
             yield pair, set(mine.held), set(theirs.held)
 
@@ -115,7 +113,7 @@ def _subsets(team: list[Loader]) -> Iterator[tuple[Pair, set[int], set[int]]]:
 def overlapping_subsets(team: list[Loader]) -> Iterator[Disagreement]:
     """Each rank shuffles the indices in its own way, and then takes its part of them."""
     for pair, mine, theirs in _subsets(team):
-        loader, first, second = pair
+        loader, first, second = pair.loader, pair.first, pair.second
         is_random = loader.about.split is not None and first.size == second.size
         overlaps = mine != theirs and len(mine & theirs) >= FEWEST_SAMPLES
         if pair.is_one_model and is_random and overlaps and not first.shares:

@@ -67,7 +67,7 @@ def repeated_by_workers(loader: Loader) -> Iterator[RepeatedStream]:
 def repeated_by_ranks(team: list[Loader]) -> Iterator[RepeatedStream]:
     shared: dict[int, dict[tuple[int, int], int]] = defaultdict(dict)
     for pair in pairs_in(team) if team[0].about.stream else ():
-        loader, first, second = pair
+        loader, first, second = pair.loader, pair.first, pair.second
         if pair.is_one_model and not pair.loop_shares_work:
             readers = zip(first.readers, second.readers, strict=False)
             counts = [_shared_samples(*each) for each in readers]

@@ -32,7 +32,7 @@ def undistributed_loaders(teams: list[list[Loader]]) -> Iterator[SharedData]:
 
 def _undistributed(team: list[Loader], has_training_data: bool) -> Iterator[SharedData]:
     for pair in pairs_in(team):
-        loader, first, second = pair
+        loader, first, second = pair.loader, pair.first, pair.second
         # With no model to tell by, a loader in order beside a shuffled one is for evaluation.
         is_tried = (
             pair.is_trial and not first.shares and (first.is_shuffled or not has_training_data)

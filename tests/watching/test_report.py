@@ -159,3 +159,27 @@ def test_events_that_cannot_be_trusted_are_refused(recorded, old, new, cause):
     result = report()
     assert result.exit_code == 2
     assert cause in result.stderr
+
+
+READ_BEFORE_THE_GROUP = """\
+import torch
+from torch.utils.data import DataLoader
+
+loader = DataLoader(torch.arange(32.0), batch_size=4)
+list(loader)
+torch.distributed.init_process_group("gloo")
+list(loader)
+torch.distributed.barrier()
+"""
+
+
+def test_a_pass_before_the_process_group_belongs_to_no_rank(watch, script):
+    script.write_text(READ_BEFORE_THE_GROUP)
+    watched = watch(script, ranks=3)
+    [whole] = watched.findings()
+    assert "Ranks 0 and 1 " in whole["message"]
+    for file in watched.events.glob("*.jsonl"):  # as on a node that does not have rank 0
+        if '"rank":0,"ranks":3' in file.read_text():
+            file.unlink()
+    [part] = watched.findings()
+    assert "Ranks 1 and 2 " in part["message"]
