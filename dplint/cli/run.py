@@ -98,11 +98,10 @@ def _report(folder: Path, finder: TargetFinder, options: dict[str, Any]) -> int:
     from dplint.watching.events import read_logs
     from dplint.watching.job import Job
     from dplint.watching.locating import findings_in
-    from dplint.watching.observations import Observations
     from dplint.watching.table import table
 
     job = Job(read_logs(folder))
-    findings, targets = findings_in(Observations(job), finder)
+    findings, targets = findings_in(job, finder)
     findings = baseline_filter(finder, targets, options)(findings)
     blind_spots = caveats.blind_spots(job, folder)
     for each in blind_spots:

@@ -7,6 +7,7 @@ the same rule reports on that code, its place is the better one, and the one tha
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from functools import cache, cached_property
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from dplint.registry import installed_rules
 from dplint.reporting.findings import Finding, Place, merged
 from dplint.rule import Sighting
 from dplint.targets import TargetFinder, Targets, absolute
+from dplint.watching.job import Job
 from dplint.watching.observations import Observations
 from dplint.watching.places import File
 from dplint.watching.records import Line
@@ -23,11 +25,15 @@ from dplint.watching.where import Where
 _DIRECTIVE = re.compile(rb"(?i)(#\s*(?:dplint|noqa)\s*):")
 _NOWHERE: Line = ("<unknown>", 1)
 
+_Region = tuple[Path, range]
 
-def findings_in(job: Observations, finder: TargetFinder) -> tuple[list[Finding], Targets]:
-    rules = installed_rules().values()
-    seen = [(rule.code, each) for rule in rules for each in rule.watch(job)]
-    locator = _Locator(list(dict.fromkeys(seen)), finder)
+
+def findings_in(job: Job, finder: TargetFinder) -> tuple[list[Finding], Targets]:
+    rules, observations = installed_rules().values(), Observations(job)
+    seen = [(rule.code, each) for rule in rules for each in rule.watch(observations)]
+    # One that was only peeked at may be the model from which a framework built its own.
+    loaders = {line for each in job.loaders if each.epochs for line in each.about.stack[:1]}
+    locator = _Locator(list(dict.fromkeys(seen)), loaders, finder)
     found = [finding for code, each in locator.seen if (finding := locator.finding(code, each))]
     targets = finder.find((), {finding.place.path for finding in found})
     wanted = (f for f in found if f.place.path in targets and targets[f.place.path].includes(f))
@@ -35,8 +41,13 @@ def findings_in(job: Observations, finder: TargetFinder) -> tuple[list[Finding],
 
 
 class _Locator:
-    def __init__(self, seen: list[tuple[str, Sighting]], finder: TargetFinder) -> None:
+    """`loaders` are the lines that made the loaders which the job read."""
+
+    def __init__(
+        self, seen: list[tuple[str, Sighting]], loaders: set[Line], finder: TargetFinder
+    ) -> None:
         self.seen = seen
+        self._loaders = loaders
         self._finder = finder
         self._file = cache(lambda name: File(absolute(Path(name))))
 
@@ -79,15 +90,24 @@ class _Locator:
     def _twin(self, code: str, where: Where, static: list[Finding]) -> Finding | None:
         """The finding that has the most places in the code that was seen to be involved."""
         statements = [*dict(where.lines), *where.clues]
-        regions = [(self._file(n).path, self._file(n).header_rows(row)) for n, row in statements]
-        regions += ((self._file(n).path, self._file(n).whole_rows(row)) for n, row in where.code)
-
-        def is_involved(place: Place) -> bool:
-            return any(place.path == path and place.span.start.row in at for path, at in regions)
+        involved = self._headers(statements)
+        involved += ((self._file(n).path, self._file(n).whole_rows(row)) for n, row in where.code)
+        # Loaders can share a dataset's code, but a finding that stands at one is about that one.
+        is_about_loader = not self._loaders.isdisjoint(statements)
+        loaders = self._headers(self._loaders) if is_about_loader else []
 
         def nearness(finding: Finding) -> int:
-            return sum(map(is_involved, [finding.place, *dict(finding.related)]))
+            if _lies_in(finding.place, loaders) and not _lies_in(finding.place, involved):
+                return 0
+            return sum(_lies_in(at, involved) for at in [finding.place, *dict(finding.related)])
 
         return max(
             (f for f in static if f.code == code and nearness(f)), key=nearness, default=None
         )
+
+    def _headers(self, lines: Iterable[Line]) -> list[_Region]:
+        return [(self._file(name).path, self._file(name).header_rows(row)) for name, row in lines]
+
+
+def _lies_in(place: Place, regions: list[_Region]) -> bool:
+    return any(place.path == path and place.span.start.row in rows for path, rows in regions)

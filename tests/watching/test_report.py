@@ -161,6 +161,44 @@ def test_events_that_cannot_be_trusted_are_refused(recorded, old, new, cause):
     assert cause in result.stderr
 
 
+TWO_LOADERS = """\
+import torch
+from torch.utils.data import DataLoader, IterableDataset
+
+class Rollouts(IterableDataset):
+    def __init__(self, policy):
+        self.policy = policy
+
+    def __iter__(self):
+        for _ in range(8):
+            with torch.no_grad():
+                action = self.policy(torch.rand(1))
+            yield action
+
+policy = torch.nn.Linear(1, 1)
+optimizer = torch.optim.SGD(policy.parameters(), lr=0.1)
+plain = DataLoader(Rollouts(policy), num_workers=1)  # plain
+for batch in plain:
+    policy(batch).sum().backward()
+    optimizer.step()
+hidden = DataLoader(*eval("[Rollouts(policy), 1, False, None, None, 1]"))
+for batch in hidden:
+    policy(batch).sum().backward()
+    optimizer.step()
+"""
+
+
+def test_a_finding_stays_with_its_loader_when_another_shares_the_stream(watch, script):
+    script.write_text(TWO_LOADERS)
+    watched = watch(script)
+    assert [(f["code"], f["location"]["row"]) for f in watched.findings()] == [
+        ("DPL502", 8),
+        ("DPL502", 16),
+    ]
+    script.write_text(TWO_LOADERS.replace("# plain", "# dplint: ignore[DPL502]"))
+    assert [(f["code"], f["location"]["row"]) for f in watched.findings()] == [("DPL502", 8)]
+
+
 READ_BEFORE_THE_GROUP = """\
 import torch
 from torch.utils.data import DataLoader
