@@ -75,12 +75,12 @@ class Configs:
     """Finds the nearest config of each folder, unless one file is `chosen` for all."""
 
     def __init__(self, chosen: Path | None = None) -> None:
-        self._chosen = _load(chosen) or Config() if chosen else None
+        self._chosen = (_load(chosen) or Config()) if chosen else None
         self._by_folder: dict[Path, Config] = {}
 
     @property
     def name_a_baseline(self) -> bool:
-        """Whether any of those that were asked for does."""
+        """Whether any config that has been loaded so far names one."""
         return any(each and each.baseline for each in (self._chosen, *self._by_folder.values()))
 
     def for_folder(self, folder: Path) -> Config:
@@ -99,7 +99,7 @@ class Configs:
 def _load(file: Path) -> Config | None:
     try:
         table = _table(file)
-        return None if table is None else _parse(table, file.parent)
+        return None if table is None else _config_from(table, file.parent)
     except OSError as error:
         raise SetupError(f"cannot read {file}: {error.strerror}") from error
     except (SetupError, ValueError, RecursionError) as error:
@@ -114,7 +114,7 @@ def _table(file: Path) -> Mapping[str, Any] | None:
     if not is_own and not is_utf16 and b"dplint" not in data:
         return None
     text = data.decode("utf-16" if is_utf16 else "utf-8-sig")
-    document = _parsed(text.replace("\r\n", "\n").replace("\r", "\n"))
+    document = _toml(text.replace("\r\n", "\n").replace("\r", "\n"))
     tools = document.get("tool")
     table = tools.get("dplint") if isinstance(tools, dict) else None
     if table is None:
@@ -124,7 +124,7 @@ def _table(file: Path) -> Mapping[str, Any] | None:
     return table
 
 
-def _parsed(text: str) -> dict[str, Any]:
+def _toml(text: str) -> dict[str, Any]:
     if sys.version_info >= (3, 11):
         import tomllib
     else:
@@ -133,7 +133,7 @@ def _parsed(text: str) -> dict[str, Any]:
     return tomllib.loads(text)
 
 
-def _parse(table: Mapping[str, Any], folder: Path) -> Config:
+def _config_from(table: Mapping[str, Any], folder: Path) -> Config:
     for key in table:
         if key not in _KEYS:
             hint = suggestion(key, _KEYS) or f"; the keys are {', '.join(_KEYS)}"
@@ -155,7 +155,7 @@ def _parse(table: Mapping[str, Any], folder: Path) -> Config:
         tuple(ignores),
         _flag(table, "no-runtime"),
         _output_format(table),
-        folder / _string(table, "baseline").replace("\\", "/") if "baseline" in table else None,
+        folder / _file_name(table, "baseline").replace("\\", "/") if "baseline" in table else None,
         Declared(
             _dotted_names(table, "dataset-bases"),
             _dotted_names(table, "stream-bases"),
@@ -180,7 +180,7 @@ def _dotted_names(table: Mapping[str, Any], key: str) -> tuple[str, ...]:
     return names
 
 
-def _string(table: Mapping[str, Any], key: str) -> str:
+def _file_name(table: Mapping[str, Any], key: str) -> str:
     value = table[key]
     if not isinstance(value, str) or not value or "\0" in value:
         raise SetupError(f"`{key}` must be a file name")

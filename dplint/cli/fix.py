@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +16,7 @@ from dplint.fixing.rounds import Fixer, Outcome, touched_by
 from dplint.fixing.saving import SaveError, groups, save
 from dplint.reporting import changes, formats
 from dplint.reporting.excerpts import inert
-from dplint.reporting.findings import Finding
+from dplint.reporting.findings import FindingFilter
 from dplint.targets import Targets
 
 
@@ -58,25 +57,26 @@ def fix(
         show(inert(line), err=diff or is_document)
     if outcome.left or not outcome.fixed or is_document:
         show(formats.FORMATS[output_format](outcome.left, with_reasons=True), err=diff)
+    if not is_saved:
+        sys.exit(2)
     has_findings = outcome.left or (diff and outcome.fixed)
-    sys.exit(2 if not is_saved else 1 if has_findings and not exit_zero else 0)
+    sys.exit(1 if has_findings and not exit_zero else 0)
 
 
-def _save(
-    outcome: Outcome, targets: Targets, unaccepted: Callable[[list[Finding]], list[Finding]]
-) -> bool:
+def _save(outcome: Outcome, targets: Targets, unaccepted: FindingFilter) -> bool:
     """Updates the outcome for the files that could not be written."""
-    unsaved: set[Path] = set()
+    unwritten: set[Path] = set()
     for group in groups(outcome):
         try:
             save(group, outcome)
         except SaveError as error:
             complain(error)
-            unsaved |= group
-    if unsaved:
-        stale = unsaved.union(*(touched_by(f) for f in outcome.fixed if touched_by(f) & unsaved))
-        outcome.fixed = [each for each in outcome.fixed if not touched_by(each) & unsaved]
+            unwritten |= group
+    if unwritten:
+        undone = [each for each in outcome.fixed if touched_by(each) & unwritten]
+        stale = unwritten.union(*map(touched_by, undone))
+        outcome.fixed = [each for each in outcome.fixed if not touched_by(each) & unwritten]
         again = unaccepted(runner.check({path: targets[path] for path in stale}))
         outcome.left = [each for each in outcome.left if each.place.path not in stale]
         outcome.left += (each._replace(why_unfixed="a file could not be written") for each in again)
-    return not unsaved
+    return not unwritten

@@ -1,8 +1,8 @@
-"""The options that choose files and rules, which `check` and `fix` share."""
+"""The options that `check`, `fix` and `run` share, and the files and baselines that they choose."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,7 @@ import click
 
 from dplint.config import Configs, Patterns
 from dplint.errors import SetupError
-from dplint.reporting.findings import Finding
+from dplint.reporting.findings import Finding, FindingFilter
 from dplint.reporting.formats import FORMATS
 from dplint.selection import Selection
 from dplint.targets import TargetFinder, Targets, absolute
@@ -85,16 +85,17 @@ def target_finder(options: dict[str, Any]) -> TargetFinder:
 
 def baseline_filter(
     finder: TargetFinder, targets: Targets, options: dict[str, Any]
-) -> Callable[[list[Finding]], list[Finding]]:
+) -> FindingFilter:
     """Drops the accepted findings. Without the option, each file's config names its baseline."""
     if options["baseline"] and options["no_baseline"]:
         raise SetupError("give either --baseline or --no-baseline")
     if options["baseline"]:
         files = dict.fromkeys(targets, options["baseline"])
-    else:
-        configs = targets if finder.configs.name_a_baseline and not options["no_baseline"] else ()
-        named = ((path, finder.configs.for_folder(path.parent).baseline) for path in configs)
+    elif finder.configs.name_a_baseline and not options["no_baseline"]:
+        named = ((path, finder.configs.for_folder(path.parent).baseline) for path in targets)
         files = {path: file for path, file in named if file}
+    else:
+        files = {}
     if not files:
         return list
     from dplint.reporting.baseline import Baseline

@@ -17,7 +17,7 @@ _LINE_FEEDS = ("\\n", "\\u000a", "\\u000A")
 
 
 def applied_to_notebook(data: bytes, source: Source, edits: Sequence[Edit]) -> bytes:
-    _require_python(source, edits)
+    _require_no_magic(source, edits)
     text, encoding = json_text(data)
     is_ascii = text.removeprefix("\ufeff").isascii()
     is_spaced = '"cell_type": ' in text
@@ -34,7 +34,7 @@ def applied_to_notebook(data: bytes, source: Source, edits: Sequence[Edit]) -> b
     return text.encode(encoding)
 
 
-def _require_python(source: Source, edits: Sequence[Edit]) -> None:
+def _require_no_magic(source: Source, edits: Sequence[Edit]) -> None:
     """The edits were made for the Python that stands in for a magic, whose columns may differ."""
     first_rows = {cell.number: cell.row for cell in source.cells}
     for edit in edits:

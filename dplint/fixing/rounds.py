@@ -13,13 +13,14 @@ from dplint import runner
 from dplint.deep_stack import on_deep_stack
 from dplint.fixing.edits import Fix, NoFixError
 from dplint.fixing.splicing import applied
-from dplint.reporting.findings import Finding
+from dplint.reporting.findings import Finding, FindingFilter
 from dplint.reporting.unused import UNUSED_SUPPRESSION
 from dplint.source.reading import read_bytes, source_of
 from dplint.source.text import UnreadableError
 from dplint.targets import Targets
 
 _Identity = tuple[Path, str, tuple[str, ...]]
+_Counts = Counter[tuple[Path, str]]  # of findings, by file and code
 
 
 @dataclass
@@ -41,7 +42,7 @@ class Fixer:
         *,
         unsafe: bool,
         allows_runtime: Callable[[Path], bool],
-        unaccepted: Callable[[list[Finding]], list[Finding]] = list,
+        unaccepted: FindingFilter = list,
     ) -> None:
         self._targets = targets
         self._unsafe = unsafe
@@ -87,11 +88,11 @@ class Fixer:
                 taken |= touched_by(finding)
                 chosen.append(finding)
         comments = (each for each in trusted if each.code == UNUSED_SUPPRESSION)
-        return [*chosen, *(each for each in comments if each.place.path not in taken)] or fixable[
-            :1
-        ]
+        chosen += (each for each in comments if each.place.path not in taken)
+        return chosen or fixable[:1]
 
     def _attempt(self, chosen: list[Finding], before: list[Finding]) -> list[Finding]:
+        """Keeps all of the fixes or none, and returns the findings that there are then."""
         outcome, contents, after = self._outcome, dict(self._outcome.contents), before
         problems: dict[Finding, str] = {}
         by_file: dict[Path, list[Finding]] = {}
@@ -139,9 +140,8 @@ def _identity(finding: Finding) -> _Identity:
     return finding.place.path, finding.code, finding.place.lines
 
 
-def _setback(
-    finding: Finding, old: Counter[tuple[Path, str]], new: Counter[tuple[Path, str]]
-) -> str:
+def _setback(finding: Finding, old: _Counts, new: _Counts) -> str:
+    """Why the fix of `finding` cannot be kept, or nothing if it can."""
     for path, code in new - old:
         # A fix can leave a comment with nothing to hide, which the next round removes.
         if path in touched_by(finding) and code != UNUSED_SUPPRESSION:
@@ -150,7 +150,7 @@ def _setback(
     return "the changed code would still have the finding" if new[key] >= old[key] else ""
 
 
-def _counts(findings: Iterable[Finding]) -> Counter[tuple[Path, str]]:
+def _counts(findings: Iterable[Finding]) -> _Counts:
     return Counter((each.place.path, each.code) for each in findings)
 
 

@@ -40,7 +40,7 @@ def location(place: Place) -> str:
     return f"{shown_path(place.path)}:{cell}{place.span.start.row}:{place.span.start.column}"
 
 
-def fix_note(finding: Finding, with_reason: bool) -> tuple[str, str]:
+def _fix_note(finding: Finding, with_reason: bool) -> tuple[str, str]:
     """A label and a text, which are empty if there is nothing to say about fixing."""
     if with_reason:
         return "not fixed", finding.why_unfixed
@@ -61,7 +61,7 @@ def excerpt(finding: Finding, with_reason: bool) -> str:
     for place, label in finding.related:
         lines.append(f"{margin}{_gutter(':::')} {location(place)}")
         lines += _marked(place, margin, "-", printable(label), "blue")
-    for label, text in (("help", finding.remedy), fix_note(finding, with_reason)):
+    for label, text in (("help", finding.remedy), _fix_note(finding, with_reason)):
         if text:
             note = _wrapped(f"{label}: {text}", f"{margin}     {' ' * len(label)}")
             lines.append(f"{margin} {_gutter('=')} {style(label, bold=True)}{note[len(label) :]}")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -52,6 +52,9 @@ class Finding(NamedTuple):
     @property
     def full_message(self) -> str:
         return f"{self.message}. {self.remedy}." if self.remedy else self.message
+
+
+FindingFilter = Callable[[list[Finding]], list[Finding]]
 
 
 def unreadable(path: Path, source: Source, error: UnreadableError) -> Finding:

@@ -24,6 +24,7 @@ from dplint.source.text import Position, Source, Span
 UNUSED_SUPPRESSION = "DPL002"
 
 _CODE = re.compile(r"([A-Z]+)[0-9]*")
+_OWN_WORDS = (IGNORE, FILE_IGNORE, NOQA)
 _WORDS_OF_OTHER_TOOLS = ("disable", "noqa", "skip", "skip-file", "off")
 # The statements on which `dplint run` can report what `dplint check` does not.
 _WATCHED_CODE = (
@@ -41,7 +42,8 @@ def comments_to_judge(path: Path, source: Source) -> Iterator[Comment]:
     if not directives:
         return
     lines = list(_logical_lines(code_only(source.text) + "\n"))
-    ends, watched = [end for end, _ in lines], [bool(re.search(_WATCHED_CODE, t)) for _, t in lines]
+    ends = [end for end, _ in lines]
+    watched = [bool(re.search(_WATCHED_CODE, text)) for _, text in lines]
     for directive in directives:
         at = bisect_right(ends, source.offset(directive.span.start))
         is_watched = any(watched if directive.word == FILE_IGNORE else watched[at : at + 1])
@@ -68,7 +70,7 @@ def _logical_lines(code: str) -> Iterator[tuple[int, str]]:
 
 def _doubts(directive: Directive, is_watched: bool) -> Iterator[Doubt]:
     word, rules = directive.word, installed_rules()
-    if word not in (IGNORE, FILE_IGNORE, NOQA):
+    if word not in _OWN_WORDS:
         hint = _hint(word, [IGNORE, FILE_IGNORE])
         if hint or directive.selectors or word in _WORDS_OF_OTHER_TOOLS:  # Otherwise it is prose.
             yield Doubt("", frozenset(), f"dplint knows no `{word}` comment{hint}")
@@ -134,7 +136,7 @@ def _finding(comment: Comment, doubts: list[Doubt]) -> Finding:
     mistakes = [doubt.mistake for doubt in doubts if doubt.mistake]
     needless = ", ".join(doubt.selector for doubt in doubts if not doubt.mistake)
     kept = [each for each in comment.selectors if all(each != doubt.selector for doubt in doubts)]
-    kept = kept if comment.word in (IGNORE, FILE_IGNORE, NOQA) else []
+    kept = kept if comment.word in _OWN_WORDS else []
     problems = [*mistakes, *filter(None, [needless and f"no {needless} finding is hidden here"])]
     edit, action = comment.removal, "Remove the comment"
     if kept:

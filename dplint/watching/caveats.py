@@ -1,4 +1,4 @@
-"""What a run could not show, so that no findings is not taken for no bugs."""
+"""What a run could not show, since a report without findings would otherwise look clean."""
 
 from __future__ import annotations
 
