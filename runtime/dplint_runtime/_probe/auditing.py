@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from .probe import KEY, Probe, inheritance
+from .loading import KEY, inheritance
+from .probe import Probe
 
 _INSTALLER = f"{KEY} installer"
 

@@ -9,7 +9,7 @@ from torch.utils.data import IterableDataset
 
 from . import sites
 from .checksums import fields
-from .loaders import length
+from .datasets import length
 from .log import Log
 from .parts import is_a
 

@@ -12,11 +12,14 @@ from typing import Any
 import torch
 from torch.utils.data import IterableDataset
 
-from . import loaders, sites, state
+from . import sites, state
+from .datasets import real_dataset
 from .generators import owned_generators, state_of
+from .loaders import Loader
 from .log import Log
 from .models import Models
 from .parts import Part, is_a, parts_of, users_code
+from .samplers import shares, size_if_measured
 from .training import Training, was_seeded, world
 
 _PEEK = 2  # batches
@@ -30,7 +33,7 @@ _CUDA_IN_FORK = "Cannot re-initialize CUDA in forked subprocess"
 class Pass:
     """It holds no part of the job, so that everything is freed when it would have been."""
 
-    def __init__(self, id: str, loader: loaders.Loader, log: Log, training: Training) -> None:
+    def __init__(self, id: str, loader: Loader, log: Log, training: Training) -> None:
         self.id = id
         self.loader = loader
         self.is_recorded = loader.wants_details
@@ -61,14 +64,14 @@ class Pass:
         self._has_shares = False
 
     def describe(self, loader: Any, shown: Any) -> list[Part]:
-        dataset = loaders.real_dataset(loader.dataset)
+        dataset = real_dataset(loader.dataset)
         self._is_stream = is_a(dataset, IterableDataset)
         if not self.is_recorded:
             return []
         parts = parts_of(dataset=dataset, collate_fn=shown.collate_fn)
         self._models = Models(parts)
         self.has_models = bool(self._models)
-        self.size = loaders.size_if_measured(shown)
+        self.size = size_if_measured(shown)
         rank, ranks = world()
         self._log.add(
             "pass",
@@ -106,7 +109,7 @@ class Pass:
         """Samplers read their epoch when they give their first index."""
         if not self._has_shares and self.is_recorded:
             self._has_shares = True
-            self._log.add("shares", id=self.id, shares=loaders.shares(samplers))
+            self._log.add("shares", id=self.id, shares=shares(samplers))
         self._asked.append((indices, self._training.steps))
 
     def enter(self, now: float) -> None:
@@ -142,16 +145,16 @@ class Pass:
             self.save()
         self._left_at = time.perf_counter()
 
-    def skipped(self) -> None:
-        """This is how a stream under `auto_dataloader` says that it has ended."""
+    def ran_dry(self) -> None:
+        """A stream under `auto_dataloader` ends by giving None for the batch that was asked for."""
         self._asked.popleft()
-        self.end()
+        self._end()
 
     def failed(self, since: float, error: BaseException) -> None:
         self.loader.totals["waited"] += time.perf_counter() - since
         is_stop = isinstance(error, StopIteration)
         if is_stop and (self._is_stream or not sites.was_raised_in_a_fetch(error)):
-            self.end()
+            self._end()
             return
         if self._asked:
             self._asked.popleft()
@@ -167,7 +170,7 @@ class Pass:
             )
         self.save()
 
-    def end(self) -> None:
+    def _end(self) -> None:
         self._ended = True
         if self.counts["batches"]:
             self._count_as_real()

@@ -3,71 +3,35 @@
 from __future__ import annotations
 
 import inspect
-import multiprocessing
 import os
 import sys
-import threading
-import time
-import weakref
+from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch.utils.data import DataLoader, DistributedSampler, Subset, get_worker_info
+from torch.utils.data import DataLoader, DistributedSampler, Subset
 
-from . import loaders
 from .averaging import Averaging
-from .checksums import without_overrides
 from .engines import Engines
 from .limit import Limit
+from .loading import KEY, Loading, inheritance
 from .log import Log
 from .lookahead import Lookaheads
-from .passes import Pass
-from .patches import After, Patches, never_compile
-from .reading import Reader
+from .origins import Origins
+from .patches import After, Before, Patches, never_compile
 from .training import Training
-
-# Names the probe's entry in an iterator, in a fetcher, and in what a process hands its children.
-KEY = f"_{__package__}"
-
-
-def inheritance() -> dict[str, Any]:
-    """multiprocessing gives a copy of this to each new process, under every start method."""
-    return multiprocessing.current_process()._config  # type: ignore[attr-defined,no-any-return]
 
 
 class _Process:
     """What a forked child must not take over from its parent."""
 
-    def __init__(self, folder: str, patches: Patches) -> None:
+    def __init__(self, folder: str, patches: Patches, origins: Origins, limit: Limit) -> None:
         self.log = Log(folder)
-        self.loaders = loaders.Loaders(self.log)
         self.training = Training(self.log)
         self.averaging = Averaging(self.log, patches)
+        self.loading = Loading(self.log, patches, origins, limit, self.training, self.averaging)
         self.engines = Engines(self.log)
         self.lookaheads = Lookaheads(self.log, self.training)
-        self.opening = threading.local()
-        self.fetchers = 0
-
-
-class _Iteration:
-    """A loader's iterator. With persistent workers it serves one pass after another."""
-
-    def __init__(self, process: _Process, current: Pass, loader: Any, shown: Any) -> None:
-        self.passes = [current]  # a finalizer holds this, so it must not lead to the dataset
-        self.first_id = current.id.removesuffix(".0")
-        self.resumed = 0
-        self.samplers = loaders.samplers_of(shown) if current.is_recorded else []
-        self.has_workers = loader.num_workers > 0
-        self.process = process
-        self.indices_of = loaders.index_reader(loader.dataset, loader.batch_sampler is not None)
-
-    @property
-    def current(self) -> Pass:
-        return self.passes[0]
-
-
-def _close(passes: list[Pass]) -> None:
-    passes[0].close()
 
 
 class Probe:
@@ -75,12 +39,12 @@ class Probe:
         self.folder = folder
         self.patches = Patches(lambda error: self.here.log.fault(error))
         self._limit = Limit(folder, max_batches)
-        self._origins = loaders.Origins()
-        self.here = _Process(folder, self.patches)
+        self._origins = Origins()
+        self.here = _Process(folder, self.patches, self._origins, self._limit)
 
     def _start_afresh(self) -> None:
         if self.patches.active:
-            self.here = _Process(self.folder, self.patches)
+            self.here = _Process(self.folder, self.patches, self._origins, self._limit)
 
     def install(self) -> None:
         if hasattr(os, "register_at_fork"):
@@ -101,125 +65,21 @@ class Probe:
         from torch.utils.data import dataloader
         from torch.utils.data._utils import fetch
 
-        wrap, iterator = self.patches.wrap, dataloader._BaseDataLoaderIter
+        def wrap(owner: type, name: str, method: Callable[..., After | None]) -> None:
+            # `here` is looked up at each call, since a fork replaces it.
+            self.patches.wrap(owner, name, lambda *a, **k: method(self.here.loading, *a, **k))
+
+        iterator = dataloader._BaseDataLoaderIter
         for kind in (DataLoader, DistributedSampler, Subset):
-            wrap(kind, "__init__", self._make)
-        wrap(DataLoader, "__iter__", self._time_start)
-        wrap(iterator, "__init__", self._open)
-        wrap(iterator, "_reset", self._reopen)
-        wrap(iterator, "_next_index", self._ask)
-        wrap(iterator, "__next__", self._deliver)
-        wrap(fetch._BaseDatasetFetcher, "__init__", self._make_fetcher)
-        wrap(fetch._MapDatasetFetcher, "fetch", self._fetch)
-        wrap(fetch._IterableDatasetFetcher, "fetch", self._fetch)
-
-    def _make(self, thing: Any, /, *args: Any, **kwargs: Any) -> After | None:
-        if get_worker_info() is not None:
-            return None
-        return lambda _, error: None if error else self._origins.made(thing)
-
-    def _time_start(self, loader: Any) -> After:
-        since = time.perf_counter()
-
-        def after(iterator: Any, error: BaseException | None) -> None:
-            if iteration := self._iteration(iterator):
-                iteration.current.loader.totals["waited"] += time.perf_counter() - since
-
-        return after
-
-    def _iteration(self, iterator: Any) -> _Iteration | None:
-        iteration: _Iteration | None = getattr(iterator, "__dict__", {}).get(KEY)
-        return iteration if iteration and iteration.process is self.here else None
-
-    def _open(self, iterator: Any, loader: Any, *args: Any, **kwargs: Any) -> None:
-        here = self.here
-        if get_worker_info() is not None:
-            here.opening.reader = None  # a loader inside a worker is part of the outer dataset
-            return
-        known = here.loaders.find(loader, self._origins)
-        current = Pass(f"{known.id}/{known.passes}.0", known, here.log, here.training)
-        shown = self._origins.shown(loader)
-        iteration = vars(iterator)[KEY] = _Iteration(here, current, loader, shown)
-        weakref.finalize(iterator, self.patches.call, _close, iteration.passes)
-        with without_overrides():
-            parts = current.describe(loader, shown)
-        if loader.num_workers:
-            order = iteration.first_id, current.size, bool(loader.persistent_workers)
-            inheritance()[KEY] = order if current.is_recorded else None
-        else:
-            reader = Reader(current.id, None, here.log, self.patches, parts)
-            here.opening.reader = (reader, current.size, False) if current.is_recorded else None
-
-    def _reopen(self, iterator: Any, loader: Any, *args: Any, **kwargs: Any) -> None:
-        iteration, here = self._iteration(iterator), self.here
-        if iteration is None or (args[0] if args else kwargs.get("first_iter", False)):
-            return
-        iteration.current.close()
-        iteration.resumed += 1
-        name = f"{iteration.first_id}.{iteration.resumed}"
-        iteration.passes[0] = Pass(name, iteration.current.loader, here.log, here.training)
-        with without_overrides():
-            iteration.current.describe(loader, self._origins.shown(loader))
-
-    def _ask(self, iterator: Any) -> After | None:
-        iteration = self._iteration(iterator)
-        if iteration is None:
-            return None
-
-        def after(index: Any, error: BaseException | None) -> None:
-            if error is None:
-                current = iteration.current
-                indices = iteration.indices_of(index) if current.is_recorded else []
-                current.asked(indices, iteration.samplers)
-
-        return after
-
-    def _deliver(self, iterator: Any) -> After | None:
-        iteration = self._iteration(iterator)
-        if iteration is None:
-            return None
-        current, since = iteration.current, time.perf_counter()
-        current.enter(since)
-        self.here.averaging.stop_listening()
-        if 0 < self._limit.batches <= current.loader.totals["batches"]:
-            current.close()
-            self._limit.stop()
-        is_read_ahead = current.has_models and _is_called_by("accelerate.data_loader")
-
-        def after(batch: Any, error: BaseException | None) -> None:
-            if error is not None:
-                current.failed(since, error)
-            elif batch is None and loaders.is_auto(iterator._dataset):
-                current.skipped()
-            else:
-                current.delivered(since, is_read_ahead, iteration.has_workers)
-
-        return after
-
-    def _make_fetcher(self, fetcher: Any, *args: Any, **kwargs: Any) -> After | None:
-        here, worker = self.here, get_worker_info()
-        if "reader" in vars(here.opening):
-            pending = vars(here.opening).pop("reader")
-        elif worker is not None and (order := inheritance().get(KEY)):
-            resumed, here.fetchers = here.fetchers, here.fetchers + 1
-            reader = Reader(f"{order[0]}.{resumed}", worker.id, here.log, self.patches, [])
-            pending = (reader, *order[1:]) if resumed < loaders.MOST_RECORDED_PASSES else None
-        else:
-            return None
-        if pending is None:
-            return None
-        reader, size, is_persistent = pending
-
-        def after(_: Any, error: BaseException | None) -> None:
-            with without_overrides():
-                reader.start(fetcher, size, is_persistent)
-            vars(fetcher)[KEY] = reader
-
-        return after
-
-    def _fetch(self, fetcher: Any, index: Any) -> After | None:
-        reader: Reader | None = vars(fetcher).get(KEY)
-        return reader.fetch(fetcher, index) if reader and reader.log is self.here.log else None
+            wrap(kind, "__init__", Loading.make)
+        wrap(DataLoader, "__iter__", Loading.time_start)
+        wrap(iterator, "__init__", Loading.open)
+        wrap(iterator, "_reset", Loading.reopen)
+        wrap(iterator, "_next_index", Loading.ask)
+        wrap(iterator, "__next__", Loading.deliver)
+        wrap(fetch._BaseDatasetFetcher, "__init__", Loading.make_fetcher)
+        wrap(fetch._MapDatasetFetcher, "fetch", Loading.fetch)
+        wrap(fetch._IterableDatasetFetcher, "fetch", Loading.fetch)
 
     def _patch_training(self) -> None:
         from torch.optim.optimizer import register_optimizer_step_post_hook
@@ -253,7 +113,7 @@ class Probe:
         if group := getattr(module, "FSDPParamGroup", None):
             self.patches.wrap(group, "__init__", self._replicate("FSDP"))
 
-    def _replicate(self, name: str) -> Any:
+    def _replicate(self, name: str) -> Before:
         def before(wrapper: Any, *args: Any, **kwargs: Any) -> After:
             def after(_: Any, error: BaseException | None) -> None:
                 held = vars(wrapper)
@@ -294,10 +154,3 @@ class Probe:
         wrap(fetcher, "__iter__", lambda instance: self.here.lookaheads.start(instance))
         wrap(fetcher, "__next__", use)
         wrap(module._DataFetcher, "__next__", make)
-
-
-def _is_called_by(module: str) -> bool:
-    frame = sys._getframe(1)
-    while frame.f_back and frame.f_globals.get("__package__") == __package__:
-        frame = frame.f_back
-    return frame.f_globals.get("__name__") == module

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 from torch.utils.data import IterableDataset
 
-from . import loaders, state
+from . import state
 from .checksums import checksum, device_of, is_array, leaves, without_overrides
+from .datasets import index_reader, is_auto_part, length, real_dataset
 from .generators import Generators
 from .log import Log
 from .models import Models
@@ -37,11 +39,11 @@ class Reader:
         self._buffer = state.ReusedBuffer()
 
     def start(self, fetcher: Any, size: int | None, is_persistent: bool) -> None:
-        dataset = loaders.real_dataset(fetcher.dataset)
+        dataset = real_dataset(fetcher.dataset)
         parts, self._parts = self._parts or _parts_of(fetcher), []
         self._is_stream = is_a(dataset, IterableDataset)
         self._most_samples = _MOST_STREAM_SAMPLES if self._is_stream else _MOST_SAMPLES
-        self._indices_of = loaders.index_reader(fetcher.dataset, fetcher.auto_collation)
+        self._indices_of = index_reader(fetcher.dataset, fetcher.auto_collation)
         self._size = size
         self._is_preloaded = any(device_of(part.value) for part in parts)
         self._containers = state.Containers(parts)
@@ -74,7 +76,7 @@ class Reader:
             with without_overrides():
                 if number == 0:
                     self._introduce(fetcher)
-                is_empty = error is None and batch is None and loaders.is_auto(fetcher.dataset)
+                is_empty = error is None and batch is None and is_auto_part(fetcher.dataset)
                 if is_empty or isinstance(error, StopIteration):
                     self._end()
                 if error is not None or self._has_ended:
@@ -91,9 +93,9 @@ class Reader:
 
         return after
 
-    def _tap(self, fetcher: Any, event: dict[str, Any], is_examined: bool) -> Any:
-        """Look at the samples on their way to the collate function."""
-        if loaders.is_auto(fetcher.dataset):
+    def _tap(self, fetcher: Any, event: dict[str, Any], is_examined: bool) -> Callable[[], None]:
+        """Look at the samples on their way to the collate function, until the result is called."""
+        if is_auto_part(fetcher.dataset):
             owner, name = fetcher.dataset, "_collate"
             is_batch = owner._batched or getattr(owner, "_whole_batches", False)
         else:
@@ -123,10 +125,10 @@ class Reader:
             event["sample_device"] = device_of(moved[0])
 
     def _introduce(self, fetcher: Any) -> None:
-        dataset, parts = loaders.real_dataset(fetcher.dataset), _parts_of(fetcher)
+        dataset, parts = real_dataset(fetcher.dataset), _parts_of(fetcher)
         self._generators.find(parts)  # some are made on first use
         if self._size is None and not self._is_stream:
-            self._size = loaders.length(dataset)
+            self._size = length(dataset)
             self._stores = state.Stores(dataset, parts, self._size)
         self._add(
             "reader",
@@ -161,8 +163,8 @@ class Reader:
 
 def _parts_of(fetcher: Any) -> list[Part]:
     wrapper = fetcher.dataset
-    collate = wrapper._collate if loaders.is_auto(wrapper) else fetcher.collate_fn
-    return parts_of(dataset=loaders.real_dataset(wrapper), collate_fn=collate)
+    collate = wrapper._collate if is_auto_part(wrapper) else fetcher.collate_fn
+    return parts_of(dataset=real_dataset(wrapper), collate_fn=collate)
 
 
 def _are_rows_of_one(samples: list[Any]) -> bool:

@@ -50,7 +50,7 @@ class Training:
         if source.fed_at != self._backwards:
             source.fed_in_step = source.fed_at == self._backwards - 1
             source.fed_at = self._backwards
-        others = [each for each in self._fed[-3:] if each is not source] if self._fed else []
+        others = [each for each in self._fed[-3:] if each is not source]
         self._fed = [*others, source]
 
     def backward(self) -> None:

@@ -1,0 +1,197 @@
+"""Follows torch's iterators and fetchers, and gives each its `Pass` or its `Reader`."""
+
+from __future__ import annotations
+
+import multiprocessing
+import sys
+import threading
+import time
+import weakref
+from typing import Any
+
+from torch.utils.data import get_worker_info
+
+from .averaging import Averaging
+from .checksums import without_overrides
+from .datasets import index_reader, is_auto_part
+from .limit import Limit
+from .loaders import MOST_RECORDED_PASSES, Loaders
+from .log import Log
+from .origins import Origins
+from .passes import Pass
+from .patches import After, Patches
+from .reading import Reader
+from .samplers import samplers_of
+from .training import Training
+
+# Names the probe's entry in an iterator, in a fetcher, and in what a process hands its children.
+KEY = f"_{__package__}"
+
+
+def inheritance() -> dict[str, Any]:
+    """multiprocessing gives a copy of this to each new process, under every start method."""
+    return multiprocessing.current_process()._config  # type: ignore[attr-defined,no-any-return]
+
+
+class _Iteration:
+    """A loader's iterator. With persistent workers it serves one pass after another."""
+
+    def __init__(self, owner: Loading, current: Pass, loader: Any, shown: Any) -> None:
+        self.owner = owner  # a forked child inherits the iterator, but must not record it
+        self.passes = [current]  # a finalizer holds this, so it must not lead to the dataset
+        self.first_id = current.id.removesuffix(".0")
+        self.resumed = 0
+        self.samplers = samplers_of(shown) if current.is_recorded else []
+        self.has_workers = loader.num_workers > 0
+        self.indices_of = index_reader(loader.dataset, loader.batch_sampler is not None)
+
+    @property
+    def current(self) -> Pass:
+        return self.passes[0]
+
+
+def _close(passes: list[Pass]) -> None:
+    passes[0].close()
+
+
+class Loading:
+    """Each public method runs before one of torch's, and gets the same arguments."""
+
+    def __init__(
+        self,
+        log: Log,
+        patches: Patches,
+        origins: Origins,
+        limit: Limit,
+        training: Training,
+        averaging: Averaging,
+    ) -> None:
+        self._log = log
+        self._patches = patches
+        self._origins = origins
+        self._limit = limit
+        self._training = training
+        self._averaging = averaging
+        self._loaders = Loaders(log, origins)
+        self._opening = threading.local()  # from `open` to the fetcher that the iterator then makes
+        self._fetchers = 0  # a persistent worker makes one for each pass
+
+    def make(self, thing: Any, /, *args: Any, **kwargs: Any) -> After | None:
+        if get_worker_info() is not None:
+            return None
+        return lambda _, error: None if error else self._origins.made(thing)
+
+    def time_start(self, loader: Any) -> After:
+        since = time.perf_counter()
+
+        def after(iterator: Any, error: BaseException | None) -> None:
+            if iteration := self._iteration(iterator):
+                iteration.current.loader.totals["waited"] += time.perf_counter() - since
+
+        return after
+
+    def _iteration(self, iterator: Any) -> _Iteration | None:
+        iteration: _Iteration | None = getattr(iterator, "__dict__", {}).get(KEY)
+        return iteration if iteration and iteration.owner is self else None
+
+    def open(self, iterator: Any, loader: Any, *args: Any, **kwargs: Any) -> None:
+        if get_worker_info() is not None:
+            self._opening.reader = None  # a loader inside a worker is part of the outer dataset
+            return
+        known = self._loaders.find(loader)
+        current = Pass(f"{known.id}/{known.passes}.0", known, self._log, self._training)
+        shown = self._origins.shown(loader)
+        iteration = vars(iterator)[KEY] = _Iteration(self, current, loader, shown)
+        weakref.finalize(iterator, self._patches.call, _close, iteration.passes)
+        with without_overrides():
+            parts = current.describe(loader, shown)
+        if loader.num_workers:
+            for_workers = iteration.first_id, current.size, bool(loader.persistent_workers)
+            inheritance()[KEY] = for_workers if current.is_recorded else None
+        else:
+            reader = Reader(current.id, None, self._log, self._patches, parts)
+            self._opening.reader = (reader, current.size, False) if current.is_recorded else None
+
+    def reopen(self, iterator: Any, loader: Any, *args: Any, **kwargs: Any) -> None:
+        iteration = self._iteration(iterator)
+        if iteration is None or (args[0] if args else kwargs.get("first_iter", False)):
+            return
+        iteration.current.close()
+        iteration.resumed += 1
+        name = f"{iteration.first_id}.{iteration.resumed}"
+        iteration.passes[0] = Pass(name, iteration.current.loader, self._log, self._training)
+        with without_overrides():
+            iteration.current.describe(loader, self._origins.shown(loader))
+
+    def ask(self, iterator: Any) -> After | None:
+        iteration = self._iteration(iterator)
+        if iteration is None:
+            return None
+
+        def after(index: Any, error: BaseException | None) -> None:
+            if error is None:
+                current = iteration.current
+                indices = iteration.indices_of(index) if current.is_recorded else []
+                current.asked(indices, iteration.samplers)
+
+        return after
+
+    def deliver(self, iterator: Any) -> After | None:
+        iteration = self._iteration(iterator)
+        if iteration is None:
+            return None
+        current, since = iteration.current, time.perf_counter()
+        current.enter(since)
+        self._averaging.stop_listening()
+        if 0 < self._limit.batches <= current.loader.totals["batches"]:
+            current.close()
+            self._limit.stop()
+        is_read_ahead = current.has_models and _is_called_by("accelerate.data_loader")
+
+        def after(batch: Any, error: BaseException | None) -> None:
+            if error is not None:
+                current.failed(since, error)
+            elif batch is None and is_auto_part(iterator._dataset):
+                current.ran_dry()
+            else:
+                current.delivered(since, is_read_ahead, iteration.has_workers)
+
+        return after
+
+    def make_fetcher(self, fetcher: Any, *args: Any, **kwargs: Any) -> After | None:
+        pending = self._next_reader()
+        if pending is None:
+            return None
+        reader, size, is_persistent = pending
+
+        def after(_: Any, error: BaseException | None) -> None:
+            with without_overrides():
+                reader.start(fetcher, size, is_persistent)
+            vars(fetcher)[KEY] = reader
+
+        return after
+
+    def _next_reader(self) -> tuple[Reader, int | None, bool] | None:
+        """From what `open` left on this thread, or else in this worker's parent."""
+        if "reader" in vars(self._opening):
+            return vars(self._opening).pop("reader")  # type: ignore[no-any-return]
+        worker = get_worker_info()
+        if worker is None or not (from_parent := inheritance().get(KEY)):
+            return None
+        first_id, size, is_persistent = from_parent
+        resumed, self._fetchers = self._fetchers, self._fetchers + 1
+        if resumed >= MOST_RECORDED_PASSES:
+            return None
+        reader = Reader(f"{first_id}.{resumed}", worker.id, self._log, self._patches, [])
+        return reader, size, is_persistent
+
+    def fetch(self, fetcher: Any, index: Any) -> After | None:
+        reader: Reader | None = vars(fetcher).get(KEY)
+        return reader.fetch(fetcher, index) if reader and reader.log is self._log else None
+
+
+def _is_called_by(module: str) -> bool:
+    frame = sys._getframe(1)
+    while frame.f_back and frame.f_globals.get("__package__") == __package__:
+        frame = frame.f_back
+    return frame.f_globals.get("__name__") == module
