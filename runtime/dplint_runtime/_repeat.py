@@ -9,6 +9,8 @@ from dplint_runtime._shard import Shard
 
 T = TypeVar("T")
 
+EMPTY_PASS = "repeat cannot go on: a whole pass over the loader gave no batch."
+
 
 class Repeat(Generic[T]):
     def __init__(self, loader: Iterable[T]) -> None:
@@ -33,7 +35,7 @@ class Repeat(Generic[T]):
         self._batches = iter(self.loader)
         for batch in self._batches:
             return batch
-        raise ValueError("repeat cannot go on: a whole pass over the loader gave no batch.")
+        raise ValueError(EMPTY_PASS)
 
 
 def reshuffle(loader: object, passes: int) -> None:

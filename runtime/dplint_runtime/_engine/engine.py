@@ -7,8 +7,9 @@ from typing import Any, TypeAlias
 
 from ignite.engine import Engine, State
 
-from dplint_runtime._engine import ranks, saved
+from dplint_runtime._engine import ranks, resuming, saved
 from dplint_runtime._engine.feed import END, Feed, check_source
+from dplint_runtime._engine.limits import check_limits, reached_limit, set_limits
 from dplint_runtime._engine.loop import Loop, Pausable
 from dplint_runtime._engine.saved import Phase
 from dplint_runtime._parts import is_iterable, length_of
@@ -28,7 +29,7 @@ class VariableEpochEngine(Engine):
     def __init__(self, process_function: Callable[[Engine, Any], Any]) -> None:
         super().__init__(process_function)
         self.state.max_iters = None  # Ignite 0.5.2 has no such attribute
-        self._position = 0
+        self._epoch_iteration = 0
         self._feed = Feed()
         self._phase = Phase.BETWEEN_EPOCHS
         self._fixed_length = False
@@ -39,12 +40,13 @@ class VariableEpochEngine(Engine):
         self._data_was_set = False
 
     @property
-    def _position(self) -> int:
+    def _epoch_iteration(self) -> int:
+        """`state.epoch_iteration`, which Ignite's `State` does not declare."""
         return int(getattr(self.state, "epoch_iteration", 0))
 
-    @_position.setter
-    def _position(self, position: int) -> None:
-        vars(self.state)["epoch_iteration"] = position
+    @_epoch_iteration.setter
+    def _epoch_iteration(self, count: int) -> None:
+        vars(self.state)["epoch_iteration"] = count
 
     def set_data(self, data: Data) -> None:
         """Take the next batch from `data`. The epoch lasts until `data` ends."""
@@ -79,7 +81,7 @@ class VariableEpochEngine(Engine):
         if self._paused is None:
             self._prepare_run(data, max_epochs, max_iters, epoch_length)
         else:
-            self._raise_limits(max_epochs, max_iters)
+            set_limits(self.state, max_epochs, max_iters)
             if data is not None and data is not self._feed.source:
                 self._next_source = data
         run, self._paused = self._paused or Loop(self).run(), None
@@ -107,40 +109,17 @@ class VariableEpochEngine(Engine):
             raise ValueError("epoch_length should be provided if data is None")
         if length is not None and length < 1:
             raise ValueError(f"epoch_length must be at least 1, not {length}.")
-        if max_epochs is not None and max_iters is not None:
-            raise ValueError("Arguments max_iters and max_epochs are mutually exclusive.")
-        for name, limit, other, counter in (
-            ("max_epochs", max_epochs, "max_iters", "epoch"),
-            ("max_iters", max_iters, "max_epochs", "iteration"),
-        ):
-            if limit is None:
-                continue
-            if getattr(state, other) is not None:
-                raise ValueError(
-                    f"To switch from {other} to {name}, first set engine.state.{other} = None."
-                )
-            if limit < 1:
-                raise ValueError(f"Argument {name} must be positive, not {limit}.")
-            if getattr(state, name) is not None and limit < getattr(state, counter):
-                raise ValueError(
-                    f"Argument {name} should be greater than or equal to the start {counter} "
-                    f"defined in the state: {limit} vs {getattr(state, counter)}. To start again, "
-                    f"set engine.state.{name} = None."
-                )
-
-    def _raise_limits(self, max_epochs: int | None, max_iters: int | None) -> None:
-        self.state.max_epochs = max_epochs or self.state.max_epochs
-        self.state.max_iters = max_iters or self.state.max_iters
+        check_limits(state, max_epochs, max_iters)
 
     def _prepare_run(
         self, data: Data | None, max_epochs: int | None, max_iters: int | None, length: int | None
     ) -> None:
         state, feed = self.state, self._feed
         had_limit = state.max_epochs is not None or state.max_iters is not None
-        self._raise_limits(max_epochs, max_iters)
+        set_limits(state, max_epochs, max_iters)
         # A finished run starts again, unless it was loaded: then it has nothing left to do.
-        if not had_limit or (self._loaded is None and self._reached_limit()):
-            state.epoch = state.iteration = self._position = 0
+        if not had_limit or (self._loaded is None and reached_limit(state)):
+            state.epoch = state.iteration = self._epoch_iteration = 0
             state.max_iters = max_iters
             state.max_epochs = max_epochs or (None if max_iters else 1)
             self._loaded = None
@@ -161,12 +140,6 @@ class VariableEpochEngine(Engine):
         elif self._loaded is None:
             state.epoch_length = feed.batches_left()
 
-    def _reached_limit(self) -> bool:
-        state = self.state
-        if state.max_iters is not None and state.iteration >= state.max_iters:
-            return True
-        return state.max_epochs is not None and state.epoch >= state.max_epochs
-
     def _follow_state_dataloader(self) -> None:
         """Ignite starts each pass from `state.dataloader`, so handlers assign to it."""
         data = self.state.dataloader
@@ -184,14 +157,14 @@ class VariableEpochEngine(Engine):
             feed.call_factory(self.state.epoch + 1)  # first, so that its failure costs no epoch
         self.state.epoch += 1
         self.state.dataloader = feed.loader
-        self._position = 0
+        self._epoch_iteration = 0
         self._phase = Phase.BETWEEN_ITERATIONS
         self._measure_epoch()
 
     def _measure_epoch(self) -> None:
         if not self._fixed_length:
             left = self._feed.batches_left()
-            done = self._position + (self._phase is Phase.BATCH_FETCHED)
+            done = self._epoch_iteration + (self._phase is Phase.BATCH_FETCHED)
             self.state.epoch_length = None if left is None or left < 0 else done + left
 
     def state_dict(self) -> OrderedDict[str, Any]:
@@ -203,7 +176,9 @@ class VariableEpochEngine(Engine):
         if self._loaded is not None:
             return OrderedDict({**self._loaded, **counters})
         # A copy, since parts of the record are still in use and the caller may edit it.
-        local = copy.deepcopy(feed.record(state.batch if self._phase.holds_batch else END))
+        local = copy.deepcopy(
+            resuming.record(feed, state.batch if self._phase.holds_batch else END)
+        )
         event = str(getattr(self.last_event_name, "name", self.last_event_name))
         in_epoch = self._phase is not Phase.BETWEEN_EPOCHS
         loader_seed, loader_epoch = feed.next_seed_and_epoch()
@@ -211,7 +186,7 @@ class VariableEpochEngine(Engine):
             {
                 **header(saved.KIND),
                 **counters,
-                "epoch_iteration": self._position,
+                "epoch_iteration": self._epoch_iteration,
                 "phase": self._phase.value,
                 "fixed_epoch_length": self._fixed_length,
                 "terminate_epoch": in_epoch and self.should_terminate_single_epoch,
@@ -249,8 +224,8 @@ class VariableEpochEngine(Engine):
             local = {**local, "lengths": None, "pass": None}  # its epochs were not passes
         feed.loader_seed, feed.loader_epoch = loaded["loader_seed"], loaded["loader_epoch"]
         feed.ran_out = False
-        batch = feed.resume(
-            local, self.state.epoch, mid_epoch=in_epoch, holds_batch=phase.holds_batch
+        batch = resuming.resume(
+            feed, local, self.state.epoch, mid_epoch=in_epoch, holds_batch=phase.holds_batch
         )
         feed.ran_out |= loaded["data_ran_out"]
         if batch is not END:

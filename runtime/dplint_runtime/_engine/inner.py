@@ -34,16 +34,16 @@ class InnerPasses:
         if self._replay:
             cursor.load(Position(**self._replay.popleft()))
         start = cursor.upcoming
-        self._starts.append(start._replace(seed=loader._seed_at(start))._asdict())
+        self._starts.append(start._replace(seed=loader.sharding.seed_at(start))._asdict())
         feed.loader_epoch = max(feed.loader_epoch or 0, start.epoch + 1)
 
     def _seed_for(self, loader: "AutoDataLoader") -> int | None:
         """From the engine's seed, which is saved. Loaders that shuffled alike go on doing so."""
-        if loader.sharding.seed_origin != "torch":
+        if not loader.sharding.has_default_seed:
             return None
         feed = self._feed
         if feed.loader_seed is None:
-            feed.loader_seed = loader._seed_at(loader._cursor.upcoming)
+            feed.loader_seed = loader.sharding.seed_at(loader._cursor.upcoming)
         number = self._own_seeds.setdefault(loader.sharding.seed, len(self._own_seeds))
         return derive_seed(feed.loader_seed, number) if number else feed.loader_seed
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from ignite.engine import Events
 
 from dplint_runtime._engine.feed import END
+from dplint_runtime._engine.limits import reached_limit
 from dplint_runtime._engine.saved import Phase
 from dplint_runtime._warn import warn
 
@@ -80,7 +81,7 @@ class Loop:
                     engine._resume()
                 if engine._phase is Phase.BETWEEN_EPOCHS:
                     yield from self._obey_signals()
-                while engine._phase is not Phase.BETWEEN_EPOCHS or not engine._reached_limit():
+                while engine._phase is not Phase.BETWEEN_EPOCHS or not reached_limit(engine.state):
                     yield from self._epoch()
                 return
             except _StateLoaded:
@@ -98,7 +99,7 @@ class Loop:
             yield from self._obey_signals()  # a resumed epoch may have been told to end
             yield from self._iterations()
         except _TerminateEpoch:
-            engine._fire_event(Events.TERMINATE_SINGLE_EPOCH, iter_counter=engine._position)
+            engine._fire_event(Events.TERMINATE_SINGLE_EPOCH, iter_counter=engine._epoch_iteration)
             self._feed.drop_pass()
             self._feed.ran_out = False
         except (_Terminate, _StateLoaded):
@@ -121,7 +122,7 @@ class Loop:
         engine.logger.info(
             "Epoch[%d] Complete. Time taken: %.3f s", state.epoch, time.time() - started
         )
-        self._empty_epochs = 0 if engine._position else self._empty_epochs + 1
+        self._empty_epochs = 0 if engine._epoch_iteration else self._empty_epochs + 1
         if state.max_iters is not None and self._empty_epochs >= _MOST_EMPTY_EPOCHS:
             raise RuntimeError(
                 f"max_iters={state.max_iters} cannot be reached: the data gave no batch in "
@@ -233,12 +234,12 @@ class Loop:
         if batch is END and engine._fixed_length:
             warn(f"The data gives no more batches, so epoch {engine.state.epoch} ends early.")
         elif batch is END:
-            engine.state.epoch_length = engine._position
+            engine.state.epoch_length = engine._epoch_iteration
             self._warn_if_empty()
         return batch
 
     def _warn_if_empty(self) -> None:
-        if self._engine._position == 0 and not self._feed.may_be_empty:
+        if self._engine._epoch_iteration == 0 and not self._feed.may_be_empty:
             warn(
                 f"The data gave no batch in epoch {self._engine.state.epoch}. An iterator lasts "
                 "for one epoch; for more, give `run` a loader or a callable."

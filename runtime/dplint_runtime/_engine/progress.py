@@ -41,4 +41,4 @@ class ProgressBar(StockProgressBar):
         super().attach(engine, metric_names, output_transform, event_name, *args, **kwargs)
 
     def _note_position(self, engine: VariableEpochEngine) -> None:
-        self._truth[:] = [(engine._position, engine.state.epoch_length)]
+        self._truth[:] = [(engine._epoch_iteration, engine.state.epoch_length)]

@@ -6,6 +6,7 @@ from typing import Any
 
 from ignite.engine import Engine
 
+from dplint_runtime._loader.cursor import POSITION_SCHEMA
 from dplint_runtime._loader.loader import LOADER_SCHEMA
 from dplint_runtime._random import RANDOM_STATE_SCHEMA, check_restorable
 from dplint_runtime._state import Maybe, check_fields, check_state, damaged, header
@@ -47,10 +48,7 @@ _RANK_SCHEMA = {
         }
     ),
 }
-_INNER_SCHEMA = {
-    "epoch": Maybe(int),
-    "starts": [{"seed": int, "epoch": int, "consumed": int, "checksum": Maybe(int)}],
-}
+_INNER_SCHEMA = {"epoch": Maybe(int), "starts": [POSITION_SCHEMA]}
 _SCHEMA = {
     "epoch": int,
     "iteration": int,
@@ -65,13 +63,14 @@ _SCHEMA = {
     "world_size": int,
     "ranks": dict,
 }
+# A state with any of these keys is not a stock engine's.
 _ONLY_OURS = {"format_version", "kind", *_SCHEMA} - {"epoch", "iteration", "epoch_length"}
-_TAKEN = _ONLY_OURS - {"epoch_iteration"} | {"gradients", "grad_scaler"}
+_RESERVED = _ONLY_OURS - {"epoch_iteration"} | {"gradients", "grad_scaler"}
 
 
 def field_for(user_key: str) -> str:
     """Where a user key is saved. A name such as `phase` is free in Ignite, but taken here."""
-    return f"user_{user_key}" if user_key in _TAKEN else user_key
+    return f"user_{user_key}" if user_key in _RESERVED else user_key
 
 
 def read(state: Any, user_keys: list[str]) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import operator
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+from dplint_runtime._state import Maybe
 from dplint_runtime._warn import warn
 
 
@@ -14,6 +15,9 @@ class Position(NamedTuple):
     epoch: int = 0
     consumed: int = 0
     checksum: int | None = None  # of the first things that the caller's sampler gave
+
+
+POSITION_SCHEMA = {"seed": int, "epoch": int, "consumed": int, "checksum": Maybe(int)}
 
 
 class EpochWatch:

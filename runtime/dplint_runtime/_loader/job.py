@@ -7,6 +7,7 @@ import torch
 
 from dplint_runtime._callers import call_site
 from dplint_runtime._loader import notes
+from dplint_runtime._loader.cursor import Position
 from dplint_runtime._random import derive_seed, peek_seed
 from dplint_runtime._warn import warn
 from dplint_runtime._world import World, current_world, gather
@@ -35,6 +36,14 @@ class Sharding:
     _agreed_in: World = field(default_factory=World)
     _torch_seed: int = field(default_factory=lambda: peek_seed(torch.default_generator))
     _site: int = field(default_factory=call_site)
+
+    @property
+    def has_default_seed(self) -> bool:
+        """The caller chose none, so an engine may put its own in its place."""
+        return self.seed_origin == "torch"
+
+    def seed_at(self, position: Position) -> int:
+        return self.seed if position.seed is None else position.seed
 
     def agree(self, kind: str, length: int | None, *, expect_one_dataset: bool) -> None:
         """Once per job: take rank 0's seed and compare notes."""

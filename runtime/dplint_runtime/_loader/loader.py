@@ -5,7 +5,7 @@ from typing import Any
 
 from torch.utils.data import BatchSampler, DataLoader, DistributedSampler, IterableDataset
 
-from dplint_runtime._loader.cursor import Cursor, Position
+from dplint_runtime._loader.cursor import POSITION_SCHEMA, Cursor, Position
 from dplint_runtime._loader.indexed import IndexedPlan, claimed_share
 from dplint_runtime._loader.job import (
     Sharding,
@@ -26,10 +26,7 @@ from dplint_runtime._world import World, current_world
 LOADER_SCHEMA = {
     "order": str,
     "dataset_length": Maybe(int),
-    "seed": int,
-    "epoch": int,
-    "consumed": int,
-    "checksum": Maybe(int),
+    **POSITION_SCHEMA,
     "world_size": int,
     "num_workers": int,
     "batch_size": Maybe(int),
@@ -144,7 +141,7 @@ class AutoDataLoader(DataLoader[Any]):
         self._join_job()
         warn_if_job_never_started()
         ticket, start = self._cursor.begin_pass()
-        seed = self._seed_at(start)
+        seed = self.sharding.seed_at(start)
         # Torch keeps persistent workers in `_iterator`, and Lightning clears it to end them.
         workers = vars(self)["_iterator"] or Workers(
             self, self._plan.fetcher(self.collate_fn), seed, start.epoch
@@ -161,9 +158,6 @@ class AutoDataLoader(DataLoader[Any]):
                 "A later pass over this loader has taken its persistent workers, so this one "
                 "cannot go on. Use a second loader, or persistent_workers=False."
             )
-
-    def _seed_at(self, position: Position) -> int:
-        return self.sharding.seed if position.seed is None else position.seed
 
     def set_epoch(self, epoch: int) -> None:
         """Make the next pass epoch `epoch`, counted from 0. Later passes count on from there."""
@@ -182,7 +176,7 @@ class AutoDataLoader(DataLoader[Any]):
             **header("loader"),
             "order": self._plan.kind,
             "dataset_length": self._dataset_length(),
-            "seed": self._seed_at(position),
+            "seed": self.sharding.seed_at(position),
             "epoch": position.epoch,
             "consumed": position.consumed,
             "checksum": position.checksum,

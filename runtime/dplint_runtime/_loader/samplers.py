@@ -55,8 +55,7 @@ class ShardSampler(_StandIn, DistributedSampler[Any]):
             case "epoch":
                 return self._cursor.latest.epoch
             case "seed":
-                seed = self._cursor.upcoming.seed
-                return self._plan.sharding.seed if seed is None else seed
+                return self._plan.sharding.seed_at(self._cursor.upcoming)
             case "num_samples":
                 return len(self)
             case "total_size":
