@@ -1,6 +1,5 @@
 """`NoPrefetchFetcher`: each batch is made when it is asked for, and no earlier."""
 
-import operator
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any, Generic, TypeVar
@@ -9,7 +8,7 @@ from torch.utils.data import IterableDataset, get_worker_info
 
 from dplint_runtime._callers import lightning_gate, lightning_training_fetch
 from dplint_runtime._device import DeviceLoader
-from dplint_runtime._parts import is_iterable, length_of
+from dplint_runtime._parts import is_iterable, length_of, optional_integer
 from dplint_runtime._repeat import Repeat
 
 T = TypeVar("T")
@@ -32,14 +31,11 @@ class NoPrefetchFetcher(Generic[T]):
                 "NoPrefetchFetcher needs an iterable, a loader or a callable that returns one "
                 f"pass, not {type(source).__name__}."
             )
-        if steps is not None:
-            if isinstance(steps, bool) or not hasattr(steps, "__index__"):
-                raise TypeError(f"steps must be an integer or None, not {steps!r}.")
-            if steps < 1:
-                raise ValueError(f"steps must be at least 1, not {steps}.")
+        self.steps = optional_integer("steps", steps)
+        if self.steps is not None and self.steps < 1:
+            raise ValueError(f"steps must be at least 1, not {steps}.")
         _refuse_look_ahead(source)
         self.source = source
-        self.steps = None if steps is None else operator.index(steps)
         self._source_is_spent = False
 
     # Lightning looks at both to call `set_epoch`.

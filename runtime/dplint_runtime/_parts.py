@@ -1,5 +1,6 @@
-"""Questions about loaders and samplers that other people wrote."""
+"""Questions about what the caller hands in: loaders, samplers and numbers of any make."""
 
+import operator
 from collections.abc import Iterator
 from typing import Any
 
@@ -17,6 +18,15 @@ def length_of(sized: Any) -> int | None:
 def is_iterable(value: object) -> bool:
     """Whether `iter` would accept it. Trying could start workers or use up a pass."""
     return hasattr(type(value), "__iter__") or hasattr(type(value), "__getitem__")
+
+
+def optional_integer(name: str, value: Any) -> int | None:
+    """An argument as a plain `int`. NumPy's integers count as such, and booleans do not."""
+    if value is None:
+        return None
+    if isinstance(value, bool) or not hasattr(value, "__index__"):
+        raise TypeError(f"{name} must be an integer or None, not {value!r}.")
+    return operator.index(value)
 
 
 def with_samplers(root: object) -> list[Any]:

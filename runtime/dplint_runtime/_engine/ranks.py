@@ -1,7 +1,6 @@
 """Gets every rank's generator states into rank 0's checkpoint, and back out of it."""
 
 import io
-import time
 from collections import Counter
 from collections.abc import Mapping
 from typing import Any
@@ -10,6 +9,7 @@ import torch
 import torch.distributed as dist
 
 from dplint_runtime._callers import call_site
+from dplint_runtime._store import job_store, wait_until
 from dplint_runtime._warn import warn
 from dplint_runtime._world import current_world
 
@@ -30,7 +30,7 @@ def collect(local: dict[str, Any], event: str, epoch: int, iteration: int) -> di
     world = current_world()
     if world.size == 1 or not (dist.is_available() and dist.is_initialized()):
         return {world.rank: local}
-    store = dist.distributed_c10d._get_default_store()
+    store = job_store()
     _calls[event, epoch, iteration] += 1
     call = _calls[event, epoch, iteration]
     keys = [f"dplint/{event}/{epoch}/{iteration}/{call}/{rank}" for rank in range(world.size)]
@@ -43,18 +43,15 @@ def collect(local: dict[str, Any], event: str, epoch: int, iteration: int) -> di
         for key in _unanswered.pop(asker):
             _take(store, key)
     waited_in_vain = asker in _unanswered
-    deadline = time.monotonic() + (0 if waited_in_vain else PATIENCE_SECONDS)
-    while not store.check(keys[1:]):
-        if time.monotonic() >= deadline:
-            _unanswered[asker] = keys[1:]
-            if not waited_in_vain:
-                warn(
-                    f"Not every rank asked for the engine's state within {PATIENCE_SECONDS:g} s, "
-                    "so only rank 0's random generators are saved. To resume exactly, attach "
-                    "Checkpoint on every rank."
-                )
-            return {0: local}
-        time.sleep(0.002)
+    if not wait_until(lambda: store.check(keys[1:]), 0 if waited_in_vain else PATIENCE_SECONDS):
+        _unanswered[asker] = keys[1:]
+        if not waited_in_vain:
+            warn(
+                f"Not every rank asked for the engine's state within {PATIENCE_SECONDS:g} s, "
+                "so only rank 0's random generators are saved. To resume exactly, attach "
+                "Checkpoint on every rank."
+            )
+        return {0: local}
     _unanswered.pop(asker, None)
     return {0: local} | {rank: _take(store, keys[rank]) for rank in range(1, world.size)}
 

@@ -1,13 +1,12 @@
 """`auto_dataloader`: from the caller's arguments to a loader."""
 
-import operator
 from typing import Any, cast
 
 import torch
 
 from dplint_runtime._loader.job import Sharding
 from dplint_runtime._loader.loader import AutoDataLoader
-from dplint_runtime._parts import own_generators
+from dplint_runtime._parts import optional_integer, own_generators
 from dplint_runtime._random import peek_seed
 from dplint_runtime._warn import warn
 from dplint_runtime._world import current_world
@@ -59,10 +58,9 @@ def auto_dataloader(
 
 
 def _choose_seed(seed: int | None, options: dict[str, Any]) -> tuple[int, str]:
-    if seed is not None:
-        if isinstance(seed, bool) or not hasattr(seed, "__index__"):
-            raise TypeError(f"seed must be an integer or None, not {seed!r}.")
-        return operator.index(seed) % 2**63, "argument"
+    """The seed, and where it came from."""
+    if (seed := optional_integer("seed", seed)) is not None:
+        return seed % 2**63, "argument"
     if options.get("generator") is not None:
         return peek_seed(options["generator"]), "generator"
     for name in ("sampler", "batch_sampler"):

@@ -4,15 +4,16 @@ from collections.abc import Iterator, Mapping
 from itertools import cycle, islice
 from typing import Any, NamedTuple
 
-from torch.utils.data import DistributedSampler, Subset, get_worker_info
+from torch.utils.data import DistributedSampler, Subset
 
 from dplint_runtime._loader.checksum import checksum
 from dplint_runtime._loader.cursor import Position
 from dplint_runtime._loader.job import Sharding
 from dplint_runtime._loader.order import IndexOrder, Order, SamplerOrder
 from dplint_runtime._loader.plan import Collate, Loaded, Plan, Split
+from dplint_runtime._loader.workers import callers_randomness
 from dplint_runtime._parts import epoch_takers, shards_itself, with_samplers
-from dplint_runtime._random import capture, derive_seed, restore, seed_globals
+from dplint_runtime._random import derive_seed, restore, seed_globals
 from dplint_runtime._warn import warn
 from dplint_runtime._world import current_world
 
@@ -162,8 +163,7 @@ class IndexedFetcher:
         self._loads_in_bulk = _loads_in_bulk(dataset)
 
     def __getitem__(self, task: Task) -> Loaded:
-        # A worker's generators belong to nobody else, so there is nothing to give back.
-        callers = None if get_worker_info() else capture()
+        callers = callers_randomness()
         try:
             return Loaded(self._collate(self._samples(task)), task.consumed, task.checksum)
         finally:

@@ -7,7 +7,6 @@ So notes are left in the job's store. Jobs without a store, on XLA or Horovod, d
 import json
 import os
 import socket
-import time
 import weakref
 import zlib
 from collections import Counter
@@ -16,6 +15,7 @@ from typing import Any
 
 import torch.distributed as dist
 
+from dplint_runtime._store import job_store, wait_until
 from dplint_runtime._world import World, gather
 
 PATIENCE_SECONDS = 5.0
@@ -59,19 +59,15 @@ class _Board:
         self._places: list[list[int]] | None = None
         self._waited_in_vain: set[int | str] = set()
 
-    @property
-    def _store(self) -> Any:
-        return dist.distributed_c10d._get_default_store()
-
     def rank_zeros(self, numbers: list[int], site: int, likeness: int) -> list[int]:
-        store = self._store
+        store = job_store()
         self._calls[site] += 1
         key = f"dplint/site/{site}/{self._calls[site]}"
         serial = self._last_alike[likeness] + 1
         alike = f"dplint/alike/{likeness}/{serial}"
         if self._rank == 0:
             offer = json.dumps([alike, serial, numbers]).encode()
-        elif _wait(
+        elif wait_until(
             lambda: store.check([key]) or store.check([alike]), store.timeout.total_seconds()
         ):
             offer = store.get(key if store.check([key]) else alike)
@@ -97,7 +93,7 @@ class _Board:
 
     def places(self, mine: list[int], wait: bool) -> list[list[int]] | None:
         if self._places is None:
-            store = self._store
+            store = job_store()
             keys = [f"dplint/place/{rank}" for rank in range(self._size)]
             store.set(keys[self._rank], json.dumps(mine))
             if wait:
@@ -107,7 +103,7 @@ class _Board:
         return self._places
 
     def _wait_once(self, topic: int | str, is_ready: Callable[[], bool]) -> None:
-        if topic not in self._waited_in_vain and not _wait(is_ready, PATIENCE_SECONDS):
+        if topic not in self._waited_in_vain and not wait_until(is_ready, PATIENCE_SECONDS):
             self._waited_in_vain.add(topic)
 
 
@@ -124,13 +120,3 @@ def _ends_with_rank_zero(store: Any) -> bool:
         store = store.underlying_store
     by_torchrun = os.environ.get("TORCHELASTIC_USE_AGENT_STORE") == "True"
     return type(store).__name__ == "TCPStore" and not by_torchrun
-
-
-def _wait(is_ready: Callable[[], bool], seconds: float) -> bool:
-    start = time.monotonic()
-    while not is_ready():
-        waited = time.monotonic() - start
-        if waited >= seconds:
-            return False
-        time.sleep(min(0.001 + waited / 10, 0.2))
-    return True

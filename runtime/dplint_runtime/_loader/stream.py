@@ -11,9 +11,9 @@ from dplint_runtime._loader.checksum import checksum
 from dplint_runtime._loader.cursor import Position, announce_epoch
 from dplint_runtime._loader.job import Sharding
 from dplint_runtime._loader.plan import Collate, Loaded, Plan, Split
-from dplint_runtime._loader.workers import edit_worker_info
+from dplint_runtime._loader.workers import callers_randomness, edit_worker_info
 from dplint_runtime._parts import shards_itself
-from dplint_runtime._random import PrivateRandomness, capture, derive_seed, restore, seed_globals
+from dplint_runtime._random import PrivateRandomness, derive_seed, restore, seed_globals
 from dplint_runtime._shard import split_by_loader
 from dplint_runtime._world import current_world
 
@@ -112,7 +112,7 @@ class StreamFetcher:
         samples = reader.read(task)
         if not samples:
             return None
-        callers = None if get_worker_info() else capture()
+        callers = callers_randomness()
         try:
             seed_globals("collate", reader.seed, task.split.rank, reader.place)
             batch = self._collate(samples if self._batched else samples[0])

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch.utils.data import DataLoader, get_worker_info
 
-from dplint_runtime._random import derive_seed, seed_globals
+from dplint_runtime._random import RandomState, capture, derive_seed, seed_globals
 from dplint_runtime._world import current_world
 
 _PASSED_ON = (
@@ -75,6 +75,11 @@ class _StartWorker:
             seed_globals(self._shared_seed)
         if self._callers_init is not None:
             self._callers_init(worker_id)
+
+
+def callers_randomness() -> RandomState | None:
+    """What to `restore` after seeding. A worker's generators belong to nobody else."""
+    return None if get_worker_info() else capture()
 
 
 def edit_worker_info(**fields: Any) -> None:
