@@ -139,8 +139,11 @@ def capture(*, cuda: bool = False) -> RandomState:
 
 
 def restore(state: RandomState | None) -> None:
+    global _last_numpy_state
     if state is None:
         return
+    if state["numpy"] and state["numpy"].get("has_gauss"):
+        _last_numpy_state = b"", None  # a Gaussian comes back unseen by `_numpy_global_state`
     for name, generator in _GLOBALS.items():
         if state[name] is not None:
             set_state(generator, state[name])

@@ -3,6 +3,7 @@
 import copy
 from itertools import chain
 
+import numpy as np
 import pytest
 import torch
 from ignite.engine import Engine, Events
@@ -353,3 +354,16 @@ def test_each_run_over_an_auto_dataloader_is_a_new_epoch():
     loader.set_epoch(0)
     expected = [rows(loader)[0] for _ in range(3)]
     assert [list(map(tuple, batch)) for _, batch, _ in run.seen] == expected
+
+
+def test_going_back_in_one_process_keeps_the_gaussian_that_numpy_had_in_store():
+    """NumPy makes them in pairs, and handing out the second does not move its bit generator."""
+    seed_all(0)
+    draws, states = [], []
+    engine = VariableEpochEngine(lambda engine, batch: draws.append(np.random.randn()))
+    engine.add_event_handler(Events.ITERATION_COMPLETED, lambda: states.append(engine.state_dict()))
+    loader = auto_dataloader([0, 1])
+    engine.run(loader)
+    engine.load_state_dict(states[0])
+    engine.run(loader)
+    assert draws[2:] == [draws[1]]
