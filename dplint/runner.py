@@ -17,6 +17,7 @@ from dplint.registry import installed_rules
 from dplint.reporting.findings import Finding, Place, fault, merged
 from dplint.reporting.results import FileResult
 from dplint.reporting.unused import unused_suppressions
+from dplint.source.disk import size_of
 from dplint.source.index import FileIndex, Lookups
 from dplint.source.roots import project_root
 from dplint.targets import Targets, Wanted
@@ -151,7 +152,9 @@ def _outcomes(
         return
     from dplint.workers import Lost, in_workers
 
-    projects = (list(group) for _, group in groupby(tasks, lambda task: task.root))
+    # A large file that is begun last would keep one process busy after the others are done.
+    groups = groupby(tasks, lambda task: task.root)
+    projects = (sorted(group, key=lambda task: -size_of(task.path)) for _, group in groups)
     gc.freeze()  # The workers need not search what they inherit for garbage.
     try:
         for task, outcome in in_workers(checker.check, projects, processes):

@@ -52,11 +52,14 @@ class _Worker(Generic[_Job, _Result]):
         theirs.close()
         self.batch: list[int] = []
         self.stretch: deque[int] = deque()
+        self._jobs_begun = 0
         self._last_seen, self._deadline = b"", 0.0
 
     def start_batch(self) -> None:
-        count = min(len(self.stretch) // 8 + 1, len(self.stretch), _JOBS_PER_BATCH)
-        self.batch = [self.stretch.popleft() for _ in range(count)]
+        """Batches start small, as the first jobs take longest and a batch cannot be shared out."""
+        count = min(len(self.stretch) // 8 + 1, self._jobs_begun // 8 + 1, _JOBS_PER_BATCH)
+        self.batch = [self.stretch.popleft() for _ in range(count) if self.stretch]
+        self._jobs_begun += len(self.batch)
         if self.batch:
             _write(self._note, self.batch[0], "")
             with suppress(OSError):  # `results` will find that the process has ended.
