@@ -8,8 +8,9 @@ from __future__ import annotations
 import re
 from functools import cache
 
-_STORE = r"\b\s*(?:[,:)][^=\n]*|[-+*/|]+)?=(?!=)"
-ANY_STORE = re.compile(rf"\.(\w+)(?={_STORE})")
+_NAME = r"[\w\x80-\U0010ffff]+"  # `\w` leaves out combining marks, which names may hold.
+_STORE = r"\s*(?:[,:)][^=\n]*|[-+*/|]+)?=(?!=)"
+ANY_STORE = re.compile(rf"\.({_NAME})(?={_STORE})")
 
 
 def followed_by(ending: str, *names: str) -> str:
@@ -40,7 +41,7 @@ def attribute_pattern(name: str) -> re.Pattern[str]:
 @cache
 def own_call_pattern(self_name: str) -> re.Pattern[str]:
     """`self.method(...)`, or a call of a base's method."""
-    return re.compile(rf"{re.escape(self_name)}[\s)]*\.\s*\w+[\s)]*\(|super|\.\s*__init__")
+    return re.compile(rf"{re.escape(self_name)}[\s)]*\.\s*{_NAME}[\s)]*\(|super|\.\s*__init__")
 
 
 @cache

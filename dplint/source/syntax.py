@@ -56,7 +56,7 @@ def _complaint(text: str, is_cell: bool) -> Exception | None:
             else:  # The cheapest way to run the parser: it builds no Python objects.
                 symtable.symtable(text, "<source>", "exec")
     except (SyntaxError, RecursionError, MemoryError, ValueError) as error:
-        return error
+        return error.with_traceback(None)  # Its frames would hold the file in a cycle.
     return None
 
 

@@ -64,3 +64,35 @@ def test_trees_are_freed_without_the_collector(workspace, monkeypatch):
         assert not any(each() for each in scopes)
     finally:
         gc.enable()
+
+
+@pytest.mark.parametrize("name", ["data", "ข้อมูล", "ที่"])
+def test_names_with_combining_marks_are_followed(workspace, name):
+    workspace.verify(
+        "DPL101",
+        f"""
+        class Images(Dataset):
+            def __init__(self):
+                self.set_{name}("cuda")
+            def set_{name}(self, device):
+                self.{name} = device
+            def __getitem__(self, index):
+                return self.images[index].to(self.{name})  # error
+        """,
+    )
+
+
+def test_a_scheduler_that_is_named_only_by_a_key_is_found(workspace):
+    workspace.verify(
+        "DPL501",
+        """
+        def train(data, makers, optimizer):
+            loader = DataLoader(data, batch_size=32)
+            steps = len(loader) * 10
+            plan = makers["scheduler"](optimizer, total_steps=steps)  # warning
+            for epoch in range(10):
+                loader = DataLoader(data, batch_size=32 * (epoch + 1))
+                for batch in loader:
+                    plan.step()
+        """,
+    )

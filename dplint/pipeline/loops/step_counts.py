@@ -24,7 +24,8 @@ if TYPE_CHECKING:
     from dplint.semantics.analysis import Analysis
 
 _COUNT_CODE = re.compile(r"len(?<!\wlen)\s*\(|batch_size")
-_USER_CODE = re.compile(r"chedul|CHEDUL|LR\b|islice|next")
+# The last is for `schedulers["cosine"](...)`, as searches do not see strings.
+_USER_CODE = re.compile(r"chedul|CHEDUL|LR\b|islice|next|\][\s)]*\(")
 _COUNT_KEYWORD = re.compile(r"steps|iters|T_max|T_0")
 _RESIZES = ("ConcatDataset", "Subset")
 
