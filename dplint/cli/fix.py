@@ -56,7 +56,8 @@ def fix(
     for line in changes.summary(outcome.fixed, is_written=not diff):
         show(inert(line), err=diff or is_document)
     if outcome.left or not outcome.fixed or is_document:
-        show(formats.FORMATS[output_format](outcome.left, with_reasons=True), err=diff)
+        left = outcome.left_in_originals if diff else outcome.left
+        show(formats.FORMATS[output_format](left, with_reasons=True), err=diff)
     if not is_saved:
         sys.exit(2)
     has_findings = outcome.left or (diff and outcome.fixed)

@@ -12,6 +12,7 @@ from pathlib import Path
 from dplint import runner
 from dplint.deep_stack import on_deep_stack
 from dplint.fixing.edits import Fix, NoFixError
+from dplint.fixing.history import History
 from dplint.fixing.splicing import applied
 from dplint.reporting.findings import Finding, FindingFilter
 from dplint.reporting.unused import UNUSED_SUPPRESSION
@@ -25,12 +26,17 @@ _Counts = Counter[tuple[Path, str]]  # of findings, by file and code
 
 @dataclass
 class Outcome:
-    """`fixed` holds each applied fix's finding, at the place it had when it was applied."""
+    """`fixed` holds each applied fix's finding, at its place in the original."""
 
     originals: dict[Path, bytes] = field(default_factory=dict)
     contents: dict[Path, bytes] = field(default_factory=dict)
     fixed: list[Finding] = field(default_factory=list)
     left: list[Finding] = field(default_factory=list)
+    history: History = field(default_factory=History)
+
+    @property
+    def left_in_originals(self) -> list[Finding]:
+        return [self.history.original(f)._replace(why_unfixed=f.why_unfixed) for f in self.left]
 
 
 class Fixer:
@@ -55,6 +61,7 @@ class Fixer:
     def run(self, progress: runner.Progress) -> Outcome:
         outcome = self._outcome
         findings = runner.check(self._targets, progress=progress)
+        outcome.history = History(findings)
         # Every round removes a finding, casts doubt on a fix or gives one up, so this ends.
         while chosen := self._choose(self._unaccepted(findings)):
             findings = self._attempt(chosen, findings)
@@ -110,7 +117,8 @@ class Fixer:
             problems = {each: why for each in chosen if (why := _setback(each, old, new))}
         if not problems:
             outcome.contents = contents
-            outcome.fixed += chosen
+            outcome.fixed += (f._replace(place=outcome.history.original(f).place) for f in chosen)
+            outcome.history.add_round(chosen)
             return after
         for finding, why in problems.items():
             self._suspects.add(_identity(finding))

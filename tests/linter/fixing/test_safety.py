@@ -3,6 +3,7 @@
 import difflib
 import errno
 import os
+import re
 import resource
 import signal
 import subprocess
@@ -314,3 +315,27 @@ def test_any_layout(workspace, spelling, clash, sample, gap, indent, ends, encod
     assert f"{indent * 2}sampler.set_epoch(epoch)".encode() in after
     assert workspace.run("fix").stdout == "All checks passed!\n"
     assert path.read_bytes() == after
+
+
+def test_fixes_are_listed_where_check_reports_them(workspace):
+    workspace.write(
+        "train.py",
+        """\
+        import itertools
+        from torch.utils.data import DataLoader, DistributedSampler
+        first = itertools.cycle(DataLoader(data))
+        loader = DataLoader(data, sampler=DistributedSampler(data))
+        for epoch in range(3):
+            for batch in loader:
+                model(batch).backward()
+        second = itertools.cycle(DataLoader(data))
+        val_loader = DataLoader(data, batch_size=8, drop_last=True)
+        """,
+    )
+    reported = {(code, str(row)) for _, row, code in workspace.places()}
+    output = workspace.run("fix", "--diff", "--output-format", "concise").stderr
+    fixed = set(re.findall(r"Would fix (\w+) at train.py:(\d+)", output))
+    left = {(code, row) for row, code in re.findall(r"(?m)^train.py:(\d+):\d+: (\w+)", output)}
+    assert (len(fixed), left) == (3, {("DPL602", "9")})
+    assert fixed | left == reported
+    assert "train.py:11:" in workspace.run("fix", "--output-format", "concise").stdout
