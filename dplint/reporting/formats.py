@@ -78,7 +78,8 @@ def _summary(findings: Sequence[Finding]) -> str:
         return "All checks passed!"
     counts = Counter(each.severity for each in findings)
     parts = [_counted(counts[each], each.value) for each in Severity if counts[each]]
-    return f"Found {' and '.join(parts)}. `dplint rule CODE` explains a rule."
+    listed = " and ".join(filter(None, (", ".join(parts[:-1]), parts[-1])))
+    return f"Found {listed}. `dplint rule CODE` explains a rule."
 
 
 def _counted(count: int, noun: str) -> str:

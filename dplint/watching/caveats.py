@@ -8,6 +8,10 @@ from dplint.watching import records
 from dplint.watching.job import Job
 
 _UNWRITABLE_MARK = "unwritable"
+_WHY_NO_EVENTS = (
+    " The job may have ended before it loaded torch, or run in a container or under `python -I` or"
+    " `python -E`, where the probe cannot enter."
+)
 
 
 def blind_spots(job: Job, events: Path) -> list[str]:
@@ -19,8 +23,7 @@ def blind_spots(job: Job, events: Path) -> list[str]:
         return [f"the probe failed, so the job ran partly or wholly unwatched: {causes[0]}"]
     if not any(loader.totals.batches for loader in job.loaders):
         what = "no DataLoader gave a batch" if job.loaders else "no DataLoader was seen"
-        hint = " The probe cannot enter a container, `python -I` or `python -E`." * (not job.logs)
-        return [f"{what}, so none was checked.{hint}"]
+        return [f"{what}, so none was checked.{'' if job.logs else _WHY_NO_EVENTS}"]
     return []
 
 

@@ -1,5 +1,6 @@
 import re
 import runpy
+import shlex
 from inspect import cleandoc
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from dplint.registry import installed_rules
 
 ROOT = Path(__file__).parents[2]
 README = (ROOT / "README.md").read_text()
+COMMAND_PAGES = ("checking", "fixing", "adopting", "ci")
 PAGES = [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]
 
 
@@ -62,6 +64,43 @@ def test_the_config_in_the_manual_is_valid(workspace):
     workspace.write("images.py", workspace.buggy)
     workspace.write("demos/images.py", workspace.buggy)
     assert workspace.places() == [("images.py", 6, "DPL101")]
+
+
+@pytest.mark.parametrize("page", ["README.md", *(f"docs/{each}.md" for each in COMMAND_PAGES)])
+def test_the_commands_in_the_manual_run(workspace, page):
+    for name in ("train.py", "src/images.py", "path/to/project/images.py"):
+        workspace.write(name, workspace.buggy)
+    blocks = "".join(code_in(page, "(?:sh|yaml)"))
+    commands = re.findall(r"(?m)^(?: *- run: )?dplint ([^#>\n]+)", blocks)
+    assert commands
+    for command in commands:
+        result = workspace.run(*shlex.split(command))
+        assert result.exit_code in (0, 1), (command, result.output)
+        assert re.search(r"DPL\d{3}|holds 3 findings", result.output), command
+
+
+def test_the_baseline_config_in_the_manual_accepts_findings(workspace):
+    workspace.write("images.py", workspace.buggy)
+    workspace.run("check", "--write-baseline", "dplint-baseline.json")
+    workspace.write("third_party/images.py", workspace.buggy)
+    assert len(workspace.places()) == 2
+    workspace.write("pyproject.toml", *code_in("docs/adopting.md", "toml"))
+    assert workspace.places() == []
+
+
+def test_the_suppression_in_the_manual_suppresses(workspace):
+    [line] = code_in("docs/checking.md", "python")
+    code = workspace.buggy.replace("return self.images[index].cuda()", "image = self.images[index]")
+    for text, count in ((line, 0), (line.partition("#")[0], 1)):
+        workspace.write("images.py", f"{code}        {text.strip()}\n        return image\n")
+        assert len(workspace.places()) == count
+
+
+def test_the_manual_names_the_hooks_and_the_entry_point_that_exist():
+    hooks = re.findall(r"id: (\S+)", (ROOT / ".pre-commit-hooks.yaml").read_text())
+    assert all(re.search(rf"\b{each}\b", code_in("docs/ci.md", "yaml")[0]) for each in hooks)
+    [entry_point] = code_in("docs/own-rules.md", "toml")
+    assert entry_point in (ROOT / "examples" / "own_rules" / "pyproject.toml").read_text()
 
 
 def test_links_lead_somewhere():

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import socket
@@ -62,6 +63,19 @@ def test_arguments_streams_and_the_exit_code_pass_through(job):
     assert done.stdout == "['--lr', '0.1', '-m', '--help', '--', 'a b'] typed\n"
     assert done.returncode == 7
     assert "the job ended with exit code 7" in done.stderr
+
+
+def test_the_manual_shows_a_real_report(monkeypatch):
+    root = Path(__file__).parents[2]
+    manual = (root / "docs" / "run.md").read_text()
+    [(command, shown)] = re.findall(
+        r"(?s)`dplint run ([^`]+)` reports, in short:\s+```text\n(.*?)```", manual
+    )
+    monkeypatch.chdir(root)
+    report = " ".join(run(*command.split()).stderr.split())
+    for line in filter(None, shown.splitlines()):
+        # The last word is an ellipsis, or a share of the time.
+        assert " ".join(line.split()[:-1]) in report
 
 
 def test_a_job_without_a_loader_is_not_called_clean():

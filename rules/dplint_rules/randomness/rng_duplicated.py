@@ -132,8 +132,7 @@ RULE = Rule(
     check=check,
     watched="""
         A generator anywhere inside the dataset or the collate function, a library's transform
-        included, that workers draw from with the state they inherited. `Compose` in albumentations
-        2.0.8 is one.
+        included, that workers draw from with the state they inherited.
     """,
     watch=watch,
 )
