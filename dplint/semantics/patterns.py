@@ -8,7 +8,9 @@ from __future__ import annotations
 import re
 from functools import cache
 
-_NAME = r"[\w\x80-\U0010ffff]+"  # `\w` leaves out combining marks, which names may hold.
+# `\w` and `\b` know nothing of combining marks, which names may hold.
+_NAME = r"[\w\x80-\U0010ffff]+"
+_END = r"(?!\w)"
 _STORE = r"\s*(?:[,:)][^=\n]*|[-+*/|]+)?=(?!=)"
 ANY_STORE = re.compile(rf"\.({_NAME})(?={_STORE})")
 
@@ -20,7 +22,7 @@ def followed_by(ending: str, *names: str) -> str:
 
 @cache
 def word_pattern(*names: str) -> re.Pattern[str]:
-    return re.compile(followed_by(r"\b", *names))
+    return re.compile(followed_by(_END, *names))
 
 
 @cache
@@ -28,14 +30,14 @@ def use_pattern(*names: str) -> re.Pattern[str]:
     """Leaves out the definition of a name, and most imports of it."""
     before = (r"\w", "def ", "class ", "import ")
     uses = (
-        name + r"\b" + "".join(f"(?<!{b}{name})" for b in before) for name in map(re.escape, names)
+        name + _END + "".join(f"(?<!{b}{name})" for b in before) for name in map(re.escape, names)
     )
     return re.compile("|".join(uses))
 
 
 @cache
 def attribute_pattern(name: str) -> re.Pattern[str]:
-    return re.compile(rf"\.{re.escape(name)}\b")
+    return re.compile(rf"\.{re.escape(name)}{_END}")
 
 
 @cache
@@ -53,4 +55,4 @@ def store_pattern(name: str) -> re.Pattern[str]:
 @cache
 def heir_pattern(*names: str) -> re.Pattern[str]:
     """The header of a class that has one of the names among its bases."""
-    return re.compile(rf"class\s+\w+[^:(]*\([^:]*\b(?:{'|'.join(map(re.escape, names))})\b")
+    return re.compile(rf"class\s+\w+[^:(]*\([^:]*\b(?:{'|'.join(map(re.escape, names))}){_END}")
