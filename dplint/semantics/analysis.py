@@ -214,18 +214,17 @@ class Analysis:
         return values
 
     def evaluate_quickly(self, site: Site) -> Values:
-        if self.effort.most_steps <= _MOST_QUICK_STEPS:
-            return self.evaluate(site)
-        return self._spend(self._notes.quick, self.evaluate, site)
+        return self._spend(self._at_most(self._notes.quick), self.evaluate, site)
 
     def evaluate_at_a_glance(self, site: Site) -> Values:
         return self._spend(self._notes.glance, self.evaluate, site)
 
     def evaluate_locally(self, site: Site) -> Values:
         """With no search for callers."""
-        if self.effort.most_steps <= _MOST_QUICK_STEPS:
-            return self.evaluate(site)
-        return self._spend(self._notes.local, self.evaluate, site)
+        return self._spend(self._at_most(self._notes.local), self.evaluate, site)
+
+    def _at_most(self, effort: _Effort) -> _Effort:
+        return self.effort if self.effort.most_steps < effort.most_steps else effort
 
     def search(self, find: Callable[[], _Answer]) -> _Answer | None:
         """Run a search of the project for callers, if the open question is worth one."""

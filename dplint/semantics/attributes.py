@@ -204,12 +204,8 @@ def _set_up(frame: Frame, name: str, before: list[Definition]) -> list[Definitio
     scope = frame.scope
     calls = own_calls(frame)
     own = _final_stores(frame, name) if scope.may_mention(attribute_pattern(name)) else []
-    if not own:
-        for call, callee in calls:
-            before = _after_call(call, callee, name, before)
-        return before
-    always = not scope.reaching(f"{scope.self_name}.{name}", EXIT)[1]
-    last = max(scope.order[each.binding.target] for each in own)
+    always = bool(own) and not scope.reaching(f"{scope.self_name}.{name}", EXIT)[1]
+    last = max((scope.order[each.binding.target] for each in own), default=-1)
     for call, callee in calls:
         if scope.order[call.node] < last and not always:
             before = _after_call(call, callee, name, before)

@@ -51,9 +51,8 @@ def _callers(frame: Frame) -> Callers:
     scope = frame.scope
     if scope.name == "__init__" and isinstance(frame.receiver, Instance):
         return _constructor_callers(frame.scope, frame.receiver.cls)
-    if not scope.is_function or scope.name.startswith("<") or scope.name.endswith("__"):
-        return _unknown(frame)
-    if scope.is_setter:
+    is_implicit = scope.name.startswith("<") or scope.name.endswith("__")
+    if not scope.is_function or is_implicit or scope.is_setter:
         return _unknown(frame)
     found, uncalled = [], []
     for reference in (_as_seen_by_subclass(each, frame) for each in _references(frame)):

@@ -13,7 +13,7 @@ from dplint.semantics.classes import method
 from dplint.semantics.memo import memoized, nothing
 from dplint.semantics.names import definitions
 from dplint.semantics.patterns import own_call_pattern
-from dplint.semantics.tree import dotted, last_name, receiver
+from dplint.semantics.tree import dotted, last_name, receiver, root_of
 from dplint.semantics.values import (
     Class,
     Frame,
@@ -49,20 +49,17 @@ def called_names(call: Site) -> list[str]:
 
 def is_plainly_named(call: Site) -> bool:
     """Whether the called name is resolved without asking what objects and arguments hold."""
-    function = root = cst.ensure_type(call.node, cst.Call).func
+    function = cst.ensure_type(call.node, cst.Call).func
     if not dotted(function):
         return False
-    while isinstance(root, cst.Attribute):
-        root = root.value
+    root = root_of(function)
     kinds = {each.binding.kind for each in definitions(call.at(root))}
     return Kind.PARAMETER not in kinds and (root is function or Kind.ASSIGNMENT not in kinds)
 
 
 @memoized(nothing)
 def callees(call: Site) -> list[Frame]:
-    if is_foreign(call) and not call.analysis.project.may_define(call.name, call.scope.module):
-        return []
-    return _invoke_all(function_values(call), call)
+    return [] if is_undefined_method(call) else _invoke_all(function_values(call), call)
 
 
 def _invoke_all(values: Iterable[Value], call: Site) -> list[Frame]:
@@ -71,7 +68,12 @@ def _invoke_all(values: Iterable[Value], call: Site) -> list[Frame]:
     return [frame for value in own for frame in invoke(value, call, arguments)]
 
 
-def is_foreign(call: Site) -> bool:
+def is_undefined_method(call: Site) -> bool:
+    """Of some other object, and with a name that the project does not define."""
+    return _is_foreign(call) and not call.analysis.project.may_define(call.name, call.scope.module)
+
+
+def _is_foreign(call: Site) -> bool:
     """A method of some other object than `self`, most often of a tensor or a list."""
     owner = receiver(call.node)
     return owner is not None and not call.scope.is_self(owner) and last_name(owner) != "super"
@@ -80,9 +82,9 @@ def is_foreign(call: Site) -> bool:
 @memoized(nothing)
 def evident_callees(call: Site) -> list[Frame]:
     """As `callees`, but without tracing a method's object back through much code."""
-    if not is_foreign(call):
+    if not _is_foreign(call):
         return callees(call)
-    if not call.analysis.project.may_define(call.name, call.scope.module):
+    if is_undefined_method(call):
         return []
     function = call.at(cst.ensure_type(call.node, cst.Call).func)
     if call.name in _EVERYDAY_METHODS:

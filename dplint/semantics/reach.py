@@ -7,12 +7,13 @@ from collections.abc import Iterable, Iterator
 
 import libcst as cst
 
-from dplint.semantics.arguments import arguments_of
-from dplint.semantics.calls import evident_callees, implicit_calls, invoke, is_foreign
+from dplint.semantics.arguments import given_to
+from dplint.semantics.calls import evident_callees, implicit_calls, invoke, is_undefined_method
 from dplint.semantics.conditions import can_run
 from dplint.semantics.memo import memoized, nothing
 from dplint.semantics.names import is_fixed_global
 from dplint.semantics.scopes import Scope
+from dplint.semantics.tree import root_of
 from dplint.semantics.values import (
     Frame,
     Library,
@@ -32,10 +33,8 @@ def entered_from(frame: Frame) -> list[Frame]:
     found = []
     for call in map(frame.at, _calls_that_may_enter(frame.analysis.root_frame, frame.scope)):
         found += evident_callees(call)
-        if call.name in _MAPS:
-            for mapped in arguments_of(call)[:1]:
-                values = mapped.at(cst.ensure_type(mapped.node, cst.Arg).value).values()
-                found += (each for value in values for each in invoke(value, call))
+        for mapped in given_to(call)[:1] if call.name in _MAPS else ():
+            found += (each for value in mapped.values() for each in invoke(value, call))
     return found + implicit_calls(frame)
 
 
@@ -47,12 +46,11 @@ def _calls_that_may_enter(root: Frame, scope: Scope) -> list[cst.CSTNode]:
 
 
 def _leaves_project(call: Site) -> bool:
-    if is_foreign(call) and not call.analysis.project.may_define(call.name, call.scope.module):
+    if is_undefined_method(call):
         return True
-    function = start = cst.ensure_type(call.node, cst.Call).func
-    while isinstance(start, cst.Attribute):
-        start = start.value
-    if not isinstance(start, cst.Name) or not is_fixed_global(call.scope, start):
+    function = cst.ensure_type(call.node, cst.Call).func
+    root = root_of(function)
+    if not isinstance(root, cst.Name) or not is_fixed_global(call.scope, root):
         return False
     return all(type(each) is Library for each in call.at(function).values())
 

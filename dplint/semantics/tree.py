@@ -39,21 +39,18 @@ def forget_nodes() -> None:
         query.cache_clear()
 
 
-class _ChildFields(dict[type, tuple[str, ...]]):
-    """For each kind of node, the fields that may hold children, last first."""
-
-    def __missing__(self, kind: type[cst.CSTNode]) -> tuple[str, ...]:
-        names = [field.name for field in reversed(dataclasses.fields(kind))]
-        kept = tuple(name for name in names if not _UNVISITED_FIELDS.fullmatch(name))
-        return self.setdefault(kind, kept)
-
-
-_CHILD_FIELDS = _ChildFields({cst.AsName: ("name",), cst.Name: (), cst.SimpleString: ()})
+@cache
+def _child_fields(kind: type[cst.CSTNode]) -> tuple[str, ...]:
+    """Last first."""
+    if kind is cst.AsName:
+        return ("name",)
+    names = (field.name for field in reversed(dataclasses.fields(kind)))
+    return tuple(name for name in names if not _UNVISITED_FIELDS.fullmatch(name))
 
 
 def _last_first(node: cst.CSTNode) -> list[cst.CSTNode]:
     found: list[cst.CSTNode] = []
-    for field in _CHILD_FIELDS[type(node)]:
+    for field in _child_fields(node.__class__):
         value = getattr(node, field)
         if type(value) is tuple or type(value) is list:
             found += value[::-1]
@@ -114,6 +111,13 @@ def dotted(node: cst.CSTNode) -> str:
         parts.append(node.attr.value)
         node = node.value
     return ".".join([node.value, *reversed(parts)]) if type(node) is cst.Name else ""
+
+
+def root_of(node: cst.BaseExpression) -> cst.BaseExpression:
+    """`a` in `a.b.c`."""
+    while type(node) is cst.Attribute:
+        node = node.value
+    return node
 
 
 def last_name(node: cst.CSTNode) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from itertools import accumulate
 
-from dplint.source.outline import code_only
+from dplint.source.outline import NO_BRACKET, code_only
 from dplint.source.text import Source, UnreadableError
 
 MOST_CODE_BYTES = 10 * 10**6
@@ -19,7 +19,6 @@ _OPERATOR = r"[-+*/%@&|^~.]|<<|>>|\b(?:and|or|not|if|for|lambda|await)\b"
 _TOKEN = rf"{_OPERATOR}|[\n,;()\[\]{{}}]"
 _LINE = re.compile(r"([ \t\f]*)(\S\w*)")
 _STEPS = bytes(1 if byte in b"([{" else 255 for byte in range(256))
-_NO_BRACKET = bytes(byte for byte in range(256) if byte not in b"([{}])")
 _NO_OPERATOR = bytes(byte for byte in range(256) if byte not in b"-+*/%@&|^~.<>([{")
 _OPERATOR_WORDS = (b"and", b"or", b"not", b"if", b"lambda", b"await")
 
@@ -42,7 +41,7 @@ def _may_be_deep(code: str) -> bool:
     data = code.encode("utf-8", "replace")
     # No expression reaches past a `def`.
     stretches = (each for each in re.split(rb"def (?<!\wdef )", data) if len(each) > MOST_OPERATORS)
-    steps = memoryview(data.translate(_STEPS, _NO_BRACKET)).cast("b")
+    steps = memoryview(data.translate(_STEPS, NO_BRACKET)).cast("b")
     return (
         any(_most_operators(each) > MOST_OPERATORS for each in stretches)
         or max(accumulate(steps), default=0) > MOST_BRACKETS

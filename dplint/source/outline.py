@@ -28,7 +28,7 @@ _FORMATTED = re.compile(r"[fF][rR]?$")
 _FIELD_WITH_CALL = re.compile(r"\{[^{}(\n]*\([^{}\n]*\}")
 _NOT_OF_A_CALL = re.compile(r"[^\w.(),=]")
 _OPEN_OR_CLOSE = bytes.maketrans(b"[{", b"((")
-_NO_BRACKET = bytes(byte for byte in range(256) if byte not in b"([{}])")
+NO_BRACKET = bytes(byte for byte in range(256) if byte not in b"([{}])")
 _BARE_DECORATOR = re.compile(r"@(?:\w+\.)*(\w+)")
 _FIRST_PARAMETER = re.compile(r"\(\s*(\w+)\s*[,:)]")
 _DEFINITION = re.compile(r"([ \t]*)(?:async\s+)?(def|class)\s+([^\s(:\[]+)")
@@ -175,5 +175,5 @@ def _indents(indent: str) -> re.Pattern[str]:
 
 
 def _depth(code: str) -> int:
-    brackets = code.encode("utf-8", "replace").translate(_OPEN_OR_CLOSE, _NO_BRACKET)
+    brackets = code.encode("utf-8", "replace").translate(_OPEN_OR_CLOSE, NO_BRACKET)
     return 2 * brackets.count(b"(") - len(brackets)

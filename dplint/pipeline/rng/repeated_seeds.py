@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 import enum
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from dplint.pipeline.rng.randomness import (
     Seeding,
 )
 from dplint.semantics.values import Site
-
-if TYPE_CHECKING:
-    pass
 
 
 class Repeat(enum.Enum):

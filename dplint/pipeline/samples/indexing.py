@@ -116,7 +116,7 @@ class _Tracer:
         node = site.node
         if isinstance(node, cst.Name):
             return self._variable(site)
-        if isinstance(node, cst.Attribute) and site.is_own_attribute:
+        if site.is_own_attribute:
             return self._attribute(site)
         if isinstance(node, cst.Call):
             return self._call(site, node)

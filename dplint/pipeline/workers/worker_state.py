@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import libcst as cst
 
@@ -27,9 +27,6 @@ from dplint.semantics.patterns import word_pattern
 from dplint.semantics.searches import matching
 from dplint.semantics.tree import code, dotted, last_name, walk, words
 from dplint.semantics.values import Instance, Site, may_coincide
-
-if TYPE_CHECKING:
-    pass
 
 _RESTARTS = re.compile(r"(?i)reset|restart|shutdown|^_?iterator$")
 _CHANGES_DATASET = re.compile(
