@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from dplint.registry import installed_rules
 from dplint.reporting.explanations import explanation
+from dplint.settings.registry import installed_rules
 
 DOCS = Path(__file__).parent
 INTRODUCTION = """\

@@ -3,8 +3,8 @@
 import gc
 import sys
 
-from dplint.interruption import ended_by_signals
-from dplint.stdout import guarded_stdout
+from dplint.process.interruption import ended_by_signals
+from dplint.process.stdout import guarded_stdout
 
 
 def main() -> None:
@@ -25,7 +25,7 @@ def _run() -> None:
             print("All checks passed!")
             return
     from dplint.cli import main as command
-    from dplint.deep_stack import ALLOCATIONS_PER_COLLECTION
+    from dplint.process.deep_stack import ALLOCATIONS_PER_COLLECTION
 
     gc.set_threshold(ALLOCATIONS_PER_COLLECTION)
     gc.enable()

@@ -15,8 +15,8 @@ from typing import TYPE_CHECKING, Literal
 from dplint import rule as _internal
 
 if TYPE_CHECKING:
-    from dplint.pipeline import datasets, loaders
-    from dplint.pipeline.facts import Facts
+    from dplint.checks.facts import Facts
+    from dplint.pipeline.data import datasets, loaders
     from dplint.semantics.values import Site
 
 __all__ = ["ABSENT", "UNKNOWN", "Call", "Dataset", "File", "Loader", "Report", "rule"]

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
-    from dplint.fixing.edits import Fix
-    from dplint.pipeline.facts import Facts
+    from dplint.checks.facts import Facts
     from dplint.semantics.values import Site
+    from dplint.source.edits import Fix
     from dplint.watching.observations import Observations
     from dplint.watching.where import Where
 

@@ -7,13 +7,13 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from dplint import runner
-from dplint.config import Configs, Patterns
 from dplint.errors import SetupError
 from dplint.fixing.journal import journals_near
-from dplint.selection import Selection
+from dplint.settings.config import Configs, Patterns
+from dplint.settings.selection import Selection
 from dplint.source.disk import is_file
-from dplint.targets import TargetFinder
+from dplint.workspace import runner
+from dplint.workspace.targets import TargetFinder
 
 _MOST_FILES = 32
 _FORMATS = ("full", "concise")

@@ -8,7 +8,6 @@ from typing import Any
 
 import click
 
-from dplint import runner
 from dplint.cli.options import baseline_filter, find_targets, shared_options, target_finder
 from dplint.cli.terminal import progress_bar, show
 from dplint.errors import SetupError
@@ -17,7 +16,8 @@ from dplint.fixing.offers import offered
 from dplint.reporting import formats
 from dplint.reporting.excerpts import inert, shown_path
 from dplint.reporting.findings import Finding
-from dplint.targets import Targets, absolute
+from dplint.workspace import runner
+from dplint.workspace.targets import Targets, absolute
 
 
 @click.command(params=shared_options())

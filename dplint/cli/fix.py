@@ -8,7 +8,6 @@ from typing import Any
 
 import click
 
-from dplint import runner
 from dplint.cli.options import baseline_filter, find_targets, shared_options, target_finder
 from dplint.cli.terminal import complain, progress_bar, show
 from dplint.errors import SetupError
@@ -16,11 +15,12 @@ from dplint.fixing.journal import interrupted_fixes
 from dplint.fixing.recovery import recover
 from dplint.fixing.rounds import Fixer, Outcome, touched_by
 from dplint.fixing.saving import SaveError, groups, save
-from dplint.interruption import signals_held
+from dplint.process.interruption import signals_held
 from dplint.reporting import changes, formats
 from dplint.reporting.excerpts import inert
 from dplint.reporting.findings import FindingFilter
-from dplint.targets import Targets
+from dplint.workspace import runner
+from dplint.workspace.targets import Targets
 
 _BATCHES_TO_VERIFY = 200
 

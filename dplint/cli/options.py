@@ -8,12 +8,12 @@ from typing import Any
 
 import click
 
-from dplint.config import Configs, Patterns
 from dplint.errors import SetupError
 from dplint.reporting.findings import Finding, FindingFilter
 from dplint.reporting.formats import FORMATS
-from dplint.selection import Selection
-from dplint.targets import TargetFinder, Targets, absolute
+from dplint.settings.config import Configs, Patterns
+from dplint.settings.selection import Selection
+from dplint.workspace.targets import TargetFinder, Targets, absolute
 
 
 def _listed(ctx: click.Context, option: click.Parameter, given: tuple[str, ...]) -> tuple[str, ...]:

@@ -5,8 +5,8 @@ from __future__ import annotations
 import click
 
 from dplint.errors import SetupError
-from dplint.registry import find_rule, installed_rules
 from dplint.reporting.explanations import explanation
+from dplint.settings.registry import find_rule, installed_rules
 
 
 @click.command()

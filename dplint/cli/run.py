@@ -14,11 +14,11 @@ import click
 from dplint.cli.options import baseline_filter, shared_options, target_finder
 from dplint.cli.terminal import complain, say, show
 from dplint.errors import SetupError
-from dplint.interruption import Interrupted
-from dplint.registry import installed_rules
+from dplint.process.interruption import Interrupted
 from dplint.reporting import formats
 from dplint.reporting.excerpts import inert, printable
-from dplint.targets import TargetFinder, absolute
+from dplint.settings.registry import installed_rules
+from dplint.workspace.targets import TargetFinder, absolute
 
 if TYPE_CHECKING:
     from dplint.reporting.findings import Finding

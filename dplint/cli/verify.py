@@ -20,11 +20,11 @@ from dplint.errors import SetupError
 from dplint.fixing.recovery import recover
 from dplint.fixing.rounds import Outcome
 from dplint.fixing.saving import SaveError, groups, save
-from dplint.interruption import signals_held
-from dplint.selection import Selection
-from dplint.targets import TargetFinder
+from dplint.process.interruption import signals_held
+from dplint.settings.selection import Selection
 from dplint.watching import trials
 from dplint.watching.launching import command_for
+from dplint.workspace.targets import TargetFinder
 
 _SHELL_WORDS = {"&&", "||", "|", ";", "&", ">", ">>", "<", "2>", "2>&1"}
 

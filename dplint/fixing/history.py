@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from dplint.fixing.edits import Edit
 from dplint.reporting.findings import Finding
+from dplint.source.edits import Edit
 
 
 class History:

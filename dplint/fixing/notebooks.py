@@ -6,7 +6,7 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 
-from dplint.fixing.edits import Edit, NoFixError
+from dplint.source.edits import Edit, NoFixError
 from dplint.source.notebook import LINE_END, code_cells, json_text
 from dplint.source.text import Position, Source
 

@@ -9,7 +9,7 @@ from dplint.errors import SetupError
 from dplint.fixing.journal import Journal, journals_near
 from dplint.fixing.locking import locked
 from dplint.fixing.replacement import VERSIONS, Replacement, Version
-from dplint.interruption import signals_held
+from dplint.process.interruption import signals_held
 from dplint.reporting.excerpts import shown_path
 from dplint.source.disk import lexists
 

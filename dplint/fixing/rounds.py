@@ -9,17 +9,17 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from dplint import runner
-from dplint.deep_stack import on_deep_stack
-from dplint.fixing.edits import Fix, NoFixError
 from dplint.fixing.history import History
 from dplint.fixing.offers import offered
 from dplint.fixing.splicing import applied
+from dplint.process.deep_stack import on_deep_stack
 from dplint.reporting.findings import Finding, FindingFilter
 from dplint.reporting.unused import UNUSED_SUPPRESSION
+from dplint.source.edits import Fix, NoFixError
 from dplint.source.reading import read_bytes, source_of
 from dplint.source.text import UnreadableError
-from dplint.targets import Targets
+from dplint.workspace import runner
+from dplint.workspace.targets import Targets
 
 _Identity = tuple[Path, str, tuple[str, ...]]
 _Counts = Counter[tuple[Path, str]]  # of findings, by file and code

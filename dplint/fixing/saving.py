@@ -13,7 +13,7 @@ from dplint.fixing.locking import locked
 from dplint.fixing.recovery import close, settle
 from dplint.fixing.replacement import Replacement
 from dplint.fixing.rounds import Outcome
-from dplint.interruption import signals_held
+from dplint.process.interruption import signals_held
 from dplint.source.disk import lexists
 
 _HALF_DONE = "; run `dplint fix` again, which completes or undoes the fix"

@@ -6,8 +6,8 @@ import codecs
 from collections.abc import Sequence
 from itertools import accumulate
 
-from dplint.fixing.edits import Edit, NoFixError
 from dplint.fixing.notebooks import applied_to_notebook
+from dplint.source.edits import Edit, NoFixError
 from dplint.source.reading import source_of
 from dplint.source.text import Position, encoding_of
 

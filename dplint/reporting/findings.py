@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from dplint.fixing.edits import Fix, NoFixError
 from dplint.rule import UNREADABLE_FILE, Severity
+from dplint.source.edits import Fix, NoFixError
 from dplint.source.text import FILE_START, Source, Span, UnreadableError
 
 

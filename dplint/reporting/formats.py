@@ -8,12 +8,12 @@ from typing import Any
 
 from click import style
 
-from dplint.fixing.edits import Fix
-from dplint.registry import installed_rules
 from dplint.reporting.excerpts import COLOURS, excerpt, inert, location, printable
 from dplint.reporting.findings import Finding, Place
 from dplint.reporting.github import as_github
 from dplint.rule import Severity
+from dplint.settings.registry import installed_rules
+from dplint.source.edits import Fix
 
 
 def full(findings: Sequence[Finding], *, with_reasons: bool = False) -> str:

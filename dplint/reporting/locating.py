@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import libcst as cst
 
-from dplint.fixing.editor import statement_of
-from dplint.fixing.edits import Fix, NoFixError
+from dplint.editing.editor import statement_of
 from dplint.reporting.findings import Finding, Place
 from dplint.reporting.results import Suppressed
 from dplint.reporting.suppressions import suppressions_in
 from dplint.rule import Report, Rule
 from dplint.semantics.values import Site
+from dplint.source.edits import Fix, NoFixError
 from dplint.source.text import Span
 
 _HEADER_ENDS = {cst.For: "iter", cst.While: "test", cst.If: "test"}

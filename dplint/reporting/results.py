@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from dplint.fixing.edits import Edit
 from dplint.reporting.findings import Finding, Place
+from dplint.source.edits import Edit
 
 
 class Suppressed(NamedTuple):

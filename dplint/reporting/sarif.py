@@ -9,12 +9,12 @@ from typing import Any
 from urllib.parse import quote
 
 from dplint import __version__
-from dplint.registry import installed_rules
 from dplint.reporting.excerpts import printable
 from dplint.reporting.explanations import explanation
 from dplint.reporting.findings import Finding, Place
 from dplint.reporting.github import repository_root
 from dplint.rule import Rule, Severity
+from dplint.settings.registry import installed_rules
 
 _SCHEMA = (
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"

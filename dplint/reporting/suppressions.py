@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-from dplint.selection import codes_of
+from dplint.settings.selection import codes_of
 from dplint.source.outline import comments
 from dplint.source.text import Source, Span
 

@@ -12,12 +12,12 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from dplint.errors import suggestion
-from dplint.fixing.edits import Edit, Fix
-from dplint.registry import installed_rules
 from dplint.reporting.findings import Finding, Place
 from dplint.reporting.results import Comment, Doubt, FileResult
 from dplint.reporting.suppressions import FILE_IGNORE, IGNORE, NOQA, Directive, suppressions_in
 from dplint.rule import UNREADABLE_FILE, Severity
+from dplint.settings.registry import installed_rules
+from dplint.source.edits import Edit, Fix
 from dplint.source.outline import code_only
 from dplint.source.text import Position, Source, Span
 

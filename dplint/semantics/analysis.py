@@ -7,7 +7,6 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from itertools import islice
 from typing import Any, Protocol, TypeVar
 
-from dplint.declared import Declared
 from dplint.semantics.classes import receiver_for
 from dplint.semantics.expressions import EVALUATORS
 from dplint.semantics.modules import Module
@@ -25,6 +24,7 @@ from dplint.semantics.values import (
     Values,
     unknown_at,
 )
+from dplint.settings.declared import Declared
 
 _Answer = TypeVar("_Answer")
 _Query = Callable[..., Any]
@@ -32,7 +32,7 @@ _Query = Callable[..., Any]
 _DEEPEST_EVALUATION = 80
 _MOST_STEPS = 600
 _MOST_QUICK_STEPS = 60
-_MOST_STEPS_AT_A_GLANCE = 14
+_MOST_SHALLOW_STEPS = 14
 _MOST_VALUES = 32
 _UNDER_WAY: Values = {}
 """An expression that depends on itself finds this, and is unknown."""
@@ -78,15 +78,15 @@ class _Effort:
 class _Notes:
     """The answers found so far in one line of questioning. They depend on its order."""
 
-    __slots__ = ("adopted", "efforts", "full", "glance", "local", "provisional", "quick")
+    __slots__ = ("adopted", "efforts", "full", "local", "provisional", "quick", "shallow")
 
     def __init__(self, provisional: dict[Hashable, Any], *, may_search: bool) -> None:
-        self.glance = _Effort(_MOST_STEPS_AT_A_GLANCE)
+        self.shallow = _Effort(_MOST_SHALLOW_STEPS)
         self.quick = _Effort(_MOST_QUICK_STEPS)
         self.local = _Effort(_MOST_STEPS // 3)
         searching = _Effort(_MOST_STEPS // 3, self.quick)
         self.full = _Effort(_MOST_STEPS, searching if may_search else None)
-        self.efforts = (self.glance, self.quick, self.local, searching, self.full)
+        self.efforts = (self.shallow, self.quick, self.local, searching, self.full)
         self.provisional = provisional
         self.adopted: set[_Notes] = set()
 
@@ -216,8 +216,8 @@ class Analysis:
     def evaluate_quickly(self, site: Site) -> Values:
         return self._spend(self._at_most(self._notes.quick), self.evaluate, site)
 
-    def evaluate_at_a_glance(self, site: Site) -> Values:
-        return self._spend(self._notes.glance, self.evaluate, site)
+    def evaluate_shallowly(self, site: Site) -> Values:
+        return self._spend(self._notes.shallow, self.evaluate, site)
 
     def evaluate_locally(self, site: Site) -> Values:
         """With no search for callers."""

@@ -88,7 +88,7 @@ def evident_callees(call: Site) -> list[Frame]:
         return []
     function = call.at(cst.ensure_type(call.node, cst.Call).func)
     if call.name in _EVERYDAY_METHODS:
-        values = call.analysis.evaluate_at_a_glance(function)
+        values = call.analysis.evaluate_shallowly(function)
     elif is_member_of_known_object(function):
         return callees(call)
     else:

@@ -149,10 +149,10 @@ def _looped_over(holder: Holder, loop: cst.For | cst.CompFor) -> _Found:
                     yield from (inner.moved(site.at(read)) for read in reads)
         return
     owner = loop if isinstance(loop, cst.For) else site.scope.parent_of(loop) or loop
-    relays = isinstance(loop, cst.For) and any(isinstance(n, cst.Yield) for n in walk(loop.body))
+    forwards = isinstance(loop, cst.For) and any(isinstance(n, cst.Yield) for n in walk(loop.body))
     lazy = isinstance(owner, cst.GeneratorExp)
     yield from iterated(holder, site.at(owner), consumed=True)
-    if relays:
+    if forwards:
         yield from _returned(Holder(site, (), True), site.frame)
     elif lazy:
         yield Holder(site.at(owner), (), True)

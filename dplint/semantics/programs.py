@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from dplint.index.files import importable
 from dplint.semantics.memo import memoized
 from dplint.semantics.modules import Module
 from dplint.semantics.project import Project
 from dplint.semantics.searches import matching
 from dplint.semantics.tree import by_node
 from dplint.semantics.values import Frame, Site
-from dplint.source.index import importable
 
 _MOST_MODULES = 400
 _IMPORT = re.compile(r"(?:\bfrom\s+(\.*)([\w.]*)\s+)?\bimport\b(?:\s*\(([^)]*)\)|([^\n;]*))")

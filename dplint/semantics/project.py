@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 
-from dplint.declared import NOTHING_DECLARED, Declared
+from dplint.index.files import FileIndex
 from dplint.semantics.modules import Module
 from dplint.semantics.tree import forget_nodes
-from dplint.source.index import FileIndex
+from dplint.settings.declared import NOTHING_DECLARED, Declared
 from dplint.source.limits import require_shallow
 from dplint.source.text import Source, UnreadableError
 
@@ -107,7 +107,7 @@ class Project:
             yield from holders
         yield from (self.index.root.parent, self.index.root.parent / "src")
         # In a monorepo the other projects are installed, which gives their packages but no scripts.
-        for project in self.index.fellow_projects():
+        for project in self.index.sibling_projects():
             bases = (project, project / "src")
             yield from (path for path in bases if self.index.is_folder(path / top))
 

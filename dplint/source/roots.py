@@ -37,7 +37,7 @@ def _nearest_with(folder: Path, marks: tuple[str, ...]) -> Path | None:
 
 
 @cache
-def fellow_projects(root: Path) -> list[Path]:
+def sibling_projects(root: Path) -> list[Path]:
     """The other projects of the repository that `root` is one part of, and its top."""
     tops = (each for each in root.parents if not _is_shared(each) and _is_marked(each))
     top = None if exists(root / ".git") else next(tops, None)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
 
-from dplint.pipeline.frameworks.drivers import ACCELERATES_SAMPLER, RECORDED_AS, Framework
+from dplint.libraries.drivers import ACCELERATES_SAMPLER, RECORDED_AS, Framework
 from dplint.watching import records
 from dplint.watching.events import Log
 from dplint.watching.records import Line

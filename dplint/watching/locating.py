@@ -11,17 +11,17 @@ from collections.abc import Iterable
 from functools import cache, cached_property
 from pathlib import Path
 
-from dplint import runner
-from dplint.pipeline.frameworks.drivers import Framework
-from dplint.registry import installed_rules
+from dplint.libraries.drivers import Framework
 from dplint.reporting.findings import Finding, Place, merged
 from dplint.rule import Sighting
-from dplint.targets import TargetFinder, Targets, absolute
+from dplint.settings.registry import installed_rules
 from dplint.watching.job import Job
 from dplint.watching.observations import Observations
 from dplint.watching.places import File
 from dplint.watching.records import Line
 from dplint.watching.where import Where
+from dplint.workspace import runner
+from dplint.workspace.targets import TargetFinder, Targets, absolute
 
 _DIRECTIVE = re.compile(rb"(?i)(#\s*(?:dplint|noqa)\s*):")
 _NOWHERE: Line = ("<unknown>", 1)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from dplint.pipeline.frameworks.drivers import Framework
+from dplint.libraries.drivers import Framework
 from dplint.watching import records
 from dplint.watching.events import Log
 from dplint.watching.loaders import Loader

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from dplint.pipeline.frameworks.drivers import ACCELERATES_SAMPLER
+from dplint.libraries.drivers import ACCELERATES_SAMPLER
 from dplint.watching.likeness import FEWEST_SAMPLES, same_order
 from dplint.watching.loaders import Loader, Role, count_covered
 from dplint.watching.pairs import DDP, Pair, pairs_in, used_passes

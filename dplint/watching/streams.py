@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import combinations
 from typing import Literal
 
-from dplint.pipeline.frameworks.drivers import Framework
+from dplint.libraries.drivers import Framework
 from dplint.watching import randomness
 from dplint.watching.likeness import FEWEST_SAMPLES, same_sequence, same_set
 from dplint.watching.loaders import Loader, Reader

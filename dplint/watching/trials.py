@@ -9,16 +9,16 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from dplint.interruption import Interrupted
+from dplint.process.interruption import Interrupted
 from dplint.reporting.excerpts import location
 from dplint.reporting.findings import Finding
-from dplint.targets import TargetFinder
 from dplint.watching.caveats import blind_spots
 from dplint.watching.job import Job, read_job
 from dplint.watching.launching import command_for, launch
 from dplint.watching.ledger import Account, Epoch
 from dplint.watching.locating import findings_in
 from dplint.watching.table import labels
+from dplint.workspace.targets import TargetFinder
 
 _CHANCE = 0.1  # how much less a count that varies from run to run may be
 

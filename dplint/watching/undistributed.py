@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from dplint.pipeline.frameworks.drivers import Framework
+from dplint.libraries.drivers import Framework
 from dplint.watching.likeness import same_order
 from dplint.watching.loaders import Loader
 from dplint.watching.pairs import DDP, pairs_in, used_passes

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from dplint.pipeline.frameworks.drivers import Framework
+from dplint.libraries.drivers import Framework
 from dplint.watching.records import Line
 
 

@@ -1,6 +1,6 @@
 """Advice that several rules give, in the terms of the framework that runs the loader."""
 
-from dplint.pipeline.frameworks.drivers import Framework
+from dplint.libraries.drivers import Framework
 
 _EPOCH_HOOKS = {
     Framework.IGNITE: "in a handler for `Events.EPOCH_STARTED`",

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from dplint.registry import installed_rules
 from dplint.rule import Rule
+from dplint.settings.registry import installed_rules
 
 VERSION_1 = Path(__file__).parent / "data" / "baseline-v1.json"
 OTHER = """\

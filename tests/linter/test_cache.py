@@ -7,9 +7,9 @@ import sys
 
 import pytest
 
-from dplint import runner
 from dplint.source import roots
-from dplint.targets import Wanted
+from dplint.workspace import runner
+from dplint.workspace.targets import Wanted
 
 CODES = frozenset({"DPL001", "DPL101", "DPL102", "DPL402"})
 DATA = """\
@@ -99,7 +99,7 @@ def test_other_rules_are_not_served_from_the_cache(files):
 
 
 def test_an_edit_that_keeps_the_size_and_the_time_is_seen(workspace, files, monkeypatch):
-    monkeypatch.setattr("dplint.caching.states._COARSEST_CLOCK_NS", 0)
+    monkeypatch.setattr("dplint.workspace.cache.states._COARSEST_CLOCK_NS", 0)
     check(files)
     before = files[1].stat()
     workspace.write("tools.py", UPLOAD.replace("cuda", "half"))
@@ -108,7 +108,7 @@ def test_an_edit_that_keeps_the_size_and_the_time_is_seen(workspace, files, monk
 
 
 def test_a_module_outside_the_project_is_watched(workspace, files, monkeypatch):
-    monkeypatch.setattr("dplint.caching.states._COARSEST_CLOCK_NS", 0)
+    monkeypatch.setattr("dplint.workspace.cache.states._COARSEST_CLOCK_NS", 0)
     outside = files.pop(1).rename(workspace.root.parent / "tools.py")
     found, _ = check(files)
     assert "DPL102" in {each.code for each in found}
@@ -118,7 +118,7 @@ def test_a_module_outside_the_project_is_watched(workspace, files, monkeypatch):
 
 
 def test_the_required_python_is_watched(workspace, monkeypatch):
-    monkeypatch.setattr("dplint.caching.states._COARSEST_CLOCK_NS", 0)
+    monkeypatch.setattr("dplint.workspace.cache.states._COARSEST_CLOCK_NS", 0)
     code = TRAIN.replace("num_workers=2", "num_workers=2, collate_fn=lambda batch: batch")
     files, codes = [workspace.write("train.py", code)], frozenset({"DPL207"})
     seen = []
@@ -175,7 +175,7 @@ def test_a_damaged_cache_is_replaced(workspace, files, damage):
 
 def test_another_installation_starts_afresh(files, monkeypatch):
     found, _ = check(files)
-    monkeypatch.setattr("dplint.caching.storage._installation", lambda: "another")
+    monkeypatch.setattr("dplint.workspace.cache.storage._installation", lambda: "another")
     assert check(files) == (found, 4)
 
 

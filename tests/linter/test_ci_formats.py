@@ -9,8 +9,8 @@ from urllib.parse import unquote, urljoin, urlparse
 import jsonschema
 import pytest
 
-from dplint.config import OUTPUT_FORMATS
 from dplint.reporting.formats import FORMATS
+from dplint.settings.config import OUTPUT_FORMATS
 
 TRAIN = """\
 from torch.utils.data import DataLoader

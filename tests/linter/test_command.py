@@ -8,7 +8,7 @@ from contextlib import suppress
 import pytest
 
 from dplint import __version__
-from dplint.registry import installed_rules
+from dplint.settings.registry import installed_rules
 
 WORKERS = """\
 from torch.utils.data import DataLoader

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from dplint.registry import installed_rules
+from dplint.settings.registry import installed_rules
 
 ROOT = Path(__file__).parents[2]
 README = (ROOT / "README.md").read_text()

@@ -9,30 +9,55 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 FRAMEWORKS = ("torch", "ignite", "lightning", "dplint_runtime")
-FORBIDDEN = {
-    "dplint": (*FRAMEWORKS, "dplint_rules"),
-    "dplint/source": ("dplint.semantics", "dplint.pipeline", "dplint.reporting"),
-    "dplint/semantics": ("dplint.pipeline", "dplint.reporting", "dplint.rule"),
-    "dplint/pipeline": ("dplint.reporting", "dplint.rule"),
-    "rules": (*FRAMEWORKS, "libcst"),
+FORBIDDEN = {"dplint": (*FRAMEWORKS, "dplint_rules"), "rules": (*FRAMEWORKS, "libcst")}
+# Each part may import only those before it.
+LAYERS = {
+    "dplint": """errors process source index rule settings configs semantics libraries pipeline
+        editing safety checks reporting workspace fixing watching server api shortcut cli
+        __main__""",
+    "dplint/pipeline": "hints data options workers loops jobs devices randomness facts",
 }
+SUBJECTS = sorted(each.parent.name for each in (ROOT / "dplint/checks").glob("*/facts.py"))
 
 
-def imported_under(folder):
-    for path in (ROOT / folder).rglob("*.py"):
-        for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.Import):
-                yield from (alias.name for alias in node.names)
-            elif isinstance(node, ast.ImportFrom):
-                yield from (f"{node.module}.{alias.name}" for alias in node.names)
+def imported_under(place):
+    """What a module or a folder imports, other than for annotations."""
+    path = ROOT / place
+    files = path.rglob("*.py") if path.is_dir() else path.parent.glob(f"{path.name}.py")
+    nodes = [ast.parse(each.read_text()) for each in files]
+    for node in nodes:
+        if isinstance(node, ast.Import):
+            yield from (f"{alias.name}." for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{alias.name}." for alias in node.names)
+        elif not (isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"):
+            nodes += ast.iter_child_nodes(node)
+
+
+def imports_of(place, packages):
+    prefixes = tuple(f"{name.replace('/', '.')}." for name in packages)
+    return sorted({name for name in imported_under(place) if name.startswith(prefixes)})
 
 
 @pytest.mark.parametrize("folder", FORBIDDEN)
+def test_the_linter_imports_no_framework(folder):
+    assert imports_of(folder, ["dplint"])
+    assert imports_of(folder, FORBIDDEN[folder]) == []
+
+
+@pytest.mark.parametrize("folder", LAYERS)
 def test_imports_point_one_way(folder):
-    imported = set(imported_under(folder))
-    prefixes = tuple(f"{name}." for name in FORBIDDEN[folder])
-    assert imported
-    assert [name for name in imported if f"{name}.".startswith(prefixes)] == []
+    parts = [f"{folder}/{name}" for name in LAYERS[folder].split()]
+    present = {f"{folder}/{path.stem}" for path in (ROOT / folder).glob("[a-z]*")}
+    assert present - {"dplint/py"} <= set(parts)
+    for position, part in enumerate(parts):
+        assert imports_of(part, parts[position + 1 :]) == [], part
+
+
+@pytest.mark.parametrize("subject", SUBJECTS)
+def test_no_check_imports_another(subject):
+    others = [f"dplint/checks/{each}" for each in (*SUBJECTS, "facts") if each != subject]
+    assert imports_of(f"dplint/checks/{subject}", others) == []
 
 
 @pytest.mark.parametrize(("has_pipeline", "loaded"), [(False, "[]"), (True, "['libcst']")])

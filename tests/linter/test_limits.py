@@ -7,8 +7,8 @@ import time
 
 import pytest
 
-from dplint.registry import installed_rules
 from dplint.rule import Rule
+from dplint.settings.registry import installed_rules
 
 
 def with_body(workspace, body):
@@ -78,7 +78,7 @@ def test_a_faulty_rule_costs_one_file(workspace, monkeypatch, cause, files):
     rule = Rule("X001", "faulty", "", "", "", "", triggers=("cursed",), check=FAULTS[cause])
     monkeypatch.setitem(installed_rules(), rule.code, rule)
     if FAULTS[cause] is forever:
-        monkeypatch.setattr("dplint.workers.MOST_SECONDS_PER_STEP", 3)
+        monkeypatch.setattr("dplint.workspace.pool.MOST_SECONDS_PER_STEP", 3)
     for number in range(files):
         workspace.write(f"{number:02}.py", "cursed = 1" if number == 1 else workspace.buggy)
     findings = workspace.findings("--select", "DPL101,X001", "--ignore", "DPL001")

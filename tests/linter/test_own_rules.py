@@ -11,7 +11,7 @@ import pytest
 
 from dplint import api
 from dplint.api import ABSENT, UNKNOWN, Report, rule
-from dplint.registry import installed_rules
+from dplint.settings.registry import installed_rules
 
 ROOT = Path(__file__).parents[2]
 EXAMPLE = ROOT / "examples" / "own_rules"

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from dplint import runner
-from dplint.registry import installed_rules
-from dplint.targets import Wanted
+from dplint.settings.registry import installed_rules
+from dplint.workspace import runner
+from dplint.workspace.targets import Wanted
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -155,8 +155,8 @@ def test_the_number_of_processes_makes_no_difference(targets):
 
 def test_skipping_files_makes_no_difference(targets, monkeypatch):
     skipping = runner.check(targets, processes=1)
-    monkeypatch.setattr("dplint.engine.found_in", lambda data, parts: parts)
-    monkeypatch.setattr("dplint.engine.in_code", lambda text, parts: parts)
+    monkeypatch.setattr("dplint.workspace.checker.found_in", lambda data, parts: parts)
+    monkeypatch.setattr("dplint.workspace.checker.in_code", lambda text, parts: parts)
     assert runner.check(targets, processes=1) == skipping
 
 

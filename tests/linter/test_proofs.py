@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from dplint.registry import installed_rules
+from dplint.settings.registry import installed_rules
 
 torch = pytest.importorskip("torch")
 

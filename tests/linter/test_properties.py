@@ -7,15 +7,15 @@ from pathlib import Path
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
-from dplint.config import Configs
-from dplint.declared import Declared
 from dplint.errors import SetupError
-from dplint.fixing.edits import Edit
 from dplint.fixing.splicing import applied
-from dplint.registry import installed_rules
 from dplint.reporting.findings import Place
 from dplint.reporting.suppressions import Suppressions
 from dplint.reporting.unused import comments_to_judge
+from dplint.settings.config import Configs
+from dplint.settings.declared import Declared
+from dplint.settings.registry import installed_rules
+from dplint.source.edits import Edit
 from dplint.source.reading import source_of
 from dplint.source.text import Source, Span, UnreadableError
 

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from dplint.engine import Engine
-from dplint.registry import installed_rules
 from dplint.semantics.modules import Module
+from dplint.settings.registry import installed_rules
 from dplint.source.text import Source
+from dplint.workspace.checker import ProjectChecker
 
 METHODS = {
     "def f(self, x): pass": ([], "self"),
@@ -53,7 +53,7 @@ def test_a_plain_header_needs_no_parsing():
 
 def test_trees_are_freed_without_the_collector(workspace, monkeypatch):
     """Workers turn it off."""
-    path, engine = workspace.write("data.py", DATASET), Engine(workspace.root, {})
+    path, engine = workspace.write("data.py", DATASET), ProjectChecker(workspace.root, {})
     monkeypatch.setattr(gc, "collect", lambda: 0)
     gc.disable()
     try:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from dplint.registry import installed_rules
+from dplint.settings.registry import installed_rules
 
 HELPER = "def upload(x):\n    return x.cuda()  # dplint: ignore[DPL101]\n"
 DATASET = """\

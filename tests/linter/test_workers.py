@@ -6,8 +6,8 @@ import signal
 
 import pytest
 
-from dplint import workers
-from dplint.workers import Lost, in_workers
+from dplint.workspace import pool
+from dplint.workspace.pool import Lost, in_workers
 
 FATAL = (5, 6, 130)
 
@@ -29,7 +29,7 @@ def test_a_crash_in_a_batch_costs_only_its_job(processes):
 
 def test_workers_that_are_not_forked(monkeypatch):
     spawning = multiprocessing.get_context("spawn")
-    monkeypatch.setattr(workers, "_FORKS", False)
+    monkeypatch.setattr(pool, "_FORKS", False)
     monkeypatch.setattr(multiprocessing, "get_context", lambda method: spawning)
     results = dict(in_workers(square, [[3, 5, 7]], 1))
     assert results == {3: 9, 5: Lost("step5", "crashed (Killed)"), 7: 49}

@@ -12,8 +12,8 @@ import pytest
 from click.testing import CliRunner
 
 from dplint.cli import main
-from dplint.registry import installed_rules
 from dplint.rule import Severity
+from dplint.settings.registry import installed_rules
 from dplint.watching.caveats import blind_spots
 from dplint.watching.events import read_logs
 from dplint.watching.job import Job

@@ -5,8 +5,8 @@ from importlib.util import find_spec
 
 import pytest
 
-from dplint.registry import installed_rules
 from dplint.rule import Severity
+from dplint.settings.registry import installed_rules
 from dplint.watching.observations import Observations
 
 PREPARE = "Read the loader that `accelerator.prepare(loader)` returns"

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from dplint.registry import installed_rules
+from dplint.settings.registry import installed_rules
 from dplint.watching.needs import unmet
 from dplint.watching.sample_map import strips
 

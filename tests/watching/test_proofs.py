@@ -8,7 +8,7 @@ import pytest
 from click.testing import CliRunner
 
 from dplint.cli import main
-from dplint.registry import installed_rules
+from dplint.settings.registry import installed_rules
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 EVIDENCE = {

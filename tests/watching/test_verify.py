@@ -11,11 +11,11 @@ from pathlib import Path
 
 import pytest
 
-from dplint.config import Configs, Patterns
-from dplint.selection import Selection
-from dplint.targets import TargetFinder
+from dplint.settings.config import Configs, Patterns
+from dplint.settings.selection import Selection
 from dplint.watching import trials
 from dplint.watching.locating import findings_in
+from dplint.workspace.targets import TargetFinder
 
 BUGGY = (Path(__file__).parents[2] / "examples" / "bugs" / "index_ignored.py").read_text()
 FIX = [sys.executable, "-m", "dplint", "fix"]

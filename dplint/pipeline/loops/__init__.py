@@ -1,1 +1,1 @@
-"""The loops, iterators and engines that pass over a loader."""
+"""The passes over a loader, and the loops that make them."""

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from dplint.pipeline import frameworks
-from dplint.pipeline.distributed.preparers import prepared, preparer_of
-from dplint.pipeline.frameworks import loops as known
-from dplint.pipeline.loaders import Loader, loader_of
+from dplint import libraries
+from dplint.libraries import loops as known
+from dplint.pipeline.data.loaders import Loader, loader_of
+from dplint.pipeline.data.preparers import prepared, preparer_of
 from dplint.semantics.arguments import arguments_of, given_to
 from dplint.semantics.bindings import EACH, Binding, unpack
 from dplint.semantics.calls import called_names, method_frame
@@ -98,7 +98,7 @@ def is_unknown(site: Site) -> bool:
 
 
 def is_iterator(value: Value) -> bool:
-    endless = frameworks.ENDLESS_ITERATORS | known.RESTARTING_ITERATORS
+    endless = libraries.ENDLESS_ITERATORS | known.RESTARTING_ITERATORS
     return endless.made(library_name(value)) or one_shot(value) is not None
 
 
@@ -113,7 +113,7 @@ def one_shot(value: Value, depth: int = _DEEPEST_WRAPPING) -> OneShot | None:
         return None
     call = value.site
     given = given_to(call)
-    if frameworks.ITERATORS.made(value.name):
+    if libraries.ITERATORS.made(value.name):
         return OneShot(call, given)
     if call.name == "__iter__" and (owner := receiver(call.node)):
         return OneShot(call, [call.at(owner)])
@@ -127,7 +127,7 @@ def is_progress_bar(call: Site) -> bool:
     """A wrapper that can be passed over as often as its first argument can."""
     if not arguments_of(call):
         return False
-    return "tqdm" in call.name.lower() or frameworks.REITERABLE_WRAPPERS.has_any(called_names(call))
+    return "tqdm" in call.name.lower() or libraries.REITERABLE_WRAPPERS.has_any(called_names(call))
 
 
 def unpacking_behind(target: Site) -> Binding | None:

@@ -6,8 +6,8 @@ import re
 
 import libcst as cst
 
-from dplint.pipeline import frameworks
-from dplint.pipeline.library import is_a
+from dplint import libraries
+from dplint.pipeline.data.library import is_a
 from dplint.semantics.classes import method
 from dplint.semantics.memo import memoized, nothing
 from dplint.semantics.tree import dotted, last_name, receiver
@@ -32,7 +32,7 @@ def _is_engine(value: Value) -> bool:
     own_loop = isinstance(value, Instance) and (
         method(value, "run") or method(value, "_internal_run")
     )
-    return not own_loop and is_a(value, frameworks.IGNITE_ENGINES)
+    return not own_loop and is_a(value, libraries.IGNITE_ENGINES)
 
 
 def _handled_engines(parameter: Site) -> list[Site]:

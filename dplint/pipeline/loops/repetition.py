@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from dplint.pipeline.frameworks.loops import RESTARTING_ITERATORS
-from dplint.pipeline.passes import Usage
+from dplint.libraries.loops import RESTARTING_ITERATORS
+from dplint.pipeline.loops.passes import Usage
 from dplint.semantics.arguments import argument_values, arguments_of
 from dplint.semantics.callers import call_stacks
 from dplint.semantics.calls import called_names

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import libcst as cst
 
 from dplint.pipeline.loops.batch_sources import source_at, source_behind
-from dplint.pipeline.roles import is_update
+from dplint.pipeline.loops.roles import is_update
 from dplint.semantics.arguments import given_to
 from dplint.semantics.callers import call_stacks
 from dplint.semantics.calls import evident_callees

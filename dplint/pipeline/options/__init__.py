@@ -1,1 +1,1 @@
-"""The arguments of a loader, on each branch that can be taken."""
+"""The values that the arguments of a loader can take together."""

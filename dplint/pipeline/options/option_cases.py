@@ -6,8 +6,8 @@ import re
 
 import libcst as cst
 
-from dplint.pipeline.frameworks import options
-from dplint.pipeline.loaders import Loader
+from dplint.libraries import options
+from dplint.pipeline.data.loaders import Loader
 from dplint.pipeline.options.cases import of_choices, taking
 from dplint.pipeline.options.scenarios import Basis, Case, Scenario, together
 from dplint.pipeline.options.settings import branches_to, demands, is_later, is_taken_out

@@ -1,1 +1,1 @@
-"""What a worker inherits, repeats and never sees."""
+"""Which workers read a dataset, and which code runs in them."""

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 import libcst as cst
 
-from dplint.pipeline import naming
-from dplint.pipeline.frameworks import workers as known
+from dplint.libraries import workers as known
+from dplint.pipeline import hints
 from dplint.pipeline.workers.worker_pools import is_sharding_wrapper
 from dplint.semantics.arguments import argument_values
 from dplint.semantics.calls import called_names
@@ -61,7 +61,7 @@ def origin_of(value: Opaque, use: Site) -> Origin:
     annotation = getattr(made.node, "annotation", None)
     declared = made.at(annotation.annotation).code() if annotation else ""
     names = (use.name, made.name)
-    if _STREAM_TYPE.search(declared) or any(map(naming.LOADER.search, names)):
+    if _STREAM_TYPE.search(declared) or any(map(hints.LOADER.search, names)):
         return Origin.STREAM
     if _DATASET_TYPE.search(declared) or any(map(_DATASET_NAME.search, names)):
         return Origin.DATASET

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 
 import libcst as cst
 
-from dplint.pipeline import frameworks
-from dplint.pipeline.datasets import Dataset
-from dplint.pipeline.frameworks import workers as known
-from dplint.pipeline.library import flattened
-from dplint.pipeline.loaders import loader_of
+from dplint import libraries
+from dplint.libraries import workers as known
+from dplint.pipeline.data.datasets import Dataset
+from dplint.pipeline.data.library import flattened
+from dplint.pipeline.data.loaders import loader_of
 from dplint.pipeline.workers.stream_origins import Origin, may_hold_splitting, origin_of
 from dplint.pipeline.workers.worker_pools import is_sharding_wrapper
 from dplint.semantics.arguments import given_to
@@ -53,7 +53,7 @@ class Stream:
 
 
 def is_torch_stream(dataset: Dataset) -> bool:
-    return frameworks.STREAM_BASES.has_any(dataset.bases)
+    return libraries.STREAM_BASES.has_any(dataset.bases)
 
 
 def frames_run_by(dataset: Dataset) -> list[Frame]:
@@ -183,8 +183,8 @@ class _Reader:
                 self._stream.is_delegated = True
             if site.name in _RESAMPLES:
                 return False
-            if known.STREAM_RELAYS.has_any(names) or site.name == "tqdm":
-                self._stream.is_endless |= frameworks.ENDLESS_ITERATORS.has_any(names)
+            if known.STREAM_WRAPPERS.has_any(names) or site.name == "tqdm":
+                self._stream.is_endless |= libraries.ENDLESS_ITERATORS.has_any(names)
                 given = given_to(site)
                 given = given[1:] if site.name in ("map", "filter", "starmap") else given
                 given = given if site.name in ("zip", "chain", "map") else given[:1]
@@ -241,7 +241,11 @@ class _Reader:
 
     def _is_unknown_data(self, value: Opaque, use: Site, depth: int) -> bool:
         made, stream = value.site, self._stream
-        if made != use and isinstance(made.node, cst.Call) and known.STREAM_RELAYS.made(value.name):
+        if (
+            made != use
+            and isinstance(made.node, cst.Call)
+            and known.STREAM_WRAPPERS.made(value.name)
+        ):
             return self._is_data(made, depth + 1)
         owner = receiver(made.node)
         if made.name in _RESAMPLES or (owner and _SHARED_SOURCE.search(last_name(owner))):

@@ -7,15 +7,15 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from dplint.pipeline.datasets import (
+from dplint.pipeline.data.datasets import (
     Dataset,
     dataset_classes,
     is_dataset_class,
     library_datasets,
     objects_of,
 )
-from dplint.pipeline.library import is_model
-from dplint.pipeline.loaders import loaders_in
+from dplint.pipeline.data.library import is_model
+from dplint.pipeline.data.loaders import loaders_in
 from dplint.pipeline.workers.streams import frames_run_by
 from dplint.pipeline.workers.worker_pools import UNSEEN, Readers, readers_of
 from dplint.semantics.calls import method_frame

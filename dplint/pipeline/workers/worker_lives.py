@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from dplint.pipeline.loaders import Loader
+from dplint.pipeline.data.loaders import Loader
 from dplint.semantics.calls import setup_frames
 from dplint.semantics.conditions import conditions_along
 from dplint.semantics.values import Conditions, Constant, Instance, Site

@@ -6,10 +6,10 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
-from dplint.pipeline import frameworks
-from dplint.pipeline.datasets import Dataset, has_dataset_base, wrappers_made_by
-from dplint.pipeline.frameworks import workers as known
-from dplint.pipeline.loaders import Loader, loader_of
+from dplint import libraries
+from dplint.libraries import workers as known
+from dplint.pipeline.data.datasets import Dataset, has_dataset_base, wrappers_made_by
+from dplint.pipeline.data.loaders import Loader, loader_of
 from dplint.semantics.arguments import argument_values
 from dplint.semantics.calls import called_names, invoke
 from dplint.semantics.classes import library_bases, methods_matching
@@ -102,9 +102,9 @@ def _onwards(holder: Holder, call: Site) -> Iterator[Holder | Use]:
     names = called_names(call)
     if wrappers := wrappers_made_by(call):
         yield from wrappers
-    elif frameworks.ITERATORS.has_any(names) or call.name == "tqdm":
+    elif libraries.ITERATORS.has_any(names) or call.name == "tqdm":
         yield Use(Act.STARTED, call)
-    elif frameworks.BYSTANDERS.has_any(names):
+    elif libraries.BYSTANDERS.has_any(names):
         return
     elif (
         not holder.path

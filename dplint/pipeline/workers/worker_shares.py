@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 
 import libcst as cst
 
-from dplint.pipeline.frameworks import workers as known
+from dplint.libraries import workers as known
 from dplint.pipeline.workers.worker_pools import is_sharding_wrapper
 from dplint.semantics.calls import evident_callees, is_plainly_named
 from dplint.semantics.names import free_reads

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING
 
-from dplint.pipeline.frameworks.drivers import SPLITTING, Framework
+from dplint.libraries.drivers import SPLITTING, Framework
 from dplint.rule import Report, Rule, Severity, Sighting
 
 if TYPE_CHECKING:
-    from dplint.pipeline.facts import Facts
+    from dplint.checks.facts import Facts
     from dplint.watching.observations import Observations
 
 

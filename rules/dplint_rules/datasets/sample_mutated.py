@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from dplint.rule import Report, Rule, Severity, Sighting
 
 if TYPE_CHECKING:
-    from dplint.pipeline.facts import Facts
+    from dplint.checks.facts import Facts
     from dplint.watching.observations import Observations
 
 

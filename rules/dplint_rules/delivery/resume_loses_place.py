@@ -3,7 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from dplint.pipeline.frameworks.drivers import Framework
+from dplint.libraries.drivers import Framework
 from dplint.rule import Rule, Severity, Sighting
 
 if TYPE_CHECKING:

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING
 
-from dplint.pipeline.frameworks.drivers import Framework
+from dplint.libraries.drivers import Framework
 from dplint.rule import Report, Rule, Severity, Sighting
 from dplint_rules.advice import each_epoch
 
 if TYPE_CHECKING:
-    from dplint.pipeline.facts import Facts
+    from dplint.checks.facts import Facts
     from dplint.watching.observations import Observations
 
 

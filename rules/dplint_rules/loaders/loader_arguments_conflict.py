@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from dplint.rule import Report, Rule, Severity
 
 if TYPE_CHECKING:
-    from dplint.pipeline.facts import Facts
+    from dplint.checks.facts import Facts
 
 _OBSTACLES = {
     "sampler": ("a `sampler`", "the sampler comes from here"),

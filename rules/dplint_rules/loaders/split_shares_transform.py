@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from dplint.rule import Report, Rule, Severity
 
 if TYPE_CHECKING:
-    from dplint.pipeline.facts import Facts
+    from dplint.checks.facts import Facts
 
 
 def check(facts: Facts) -> Iterator[Report]:

@@ -8,7 +8,7 @@ from dplint.rule import Report, Rule, Severity
 from dplint_rules.advice import endless_batches
 
 if TYPE_CHECKING:
-    from dplint.pipeline.facts import Facts
+    from dplint.checks.facts import Facts
 
 
 def check(facts: Facts) -> Iterator[Report]:

@@ -159,7 +159,7 @@ def test_a_signal_during_the_analysis_leaves_no_worker(project, monkeypatch, num
         os.write(writer, b".")
         signal.pause()
 
-    monkeypatch.setattr("dplint.engine.Engine.check", wait_in_a_worker)
+    monkeypatch.setattr("dplint.workspace.checker.ProjectChecker.check", wait_in_a_worker)
     pid = project.start("fix")
     os.close(writer)
     try:

@@ -1,0 +1,1 @@
+"""What is moved to an accelerator, and by which process."""

@@ -1,0 +1,216 @@
+"""Move whole batches in place of samples."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import libcst as cst
+
+from dplint import libraries
+from dplint.checks.devices.fixes import device_safety
+from dplint.checks.devices.fixes.device_moves import moved_parts, remove_transfer
+from dplint.checks.devices.fixes.device_names import device_text
+from dplint.checks.devices.fixes.device_safety import Takers
+from dplint.editing.editor import Editor, text_of
+from dplint.editing.imports import RUNTIME, import_name
+from dplint.pipeline.data.datasets import Dataset, datasets_in, datasets_of
+from dplint.pipeline.data.library import flattened
+from dplint.pipeline.data.loaders import Loader
+from dplint.pipeline.devices.devices import Transfer, transfers_in
+from dplint.pipeline.devices.transfers import Clash, sample_transfers
+from dplint.pipeline.jobs.drivers import framework_of
+from dplint.pipeline.loops.passes import usage_of
+from dplint.safety import data, holdings
+from dplint.semantics.arguments import passed_sites
+from dplint.semantics.callers import constructions
+from dplint.semantics.calls import evident_callees
+from dplint.semantics.classes import library_bases, lineage, subclasses
+from dplint.semantics.flow import Act
+from dplint.semantics.reach import reach
+from dplint.semantics.references import anywhere
+from dplint.semantics.tree import walk
+from dplint.semantics.values import Frame, Instance, Opaque, Site, library_name, origin
+from dplint.source.edits import Fix, NoFixError
+
+_MESSAGE = "Keep samples on the CPU and move whole batches"
+
+
+def move_batches_of(dataset: Dataset) -> Fix:
+    editor, family = Editor(), _family(dataset)
+    if isinstance(dataset.made, Instance):
+        calls = holdings.objects_of_class(editor, _top(dataset).cls)
+        known = {each.made.site.node for each in family if each.made.site}
+        if not known >= {each.node for each in calls}:
+            editor.guess("the objects of this class that dplint could not follow need no change")
+    for member in family:
+        if transfers := [_removable(each) for each in sample_transfers(member)]:
+            code, made = member.sample_code, member.made.site
+            device_safety.require_no_other_callers(editor, transfers, code)
+            data.require_stateless(editor, [member])
+            takers = device_safety.takers_of(editor, [made] if made else [], code)
+            roots = member.entries or [each for each in code if each.site == made]
+            samples = [site for frame in roots for site in frame.outputs()]
+            if not member.entries:
+                editor.guess("the rest of each sample, such as its label, may go to the device too")
+            _rewrite(editor, samples, transfers, code, takers, family)
+    return editor.done(_MESSAGE)
+
+
+def resolve_clash(clash: Clash, loader: Loader, all_loaders: list[Loader]) -> Fix:
+    editor, site = Editor(), clash.transfer.site
+    for dataset in datasets_of(loader):
+        made = dataset.made
+        if any(each.site.node is site.node for each in sample_transfers(dataset)):
+            return move_batches_of(dataset)
+        is_tensors = isinstance(made, Opaque) and made.name.endswith(".TensorDataset()")
+        tensors = passed_sites(dataset.arguments) if is_tensors else []
+        if made.site and site in tensors:
+            moved = [part for each in tensors for part in moved_parts(each, [])]
+            device_safety.require_no_need_of_a_copy(editor, moved)
+            _rewrite(
+                editor,
+                tensors,
+                moved,
+                [],
+                device_safety.takers_of(editor, [made.site], []),
+                [dataset],
+            )
+            return editor.done(_MESSAGE)
+    if site.name in libraries.FORMATTERS and _is_moved_by_framework(loader):
+        editor.guess("only this loader reads the dataset, and the framework trains on that device")
+        remove_transfer(editor, site, may_change_later=False)
+        return editor.done("Leave moving the batches to the framework")
+    roots = loader.collate_frames()
+    frames = list(reach(roots))
+    found = [each for frame in frames for each in transfers_in(frame)]
+    if clash.transfer.move not in (each.move for each in found) or len(roots) > 1:
+        raise NoFixError("the data is moved ahead of time, and other code may rely on that")
+    transfers = list(map(_removable, found))
+    device_safety.require_no_other_callers(editor, transfers, frames, root=roots[0])
+    for each in device_safety.loaders_collating_with(editor, roots[0]):
+        if len(own := each.collate_frames()) != 1:
+            raise NoFixError("a loader chooses among several collate functions")
+        code = list(reach(own))
+        moved = [_removable(transfer) for frame in code for transfer in transfers_in(frame)]
+        _rewrite(editor, own[0].outputs(), moved, code, Takers([each], []), [])
+    return editor.done(_MESSAGE)
+
+
+def _removable(transfer: Transfer) -> Site:
+    """The call that names the device, unless it only builds something that will use it."""
+    return (
+        transfer.site
+        if evident_callees(transfer.site) and not holdings.loaders_made_by(transfer.site)
+        else transfer.move
+    )
+
+
+def _top(dataset: Dataset) -> Instance:
+    """Of the highest class that holds one of the transfers."""
+    made = dataset.made
+    assert isinstance(made, Instance)
+    homes = {site.scope.parent for each in sample_transfers(dataset) for site in each.site.stack()}
+    return Instance(next((c for c in reversed(lineage(made.cls)) if c.scope in homes), made.cls))
+
+
+def _family(dataset: Dataset) -> list[Dataset]:
+    """Every object that runs the same per-sample code."""
+    if not isinstance(dataset.made, Instance):
+        return [dataset]
+    top = _top(dataset).cls
+    made = [each for cls in (top, *subclasses(top)) for each in constructions(cls)]
+    family = [Dataset(each) for each in made]
+    return family if any(map(sample_transfers, family)) else [*family, dataset]
+
+
+def _rewrite(
+    editor: Editor,
+    samples: list[Site],
+    transfers: list[Site],
+    code: Sequence[Frame],
+    takers: Takers,
+    family: list[Dataset],
+) -> None:
+    kept: list[Site] = []
+    moved = {part.node for site in samples for part in moved_parts(site, kept)}
+    is_last_step = {each.node for each in transfers} <= moved
+    if not is_last_step:
+        device_safety.require_cpu_will_do(editor, transfers, code)
+    elif kept:
+        editor.guess(f"`{kept[0].code()}`, which stays on the CPU now, may go to the device too")
+    for site in {each.node: each for each in transfers}.values():
+        remove_transfer(editor, site, may_change_later=site.node not in moved)
+    if not transfers:
+        raise NoFixError("the same code also serves a loader whose data stays on the CPU")
+    if not takers.loaders:
+        editor.guess("the code that takes the samples, which is out of sight, moves them itself")
+    for loader in takers.loaders:
+        _move_batches(editor, loader, transfers, family)
+    for taken in takers.samples:
+        if (
+            len(samples) != 1
+            or isinstance(samples[0].node, cst.Tuple | cst.List | cst.Dict)
+            or not is_last_step
+        ):
+            raise NoFixError("other code than a loader takes samples from the dataset")
+        device = _one_device(editor, transfers, taken, None)
+        editor.guess(f"`{text_of(taken)}` is one tensor")
+        editor.wrap(taken, "", ".cuda()" if device == '"cuda"' else f".to({device})")
+
+
+def _move_batches(
+    editor: Editor, loader: Loader, transfers: list[Site], family: list[Dataset]
+) -> None:
+    if family and loader.collate_functions():
+        editor.guess("the collate function works on CPU samples, and its whole result may be moved")
+    if _is_moved_by_framework(loader):
+        editor.guess("the framework, which moves batches itself, trains on that device")
+        return
+    trial = Editor(editor)
+    try:
+        device_safety.require_wrappable(trial, loader)
+        _require_no_other_data(loader, family)
+        _one_device(trial, transfers, loader.site, loader)
+    except NoFixError:
+        if not _is_moved_by_its_loops(loader):
+            raise
+        editor.guess("the loops, which move batches themselves, move every part that needs it")
+        return
+    device_safety.require_wrappable(editor, loader)
+    device = _one_device(editor, transfers, loader.site, loader)
+    wrapper = import_name(editor, loader.site, RUNTIME, "DeviceLoader")
+    editor.wrap(loader.site, f"{wrapper}(", f", {device})")
+
+
+def _one_device(editor: Editor, transfers: list[Site], place: Site, loader: Loader | None) -> str:
+    texts = {device_text(editor, each, place, loader) for each in transfers}
+    if len(texts) > 1:
+        raise NoFixError("the parts of a sample go to different devices")
+    return texts.pop()
+
+
+def _is_moved_by_framework(loader: Loader) -> bool:
+    returns = (use.site for use in usage_of(loader).uses if use.act is Act.RETURNED)
+    owners = (each.frame.receiver for each in returns if each.scope.name.endswith("_dataloader"))
+    bases = (b for each in owners if isinstance(each, Instance) for b in library_bases(each.cls))
+    return framework_of([loader]).moves_batches or libraries.LIGHTNING_DATA.has_any(bases)
+
+
+def _is_moved_by_its_loops(loader: Loader) -> bool:
+    usage = usage_of(loader)
+    moves = (
+        any(isinstance(n, cst.Call) and loop.at(n).name in ("to", "cuda") for n in walk(loop.node))
+        for loop in usage.consumers
+    )
+    return bool(usage.consumers) and not usage.handovers and all(moves)
+
+
+def _require_no_other_data(loader: Loader, family: list[Dataset]) -> None:
+    own = {each.made.site.node for each in family if each.made.site}
+    for other in holdings.loaders_made_by(anywhere(loader.site)):
+        if not family and other.collate_functions().keys() != loader.collate_functions().keys():
+            raise NoFixError("the same call also builds a loader with another collate function")
+        for each in datasets_in(flattened(other.values("dataset"))) if family else ():
+            is_wrapper = libraries.DATASET_WRAPPERS.made(library_name(each.made))
+            if not (is_wrapper or getattr(origin(each.made), "node", None) in own):
+                raise NoFixError("the same call also builds a loader for other data")

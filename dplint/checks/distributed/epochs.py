@@ -1,0 +1,159 @@
+"""Whether a sampler is told the epoch before each pass over it."""
+
+from __future__ import annotations
+
+import enum
+import re
+from collections.abc import Iterator
+from itertools import chain
+from typing import NamedTuple
+
+import libcst as cst
+
+from dplint.checks.distributed.epoch_setters import (
+    is_set_indirectly,
+    is_set_out_of_sight,
+    setters_of,
+)
+from dplint.libraries.loops import RAY
+from dplint.pipeline import hints
+from dplint.pipeline.data.loaders import Loader
+from dplint.pipeline.data.preparers import splits
+from dplint.pipeline.data.samplers import EpochSampler, Order, epoch_samplers, orders_of
+from dplint.pipeline.jobs.trainers import is_built_on_accelerate, unprepared_for_trainer
+from dplint.pipeline.loops.passes import Usage, usage_of
+from dplint.pipeline.loops.repetition import RepeatedPass, repeated_passes
+from dplint.pipeline.loops.roles import Role
+from dplint.semantics.arguments import argument_sites, given_to
+from dplint.semantics.callers import call_stacks
+from dplint.semantics.conditions import conditions_at
+from dplint.semantics.dependence import varies_with
+from dplint.semantics.names import definitions
+from dplint.semantics.tree import dotted
+from dplint.semantics.values import Constant, Site
+
+_ONE_RANK = re.compile(
+    r"(?i)rank\S* (== 0|in [\[(](-1, 0|0, -1)[\])]|<= 0)$|is_(main|master|primary)"
+)
+
+
+class Fault(enum.Enum):
+    NEVER = enum.auto()
+    CONSTANT = enum.auto()
+    ONCE = enum.auto()
+    LATE = enum.auto()
+    ONE_RANK = enum.auto()
+
+
+class StaleEpoch(NamedTuple):
+    """`setter` is the call that does not help."""
+
+    sampler: EpochSampler
+    repeated: RepeatedPass
+    fault: Fault
+    setter: Site | None
+    certain: bool
+
+
+def stale_epochs(loader: Loader) -> Iterator[StaleEpoch]:
+    for sampler in (*epoch_samplers(loader), *_added_samplers(loader)):
+        usage = usage_of(loader)
+        if usage.role is Role.EVALUATION or is_set_out_of_sight(sampler, usage):
+            continue
+        certain = sampler.always_shuffles and usage.training_loop is not None
+        judged = set()
+        for repeated in chain(repeated_passes(usage), _passes_by_trainer(usage)):
+            # Only the innermost loop that repeats an order has to set the epoch.
+            if tuple(repeated.stack) in judged or _is_made_anew(sampler, loader, repeated.loop):
+                continue
+            judged.add(tuple(repeated.stack))
+            found = _unhelpful(sampler, repeated, usage)
+            if found and usage.may_train_from(repeated.start):
+                yield StaleEpoch(sampler, repeated, *found, certain)
+                break
+
+
+def _added_samplers(loader: Loader) -> Iterator[EpochSampler]:
+    """The sampler that Ray Train gives a shuffled loader, and whose epoch it leaves unset."""
+    if not loader.analysis.mentions_any(RAY.calls.words) or orders_of(loader) != {Order.RANDOM}:
+        return
+    for call, preparer in usage_of(loader).preparations.items():
+        if not preparer.sets_epoch and splits(call, preparer):
+            yield EpochSampler(loader.made, call, always_shuffles=False)
+
+
+def _passes_by_trainer(usage: Usage) -> Iterator[RepeatedPass]:
+    handover = unprepared_for_trainer(usage)
+    if handover and is_built_on_accelerate(handover):
+        yield RepeatedPass([handover], handover, handover)
+
+
+def _is_made_anew(sampler: EpochSampler, loader: Loader, loop: Site) -> bool:
+    """Whether each round makes the sampler with another seed, or for other data."""
+    stack = sampler.site.stack()
+    if not any(s.is_inside(loop) for s in stack):
+        return False
+    given = [*given_to(sampler.site), *loader.sites("dataset")]
+    seeds = (value for site in argument_sites(sampler.site, "seed") for value in site.values())
+    return varies_with(given, loop) or not all(isinstance(each, Constant) for each in seeds)
+
+
+def _unhelpful(
+    sampler: EpochSampler, repeated: RepeatedPass, usage: Usage
+) -> tuple[Fault, Site | None] | None:
+    if is_set_indirectly(repeated.stack):
+        return None
+    faults: list[tuple[Fault, Site | None]] = []
+    for setter in setters_of(sampler, repeated.stack):
+        fault = _fault(setter, repeated, usage)
+        if fault is None:
+            return None
+        faults.append((fault, setter))
+    return faults[0] if faults else (Fault.NEVER, None)
+
+
+def _fault(setter: Site, repeated: RepeatedPass, usage: Usage) -> Fault | None:
+    """What is wrong with a call of `set_epoch`, if the code shows anything to be."""
+    scope, loop = setter.scope, repeated.loop
+    call = scope.parent_of(setter.node)
+    if not isinstance(call, cst.Call) or not call.args:
+        return None
+    if any(outcome and _ONE_RANK.search(test) for test, outcome in conditions_at(setter)):
+        return Fault.ONE_RANK
+    epoch = setter.at(call.args[0].value)
+    if scope is not loop.scope or loop == repeated.step:
+        return Fault.CONSTANT if isinstance(epoch.node, cst.Integer) else None
+    if not scope.is_inside(call, loop.node):
+        outer = (site for stack in call_stacks(loop) for site in stack)
+        is_repeated = any(each.scope.loops_around(each.node) for each in (setter, *outer))
+        return None if is_repeated else Fault.ONCE
+    if _is_fixed_during(epoch, loop):
+        return Fault.CONSTANT
+    # With no workers, an iterator draws its order only when its first batch is asked for.
+    drawn = (
+        []
+        if usage.loader.switches("num_workers")
+        else [c for c in usage.consumers if c.scope is scope]
+    )
+    is_after = all(scope.order[call] > scope.order[each.node] for each in (repeated.step, *drawn))
+    return Fault.LATE if is_after and _starts_at_zero(epoch, loop) else None
+
+
+def _is_fixed_during(epoch: Site, loop: Site) -> bool:
+    if [type(value) for value in epoch.values()] == [Constant]:
+        return True
+    variable, scope = dotted(epoch.node), loop.scope
+    if any(scope.is_inside(each.target, loop.node) for each in scope.bindings.get(variable, ())):
+        return False
+    if "." in variable:
+        is_setting = hints.SETTINGS.fullmatch(variable.partition(".")[0])
+        return bool(is_setting and re.search("epochs$|start", variable))
+    return bool(variable) and all(each.frame.scope is scope for each in definitions(epoch))
+
+
+def _starts_at_zero(epoch: Site, loop: Site) -> bool:
+    """A late call repeats an order only if it sets the epoch that the sampler starts with."""
+    if not isinstance(loop.node, cst.For) or epoch.code() != loop.at(loop.node.target).code():
+        return False
+    bounds = given_to(loop.at(loop.node.iter))
+    return len(bounds) < 2 or Constant(1) not in bounds[0].values()

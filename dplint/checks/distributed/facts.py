@@ -1,0 +1,33 @@
+"""The questions about how the ranks of a job share the data."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from dplint.checks.distributed import distribution, epochs, rank_agreement, resharding
+from dplint.checks.distributed.fixes import agree_ranks, auto_loader, set_epoch
+from dplint.pipeline.data.loaders import Loader
+from dplint.pipeline.facts import FileFacts
+
+
+class DistributedRewrites:
+    use_auto_dataloader = staticmethod(auto_loader.use_auto_dataloader)
+    insert_set_epoch = staticmethod(set_epoch.insert_set_epoch)
+    agree_ranks = staticmethod(agree_ranks.agree_ranks)
+
+
+class DistributedFacts(FileFacts):
+    def unsharded(self, loader: Loader) -> distribution.Unsharded | None:
+        """The data-parallel training that takes the loader whole on every rank, if any does."""
+        return distribution.unsharded(loader)
+
+    def stale_epochs(self, loader: Loader) -> Iterator[epochs.StaleEpoch]:
+        """The loader's samplers that are passed over again without being told the epoch."""
+        return epochs.stale_epochs(loader)
+
+    def second_splits(self) -> Iterator[resharding.SecondSplit]:
+        """The loaders that the file gives to a framework to split, though they are split."""
+        return resharding.second_splits(self._analysis)
+
+    def rank_disagreements(self) -> Iterator[rank_agreement.Disagreement]:
+        return rank_agreement.disagreements(self._analysis)

@@ -1,0 +1,196 @@
+"""Loaders that are split by rank already, and are given to a framework that splits them again."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+import libcst as cst
+
+from dplint import libraries
+from dplint.libraries import loops as known
+from dplint.libraries.loops import PREPARERS, Preparer
+from dplint.pipeline.data.datasets import datasets_in
+from dplint.pipeline.data.library import flattened, is_a
+from dplint.pipeline.data.loaders import Loader, loader_of
+from dplint.pipeline.data.preparers import prepared, preparer_of, splits
+from dplint.pipeline.data.samplers import samplers_of
+from dplint.pipeline.options.cases import taking
+from dplint.pipeline.options.option_cases import option_cases
+from dplint.pipeline.options.scenarios import together
+from dplint.pipeline.options.settings import branches_to
+from dplint.semantics.arguments import argument_values
+from dplint.semantics.callers import in_each_context
+from dplint.semantics.calls import called_names, method_frame, setup_frames
+from dplint.semantics.conditions import can_run, conditions_along
+from dplint.semantics.dependence import sources
+from dplint.semantics.reach import reach
+from dplint.semantics.tree import last_name
+from dplint.semantics.values import (
+    Conditions,
+    Constant,
+    Frame,
+    Instance,
+    Opaque,
+    Site,
+    Value,
+    is_always,
+    library_name,
+    may_coincide,
+    origin,
+    union,
+)
+
+if TYPE_CHECKING:
+    from dplint.semantics.analysis import Analysis
+
+_PREPARE_CODE = re.compile(
+    "|".join(rf"\b{word}\s*\(" for each in PREPARERS for word in each.calls.words)
+)
+_OWN_RANK = re.compile(r"(?i)(?:^|_)(?:rank|process_index)$")
+_RANK_COUNT = re.compile(r"(?i)world_?size|num_replicas|num_processes")
+_SPLITS_NOTHING = re.compile(r"\.(?:num_processes|batch_sampler)\s*=(?!=)")
+
+
+class SecondSplit(NamedTuple):
+    """`given`, an argument of the preparer's call, was split by rank at `split`."""
+
+    given: Site
+    preparer: Preparer
+    loader: Site
+    split: Site
+    certain: bool
+
+
+def second_splits(analysis: Analysis) -> Iterator[SecondSplit]:
+    for frame in analysis.frames_matching(_PREPARE_CODE):
+        for call in frame.calls():
+            preparer = preparer_of(call)
+            if preparer and not _is_undone(frame):
+                sites = in_each_context(call)
+                yield from (each for site in sites for each in _split_by(site, preparer))
+
+
+def _is_undone(frame: Frame) -> bool:
+    """Whether the function reaches into the prepared loader to take the second split out."""
+    stored = (name for name in frame.scope.bindings if not name.startswith("self."))
+    return frame.scope.may_mention(_SPLITS_NOTHING) and any(
+        name.endswith((".num_processes", ".batch_sampler")) for name in stored
+    )
+
+
+def _split_by(call: Site, preparer: Preparer) -> Iterator[SecondSplit]:
+    if not can_run(call) or not splits(call, preparer) or _is_for_one_process(call):
+        return
+    here = conditions_along(call)
+    for given in prepared(call):
+        for value, conditions in given.values().items():
+            for loader in flattened({value: conditions}):
+                made = origin(loader)
+                for split, when, proved in _first_splits(loader, preparer):
+                    holds = conditions | when | conditions_along(split)
+                    if made and may_coincide(holds, here) and _goes_with(split, loader, call):
+                        yield SecondSplit(given, preparer, made, split, proved and holds <= here)
+
+
+def _goes_with(sampler: Site, made: Value, call: Site) -> bool:
+    """False for `if sampler is None: prepare(loader)`, which the conditions' text cannot tell."""
+    loader = loader_of(made)
+    given = option_cases(loader, "sampler") if loader else []
+    chosen = [each.scenario for each in given if each.value and origin(each.value) == sampler]
+    return not chosen or bool(together(chosen, taking(branches_to(call))))
+
+
+def _is_for_one_process(call: Site) -> bool:
+    return is_always(argument_values(call, "num_processes"), 1)
+
+
+def _first_splits(value: Value, preparer: Preparer) -> Iterator[tuple[Site, Conditions, bool]]:
+    """Each place that splits the loader, when it does, and whether that is proved."""
+    if isinstance(value, Opaque) and known.RANK_SHARDED_LOADERS.made(value.name):
+        if not preparer.looks_first:
+            yield value.site, frozenset(), True
+        return
+    loader = loader_of(value)
+    if loader is None:
+        return
+    direct = loader.values("sampler")
+    given = union([direct, loader.values("batch_sampler")])
+    for sampler in samplers_of(loader):
+        made, is_stock = origin(sampler), _is_distributed_sampler(sampler)
+        if made is None or (preparer.looks_first and any(map(_is_distributed_sampler, direct))):
+            continue
+        # Ray Train puts its own sampler in the place of the loader's.
+        if preparer is known.RAY or _has_one_replica(sampler):
+            continue
+        if is_stock or (isinstance(sampler, Instance) and _rank_split_in(sampler)):
+            yield made, given.get(sampler, frozenset()), is_stock
+    if not preparer.looks_first:
+        yield from ((each, frozenset(), False) for each in _dataset_splits(loader))
+
+
+def _is_distributed_sampler(value: Value) -> bool:
+    return is_a(value, libraries.DISTRIBUTED_SAMPLERS)
+
+
+def _has_one_replica(sampler: Value) -> bool:
+    made = origin(sampler)
+    is_stock = isinstance(sampler, Opaque)
+    counts = argument_values(made, "num_replicas", 1 if is_stock else None) if made else {}
+    return is_always(counts, 1)
+
+
+def _dataset_splits(loader: Loader) -> Iterator[Site]:
+    for site in sources(loader.sites("dataset"), into_calls=True):
+        if site.name in known.RANK_SPLITTERS.words:
+            if known.RANK_SPLITTERS.has_any(map(library_name, site.values())) and can_run(site):
+                yield site
+        elif _takes_a_share(site):
+            yield site
+    for dataset in datasets_in(loader.values("dataset")):
+        if dataset.is_stream and isinstance(dataset.made, Instance):
+            yield from filter(None, [_rank_split_in(dataset.made)])
+
+
+def _rank_split_in(made: Instance) -> Site | None:
+    """Where a sampler or a stream keeps only its rank's share."""
+    iterate = method_frame(made, "__iter__")
+    frames = [*setup_frames(made), *reach([iterate], depth=2)] if iterate else []
+    sites = (frame.at(node) for frame in frames for node in frame.scope.nodes)
+    return next(filter(_takes_a_share, sites), None)
+
+
+def _takes_a_share(site: Site) -> bool:
+    """`rows[rank::world_size]` in any spelling, `i % world_size == rank`, or a library's call."""
+    node = site.node
+    if isinstance(node, cst.Slice):
+        parts = [node.lower, node.step]
+    elif isinstance(node, cst.Comparison) and isinstance(node.left, cst.BinaryOperation):
+        is_turn = isinstance(node.left.operator, cst.Modulo)
+        parts = [node.comparisons[0].comparator, node.left.right if is_turn else None]
+    elif isinstance(node, cst.Call) and site.name in known.RANK_SHARDED_DATASETS.words:
+        if known.RANK_SHARDED_DATASETS.has_any(called_names(site)):
+            return can_run(site) and not is_always(argument_values(site, "world_size", 2), 1)
+        parts = [node, node]
+    elif isinstance(node, cst.Call) and site.name == "islice" and len(node.args) == 4:
+        parts = [node.args[1].value, node.args[3].value]
+    elif isinstance(node, cst.Call) and site.name in ("range", "arange") and len(node.args) == 3:
+        parts = [node.args[0].value, node.args[2].value]
+    else:
+        return False
+    index, count = parts
+    if index is None or count is None:
+        return False
+    return (
+        _is_from(site.at(index), _OWN_RANK)
+        and _is_from(site.at(count), _RANK_COUNT)
+        and can_run(site)
+    )
+
+
+def _is_from(site: Site, word: re.Pattern[str]) -> bool:
+    """A parameter that is left at a default such as `rank=0` is no rank."""
+    if all(isinstance(each, Constant) for each in site.values()):
+        return False
+    return any(word.search(last_name(each.node)) for each in sources([site], into_calls=False))

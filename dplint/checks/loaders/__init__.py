@@ -1,0 +1,1 @@
+"""Which arguments a loader is given."""

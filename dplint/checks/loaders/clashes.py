@@ -1,0 +1,201 @@
+"""Arguments that `DataLoader` refuses to take together, on a branch that can be taken."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from itertools import product
+from typing import NamedTuple
+
+import libcst as cst
+
+from dplint import libraries
+from dplint.libraries import options
+from dplint.pipeline import hints
+from dplint.pipeline.data.loaders import Loader
+from dplint.pipeline.options.option_cases import (
+    call_of,
+    is_in_test,
+    option_cases,
+    scenarios_building,
+)
+from dplint.pipeline.options.scenarios import (
+    TRUE,
+    Basis,
+    Case,
+    Scenario,
+    Spelling,
+    Test,
+    equals,
+    passing,
+    subjects,
+    together,
+)
+from dplint.semantics.arguments import argument_values, given_to
+from dplint.semantics.classes import library_bases
+from dplint.semantics.tree import receiver
+from dplint.semantics.values import Constant, Instance, Opaque, Site, Value, is_always, library_name
+
+_MODE = re.compile(r"(?i)train|mode$|split|phase|stage|flag|test|eval|val(id|$)")
+_ASKS_ABOUT_STREAM = re.compile(r"(?i)isinstance|issubclass|hasattr|type\(|iter|stream|map_?style")
+_GIVEN = (Basis.FIXED, Basis.DEFAULT)
+
+
+class Clash(NamedTuple):
+    """`option` is set as in `first`, while `other`, as in `second`, rules that out."""
+
+    loader: Loader
+    option: str
+    other: str
+    first: Case
+    second: Case
+    certain: bool
+
+
+def clashes(loader: Loader) -> Iterator[Clash]:
+    for option, other in options.CLASHES:
+        is_suspect = loader.sites(option) and (other == "num_workers" or loader.sites(other))
+        if is_suspect and _may_rule_out(loader, other) and not _is_expected(loader):
+            found = list(_clashes(loader, option, other))
+            yield from sorted(found, key=lambda each: (not each.certain, not each.second.value))[:1]
+
+
+def _may_rule_out(loader: Loader, other: str) -> bool:
+    """A cheap look at the arguments that nearly every loader has."""
+    if other == "dataset":
+        return any(map(_is_stream, loader.sites(other))) or _stream_test(loader) is not None
+    if other == "batch_size":
+        return any(Constant(None) in site.evident_values() for site in loader.sites(other))
+    return other != "num_workers" or not loader.has_thread_workers
+
+
+def _is_expected(loader: Loader) -> bool:
+    call = call_of(loader)
+    blocks = ((p, child) for p, child in call.scope.ancestors(call.node) if isinstance(p, cst.Try))
+    handlers = (each for block, child in blocks if child is block.body for each in block.handlers)
+    caught = any(each.type and "ValueError" in call.at(each.type).code() for each in handlers)
+    return caught or is_in_test(loader.site)
+
+
+def _is_set(option: str) -> Test:
+    default = options.DEFAULTS[option]
+    return TRUE if default is False else equals(default).negated()
+
+
+def _ruling_out(loader: Loader, found: list[Case], other: str) -> list[Case]:
+    if other != "dataset":
+        tests = {"num_workers": equals(0), "batch_size": equals(None)}
+        return passing(found, tests.get(other) or _is_set(other))
+    if test := _stream_test(loader):
+        return [Case(test, Basis.FIXED, None)]
+    return [each._replace(basis=Basis.FIXED) for each in found if _is_stream_case(each)]
+
+
+def _clashes(loader: Loader, option: str, other: str) -> Iterator[Clash]:
+    firsts = passing(option_cases(loader, option), _is_set(option))
+    others = option_cases(loader, other) if firsts else []
+    seconds = _ruling_out(loader, others, other)
+    pairs = [
+        (first, second, both)
+        for first, second in product(firsts, seconds)
+        if _is_blamed(option, first, other, second)
+        for both in together([first.scenario], [second.scenario])
+    ]
+    built = scenarios_building(loader) if pairs else []
+    decisive = {name for each in [*built, *(c.scenario for c in others)] for name in subjects(each)}
+    decisive.discard("__name__")
+    for first, second, both in pairs:
+        is_handed_in = other == "batch_sampler" and second.basis is Basis.SETTING
+        # Nothing can be tied to a sampler that is always there.
+        is_alone = not decisive and len(others) == 1 and other == "sampler" and second.value
+        if not (is_handed_in or is_alone) and _may_be_tied(
+            first, decisive | subjects(second.scenario)
+        ):
+            continue
+        ways = [way for way in built if together([way], [both])]
+        if other == "dataset" and not _stream_test(loader):
+            ways = [way for way in ways if not _asks_about_stream((way | both) - second.scenario)]
+        if ways:
+            needed = {each for each in both if not isinstance(each.subject, Spelling)}
+            certain = first.basis is second.basis is Basis.FIXED and all(map(needed.issubset, ways))
+            yield Clash(loader, option, other, first, second, certain)
+
+
+def _is_blamed(option: str, first: Case, other: str, second: Case) -> bool:
+    """Where both are handed through from the user, it is for the user to keep them apart."""
+    if other == "dataset":
+        return first.basis in _GIVEN
+    if option == "sampler" and other in subjects(second.scenario):
+        return False  # The code only wraps a batch sampler that the user gave.
+    if first.basis in _GIVEN and second.basis in _GIVEN:
+        return True
+    if first.basis is Basis.FIXED and second.basis is Basis.SETTING:
+        # With `shuffle` on, a sampler that the user may give can only be None.
+        is_unusable = option == "shuffle" and subjects(first.scenario) <= {"sampler"} - {other}
+        return other == "num_workers" or is_unusable
+    if first.basis is not Basis.SETTING or second.basis is not Basis.FIXED:
+        return False
+    # Whether to shuffle is not a question that a user connects with the number of GPUs.
+    made = library_name(second.value) if second.value else ""
+    return option == "batch_size" or (
+        option == "shuffle" and libraries.DISTRIBUTED_SAMPLERS.made(made)
+    )
+
+
+def _may_be_tied(first: Case, decisive: set[str]) -> bool:
+    """Two tests, such as `distributed` and `world_size > 1`, may ask the same in other words."""
+    own = subjects(first.scenario) - decisive
+    if first.basis is not Basis.FIXED:
+        own = {name for name in own if not name.isidentifier() or hints.DISTRIBUTED.search(name)}
+    return not all(map(_is_mode, own))
+
+
+def _is_mode(name: str) -> bool:
+    return name.isidentifier() and bool(_MODE.search(name)) and not hints.DISTRIBUTED.search(name)
+
+
+def _asks_about_stream(scenario: Scenario) -> bool:
+    return any(_ASKS_ABOUT_STREAM.search(name) for name in subjects(scenario))
+
+
+def _stream_test(loader: Loader) -> Site | None:
+    """`isinstance(dataset, IterableDataset)`, if the loader is built where that holds."""
+    call = call_of(loader)
+    tests = [call.at(test) for test, outcome in call.scope.guards_of(call.node) if outcome]
+    for test in tests:
+        node = test.node
+        if isinstance(node, cst.BooleanOperation) and isinstance(node.operator, cst.And):
+            tests += (test.at(node.left), test.at(node.right))
+        given = given_to(test) if test.name == "isinstance" else []
+        if (
+            len(given) == 2
+            and given[0].code() in map(Site.code, loader.sites("dataset"))
+            and options.UNSHUFFLED_STREAMS.has_any(map(library_name, given[1].values()))
+        ):
+            return test
+    return None
+
+
+def _is_stream_case(case: Case) -> bool:
+    if case.value:
+        return _is_stream_value(case.value)
+    return all(map(_is_stream_value, case.site.values()))
+
+
+def _is_stream(site: Site) -> bool:
+    return any(map(_is_stream_value, site.values()))
+
+
+def _is_stream_value(value: Value) -> bool:
+    if isinstance(value, Instance):
+        return options.UNSHUFFLED_STREAMS.has_any(library_bases(value.cls))
+    if not isinstance(value, Opaque) or not value.name:
+        return False
+    call, owner = value.site, receiver(value.site.node)
+    if options.STREAMING_ON_REQUEST.made(value.name):
+        return is_always(argument_values(call, "streaming"), True)
+    if owner and call.name in options.STREAM_METHODS:
+        earlier = [each for each in call.at(owner).values() if each != value]
+        names = (each for each in earlier if len(library_name(each)) < len(value.name))
+        return any(map(_is_stream_value, names))
+    return options.LIBRARY_STREAMS.made(value.name)

@@ -1,0 +1,140 @@
+"""Evaluation loaders that leave out their last samples."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import libcst as cst
+
+from dplint import libraries
+from dplint.checks.loaders.held_out import evaluations_of, is_training
+from dplint.pipeline import hints
+from dplint.pipeline.data.datasets import datasets_in
+from dplint.pipeline.data.loaders import Loader
+from dplint.pipeline.data.samplers import samplers_of
+from dplint.pipeline.loops.passes import Usage, usage_of
+from dplint.pipeline.loops.roles import Role
+from dplint.pipeline.options.cases import cases, of_choices
+from dplint.pipeline.options.option_cases import is_in_test, option_cases, scenarios_building
+from dplint.pipeline.options.scenarios import (
+    ANYWAY,
+    TRUE,
+    Basis,
+    Case,
+    Scenario,
+    equals,
+    passing,
+    subjects,
+    together,
+)
+from dplint.semantics.arguments import argument, argument_sites, arguments_of
+from dplint.semantics.calls import called_names
+from dplint.semantics.control import is_endless
+from dplint.semantics.dependence import sources
+from dplint.semantics.flow import Act
+from dplint.semantics.tree import walk
+from dplint.semantics.values import Opaque, Site, library_name, origin
+
+_ASKED_FOR = re.compile(r"(?i)drop|last")
+
+
+class DroppedTail(NamedTuple):
+    """`sampler` is the one that drops, if the loader itself does not."""
+
+    loader: Loader
+    cause: Case
+    sampler: Site | None
+    evaluation: Site | None
+    certain: bool
+    is_shared: bool
+
+
+def dropped_tails(loader: Loader) -> Iterator[DroppedTail]:
+    found = [(case, sampler) for case, sampler in dropping(loader) if not _is_asked_for(case)]
+    if not found or any(map(is_in_test, loader.site.stack())):
+        return
+    usage = usage_of(loader)
+    evaluations = list(evaluations_of(usage))
+    if not evaluations or _is_never_finished(usage) or _scores_tail_elsewhere(usage):
+        return
+    built = scenarios_building(loader)
+    batched = _with_a_tail(option_cases(loader, "batch_size"), loader.sites("batch_size"))
+    for scenario, reason in evaluations:
+        for case, sampler in found:
+            sizes = _sampler_batches(sampler) if sampler else batched
+            if not all(map(is_training, together([scenario], [case.scenario], built, sizes))):
+                is_used = usage.role is Role.EVALUATION and bool(usage.consumers)
+                is_fixed = case.basis is Basis.FIXED and not subjects(case.scenario)
+                where = reason or next(iter(usage.consumers), None)
+                yield DroppedTail(loader, case, sampler, where, is_used and is_fixed, bool(reason))
+
+
+def _with_a_tail(sizes: list[Case], written: list[Site]) -> list[Scenario]:
+    """Batches of one sample leave nothing over, and nor does one batch of them all."""
+    found = passing(sizes, equals(1).negated())
+    lengths = [c for c in found if c.site.name == "len" and not hints.DEVICE.search(c.site.code())]
+    parts = sources(written, into_calls=False, skip=lambda node: isinstance(node, cst.Arg))
+    is_scaled = lengths and any(isinstance(each.node, cst.BinaryOperation) for each in parts)
+    return [each.scenario for each in found if is_scaled or each not in lengths]
+
+
+def _sampler_batches(sampler: Site) -> list[Scenario]:
+    position = 1 if libraries.BATCH_SAMPLERS.has_any(called_names(sampler)) else None
+    written = argument_sites(sampler, "batch_size", position)
+    sizes = [case for each in written for case in cases(each)]
+    return _with_a_tail(sizes, written) if written else [ANYWAY]
+
+
+def dropping(loader: Loader) -> list[tuple[Case, Site | None]]:
+    """The ways in which `drop_last` is on, for the loader or for one of its samplers."""
+    found: list[tuple[Case, Site | None]] = []
+    if loader.sites("drop_last"):
+        found += ((case, None) for case in passing(option_cases(loader, "drop_last"), TRUE))
+    for sampler in samplers_of(loader) + list(loader.values("batch_sampler")):
+        made = origin(sampler)
+        if made is None or (isinstance(sampler, Opaque) and not sampler.name):
+            continue
+        is_batcher = libraries.BATCH_SAMPLERS.made(library_name(sampler))
+        choices = argument(arguments_of(made), "drop_last", 2 if is_batcher else None)
+        if any(isinstance(source, Site) for source, _ in choices):
+            chosen = [
+                case.scenario
+                for name in ("sampler", "batch_sampler")
+                for case in option_cases(loader, name)
+                if case.value and origin(case.value) == made
+            ]
+            given = passing(of_choices(choices, made), TRUE)
+            found += ((each, made) for case in given for each in case.under(chosen))
+    return [each for each in dict.fromkeys(found) if each[0].basis is not Basis.UNKNOWN]
+
+
+def _is_asked_for(case: Case) -> bool:
+    """A `drop_last` setting that is handed through does what its user asks."""
+    return case.basis is not Basis.DEFAULT and any(map(_ASKED_FOR.search, subjects(case.scenario)))
+
+
+def _is_never_finished(usage: Usage) -> bool:
+    """A loader that is only read with `next`, or whose stream is endless, has no last batch."""
+    names = [each.name for each in usage.consumers]
+    if names and all(name in ("next", "__next__") for name in names):
+        return True
+    streams = (each for each in datasets_in(usage.loader.values("dataset")) if each.is_stream)
+    scopes = (frame.scope for stream in streams for frame in stream.generators[:1])
+    return any(
+        is_endless(loop) and not any(isinstance(n, cst.Break | cst.Return) for n in walk(loop))
+        for scope in scopes
+        for loop in scope.all(cst.While)
+    )
+
+
+def _scores_tail_elsewhere(usage: Usage) -> bool:
+    """Whether a `Subset` is made of `loader.dataset`."""
+    touched = (site for act, site in usage.uses if act is Act.TOUCHED and site.name == "dataset")
+    return any(
+        site in sources(argument_sites(call, "dataset", 0), into_calls=False)
+        for site in touched
+        for call in site.frame.calls()
+        if call.name in libraries.SUBSETS.words and libraries.SUBSETS.has_any(called_names(call))
+    )

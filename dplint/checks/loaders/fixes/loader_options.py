@@ -1,0 +1,133 @@
+"""Change the value of one of a loader's arguments."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+import libcst as cst
+
+from dplint.checks.loaders.clashes import Clash
+from dplint.checks.loaders.dropped_tails import DroppedTail, dropped_tails, dropping
+from dplint.editing.editor import Editor, text_of
+from dplint.libraries import options
+from dplint.pipeline.data.loaders import Loader
+from dplint.pipeline.options.option_cases import option_cases
+from dplint.pipeline.options.scenarios import equals, passing
+from dplint.safety.accounting import Verdict, account, inert, quoted
+from dplint.safety.holdings import loaders_made_by
+from dplint.semantics.tree import walk
+from dplint.semantics.uses import Use
+from dplint.semantics.values import Site
+from dplint.source.edits import Fix, NoFixError
+
+_ATOMS = (cst.Name, cst.Attribute, cst.Subscript, cst.Call, cst.BaseNumber, cst.BaseString)
+
+
+def tie_options(clash: Clash) -> Fix:
+    """The option keeps its value wherever the loader could be built before."""
+    loader, option, other = clash.loader, clash.option, clash.other
+    if other == "dataset":
+        raise NoFixError("a stream must order and split its samples itself")
+    if other != "num_workers" and (option, other) != ("shuffle", "sampler"):
+        raise NoFixError("which of the two arguments is meant cannot be told")
+    if not loader.sites(other):
+        raise NoFixError("the number of workers is for you to choose")
+    value, decider = _side_by_side(loader, option, other)
+    editor, is_true = Editor(), value.code() == "True"
+    _require_taken_together(editor, loader, value, other)
+    if other == "sampler" and not _may_be_none(loader, decider):
+        editor.replace(value, "False")
+        if not is_true:
+            editor.guess("the sampler gives the order that is wanted")
+        return editor.done("Leave the order to the sampler")
+    if not _can_be_repeated(decider):
+        raise NoFixError(f"the value of `{other}` would be computed twice")
+    test = f"{_operand(decider)} {'is None' if other == 'sampler' else '> 0'}"
+    off = options.DEFAULTS[option]
+    if fallback := _value_without_workers(value, decider):
+        editor.replace(fallback, str(off))
+    elif off is not False:
+        editor.replace(value, f"{_operand(value)} if {test} else {off}")
+    else:
+        editor.replace(value, test if is_true else f"{_operand(value)} and {test}")
+    return editor.done(f"Tie `{option}` to `{other}`")
+
+
+def _require_taken_together(editor: Editor, loader: Loader, value: Site, other: str) -> None:
+    """A dict of options is only spread into loaders, so nothing overrides one of the two."""
+    holder = value.at(_holder(value))
+    is_direct = holder.node is loader.site.node or holder.name == "__init__"
+
+    def spread(use: Use) -> Verdict:
+        argument = use.site.scope.parent_of(use.holder.site.node)
+        is_spread = isinstance(argument, cst.Arg) and argument.star == "**"
+        return () if is_spread and loaders_made_by(use.site) else None
+
+    def overridden(use: Use) -> Verdict:
+        if re.search(rf"""["']{other}["']\s*[]:]|\b{other}=""", use.site.code()):
+            raise NoFixError(f"{quoted(use.site)} gives `{other}` another value")
+        return None
+
+    starts = [] if is_direct else [holder]
+    account(editor, starts, [inert, spread, overridden], f"{{}} does not change `{other}`")
+
+
+def _value_without_workers(value: Site, decider: Site) -> Site | None:
+    """`b` in `a if workers > 0 else b`, which is where the clash lies."""
+    node, workers = value.node, decider.code()
+    tests = {workers, *(f"{workers} {each}" for each in ("> 0", ">= 1", "!= 0"))}
+    if not isinstance(node, cst.IfExp):
+        return None
+    test = value.at(node.test).code().strip("()")
+    is_reversed = test in (f"{workers} == 0", f"not {workers}")
+    return value.at(node.orelse) if test in tests else value.at(node.body) if is_reversed else None
+
+
+def _side_by_side(loader: Loader, option: str, other: str) -> tuple[Site, Site]:
+    """The two values, if one call or one dict holds both, so that each can name the other."""
+    values, deciders = loader.sites(option), loader.sites(other)
+    if len(values) == len(deciders) == 1:
+        [value], [decider] = values, deciders
+        if value.frame is decider.frame and _holder(value) is _holder(decider):
+            is_direct = _holder(value) is loader.site.node or other == "num_workers"
+            if is_direct or value.scope.name == "__init__":
+                return value, decider
+    raise NoFixError("the two arguments are not written side by side")
+
+
+def _holder(value: Site) -> cst.CSTNode:
+    parents = [parent for parent, _ in value.scope.ancestors(value.node)]
+    return parents[1] if isinstance(parents[0], cst.Arg | cst.DictElement) else value.node
+
+
+def _may_be_none(loader: Loader, sampler: Site) -> bool:
+    """A variable may be None for a caller that is not the one in hand."""
+    is_made_here = isinstance(sampler.node, cst.Call) and sampler.name[:1].isupper()
+    return not is_made_here or bool(passing(option_cases(loader, "sampler"), equals(None)))
+
+
+def _can_be_repeated(site: Site) -> bool:
+    calls = (site.at(node) for node in walk(site.node) if isinstance(node, cst.Call))
+    return all(call.name in ("int", "min", "max", "get", "getattr", "cpu_count") for call in calls)
+
+
+def _operand(site: Site) -> str:
+    is_atom = isinstance(site.node, _ATOMS) or getattr(site.node, "lpar", None)
+    return text_of(site) if is_atom else f"({text_of(site)})"
+
+
+def keep_last_batch(tails: Sequence[DroppedTail], all_loaders: Sequence[Loader]) -> Fix:
+    editor, causes = Editor(), {tail.cause.site.node: tail.cause.site for tail in tails}
+    if any(tail.sampler for tail in tails):
+        raise NoFixError("a sampler drops the samples, and may repeat others if it does not")
+    if any(site.code() != "True" for site in causes.values()):
+        raise NoFixError("`drop_last` is computed, and not a plain `True`")
+    others = (each for each in all_loaders if not any(dropped_tails(each)))
+    is_shared = any(case.site.node in causes for each in others for case, _ in dropping(each))
+    if is_shared or any(tail.is_shared for tail in tails):
+        raise NoFixError("the same `drop_last` also serves a loader that is not for evaluation")
+    editor.guess("the model and the evaluation code accept a smaller last batch")
+    for site in causes.values():
+        editor.replace(site, "False")
+    return editor.done("Keep the last batch")

@@ -1,0 +1,159 @@
+"""Divide by the length of the sampler."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import libcst as cst
+
+from dplint import libraries
+from dplint.checks.loaders.subset_counts import Miscount, holder_of
+from dplint.editing.editor import Editor, text_of
+from dplint.pipeline.data.datasets import datasets_of
+from dplint.pipeline.data.loaders import loader_of
+from dplint.pipeline.data.samplers import Order, orders_of
+from dplint.safety.accounting import (
+    Verdict,
+    account,
+    is_report,
+    members,
+    possible_values,
+    require_none,
+)
+from dplint.safety.data import require_tables
+from dplint.safety.passes import loader_uses
+from dplint.safety.results import combined_with, is_percent, reported
+from dplint.semantics.arguments import given_to
+from dplint.semantics.bindings import Kind
+from dplint.semantics.dependence import sources
+from dplint.semantics.flow import Holder
+from dplint.semantics.references import anywhere
+from dplint.semantics.tree import dotted, walk
+from dplint.semantics.uses import How, Use, bound
+from dplint.semantics.values import Constant, Site, Value, library_name
+from dplint.source.edits import Fix, NoFixError
+
+_ASSUMPTION = "{} does not make up for the wrong count already"
+_KEEPS_SCALE = frozenset(
+    {"float", "round", "str", "format", "item", "cpu", "numpy", "double", "tensor", "array"}
+    | {"max", "min", "mean", "median", "std", "len", "list", "tuple", "dict", "sorted", "append"}
+)
+
+
+def count_by_sampler(found: Miscount) -> Fix:
+    editor, length = Editor(), found.length
+    measured = length.at(cst.ensure_type(length.node, cst.Call).args[0].value)
+    is_inline = found.division.scope.is_inside(length.node, found.division.node)
+    holder = holder_of(measured, found.loader)
+    if holder is None and is_inline and found.looped.frame is length.frame:
+        holder = found.looped
+    if holder is None:
+        raise NoFixError("the loader is not at hand where the length is taken")
+    if not is_inline:
+        editor.guess("the other uses of the length also mean the samples that the loader gives")
+    for value in possible_values(anywhere(holder)):
+        loader = loader_of(value)
+        if loader and Order.BY_RANK in orders_of(loader):
+            raise NoFixError("the same code also counts for a loader that is split by rank")
+        if loader and any(each.is_stream for each in datasets_of(loader)):
+            raise NoFixError("the same code also counts for a stream, whose sampler has no length")
+        if loader is None or not all(map(_is_counted_alike, loader.values("sampler"))):
+            editor.guess("every loader that comes here has a sampler as long as its pass")
+        elif not loader.sites("sampler"):
+            require_tables(editor, loader, "{} is no stream")
+        if loader:
+            parts = members("dataset", "sampler")
+            loader_uses(editor, loader.site, "{} leaves the loader its sampler", parts)
+    _require_uncorrected(editor, anywhere(found.division), found.looped)
+    for each in (measured, *(_shown_beside(length) if is_inline else ())):
+        editor.replace(each, f"{text_of(holder)}.sampler")
+    return editor.done("Divide by the length of the sampler")
+
+
+def _shown_beside(length: Site) -> Iterator[Site]:
+    """The same length in the same message, as in `9/20 (45%)`."""
+    scope = length.scope
+    reports = (length.at(n) for n, _ in scope.ancestors(length.node) if is_report(length.at(n)))
+    for part in (length.at(n) for report in reports for n in walk(report.node)):
+        is_shown = isinstance(scope.parent_of(part.node), cst.Arg | cst.FormattedStringExpression)
+        if is_shown and part.node is not length.node and part.node.deep_equals(length.node):
+            yield given_to(part)[0]
+
+
+def _is_counted_alike(sampler: Value) -> bool:
+    return sampler == Constant(None) or libraries.SUBSET_SAMPLERS.made(library_name(sampler))
+
+
+def _require_uncorrected(editor: Editor, division: Site, looped: Site) -> None:
+    """No other factor makes up for the wrong count, before the division or after it."""
+    node, scope = division.node, division.scope
+    total: cst.BaseExpression
+    if isinstance(node, cst.AugAssign):
+        update = next(each for each in scope.all_bindings if each.target is node.target)
+        total, starts = node.target, list(bound(Holder(division.at(node.value)), update))
+    else:
+        total, starts = cst.ensure_type(node, cst.BinaryOperation).left, [Holder(division)]
+    require_none(editor, _factors(division.at(total), looped), _ASSUMPTION)
+
+    def compared(use: Use) -> Verdict:
+        """With other results, as when the best model is kept."""
+        if use.how is How.OPERAND and isinstance(use.site.node, cst.Comparison):
+            sides = [use.site.node.left, *(each.comparator for each in use.site.node.comparisons)]
+            others = [use.site.at(each) for each in sides if each is not use.holder.site.node]
+            is_alike = (any(s.node is node for s in sources([each])) for each in others)
+            return () if all(is_alike) else None
+        return None
+
+    def by_itself(use: Use) -> Verdict:
+        """Shares of the whole that are added up, as over folds, were rightly divided by it."""
+        is_added = isinstance(use.site.node, cst.AugAssign) and use.site != division
+        is_added |= use.how in (How.PASSED, How.CALLED) and use.site.name not in _KEEPS_SCALE
+        return None if is_added else combined_with(is_percent)(use)
+
+    judges = [reported, compared, by_itself]
+    account(editor, (each for each in starts if isinstance(each, Holder)), judges, _ASSUMPTION)
+
+
+def _factors(total: Site, looped: Site) -> Iterator[Site]:
+    """What goes into the total other than in the one loop that sums over the loader."""
+    scope = total.scope
+    loops = [
+        p for p, _ in scope.ancestors(looped.node) if isinstance(p, cst.For) or hasattr(p, "for_in")
+    ]
+
+    def is_the_sum(node: cst.CSTNode) -> bool:
+        return bool(loops) and scope.is_inside(node, loops[0])
+
+    if loops and scope.loops_around(loops[0]) != scope.loops_around(total.node):
+        is_running = scope.is_inside(total.node, loops[0])
+        yield from [total.at(scope.step_of(total.node) or total.node)] * (not is_running)
+    added = [
+        b.value
+        for b in (b for n in walk(total.node) for b in scope.bindings.get(dotted(n), ()))
+        if is_the_sum(b.target) and b.value
+    ]
+    for site in (s for each in added for s in [total.at(each)] if _is_a_size(s)):
+        yield site
+    for site in sources([total], into_calls=False, skip=is_the_sum):
+        node = site.node
+        if isinstance(node, cst.BinaryOperation):
+            yield from [site] * (not any(map(is_percent, map(site.at, (node.left, node.right)))))
+        elif isinstance(scope.parent_of(node), cst.AugAssign) and site != total:
+            yield site
+    inside = (each for name in scope.bindings.values() for each in name if is_the_sum(each.target))
+    for binding in (each for each in inside if each.kind is Kind.AUGMENTED and each.value):
+        for part in map(total.at, walk(binding.value or binding.target)):
+            if isinstance(part.node, cst.BinaryOperation) and _is_scaled(part):
+                yield part
+
+
+def _is_a_size(site: Site) -> bool:
+    return site.name in ("size", "shape", "len", "batch_size")
+
+
+def _is_scaled(operation: Site) -> bool:
+    """By anything but the size of the batch."""
+    node = cst.ensure_type(operation.node, cst.BinaryOperation)
+    sides = [operation.at(each) for each in (node.left, node.right)]
+    is_by_size = any(map(_is_a_size, sides))
+    return isinstance(node.operator, cst.Multiply | cst.Divide) and not is_by_size

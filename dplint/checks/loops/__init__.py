@@ -1,0 +1,1 @@
+"""How a loader is passed over."""

@@ -1,0 +1,72 @@
+"""Loaders that are given to `itertools.cycle`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+import libcst as cst
+
+from dplint import libraries
+from dplint.pipeline.data.samplers import Order, orders_of
+from dplint.pipeline.loops.batch_sources import Source, names_loaders, source_at, source_behind
+from dplint.semantics.arguments import given_to
+from dplint.semantics.conditions import can_run
+from dplint.semantics.containers import elements
+from dplint.semantics.patterns import use_pattern
+from dplint.semantics.tree import receiver
+from dplint.semantics.values import Site, library_name
+
+if TYPE_CHECKING:
+    from dplint.semantics.analysis import Analysis
+
+
+class CycledLoader(NamedTuple):
+    """`function` names `cycle` in `call`. `cycled` is None where it is mapped over loaders."""
+
+    call: Site
+    function: Site
+    cycled: Site | None
+    source: Source
+
+    @property
+    def certain(self) -> bool:
+        """Whether a new order is proved to be lost, and not only memory."""
+        orders = [orders_of(each) for each in self.source.loaders]
+        shuffled = {Order.RANDOM, Order.BY_RANK}
+        return self.source.proved and bool(orders) and all(each & shuffled for each in orders)
+
+
+def cycled_loaders(analysis: Analysis) -> Iterator[CycledLoader]:
+    names = analysis.module.names_for("cycle")
+    for frame in analysis.frames_matching(use_pattern(*names)):
+        reads = (frame.at(n) for name in names for n in frame.scope.reads_by_word.get(name, ()))
+        for function in reads:
+            is_cycle = all(library_name(each) in libraries.CYCLES for each in function.values())
+            if is_cycle and can_run(function) and (found := _applied(function)):
+                yield found
+
+
+def _applied(function: Site) -> CycledLoader | None:
+    scope = function.scope
+    parent = scope.parent_of(function.node)
+    node = scope.parent_of(parent) if isinstance(parent, cst.Arg) else parent
+    if not isinstance(node, cst.Call) or not node.args:
+        return None
+    call = function.at(node)
+    given = given_to(call)
+    if node.func is function.node:
+        source = source_behind(given[0])
+        return CycledLoader(call, function, given[0], source) if source else None
+    if call.name == "map" and len(given) == 2 and given[0] == function:
+        source = _source_among(given[1])
+        return CycledLoader(call, function, None, source) if source else None
+    return None
+
+
+def _source_among(group: Site) -> Source | None:
+    members = [each for each, _ in elements(group.values()) if isinstance(each, Site)]
+    if members:
+        return next(filter(None, map(source_at, members)), None)
+    holder = receiver(group.node) if group.name == "values" else group.node
+    return Source() if holder and names_loaders(holder) else None

@@ -1,0 +1,288 @@
+"""Give a loop the iterator that it needs: one that goes on, or one that begins anew."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import libcst as cst
+
+from dplint.checks.loops.cycles import CycledLoader
+from dplint.checks.loops.exhaustion import SpentIterator
+from dplint.checks.loops.fixes.endless import endless_generator
+from dplint.checks.loops.fixes.restart_safety import require_fresh_passes
+from dplint.checks.loops.peeks import peeks, taken_from
+from dplint.checks.loops.restarts import Restart
+from dplint.editing.editor import Editor, statement_of, text_of
+from dplint.editing.imports import RUNTIME, import_name
+from dplint.editing.names import fresh_name
+from dplint.pipeline.loops.batch_sources import Source, source_at
+from dplint.pipeline.loops.roles import evaluates
+from dplint.pipeline.loops.rounds import counts_epochs, lies_in
+from dplint.safety.accounting import account, inert, possible_values, require_none
+from dplint.safety.batches import changes_in_place
+from dplint.safety.data import is_table
+from dplint.safety.effects import Does, carried_reads, effects_in, sites_of
+from dplint.safety.passes import body_of, passing, steps_among
+from dplint.safety.resuming import loops_over, require_no_resuming
+from dplint.safety.steps import require_any_order_will_do, require_plain_step
+from dplint.safety.training import schedules
+from dplint.semantics.arguments import given_to
+from dplint.semantics.calls import called_names
+from dplint.semantics.conditions import truth_of
+from dplint.semantics.dependence import sources
+from dplint.semantics.flow import Holder
+from dplint.semantics.names import definitions, free_reads
+from dplint.semantics.references import anywhere
+from dplint.semantics.tree import dotted, receiver, walk
+from dplint.semantics.values import Site
+from dplint.source.edits import Fix, NoFixError
+
+_REPLAYED = "{} does not need the same batches in every pass"
+
+
+def repeat_instead_of_cycle(found: CycledLoader) -> Fix:
+    proof, cycled, inner = Editor(), found.cycled, None
+    if cycled and not source_at(cycled):
+        inner = _argument_of_iter(cycled)
+        if inner is None or not source_at(inner):
+            raise NoFixError("`cycle` is given an iterator, which cannot be begun again")
+    require_fresh_passes(proof, inner or cycled or given_to(found.call)[1], found.source)
+    if cycled:
+        uses = account(proof, [Holder(anywhere(found.call), (), True)], [inert, passing], _REPLAYED)
+        require_any_order_will_do(proof, uses, is_endless=True)
+        for step in steps_among(uses):
+            require_no_resuming(proof, body_of(step))
+            _require_no_use_of_the_replay(proof, step)
+        evaluations = (each for each in steps_among(uses) if evaluates(each))
+        require_none(proof, evaluations, _REPLAYED)
+
+    def rewritten(name_in: Callable[[Editor], str], message: str) -> Fix:
+        editor = Editor(proof)
+        if cycled and inner:
+            editor.replace(cycled, text_of(inner))
+        editor.replace(found.function, name_in(editor))
+        return editor.done(message)
+
+    fix = rewritten(
+        lambda editor: import_name(editor, found.call, RUNTIME, "repeat"),
+        "Use `repeat`, which begins a new pass each time",
+    )
+    generator = partial(endless_generator, use=found.call, source=found.source)
+    return fix.or_else(partial(rewritten, generator, "Begin a new pass each time"))
+
+
+def _require_no_use_of_the_replay(editor: Editor, step: Site) -> None:
+    """`cycle` keeps each batch with what was done to it, and reads no file a second time."""
+    region = body_of(step)
+    require_none(editor, changes_in_place(region), "{} need not last until the next pass")
+    loops = [body_of(each) for each in loops_over(editor, region)]
+    removals = (
+        each
+        for each in sites_of(effects_in(loops), Does.UNKNOWN)
+        if any(name.startswith(("os.", "shutil.", "subprocess.")) for name in called_names(each))
+    )
+    require_none(editor, removals, "{} leaves the data where it is")
+
+
+def keep_one_iterator(found: Restart) -> Fix:
+    editor, (take, start, subject), loop = Editor(), found.peek, found.loop
+    scope = take.scope
+    if loop is None or not lies_in(take, loop) or not isinstance(loop.node, cst.For | cst.While):
+        raise NoFixError("the loop over the steps is not a statement of the same function")
+    if taken_from(take.node) is not start.node or _argument_of_iter(start) != subject:
+        raise NoFixError("the batch is not taken by a plain `next(iter(loader))`")
+    if scope.is_in_handler(take.node):
+        raise NoFixError("another iterator has to be renewed")
+    if not dotted(subject.node) or _is_assigned_in(subject, loop):
+        raise NoFixError("the loader has no name before the loop")
+    if scope.guards_of(take.node) != scope.guards_of(loop.node):
+        editor.guess("the loader exists whenever the loop runs")
+    loaders = found.source.loaders
+    if any(each.switches("persistent_workers") for each in loaders):
+        editor.guess("nothing else passes over the loader during the loop")
+    ahead_of = _loop_that_keeps(editor, found, loop)
+    require_fresh_passes(editor, subject, found.source, during=loop)
+    _require_one_pass_will_do(editor, found, loop)
+    if not _full_batches(found.source):
+        editor.guess("the loop can take the short batch at the end of a pass")
+    # Of the loader's whole name, since fixes for two loaders do not see each other.
+    name = fresh_name(dotted(subject.node).replace(".", "_").removeprefix("self_") + "_iter", loop)
+
+    def rewritten(name_in: Callable[[Editor], str]) -> Fix:
+        own = Editor(editor)
+        own.insert_before(ahead_of, [f"{name} = {name_in(own)}({text_of(subject)})"])
+        if receiver(take.node):
+            own.replace(take, f"next({name})")
+        else:
+            own.replace(start, name)
+        return own.done("Make one iterator before the loop")
+
+    fix = rewritten(lambda own: import_name(own, ahead_of, RUNTIME, "repeat"))
+    return fix.or_else(
+        partial(rewritten, partial(endless_generator, use=ahead_of, source=found.source))
+    )
+
+
+def _loop_that_keeps(editor: Editor, found: Restart, loop: Site) -> Site:
+    """Without shuffling, an iterator for each epoch would give the same first batches."""
+    scope = loop.scope
+    outer = [loop.at(each) for each in scope.loops_around(loop.node)]
+    if not outer or not found.repeats_one_batch:
+        return loop
+    subjects = (each.subject for each in peeks(loop.analysis) if lies_in(each.take, loop))
+    is_steady = not any(_is_assigned_in(each, outer[0]) for each in subjects)
+    is_steady &= scope.guards_of(loop.node) == scope.guards_of(outer[0].node)
+    if is_steady and counts_epochs(outer[0]) and isinstance(outer[0].node, cst.For | cst.While):
+        return outer[0]
+    editor.guess("each round of the outer loop may begin at the first batch")
+    return loop
+
+
+def _full_batches(source: Source) -> bool:
+    drops = [set(map(truth_of, each.values("drop_last"))) for each in source.loaders]
+    return bool(drops) and all(each == {True} for each in drops)
+
+
+def _require_one_pass_will_do(editor: Editor, found: Restart, loop: Site) -> None:
+    """Each step had a pass of its own, which saw all that the loop had done by then."""
+    take = found.peek.take
+    if any(each.switches("num_workers") for each in found.source.loaders):
+        editor.guess("nothing that the workers read changes during the loop")
+    if not found.trains_on_it:
+        editor.guess("the loop is not meant to look at the same batch each time")
+    checks = (loop.at(each.test) for each in loop.scope.all(cst.Assert))
+    results = (c for c in checks if not c.is_inside(loop) and take in sources([c]))
+    require_none(editor, results, "{} does not test that one batch can be overfitted")
+    require_no_resuming(editor, take)
+    others = [
+        peek
+        for peek in peeks(take.analysis)
+        if peek.take.node is not take.node and lies_in(peek.take, loop)
+    ]
+    require_plain_step(editor, loop, [take, *(each.take for each in others)], is_endless=True)
+    for other in others:
+        # Batches that are taken side by side may be pairs, so both must move on or neither.
+        source = source_at(other.subject)
+        name, guards = dotted(other.subject.node), loop.scope.guards_of(other.take.node)
+        is_plain = other.take.code() == f"next(iter({name}))" and name != dotted(
+            found.peek.subject.node
+        )
+        is_alike = (
+            is_plain
+            and source
+            and _full_batches(source)
+            and guards == loop.scope.guards_of(take.node)
+            and loop.scope.loops_around(other.take.node) == loop.scope.loops_around(take.node)
+        )
+        require_none(editor, [other.take] * (not is_alike), "{} need not line up with this batch")
+        if source:
+            require_fresh_passes(editor, other.subject, source)
+            if any(each.switches("num_workers") for each in source.loaders):
+                editor.guess("nothing that the workers read changes during the loop")
+
+
+def build_in_the_loop(found: SpentIterator) -> Fix:
+    editor, made, loop = Editor(), found.made, found.loop
+    scope, statement = made.scope, statement_of(made)
+    node = statement.node
+    if not isinstance(found.consumer.node, cst.For):
+        raise NoFixError("the pass is not made by a `for` loop")
+    if scope is not loop.scope or not isinstance(node, cst.Assign) or node.value is not made.node:
+        raise NoFixError("the iterator is not assigned in the function that holds the loop")
+    variable = dotted(node.targets[0].target)
+    if len(node.targets) > 1 or not variable.isidentifier() or len(scope.bindings[variable]) > 1:
+        raise NoFixError("the iterator's variable is assigned elsewhere too")
+    reads = [made.at(each) for each in scope.reads.get(variable, ())]
+    reads = [each for each in reads if not _shows_progress(each, found.consumer)]
+    is_shared = any(free_reads(variable, made.frame))
+    if len(reads) != 1 or not lies_in(reads[0], loop) or is_shared:
+        raise NoFixError("the iterator is used in more than one place")
+    parts = [made.at(each) for each in walk(made.node) if dotted(each)]
+    if any(_is_assigned_in(each, loop) or _is_replaced(each, loop) for each in parts):
+        raise NoFixError("what the iterator is made from changes before the pass")
+    if "\n" in text_of(statement) or "#" in _line_of(statement):
+        raise NoFixError("the statement spans lines or has a comment")
+    if scope.guards_of(node) != scope.guards_of(loop.node):
+        raise NoFixError("the iterator is made in another branch than the loop")
+    calls = [made.at(each) for each in walk(made.node) if isinstance(each, cst.Call)]
+    if not all(map(_only_wraps, calls)):
+        editor.guess("the calls that make the iterator can run once for each epoch")
+    if statement_of(reads[0]).node is not found.consumer.node and found.consumer.scope is scope:
+        raise NoFixError("the iterator reaches the pass through another variable")
+    _require_whole_new_passes(editor, found)
+    require_plain_step(editor, found.consumer, [], is_endless=False)
+    scheduled = schedules(effects_in([found.consumer.at(found.consumer.node.body)]))
+    require_none(editor, scheduled, "{} does not count on the present number of steps")
+    require_none(editor, _means_over_epochs(loop), "{} does not count on a single pass")
+    if not found.certain:
+        editor.guess("each epoch is meant to be a whole pass")
+    editor.remove_statement(statement)
+    editor.insert_before(statement_of(reads[0]), [text_of(statement)])
+    return editor.done("Make the iterator inside the loop")
+
+
+def _means_over_epochs(loop: Site) -> Iterator[Site]:
+    """A total of all epochs, divided by what does not grow with them."""
+    carried = {each.name for each in carried_reads(loop)}
+    for node in loop.scope.all(cst.BinaryOperation):
+        total, count = ({dotted(n) for n in walk(side)} for side in (node.left, node.right))
+        if isinstance(node.operator, cst.Divide) and total & carried and not count & carried:
+            yield loop.at(node)
+
+
+def _require_whole_new_passes(editor: Editor, found: SpentIterator) -> None:
+    """All that the iterator is made from can be passed over again, and no round goes on with it."""
+    made, consumer = found.made, found.consumer
+    inputs = [made]
+    for site in inputs:
+        if isinstance(site.node, cst.Call) and _only_wraps(site):
+            given = [site.at(each.value) for each in site.node.args if not each.keyword]
+            inputs += given[
+                site.name in ("map", "filter") : 1 if site.name == "enumerate" else None
+            ]
+        elif source := source_at(site):
+            require_fresh_passes(editor, site, source)
+        else:
+            is_known = all(map(is_table, possible_values(site))) and dotted(site.node)
+            require_none(editor, [site] * (not is_known), "{} can be passed over again")
+    around = (each for each, _ in consumer.scope.ancestors(consumer.node))
+    retries = (e for e in around if isinstance(e, cst.Try) and consumer.at(e).is_inside(found.loop))
+    leaves = (each for each in walk(consumer.node) if isinstance(each, cst.Break))
+    if any(retries) or any(leaves):
+        editor.guess("no round of the loop is meant to go on where the last one stopped")
+
+
+def _shows_progress(read: Site, consumer: Site) -> bool:
+    """`bar.set_description(...)`, during the pass."""
+    member = read.at(read.scope.parent_of(read.node) or read.node)
+    return read.is_inside(consumer) and member.is_called and member.name.startswith("set_")
+
+
+def _argument_of_iter(site: Site) -> Site | None:
+    node = site.node
+    is_iter = isinstance(node, cst.Call) and dotted(node.func) == "iter" and len(node.args) == 1
+    return site.at(cst.ensure_type(node, cst.Call).args[0].value) if is_iter else None
+
+
+def _is_assigned_in(variable: Site, loop: Site) -> bool:
+    names = (dotted(each) for each in walk(variable.node))
+    bound = (each for name in names for each in loop.scope.bindings.get(name, ()))
+    return any(loop.scope.is_inside(each.target, loop.node) for each in bound)
+
+
+def _is_replaced(variable: Site, loop: Site) -> bool:
+    """Whether the name means something else by the time of the loop."""
+    deleted = (dotted(n) for each in loop.scope.all(cst.Del) for n in walk(each.target))
+    if dotted(variable.node) in deleted:
+        return True
+    before = {each.binding for each in definitions(variable)}
+    return not before.issuperset(loop.scope.reaching(dotted(variable.node), loop.node)[0])
+
+
+def _line_of(statement: Site) -> str:
+    return statement.scope.module.source.lines[statement.scope.span(statement.node).start.row - 1]
+
+
+def _only_wraps(call: Site) -> bool:
+    return call.name in ("zip", "enumerate", "iter", "map", "filter", "chain", "tqdm", "len")

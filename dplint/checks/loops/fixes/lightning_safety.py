@@ -1,0 +1,87 @@
+"""Whether a Lightning job can do with training data whose end is not known in advance."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+
+import libcst as cst
+
+from dplint import libraries
+from dplint.editing.editor import Editor
+from dplint.libraries import effects as known
+from dplint.pipeline.data.library import flattened
+from dplint.safety import holdings
+from dplint.safety.accounting import Verdict, account, inert, refuse_any, require_none
+from dplint.safety.effects import Does, effects_in, sites_of
+from dplint.semantics.arguments import argument_values
+from dplint.semantics.calls import called_names
+from dplint.semantics.programs import frames_in, program_of, reads_named
+from dplint.semantics.uses import How, Use
+from dplint.semantics.values import Instance, Site, is_always, library_name, origin
+
+_HOOKS = re.compile(r"on_train_batch_end|dataloader_iter")
+_ASSUMPTION = "{} needs neither the loader itself, its length nor word of its last batch"
+
+
+def require_only_lightning_reads(editor: Editor, made: Site, handover: Site) -> None:
+    """`made` is the stream, or the loader over it."""
+
+    def handed_over(use: Use) -> Verdict:
+        if use.how is How.RETURNED:
+            return () if use.site.scope is handover.scope else None
+        is_given = use.how is How.PASSED and use.site.node is handover.node
+        return () if is_given else None
+
+    def set_up(use: Use) -> Verdict:
+        """The stream's own attributes are the same with any fetcher."""
+        is_member = use.how in (How.READ, How.STORED, How.CALLED) and not use.holder.path
+        is_stream = all(isinstance(each, Instance) for each in use.holder.site.values())
+        return () if is_member and is_stream and use.site.name != "__len__" else None
+
+    refuse_reads_of(handover, ["is_last_batch"], "{} would stay false in the last step")
+    account(editor, [made], [inert, handed_over, holdings.wrapped, set_up], _ASSUMPTION)
+    require_none(editor, _trainer_doubts(handover), _ASSUMPTION)
+    program = program_of(handover)
+    if program.mentions(re.compile("ckpt_path")):
+        editor.guess("a resumed run may begin a new episode")
+    hooks = (frame for frame in frames_in(program, handover, _HOOKS) if frame.scope.is_function)
+    require_none(editor, (each.at(each.scope.node) for each in hooks), _ASSUMPTION)
+
+
+def require_nothing_after_the_end(editor: Editor, inside: Site) -> None:
+    """What a generator does after its last `yield` will now follow the last step."""
+    for frame in (each for each in inside.frame.stack() if each.scope.all(cst.Yield)):
+        scope = frame.scope
+        last = max(scope.order[each] for each in scope.all(cst.Yield))
+        later = (n for n in scope.nodes[last:] if isinstance(n, cst.BaseSmallStatement))
+        effects = effects_in(frame.at(each) for each in later if not scope.loops_around(each))
+        require_none(editor, sites_of(effects, Does.WRITE), "the last step does not wait for {}")
+
+
+def _trainer_doubts(handover: Site) -> Iterator[Site]:
+    """What the program asks of its Trainer, or tells it, but for the things known not to matter."""
+    program = program_of(handover)
+    for read in reads_named("trainer", handover, program.modules):
+        parent = read.at(read.scope.parent_of(read.node) or read.node)
+        is_member = isinstance(parent.node, cst.Attribute)
+        if not (is_member and parent.name in known.TRAINER_MEMBERS):
+            yield parent if is_member else read
+    for read in reads_named("Trainer", handover, program.modules):
+        call = read.at(read.scope.parent_of(read.node) or read.node)
+        if isinstance(call.node, cst.Call) and libraries.LIGHTNING_TRAINERS.has_any(
+            called_names(call)
+        ):
+            for argument in call.node.args:
+                name = argument.keyword.value if argument.keyword else ""
+                is_alone = name != "devices" or is_always(argument_values(call, name), 1)
+                yield from [call.at(argument)] * (name not in known.TRAINER_OPTIONS or not is_alone)
+            for callback in flattened(argument_values(call, "callbacks")):
+                name = library_name(callback)
+                is_unknown = bool(name) and not known.TRAINER_CALLBACKS.search(name)
+                yield from [origin(callback) or call] * is_unknown
+
+
+def refuse_reads_of(handover: Site, names: Sequence[str], reason: str) -> None:
+    modules = program_of(handover).modules
+    refuse_any((read for name in names for read in reads_named(name, handover, modules)), reason)

@@ -1,0 +1,149 @@
+"""Datasets that set the same seed for every sample, or for every pass."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from dplint.checks.randomness.worker_seeds import restarts_workers
+from dplint.libraries import workers as known
+from dplint.pipeline import hints
+from dplint.pipeline.data.datasets import Dataset
+from dplint.pipeline.loops.passes import usage_of
+from dplint.pipeline.loops.repetition import repeated_passes
+from dplint.pipeline.loops.roles import Role
+from dplint.pipeline.randomness.draws import (
+    SEED_CODE,
+    Seeding,
+    drawn_generator,
+    draws_in,
+    generators_at,
+    global_package,
+    runs_before,
+    seedings_in,
+)
+from dplint.pipeline.randomness.repeated_seeds import Place, Repeat, RepeatedSeed
+from dplint.pipeline.randomness.seeds import Varies, variation
+from dplint.pipeline.workers.streams import frames_run_by, stream_of
+from dplint.pipeline.workers.worker_pools import (
+    readers_of,
+    workers_of,
+)
+from dplint.pipeline.workers.worker_shares import worker_splits
+from dplint.semantics.conditions import can_run, truth
+from dplint.semantics.patterns import word_pattern
+from dplint.semantics.tree import dotted, receiver, walk, words
+from dplint.semantics.values import Frame, Instance, Site
+
+if TYPE_CHECKING:
+    from dplint.semantics.analysis import Analysis
+
+
+def may_seed_samples(analysis: Analysis) -> bool:
+    code = analysis.module.code
+    return bool(SEED_CODE.search(code)) and ("__getitem__" in code or "__iter__" in code)
+
+
+def seeds_in_dataset(dataset: Dataset) -> Iterator[RepeatedSeed]:
+    made = dataset.made
+    if not isinstance(made, Instance) or hints.EVALUATION.search(dataset.name):
+        return
+    code = frames_run_by(dataset)
+    scopes = {frame.scope for frame in code}
+    seedings = [each for each in seedings_in(code) if can_run(each.call)]
+    yield from _seeds_at_first_sample(dataset, seedings, code)
+    for seeding in filter(_always_runs, seedings):
+        varies = variation(seeding.seed, scopes)
+        draws = [] if Varies.OVER_TIME in varies else _draws_after(seeding, seedings, code)
+        if not draws:
+            continue
+        sites = seeding.call.stack()
+        if dataset.is_stream:
+            if repeat := _stream_repeat(dataset, varies, draws):
+                yield RepeatedSeed(Place.STREAM, repeat, [seeding], sites, draws[0], False)
+        elif seeding.packages or _is_meant_to_vary(seeding.call, draws):
+            certain = bool(seeding.packages) and len(sites) == 1
+            yield RepeatedSeed(Place.SAMPLE, Repeat.SAMPLES, [seeding], sites, draws[0], certain)
+
+
+def _seeds_at_first_sample(
+    dataset: Dataset, seedings: list[Seeding], code: list[Frame]
+) -> Iterator[RepeatedSeed]:
+    """A worker that seeds itself once, behind a flag, stands in for a `worker_init_fn`."""
+    scopes = {frame.scope for frame in code}
+    once = {each: variation(each.seed, scopes) for each in seedings if _is_behind_flag(each.call)}
+    stale = [each for each in once if each.packages and Varies.OVER_TIME not in once[each]]
+    for seeding in stale:
+        readers, by_worker = readers_of(dataset), Varies.BY_WORKER in once[seeding]
+        used = [each for each in readers.loaders if usage_of(each).role is not Role.EVALUATION]
+        repeats = any(not by_worker or restarts_workers(each) for each in used)
+        draws = _draws_after(seeding, seedings, code)
+        if draws and (repeats or not readers.loaders) and workers_of(readers, dataset.analysis):
+            repeat = Repeat.EPOCHS if by_worker else Repeat.WORKERS
+            sites = seeding.call.stack()
+            yield RepeatedSeed(Place.WORKER_START, repeat, stale, sites, draws[0], False)
+            return
+
+
+def _is_behind_flag(call: Site) -> bool:
+    """In a worker, and under a test of an attribute that the same function then sets."""
+    scope = call.scope
+    tests = [guard.test for guard in scope.guards_of(call.node)]
+    flags = (dotted(node) for test in tests for node in walk(test))
+    is_once = any(f.startswith(f"{scope.self_name}.") and f in scope.bindings for f in flags)
+    return is_once and scope.may_mention(word_pattern("get_worker_info"))
+
+
+def _is_meant_to_vary(made: Site, draws: list[Site]) -> bool:
+    """A helper with a fixed generator, or a fixed order, most often builds a constant."""
+    is_entry = made.frame.site is None or made.scope.name in ("__call__", "forward")
+    return is_entry and any(each.name not in known.SHUFFLES for each in draws)
+
+
+def _always_runs(seeding: Seeding) -> bool:
+    """A seed behind a test, such as one for evaluation, is set on purpose."""
+    stack = seeding.call.stack()
+    return all(
+        truth(site.at(test)) is outcome and not hints.EVALUATION.search(words(test))
+        for site in stack
+        for test, outcome in site.scope.guards_of(site.node)
+    ) and not any(re.search("cache", " ".join(site.scope.decorators)) for site in stack)
+
+
+def _draws_after(seeding: Seeding, all_seedings: list[Seeding], code: list[Frame]) -> list[Site]:
+    call, found = seeding.call, []
+    rivals = [
+        e.call for e in all_seedings if e != seeding and set(e.packages) & set(seeding.packages)
+    ]
+    for draw in filter(can_run, draws_in(code)):
+        if seeding.packages:
+            is_fed = global_package(draw) in seeding.packages
+            is_fed &= not any(
+                runs_before(call, each) and runs_before(each, draw) for each in rivals
+            )
+        elif generator := drawn_generator(draw):
+            owner = receiver(call.node)
+            is_fed = any(each.site.node is call.node for each in generators_at(generator))
+            is_fed |= owner is not None and call.at(owner).code() == generator.code()
+        else:
+            continue
+        is_stepped = draw.stack()[-1].scope.name == "__next__"
+        if is_fed and (is_stepped or runs_before(call, draw)):
+            found.append(draw)
+    return found
+
+
+def _stream_repeat(dataset: Dataset, varies: Varies, draws: list[Site]) -> Repeat | None:
+    stream, readers = stream_of(dataset), readers_of(dataset)
+    assert isinstance(dataset.made, Instance)
+    if any(usage_of(each).role is Role.EVALUATION for each in readers.loaders):
+        return None
+    if Varies.BY_WORKER in varies:
+        usages = map(usage_of, readers.loaders)
+        is_repeated = any(any(repeated_passes(each)) for each in usages)
+        return Repeat.EPOCHS if is_repeated and not stream.is_endless else None
+    is_split = stream.is_delegated or any(worker_splits(stream.code)) or readers.wrappers
+    if is_split or (stream.sources and not stream.is_endless):
+        return None
+    return Repeat.WORKERS if workers_of(readers, dataset.made.analysis, 2) else None

@@ -1,0 +1,94 @@
+"""Make a seed that repeats follow the epoch, or the seed that torch gives each worker."""
+
+from __future__ import annotations
+
+import libcst as cst
+
+from dplint.editing.editor import Editor, statement_of, text_of
+from dplint.editing.imports import import_name
+from dplint.pipeline.randomness.draws import Seeding
+from dplint.pipeline.randomness.repeated_seeds import Place, RepeatedSeed
+from dplint.safety.ranks import known_routes
+from dplint.safety.seeds import require_only_training_in, require_own_start_function
+from dplint.semantics.arguments import given_to
+from dplint.semantics.tree import dotted
+from dplint.semantics.values import Site, constants
+from dplint.source.edits import Fix, NoFixError
+
+
+def vary_seed(found: RepeatedSeed) -> Fix:
+    editor = Editor()
+    if found.place is Place.SAMPLE:
+        return _drop_seed(editor, found)
+    if found.place is Place.EPOCH_LOOP:
+        loop = found.sites[-1]
+        epoch = dotted(cst.ensure_type(loop.node, cst.For).target)
+        if not epoch or epoch == "_":
+            raise NoFixError("the loop has no variable for the epoch")
+        require_only_training_in(editor, loop, found)
+        if any(s.scope.loops_around(s.node) for route in known_routes(editor, loop) for s in route):
+            editor.guess("each round of the outer loop may have the same seeds")
+        for seed in dict.fromkeys(_given_seed(each, loop) for each in found.seedings):
+            if len(loop.scope.reaching(epoch, statement_of(seed).node)[0]) != 1 or not _counts(
+                loop
+            ):
+                raise NoFixError("the loop's variable may not be the epoch's number")
+            if {*map(type, constants(seed.values()))} - {int}:
+                raise NoFixError("the seed may not be a number")
+            is_simple = dotted(seed.node) or isinstance(seed.node, cst.Integer)
+            if seed.code() == "0":
+                editor.replace(seed, epoch)
+            else:
+                editor.wrap(seed, *(("", f" + {epoch}") if is_simple else ("(", f") + {epoch}")))
+        return editor.done("Add the epoch to the seed")
+    if not found.certain:
+        editor.guess("nothing, such as an evaluation, relies on the same numbers in every epoch")
+    root = found.sites[-2 if found.place is Place.WORKER_START and found.sites[1:] else -1]
+    if found.place is Place.WORKER_START:
+        require_own_start_function(editor, found, root)
+    for seed in dict.fromkeys(_given_seed(each, root) for each in found.seedings):
+        if found.place is Place.STREAM:
+            editor.guess("the stream is read in workers: the main process keeps one seed")
+        if None in constants(seed.values()):
+            raise NoFixError("the seed may not be a number")
+        fresh = f"{import_name(editor, seed, 'torch', 'initial_seed')}()"
+        if isinstance(seed.node, cst.Integer):
+            editor.replace(seed, f"{fresh} % 2**32")
+        elif isinstance(seed.node, cst.List | cst.BaseString) or str in map(
+            type, constants(seed.values())
+        ):
+            raise NoFixError("the seed is not a number")
+        else:
+            editor.wrap(seed, "hash((", f", {fresh})) % 2**32")
+    return editor.done("Derive the seed from the worker's own")
+
+
+def _counts(loop: Site) -> bool:
+    counted = loop.at(cst.ensure_type(loop.node, cst.For).iter)
+    return (
+        "range" in (counted.name, *(each.name for each in given_to(counted)[:1]))
+        or counted.name == "trange"
+    )
+
+
+def _given_seed(seeding: Seeding, within: Site) -> Site:
+    """The seed as written in the function of `within`, since a helper has other callers."""
+    for call in seeding.call.stack() if seeding.seed else ():
+        given = given_to(call) if call.scope is within.scope else []
+        if given and (call == seeding.call or (len(given) == 1 and "seed" in call.name.lower())):
+            return given[0]
+    raise NoFixError("the seed is set in another function, which may have other callers")
+
+
+def _drop_seed(editor: Editor, found: RepeatedSeed) -> Fix:
+    [seeding], call = found.seedings, found.sites[-1]
+    statement = call.scope.parent_of(call.node)
+    if (
+        not seeding.packages
+        or not isinstance(statement, cst.Expr)
+        or "seed" not in call.name.lower()
+    ):
+        raise NoFixError("the seed needs the index and the epoch, which only you can supply")
+    editor.guess(f"`{text_of(call)}` was not meant to fix the samples, as for an evaluation")
+    editor.remove_statement(call.at(statement))
+    return editor.done("Leave the seeding to the loader")

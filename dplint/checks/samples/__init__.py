@@ -1,0 +1,1 @@
+"""What a dataset does for each sample."""

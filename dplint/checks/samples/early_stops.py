@@ -1,0 +1,118 @@
+"""Where `StopIteration` can leave `__getitem__`, which a loader takes for the end of the epoch."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import libcst as cst
+
+from dplint import libraries
+from dplint.pipeline.data.datasets import Dataset
+from dplint.semantics.calls import called_names
+from dplint.semantics.conditions import can_run
+from dplint.semantics.control import is_endless
+from dplint.semantics.dependence import earlier_values
+from dplint.semantics.names import is_assigned_locally
+from dplint.semantics.tree import last_name, walk, words
+from dplint.semantics.values import Frame, Generator, Site, library_name
+
+_STOP_CODE = re.compile(r"next\(|StopIteration")
+_DEEPEST_SEARCH = 3
+_CATCH_IT = frozenset({"StopIteration", "Exception", "BaseException"})
+
+
+class EarlyStop(NamedTuple):
+    site: Site
+    is_raised: bool
+
+
+def early_stops(dataset: Dataset) -> Iterator[EarlyStop]:
+    if dataset.is_stream:
+        return
+    for frame in dataset.sample_code:
+        if frame.scope.may_mention(_STOP_CODE):
+            for stop in _stops(frame):
+                if can_run(stop.site) and not any(map(_is_contained, stop.site.stack())):
+                    yield stop
+
+
+def _stops(frame: Frame) -> Iterator[EarlyStop]:
+    for node in frame.scope.all(cst.Raise):
+        if node.exc and last_name(node.exc) == "StopIteration" and not _is_past_end(frame.at(node)):
+            yield EarlyStop(frame.at(node), True)
+    for call in frame.calls():
+        given = cst.ensure_type(call.node, cst.Call).args
+        is_bare = call.name == "next" and len(given) == 1 and "builtins.next" in called_names(call)
+        if is_bare and _can_run_out(call.at(given[0].value)):
+            yield EarlyStop(call, False)
+
+
+def _is_past_end(site: Site) -> bool:
+    """A loader never asks for an index beyond the length."""
+    tests = (guard.test for guard in site.scope.guards_of(site.node))
+    compared = (n for test in tests for n in walk(test) if isinstance(n, cst.Comparison))
+    index = [each.name.value for each in site.scope.positional[1:2]]
+    return any(
+        not isinstance(each.comparisons[0].operator, cst.In | cst.NotIn)
+        and {*index} & {*words(each).split()}
+        and re.search(r"(?i)len|size|num|count|total|^n_|\bn\b|max", words(each))
+        for each in compared
+    )
+
+
+def _can_run_out(iterator: Site) -> bool:
+    """A search, or an iterator that is kept from sample to sample and has an end."""
+    node = iterator.node
+    # Deep in a parser or a toolkit, a search looks for what the code knows to be there.
+    is_near = len(iterator.stack()) <= _DEEPEST_SEARCH
+    if isinstance(node, cst.GeneratorExp):
+        return is_near and bool(node.for_in.ifs)
+    if isinstance(node, cst.Call):
+        return is_near and last_name(node) == "filter"
+    if isinstance(node, cst.Name):
+        given = earlier_values(iterator)
+        return any(not isinstance(each.node, cst.Name) and _can_run_out(each) for each in given)
+    if not isinstance(node, cst.Attribute) or is_assigned_locally(iterator):
+        return False
+    made = earlier_values(iterator)
+    return any(map(_is_finite, made))
+
+
+def _is_finite(made: Site) -> bool:
+    node = made.node
+    if isinstance(node, cst.Call) and last_name(node) == "iter" and node.args:
+        inner = made.at(node.args[0].value).values()
+        return not any(
+            libraries.ENDLESS_ITERATORS.made(library_name(value))
+            or (isinstance(value, Generator) and not _ends(value))
+            for value in inner
+        )
+    if isinstance(node, cst.GeneratorExp) or made.name in ("open", "reader", "DictReader"):
+        return True
+    return any(isinstance(value, Generator) and _ends(value) for value in made.values())
+
+
+def _ends(generator: Generator) -> bool:
+    scope = generator.frame.scope
+    called = (name for call in generator.frame.calls() for name in called_names(call))
+    return not any(
+        map(is_endless, scope.all(cst.While))
+    ) and not libraries.ENDLESS_ITERATORS.has_any(called)
+
+
+def _is_contained(site: Site) -> bool:
+    """It is caught, or a generator turns it into a `RuntimeError`."""
+    scope = site.scope
+    if scope.all(cst.Yield) or scope.name == "__next__":
+        return True
+    for parent, child in scope.ancestors(site.node):
+        if isinstance(parent, cst.GeneratorExp):
+            return True
+        if isinstance(parent, cst.Try) and child is parent.body:
+            if any(not h.type or _CATCH_IT & {*words(h.type).split()} for h in parent.handlers):
+                return True
+        elif isinstance(parent, cst.With) and "suppress" in words(parent.items[0]):
+            return True
+    return False

@@ -1,0 +1,165 @@
+"""Leave the stored sample as it is, and change a new object."""
+
+from __future__ import annotations
+
+import re
+
+import libcst as cst
+
+from dplint.checks.samples.buffers import ReusedBuffer
+from dplint.checks.samples.mutations import Mutation
+from dplint.editing.editor import Editor, statement_of, text_of
+from dplint.editing.imports import import_name
+from dplint.libraries.effects import METADATA
+from dplint.libraries.samples import ALIASING_FUNCTIONS, ALIASING_METHODS, IN_PLACE_ARITHMETIC
+from dplint.pipeline.data.aliases import aliases
+from dplint.safety.accounting import Verdict, account, inert, measured, members, require_none
+from dplint.safety.classes import require_plain_class
+from dplint.safety.holdings import makers_of
+from dplint.safety.ranks import tests_over
+from dplint.semantics.bindings import EACH, Kind
+from dplint.semantics.calls import called_names
+from dplint.semantics.holders import attribute_reads, variable_reads
+from dplint.semantics.names import definitions
+from dplint.semantics.references import anywhere
+from dplint.semantics.tree import code, walk
+from dplint.semantics.uses import How, Use
+from dplint.semantics.values import Collection, Instance, Site
+from dplint.source.edits import Fix, NoFixError
+
+_ATOMS = (cst.Name, cst.Attribute, cst.Call, cst.Subscript, cst.BaseNumber, cst.List)
+
+
+def spare_sample(mutation: Mutation) -> Fix:
+    editor, site, changed = Editor(), mutation.site, mutation.changed
+    node, statement = site.node, statement_of(site).node
+    if isinstance(node, cst.AugAssign) and node.target is changed.node and _is_sole_name(changed):
+        name, value = text_of(changed), text_of(site.at(node.value))
+        if not isinstance(node.value, _ATOMS) and not node.value.lpar:
+            value = f"({value})"
+        if not isinstance(node.value, cst.Integer | cst.List) and code(node.operator) != "/=":
+            editor.guess("the result has the dtype and the shape of the sample")
+        elif not isinstance(node.value, cst.BaseNumber | cst.List):
+            editor.guess("the divisor does not widen the sample's dtype")
+        if isinstance(node.value, cst.List) and not _holds_lists(changed):
+            editor.guess("the sample is a list, and no array whose dtype the result could widen")
+        _require_unseen_change(editor, mutation)
+        editor.replace(site, f"{name} = {name} {code(node.operator)[:-1]} {value}")
+    elif (
+        isinstance(node, cst.Call)
+        and site.name.endswith("_")
+        and isinstance(statement, cst.Expr)
+        and statement.value is node
+        and _is_sole_name(changed)
+    ):
+        if not all(isinstance(each.value, cst.BaseNumber) for each in node.args):
+            editor.guess("the result has the dtype of the sample")
+        if site.name not in IN_PLACE_ARITHMETIC:
+            editor.guess(f"`{site.name[:-1]}` gives what `{site.name}` leaves")
+        _require_unseen_change(editor, mutation)
+        name = text_of(changed)
+        editor.replace(site.at(node.func), f"{name} = {name}.{site.name[:-1]}")
+    else:
+        taken = mutation.alias.taken
+        step = taken.scope.step_of(taken.node)
+        if not isinstance(step, cst.Assign) or not taken.scope.is_inside(taken.node, step.value):
+            raise NoFixError("the sample is not taken into a variable, where it could be copied")
+        _refuse_work_buffer(mutation)
+        _copy(editor, taken)
+    return editor.done("Change a new object, and leave the stored sample as it is")
+
+
+def _holds_lists(changed: Site) -> bool:
+    return all(isinstance(each, Collection) for each in changed.values())
+
+
+def _require_unseen_change(editor: Editor, mutation: Mutation) -> None:
+    """Only the variable shows the change: no alias from before it, and no reader of the store."""
+    changed, store = anywhere(mutation.changed), mutation.alias.store
+    assumption = "{} does not have to see the change"
+    for definition in definitions(changed):
+        taken = definition.value
+        is_direct = taken is not None and taken.scope.is_inside(store.node, taken.node)
+        is_direct &= not definition.binding.path
+        is_direct |= definition.binding.kind is Kind.AUGMENTED
+        require_none(editor, [definition.target] * (not is_direct), "{} has no other name")
+        reads = variable_reads(changed.name, definition.binding, changed)
+        earlier = (each for each in reads if _may_run_before(each, mutation.site))
+        account(editor, earlier, [inert, measured, members(*METADATA)], assumption)
+    owner = store.at(cst.ensure_type(store.node, cst.Attribute).value)
+    reads = attribute_reads(store.name, anywhere(owner), store)
+    others = [each for each in reads if each.node is not store.node]
+    makers = list(makers_of([anywhere(store)]))
+
+    def taken_here(use: Use) -> Verdict:
+        is_built = use.site.scope.name == "__init__" and use.site.name in ("append", "extend")
+        is_built |= any(each.node is use.site.node for each in makers)
+        is_copied = use.how is How.PASSED and use.site.name in ("stack", "tensor", "array", "cat")
+        return () if use.holder.site.node is store.node or is_built or is_copied else None
+
+    judges = [inert, measured, members(*METADATA), taken_here]
+    account(editor, [*others, *makers], judges, assumption)
+    tests = (test for site in mutation.site.stack() for test in tests_over(site))
+    require_none(editor, tests, "{} does not make sure that the change is made only once")
+    if re.match(r"\w+(?: *[-+]=|\.(?:add|sub)_)", mutation.site.code()) and not _holds_lists(
+        changed
+    ):
+        editor.guess("the stored value is no count that is meant to add up")
+    made = store.frame.receiver
+    if isinstance(made, Instance):
+        require_plain_class(editor, made.cls)
+
+
+def _may_run_before(read: Site, change: Site) -> bool:
+    if read.scope is not change.scope:
+        return True
+    own, step = read.scope.step_of(read.node), change.scope.step_of(change.node)
+    return step is not None and own is not step and own in set(read.scope.flow.before(step))
+
+
+def _is_kept(read: Site) -> bool:
+    """In a container, under another name, or as a view."""
+    parent = read.scope.parent_of(read.node)
+    call = read.at(read.scope.parent_of(parent or read.node) or read.node)
+    is_view = ALIASING_FUNCTIONS.has_any(called_names(call)) or call.name in ALIASING_METHODS
+    return is_view or isinstance(parent, cst.Element | cst.DictElement | cst.Assign | cst.Subscript)
+
+
+def _refuse_work_buffer(mutation: Mutation) -> None:
+    """A container that code fills in order to read it from the store again must not be copied."""
+    store = mutation.alias.store
+    owner = store.at(cst.ensure_type(store.node, cst.Attribute).value)
+    reads = attribute_reads(store.name, anywhere(owner), store)
+    grows = isinstance(mutation.site.node, cst.Call) and not mutation.site.name.endswith("_")
+    is_read_again = any(r.node is not store.node and r.scope is store.scope for r in reads)
+    if grows and (is_read_again or store.scope.all(cst.Yield)):
+        raise NoFixError(f"the code relies on what it gathers in `{store.name}`")
+
+
+def copy_buffer(reused: ReusedBuffer) -> Fix:
+    editor = Editor()
+    _copy(editor, reused.returned)
+    return editor.done("Hand out a copy of the buffer")
+
+
+def _copy(editor: Editor, site: Site) -> None:
+    editor.wrap(site, f"{import_name(editor, site, 'copy', 'deepcopy')}(", ")")
+    editor.guess("a deep copy is cheap here; that of a tensor's row copies the whole tensor")
+
+
+def _is_sole_name(changed: Site) -> bool:
+    """Whether no caller and no other variable is seen to get the change, and so to need it."""
+    if not isinstance(changed.node, cst.Name):
+        return False
+    for definition in definitions(changed):
+        binding = definition.binding
+        reads = variable_reads(changed.name, binding, changed)
+        if any(_may_run_before(each, changed) and _is_kept(each) for each in reads):
+            return False
+        if binding.value is None or EACH in binding.path:
+            return False
+        for part in map(changed.at, walk(binding.value)):
+            is_other = isinstance(part.node, cst.Name) and part.name != changed.name
+            if is_other and aliases(part):
+                return False
+    return True

@@ -1,0 +1,136 @@
+"""Give a subset its own copy of the dataset before a setting is changed through it."""
+
+from __future__ import annotations
+
+import libcst as cst
+
+from dplint.checks.samples.splits import SharedSetting
+from dplint.editing.editor import Editor, statement_of, text_of
+from dplint.editing.imports import import_name
+from dplint.libraries.effects import TABLE_PACKAGES
+from dplint.pipeline.data.datasets import Dataset
+from dplint.pipeline.data.loaders import loader_of
+from dplint.safety.accounting import (
+    Verdict,
+    account,
+    inert,
+    measured,
+    possible_values,
+    quoted,
+    require_none,
+)
+from dplint.safety.data import is_table, require_stateless
+from dplint.safety.holdings import loaders_made_by, makers_of, through_loader, wrapped, zipped
+from dplint.semantics.arguments import argument_sites
+from dplint.semantics.calls import setup_frames
+from dplint.semantics.classes import method
+from dplint.semantics.conditions import conditions_at
+from dplint.semantics.references import anywhere
+from dplint.semantics.tree import walk
+from dplint.semantics.uses import How, Use
+from dplint.semantics.values import Function, Instance, Site, Value, library_name, origin
+from dplint.source.edits import Fix, NoFixError
+
+
+def copy_dataset(shared: SharedSetting) -> Fix:
+    editor = Editor()
+    if any(map(loader_of, shared.split.values())):
+        raise NoFixError("a loader's dataset cannot be replaced once the loader is built")
+    for target, _, subset in shared.settings:
+        owner = cst.ensure_type(target.node, cst.Attribute).value
+        if shared.is_ignored:
+            editor.wrap(subset, "", ".dataset")
+            editor.guess(f"the dataset applies its `{target.name}`, and had none that is needed")
+        elif getattr(owner, "value", None) is not subset.node:
+            raise NoFixError("the setting is not made directly on the subset's dataset")
+        if any(isinstance(node, cst.Call) for node in walk(subset.node)):
+            raise NoFixError("the subset comes from a call, which would have to be repeated")
+        if target.scope.module is not shared.settings[-1].target.scope.module:
+            raise NoFixError("the settings are made in several files")
+        dataset = f"{text_of(subset)}.dataset"
+        copy = import_name(editor, shared.settings[0].target, "copy", "copy")
+        editor.insert_before(statement_of(target), [f"{dataset} = {copy}({dataset})"])
+        if isinstance(target.scope.parent_of(target.node), cst.Call):
+            editor.guess(f"`{target.name}` rebinds attributes, which a shallow copy separates")
+    _require_copies_will_do(editor, shared)
+    return editor.done("Give the subset its own copy of the dataset first")
+
+
+def _require_copies_will_do(editor: Editor, shared: SharedSetting) -> None:
+    """Each subset gets its own setting, and nothing else needs them to share one object."""
+    wholes = argument_sites(anywhere(shared.split), "dataset", 0)
+    for given in wholes:
+        for value in possible_values(given):
+            _require_plain_object(editor, given, value, shared.settings[-1].target.name)
+    settings = {each.target.node for each in shared.settings}
+    made = (origin(value) for each in shared.settings for value in each.subset.values())
+    splits = {each.node for each in (shared.split, *made) if each}
+
+    def set_here(use: Use) -> Verdict:
+        site = use.site
+        is_store = use.how is How.STORED and not use.holder.path
+        if is_store and site.node not in settings and site.scope.loops_around(site.node):
+            raise NoFixError(f"the change to {quoted(site)} would no longer reach the subsets")
+        return () if is_store and site.node in settings else None
+
+    def only_looks(use: Use) -> Verdict:
+        """At a subset's samples, or at an attribute that the copies share with the original."""
+        is_shared = use.how is How.READ and use.site.name != shared.settings[-1].target.name
+        is_shared &= not any(
+            isinstance(v, Instance) and method(v, use.site.name) for v in use.holder.site.values()
+        )
+        is_listed = use.how in (How.INDEXED, How.ITERATED) and bool(use.holder.path)
+        return () if is_shared or is_listed else None
+
+    def split_up(use: Use) -> Verdict:
+        """Whatever else is made of the whole would lose the setting."""
+        is_whole = use.how is How.PASSED and ".dataset" not in use.holder.path
+        verdict = wrapped(use)
+        return None if is_whole and verdict and use.site.node not in splits else verdict
+
+    judges = [inert, measured, set_here, split_up, zipped, through_loader, only_looks]
+    assumption = "{} does not need the subsets to share one dataset"
+    uses = account(editor, makers_of(wholes), judges, assumption)
+    calls = {e.site.node: e.site for e in uses if e.how is How.PASSED and loaders_made_by(e.site)}
+    subsets = {each.subset.code() for each in shared.settings}
+    require_none(editor, list(calls.values())[len(subsets) :], assumption)
+    if not shared.is_ignored and not _sets_every_subset(shared):
+        editor.guess("the other subsets do not rely on this setting")
+
+
+def _sets_every_subset(shared: SharedSetting) -> bool:
+    always = conditions_at(shared.split)
+    return shared.sets_all and all(conditions_at(each.target) <= always for each in shared.settings)
+
+
+def _require_plain_object(editor: Editor, given: Site, value: Value, setting: str) -> None:
+    if not isinstance(value, Instance):
+        is_known = library_name(value).startswith(TABLE_PACKAGES)
+        require_none(editor, [given] * (not is_known), "{} applies the setting, and can be copied")
+        return
+    if any(method(value, name) for name in ("__getattr__", "__getattribute__")):
+        raise NoFixError(f"`{value.cls.scope.name}` has `__getattr__`, which may break a copy")
+    hooks = method(value, setting)
+    if hooks or not is_table(value):
+        editor.guess(f"a shallow copy of `{value.cls.scope.name}` works as the original does")
+    require_stateless(editor, [Dataset(value)])
+    for frame in setup_frames(value):
+        kept = (frame.at(each.value) for each in frame.scope.all_bindings if each.value)
+        bound = (s for s in kept if any(map(_is_tied_to_the_original, map(s.at, walk(s.node)))))
+        require_none(editor, bound, "{} need not follow the copy")
+
+
+def _is_tied_to_the_original(site: Site) -> bool:
+    """`self`, one of its methods or a closure, kept for later."""
+    if isinstance(site.node, cst.Lambda):
+        return site.scope.self_name in site.code()
+    parent = site.scope.parent_of(site.node)
+    is_whole = site.scope.is_self(site.node) and not isinstance(parent, cst.Attribute)
+    is_method = not site.is_called and isinstance(site.node, cst.Name | cst.Attribute)
+    return is_whole or (is_method and any(_is_closure(each, site) for each in site.values()))
+
+
+def _is_closure(value: Value, site: Site) -> bool:
+    return isinstance(value, Function) and (
+        bool(value.receiver) or value.scope.parent is site.scope
+    )

@@ -1,0 +1,1 @@
+"""What each worker makes of its copy of a dataset."""

@@ -1,0 +1,172 @@
+"""What a worker cannot be sent when it is started afresh and not forked."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import libcst as cst
+
+from dplint import libraries
+from dplint.libraries import workers as known
+from dplint.pipeline.data.library import flattened, passed_values
+from dplint.pipeline.data.loaders import Loader
+from dplint.pipeline.loops.passes import usage_of
+from dplint.pipeline.workers.worker_pools import loader_workers
+from dplint.semantics.arguments import argument_sites, argument_values, arguments_of
+from dplint.semantics.callers import call_stacks
+from dplint.semantics.calls import called_names, setup_frames
+from dplint.semantics.classes import class_mentions
+from dplint.semantics.conditions import can_run, conditions_at
+from dplint.semantics.patterns import word_pattern
+from dplint.semantics.scopes import Scope
+from dplint.semantics.values import Constant, Function, Instance, Opaque, Site, Value, names_a_class
+
+_SENT = ("collate_fn", "worker_init_fn", "dataset")
+_MOST_OBJECTS = 40
+_CHOOSES_METHOD = word_pattern("set_start_method", "spawn")
+_ALWAYS_SO = re.compile("__name__|start_method")
+_OWN_PICKLING = word_pattern("__getstate__", "__reduce__", "__reduce_ex__")
+_REQUIRED_PYTHON = re.compile(rb"(?m)^requires-python\s*=\s*[\"'](?:>=|~=|==)\s*(\d+)\.(\d+)")
+
+
+class StartMethod(NamedTuple):
+    """`name` is empty if the platform decides. Without a `site`, Python's version does."""
+
+    name: str
+    site: Site | None = None
+
+    @property
+    def pickles(self) -> bool:
+        return self.name in known.PICKLING_START_METHODS
+
+
+class Unsendable(NamedTuple):
+    """`what` is defined at `site`, and reaches the loader through `argument`."""
+
+    what: str
+    site: Site
+    argument: Site | None
+    method: StartMethod
+    has_workers: bool
+
+
+def unsendables(loader: Loader) -> Iterator[Unsendable]:
+    workers = loader_workers(loader)
+    if workers is None:
+        return
+    found: list[tuple[str, Site, Site | None]] = []
+    for name in _SENT:
+        for given in loader.sites(name):
+            found += [(*each, given) for each in _unpicklable(given)][:1]
+    if start := _unguarded_start(loader):
+        found.append(("", start, None))
+    method = _start_method(loader) if found else None
+    if method and method.name != "fork":
+        yield from (Unsendable(*each, method, workers.certain) for each in found)
+
+
+def _unpicklable(given: Site) -> Iterator[tuple[str, Site]]:
+    pending = list(flattened(given.values()))
+    for value in pending:
+        if isinstance(value, Function) and value.receiver is None:
+            if isinstance(value.scope.node, cst.Lambda):
+                yield "lambda", value.outer.at(value.scope.node)
+            elif _is_local(value.scope):
+                yield f"local function `{value.scope.name}`", _name_of(value.scope, given)
+        elif isinstance(value, Instance) and _is_local(value.cls.scope):
+            yield f"local class `{value.cls.scope.name}`", _name_of(value.cls.scope, given)
+        if len(pending) < _MOST_OBJECTS:
+            pending += [each for each in dict.fromkeys(_held_by(value)) if each not in pending]
+
+
+def _is_local(scope: Scope) -> bool:
+    parent = scope.parent
+    return parent is not None and parent.is_function and scope.name not in parent.shared_names
+
+
+def _name_of(scope: Scope, asker: Site) -> Site:
+    node = scope.node
+    assert isinstance(node, cst.FunctionDef | cst.ClassDef)
+    return asker.analysis.any_call_of(scope).at(node.name)
+
+
+def _held_by(value: Value) -> Iterator[Value]:
+    if isinstance(value, Function):
+        yield from passed_values(value.arguments)
+    elif isinstance(value, Opaque) and _keeps_arguments(value.name):
+        yield from passed_values(arguments_of(value.site))
+    elif isinstance(value, Instance) and not class_mentions(value.cls, _OWN_PICKLING):
+        for frame in setup_frames(value):
+            for variable, group in frame.scope.bindings.items():
+                stored = group[-1].value
+                if (
+                    variable.startswith(f"{frame.scope.self_name}.")
+                    and stored
+                    and not group[-1].path
+                ) and can_run(frame.at(stored)):
+                    yield from flattened(frame.at(stored).evident_values())
+
+
+def _keeps_arguments(name: str) -> bool:
+    is_class = name.endswith("()") and names_a_class(name)
+    holders = libraries.TRANSFORM_WRAPPERS | libraries.DATASET_WRAPPERS
+    return (is_class and holders.made(name)) or name == "collections.defaultdict()"
+
+
+def _unguarded_start(loader: Loader) -> Site | None:
+    """A pass that starts when the script is imported, as each new worker imports it."""
+    module = loader.analysis.module
+    if "__name__" in module.code or module.path.suffix != ".py":
+        return None
+    if loader.site.stack()[-1].scope is not module.scope:
+        return None
+    for start in usage_of(loader).starts:
+        for stack in call_stacks(start):
+            if stack[-1].scope is module.scope:
+                return stack[-1]
+    return None
+
+
+def _start_method(loader: Loader) -> StartMethod:
+    for site in loader.sites("multiprocessing_context"):
+        if name := _method_named(site):
+            return StartMethod(name, site)
+    leading = [site.scope for stack in call_stacks(loader.site) for site in stack]
+    modules = dict.fromkeys(scope.module for scope in leading)
+    frames = (f for each in modules for f in loader.analysis.frames_matching(_CHOOSES_METHOD, each))
+    calls = [call for frame in frames for call in frame.calls() if _CHOOSES_METHOD.match(call.name)]
+    for call in calls:
+        if known.START_METHOD_SETTERS.has_any(called_names(call)):
+            is_sure = all(_ALWAYS_SO.search(test) for test, _ in conditions_at(call))
+            for name in map(_method_named, argument_sites(call, "method", 0)):
+                if is_sure or name == "fork":
+                    return StartMethod(name, call)
+    for call in calls:
+        # A spawned process starts its own children in the same way.
+        if libraries.SPAWNERS.has_any(called_names(call)):
+            targets = argument_values(call, "fn", 0)
+            if any(isinstance(each, Function) and each.scope in leading for each in targets):
+                return StartMethod("spawn", call)
+    return _required_method(loader)
+
+
+def _method_named(site: Site) -> str:
+    names = set()
+    for value in site.values():
+        if isinstance(value, Opaque) and value.name.endswith(".get_context()"):
+            names |= {
+                str(v.value)
+                for v in argument_values(value.site, "method", 0)
+                if isinstance(v, Constant)
+            }
+        else:
+            names.add(str(value.value or "") if isinstance(value, Constant) else "")
+    return names.pop() if len(names) == 1 else "fork" if "fork" in names else ""
+
+
+def _required_method(loader: Loader) -> StartMethod:
+    required = _REQUIRED_PYTHON.search(loader.analysis.project.index.settings("pyproject.toml"))
+    is_new = required and (int(required[1]), int(required[2])) >= known.FIRST_PYTHON_WITHOUT_FORK
+    return StartMethod("forkserver" if is_new else "")

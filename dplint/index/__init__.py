@@ -1,0 +1,1 @@
+"""What each file of a project holds and imports, told from its text without parsing."""

@@ -1,0 +1,101 @@
+"""What libraries do with a loader: who passes over it, who shards it, who sets its epoch."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from dplint.libraries import ACCELERATE_PREPARE, BYSTANDERS, DATA_PARALLEL, LIGHTNING_PACKAGES
+from dplint.libraries.names import Names
+
+_LIGHTNING = "|".join(LIGHTNING_PACKAGES)
+
+# Sources of batches
+
+OTHER_LOADERS = Names(
+    *("torch|torch_geometric|monai|dgl|dplint_runtime:DataLoader", "torchdata:StatefulDataLoader"),
+    *("torch_geometric:NeighborLoader", "torch_geometric:LinkNeighborLoader"),
+    *("torch_geometric:HGTLoader", "torch_geometric:ClusterLoader", "dgl:GraphDataLoader"),
+    *(f"torch_geometric:GraphSAINT{kind}Sampler" for kind in ("Node", "Edge", "RandomWalk")),
+    *("torch_geometric:RandomNodeLoader", "torch_geometric:TemporalDataLoader"),
+    *("monai:ThreadDataLoader", "webdataset:WebLoader", "ffcv:Loader", "timm:create_loader"),
+    *("torchtext:Iterator", "torchtext:BucketIterator", "torchtext:BPTTIterator"),
+    "dplint_runtime:auto_dataloader",
+)
+"""Each begins a new pass for `iter`, as torch's loader does. Their arguments are not read."""
+LOADER_GROUPS = Names(
+    *("torchtext:Iterator.splits", "torchtext:BucketIterator.splits"),
+    *("torchtext:BPTTIterator.splits", "torchtext:iters"),
+)
+"""They return a tuple of loaders."""
+RESTARTING_ITERATORS = Names("deepspeed:RepeatingLoader")
+"""They begin a new pass whenever one ends, and do not set the epoch."""
+
+INSPECTORS = BYSTANDERS | Names(
+    "copy|pickle|pprint|inspect|sys|numpy:*", "torch:save", "torch:update_bn"
+)
+"""They may copy, store or read a loader, and leave the loader itself as it was."""
+
+# Frameworks that take a loader over
+
+
+class Preparer(NamedTuple):
+    """A call that returns the loaders it is given, split by rank.
+
+    `switch` is the keyword that turns the splitting off. One that `looks_first` leaves alone a
+    stream, and a loader whose `sampler` is a `DistributedSampler`.
+    """
+
+    title: str
+    calls: Names
+    owner: str
+    """What its object is commonly called, for code that does not show the object's class."""
+    switch: str
+    looks_first: bool
+    sets_epoch: bool
+
+
+ACCELERATE = Preparer("Accelerate", ACCELERATE_PREPARE, "accelerator", "", False, True)
+FABRIC = Preparer(
+    "Fabric",
+    Names(f"{_LIGHTNING}:setup_dataloaders"),
+    "fabric",
+    "use_distributed_sampler",
+    True,
+    True,
+)
+RAY = Preparer("Ray Train", Names("ray:prepare_data_loader"), "", "add_dist_sampler", True, False)
+PREPARERS = (ACCELERATE, FABRIC, RAY)
+
+LIGHTNING_SAMPLER_SWITCHES = ("use_distributed_sampler", "replace_sampler_ddp")
+"""With either off the Trainer adds no sampler. It still sets the epoch of the loader's own."""
+LIGHTNING_RELOADS = ("reload_dataloaders_every_n_epochs", "reload_dataloaders_every_epoch")
+HF_TRAINERS = Names("transformers:Trainer", "transformers:Seq2SeqTrainer", "trl:SFTTrainer")
+HF_LOADER_HOOK = "get_train_dataloader"
+HF_RECENT_CODE = re.compile(r"\.accelerator\b|processing_class|eval_strategy|num_items_in_batch")
+"""Words that only code for a Trainer built on Accelerate uses."""
+
+# What makes training data-parallel, and leaves the data to its caller
+
+PARALLEL_WRAPPERS = DATA_PARALLEL | Names("ray:prepare_model", "ignite:auto_model")
+OWN_WRAPPER_ENDING = "DistributedDataParallel"
+"""How projects and smaller libraries name their versions of torch's wrapper."""
+PARALLEL_ENGINES = Names("deepspeed:initialize")
+"""They split only the dataset that they are given as `training_data`."""
+REDUCTIONS = Names("torch:all_reduce")
+PARALLEL_WORDS = (*PARALLEL_WRAPPERS.words, *REDUCTIONS.words, "deepspeed")
+FRAMEWORK_WORDS = (*LIGHTNING_SAMPLER_SWITCHES, HF_LOADER_HOOK, ACCELERATE.owner)
+NOISE = Names("torch:randn", "torch:rand", "torch:randint")
+PROCESS_GROUPS = Names("torch:init_process_group")
+
+# What splits data by rank
+
+TABLE_READERS = Names("datasets:load_dataset", "datasets:load_from_disk")
+"""Unless `streaming` is asked for, they give the whole of a map-style dataset."""
+RANK_SHARDED_LOADERS = Names("ignite:auto_dataloader")
+"""The runtime's is not among them: it tells Accelerate that it is prepared already."""
+RANK_SHARDED_DATASETS = Names("datasets:split_dataset_by_node", "dplint_runtime:shard")
+MAY_SHARD_BY_RANK = RANK_SHARDED_DATASETS | Names("declared:sharding_wrapper")
+"""A project's config does not say whether its wrapper splits by rank or only by worker."""
+RANK_SPLITTERS = Names("webdataset:split_by_node")
+"""Functions that split a stream by rank when they are given to it."""

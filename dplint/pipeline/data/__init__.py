@@ -1,0 +1,1 @@
+"""Datasets, loaders and samplers, and what they are built from."""

@@ -1,0 +1,123 @@
+"""What torch and the frameworks around it return, for the analysis of values."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+import libcst as cst
+
+from dplint import libraries
+from dplint.libraries.names import Names
+from dplint.pipeline.data import declarations
+from dplint.pipeline.data.loaders import loader_of
+from dplint.semantics.arguments import argument_values, arguments_of, given_to, passed_sites
+from dplint.semantics.calls import setup_frames
+from dplint.semantics.classes import library_bases, method
+from dplint.semantics.containers import lookup
+from dplint.semantics.tree import receiver
+from dplint.semantics.values import (
+    Collection,
+    Entry,
+    Instance,
+    Key,
+    Opaque,
+    Site,
+    Value,
+    Values,
+    chosen,
+    library_name,
+    names_a_class,
+    only,
+)
+from dplint.semantics.variables import parameter_sources
+
+
+def is_a(value: Value, classes: Names) -> bool:
+    """Whether it is an object of one of the library's classes, or of the project's heir of one."""
+    if isinstance(value, Instance):
+        return classes.has_any(library_bases(value.cls))
+    return classes.made(library_name(value))
+
+
+def is_model(value: Value) -> bool:
+    if isinstance(value, Instance):
+        bases = library_bases(value.cls)
+        return libraries.MODULE_BASES.has_any(bases) or any(map(_is_layer, bases))
+    return isinstance(value, Opaque) and value.name.endswith("()") and _is_layer(value.name[:-2])
+
+
+def _is_layer(name: str) -> bool:
+    is_class = names_a_class(name) and "(" not in name
+    return name.startswith("torch.nn.") and is_class and not name.endswith("Parameter")
+
+
+def flattened(values: Values, depth: int = 3) -> Iterator[Value]:
+    """The values, with each collection replaced by its entries."""
+    for value in values:
+        if not isinstance(value, Collection):
+            yield value
+        elif depth:
+            for source, _ in lookup(only(value), Key.ANY):
+                if isinstance(source, Site):
+                    yield from flattened(source.values(), depth - 1)
+
+
+def passed_values(arguments: Iterable[Site]) -> Iterator[Value]:
+    return (value for site in passed_sites(arguments) for value in flattened(site.values()))
+
+
+class TorchLibrary:
+    declared_bases = staticmethod(declarations.declared_bases)
+    declared_callable = staticmethod(declarations.declared_callable)
+
+    def result(self, name: str, call: Site) -> Values:
+        given = given_to(call)
+        if not given:
+            return {}
+        if name in libraries.ACCELERATE_PREPARE:
+            entries = tuple(Entry(*each) for each in enumerate(given))
+            return given[0].values() if len(given) == 1 else only(Collection(entries))
+        if name in libraries.DATASET_SPLITTERS:
+            return only(Collection((Entry(Key.ANY, given[0]),)))
+        return {}
+
+    def method_result(self, call: Site) -> Values:
+        name, owner = call.name, receiver(call.node)
+        if owner is None or name not in libraries.MODULE_METHODS_RETURNING_SELF:
+            return {}
+        models = call.at(owner).values()
+        inherited = not any(isinstance(each, Instance) and method(each, name) for each in models)
+        return models if inherited and any(map(is_model, models)) else {}
+
+    def attribute(self, owner: Value, name: str, site: Site) -> Values:
+        if name in ("sampler", "batch_sampler", "dataset") and (loader := loader_of(owner)):
+            return loader.attribute(name, site)
+        if not isinstance(owner, Opaque):
+            return {}
+        if name == "sampler" and libraries.BATCH_SAMPLERS.made(owner.name):
+            return argument_values(owner.site, "sampler", 0)
+        if name == "module" and libraries.MODEL_WRAPPERS.made(owner.name):
+            return argument_values(owner.site, "module", 0)
+        return _hyperparameter(owner.site, name)
+
+    def delegates(self, wrapper: Value) -> Iterable[Value]:
+        if isinstance(wrapper, Instance):
+            forward = method(wrapper, "forward")
+            return [forward] if forward else []
+        wrappers = libraries.TRANSFORM_WRAPPERS | libraries.MODEL_WRAPPERS
+        if isinstance(wrapper, Opaque) and wrappers.made(wrapper.name):
+            return passed_values(arguments_of(wrapper.site))
+        return []
+
+
+def _hyperparameter(hparams: Site, name: str) -> Values:
+    """Lightning's `save_hyperparameters` keeps the constructor's arguments in `self.hparams`."""
+    node = hparams.node
+    if not isinstance(node, cst.Attribute) or node.attr.value != "hparams":
+        return {}
+    for owner in hparams.at(node.value).values():
+        for frame in setup_frames(owner)[:1] if isinstance(owner, Instance) else ():
+            for parameter in frame.scope.all(cst.Param):
+                if parameter.name.value == name and not parameter.star:
+                    return chosen(parameter_sources(frame.at(parameter)), hparams)
+    return {}

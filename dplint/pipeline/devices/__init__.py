@@ -1,0 +1,1 @@
+"""Which objects lie on an accelerator, and which calls move them there."""

@@ -1,0 +1,138 @@
+"""Whether an expression names an accelerator."""
+
+from __future__ import annotations
+
+import enum
+import re
+
+import libcst as cst
+
+from dplint import libraries
+from dplint.pipeline import hints
+from dplint.pipeline.data.library import is_model
+from dplint.semantics.arguments import argument_sites
+from dplint.semantics.classes import library_bases
+from dplint.semantics.conditions import IN_HANDLER
+from dplint.semantics.memo import memoized
+from dplint.semantics.tree import code, last_name, receiver, words
+from dplint.semantics.values import (
+    ALWAYS,
+    Conditions,
+    Constant,
+    Instance,
+    Library,
+    Opaque,
+    Site,
+    Value,
+)
+from dplint.semantics.variables import parameter_sources
+
+_ASKS_FOR_GPU = re.compile(r"(?i)cuda|gpu|mps")
+_DECLINES_GPU = re.compile(
+    r"(?i)(?<!\bn_)(?<!num_)(?<!\bn)cpu(?!s|_?(count|core|thread|worker|num))"  # Not a count.
+    r"|(no|disable)_?(cuda|gpu)|(cuda|gpus?|device)\w* (is None|== 0|< [01])$"
+)
+
+
+class Verdict(enum.IntEnum):
+    NO = 0
+    MAYBE = 1
+    YES = 2
+
+
+Placement = tuple[Verdict, Conditions]
+ON_CPU: Placement = (Verdict.NO, ALWAYS)
+
+
+def means_cpu(conditions: Conditions) -> bool:
+    """Whether the conditions hold only in runs that use no accelerator."""
+    return any(
+        outcome if _DECLINES_GPU.search(test) else not outcome and _ASKS_FOR_GPU.search(test)
+        for test, outcome in conditions
+    )
+
+
+def lacks_gpu(conditions: Conditions) -> bool:
+    return any(not outcome and test.endswith("is_available()") for test, outcome in conditions)
+
+
+@memoized(lambda *_: ON_CPU)
+def placement(site: Site, is_device: bool) -> Placement:
+    """`is_device` if the expression is known to be a device, and not a dtype or a tensor."""
+    # The fallbacks for a machine with no accelerator, or for a failure, say nothing of the intent.
+    usual = {v: c for v, c in site.values().items() if IN_HANDLER not in c and not lacks_gpu(c)}
+    named = is_device or bool(hints.DEVICE.search(site.name))
+    verdicts = {v: verdict for v in usual if (verdict := _verdict(v, named)) is not None}
+    on_gpu = [usual[value] for value, verdict in verdicts.items() if verdict]
+    if not on_gpu:
+        return ON_CPU
+    return max(min(verdicts.values()), Verdict.MAYBE), frozenset.intersection(*on_gpu)
+
+
+def _verdict(value: Value, named: bool) -> Verdict | None:
+    """None for a value that only a caller out of sight could supply."""
+    if isinstance(value, Constant):
+        given = value.value
+        is_name = isinstance(given, str) and given.startswith(libraries.DEVICE_TYPES)
+        return Verdict.YES if is_name or (type(given) is int and given >= 0) else Verdict.NO
+    if isinstance(value, Library):
+        is_setting = hints.DEVICE.search(value.name.rpartition(".")[2])
+        return Verdict.MAYBE if is_setting else Verdict.NO
+    if not isinstance(value, Opaque):
+        return Verdict.NO
+    site = value.site
+    if isinstance(site.node, cst.AnnAssign):
+        return None
+    if isinstance(site.node, cst.Param):
+        return _of_argument(site, named or value.name == "torch.device()")
+    if value.name == "torch.device()":
+        kinds = argument_sites(site, "type", 0) or argument_sites(site, "device")
+        return placement(kinds[0], True)[0] if kinds else Verdict.NO
+    if libraries.CURRENT_DEVICES.made(value.name) or _spells_gpu(site.node):
+        return Verdict.YES
+    return Verdict.MAYBE if _is_setting(site) else Verdict.NO
+
+
+def _of_argument(parameter: Site, named: bool) -> Verdict | None:
+    scope, name = parameter.scope, parameter.name
+    if scope.owner and scope.name != "__init__" and parameter.frame.site is None:
+        # A setter, such as `to(device)`, matters only if someone is seen to call it.
+        given = (
+            s for s, _ in parameter_sources(parameter) if isinstance(s, Site) and s != parameter
+        )
+        return Verdict.MAYBE if any(placement(each, named)[0] for each in given) else None
+    if cst.ensure_type(parameter.node, cst.Param).default is not None:
+        return None
+    is_device = "dtype" not in name and (named or hints.DEVICE.search(name))
+    return Verdict.MAYBE if is_device else Verdict.NO
+
+
+def _spells_gpu(node: cst.CSTNode) -> bool:
+    """`f"cuda:{n}"`, `"cuda:%d" % n` and the like."""
+    builds_text = isinstance(node, cst.FormattedString | cst.BinaryOperation)
+    if not (builds_text or last_name(node) == "format"):
+        return False
+    return bool(re.match(r"""\(*f?["'](?:cuda|xpu|npu)""", code(node)))
+
+
+def _is_setting(site: Site) -> bool:
+    """Whether an unknown value is a configured device, and not that of a tensor at hand."""
+    node, name = site.node, site.name
+    if isinstance(node, cst.Call) and name in ("get", "pop", "getattr", "int", "getenv"):
+        text = words(node)
+        is_setting = hints.SETTINGS.search(text) or "environ" in text or name == "getenv"
+        return bool(is_setting and hints.DEVICE.search(text))
+    if not hints.DEVICE.search(name) or isinstance(node, cst.Name):
+        return False
+    owner = node.value if isinstance(node, cst.Attribute) else receiver(node)
+    return owner is None or name not in ("device", "get_device") or _has_own_device(site.at(owner))
+
+
+def _has_own_device(owner: Site) -> bool:
+    for value in owner.evident_values():
+        if is_model(value):
+            return True
+        if isinstance(value, Instance):
+            return "torch.Tensor" not in library_bases(value.cls)
+    text = words(owner.node) if isinstance(owner.node, cst.Call) else owner.name
+    return bool(hints.SETTINGS.search(text) or hints.MODEL.search(text) or "parameters" in text)

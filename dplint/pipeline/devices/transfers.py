@@ -1,0 +1,190 @@
+"""The transfers to a device that happen per sample, or inside a loader's workers."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import libcst as cst
+
+from dplint import libraries
+from dplint.pipeline import hints
+from dplint.pipeline.data.datasets import Dataset, datasets_of
+from dplint.pipeline.data.loaders import Loader, Switch
+from dplint.pipeline.data.storage import own_accesses
+from dplint.pipeline.devices.devices import Transfer, moves_model, transfer_at, transfers_in
+from dplint.pipeline.devices.placement import means_cpu
+from dplint.pipeline.devices.residence import transfer_behind
+from dplint.semantics.attributes import stores
+from dplint.semantics.calls import called_names
+from dplint.semantics.classes import class_mentions
+from dplint.semantics.conditions import can_run
+from dplint.semantics.dependence import sources
+from dplint.semantics.reach import reach
+from dplint.semantics.tree import dotted, last_name, walk, words
+from dplint.semantics.values import Constant, Frame, Instance, Site, may_coincide
+
+_START_METHOD_CODE = re.compile(r"set_start_method|spawn")
+_NAMES_DEVICE = re.compile(r"cuda|device")
+_FRESH_PROCESS = re.compile(r"spawn|forkserver")
+
+
+class Clash(NamedTuple):
+    """Device tensors meet a loader option, `num_workers` or `pin_memory`, that cannot take them."""
+
+    option: str
+    switch: Switch
+    transfer: Transfer
+    certain: bool
+
+    def entry(self, loader: Loader) -> Site | None:
+        """The call in the dataset or the collate function that leads to the transfer."""
+        inner = [site for site in self.transfer.site.stack() if site not in loader.site.stack()]
+        return inner[-1] if inner else None
+
+
+def sample_transfers(dataset: Dataset) -> list[Transfer]:
+    found = [
+        transfer
+        for frame in dataset.sample_code
+        for transfer in transfers_in(frame)
+        if not moves_model(transfer)
+        and not _is_preloading(transfer, dataset)
+        and not (dataset.is_stream and _moves_a_batch(transfer))
+    ]
+    # A prefetcher moves batches, and a rollout must run where its model is.
+    if found and dataset.is_stream and (dataset.forwards_batches or any(dataset.model_calls())):
+        return []
+    return found
+
+
+def _is_preloading(transfer: Transfer, dataset: Dataset) -> bool:
+    """Whether it happens once a pass, or once to fill an attribute."""
+    stack = transfer.site.stack()
+    if stack[-1].scope.name == "__iter__" and not any(_is_per_item(site) for site in stack):
+        return True
+    is_cached = any("cached_property" in site.scope.decorators for site in stack)
+    return is_cached or any(_fills_attribute_once(site) for site in stack)
+
+
+def _moves_a_batch(transfer: Transfer) -> bool:
+    parts = [node for node in walk(transfer.site.node) if isinstance(node, cst.Slice | cst.Call)]
+    gathered = (each for each in parts if isinstance(each, cst.Slice) or last_name(each) == "stack")
+    return any(hints.BATCH.search(words(each)) for each in gathered)
+
+
+def _is_per_item(site: Site) -> bool:
+    return (
+        bool(site.scope.loops_around(site.node))
+        or site.name == "map"
+        or (isinstance(site.scope.parent_of(site.node), cst.Yield))
+    )
+
+
+def _fills_attribute_once(site: Site) -> bool:
+    step = site.scope.step_of(site.node)
+    tests = " ".join(words(guard.test) for guard in site.scope.guards_of(site.node)).split()
+    if isinstance(step, cst.Assign):
+        target = step.targets[0].target
+        is_own = dotted(target).startswith(f"{site.scope.self_name}.")
+        return is_own and (last_name(target) in tests or "None" in tests)
+    is_statement = isinstance(step, cst.Expr) and step.value is site.node
+    return is_statement and bool({"None", "hasattr"} & {*tests})
+
+
+def _producers(loader: Loader) -> tuple[list[Dataset], list[Frame]]:
+    collate = loader.collate_frames()
+    return datasets_of(loader), collate
+
+
+def device_data(loader: Loader) -> Transfer | None:
+    """A transfer whose result comes out of the loader."""
+    datasets, collate = _producers(loader)
+    roots = [*collate, *(frame for dataset in datasets for frame in dataset.entries)]
+    samples = [site for frame in roots for site in frame.outputs()]
+    return transfer_behind([*samples, *loader.sites("dataset")])
+
+
+def device_clash(loader: Loader) -> Clash | None:
+    workers, pinning = loader.switches("num_workers"), loader.switches("pin_memory")
+    # Pinning is rare enough beside device data that an unknown value is taken to be off.
+    pinning = [each for each in pinning if each.site != loader.site]
+    if not workers and not pinning:
+        return None
+    datasets, collate = _producers(loader)
+    handed_out = [held] if (held := device_data(loader)) else []
+    code = [*reach(collate), *(frame for dataset in datasets for frame in dataset.sample_code)]
+    made = [*(each for frame in code for each in transfers_in(frame)), *handed_out]
+    made += (each for dataset in datasets for each in _kept_on_device(dataset))
+    in_workers = [each for each in made if not _minds_workers(each)]
+    clashes = [*_clashes("pin_memory", pinning, handed_out, loader)]
+    if in_workers and not starts_fresh_workers(loader):
+        clashes[:0] = _clashes("num_workers", workers, in_workers, loader)
+    return max(clashes, key=lambda clash: clash.certain, default=None)
+
+
+def _kept_on_device(dataset: Dataset) -> Iterator[Transfer]:
+    """A model or a table that the constructor puts on the device, and that samples use."""
+    made = dataset.made
+    if not isinstance(made, Instance) or not class_mentions(made.cls, _NAMES_DEVICE):
+        return
+    used = {
+        access.name
+        for frame in dataset.sample_code
+        if frame.receiver == made
+        for access in own_accesses(frame)
+        if _is_called_or_indexed(access) and can_run(access)
+    }
+    for name in sorted(used):
+        given = [each.value for each in stores(made, name) if each.value]
+        calls = [each for each in given if isinstance(each.node, cst.Call)]
+        found = list(filter(None, map(transfer_at, calls)))
+        if found and len(found) == len(given):
+            yield found[0]._replace(certain=False)
+
+
+def _is_called_or_indexed(access: Site) -> bool:
+    return access.is_called or isinstance(access.scope.parent_of(access.node), cst.Subscript)
+
+
+def _minds_workers(transfer: Transfer) -> bool:
+    """The device, or whether to move at all, is chosen by asking if this is a worker."""
+    site = transfer.site
+    given = [site.at(each.value) for each in getattr(site.node, "args", ())]
+    devices = [each for each in given if site.name == "to" or hints.DEVICE.search(each.name)]
+    tests = (site.at(guard.test) for guard in site.scope.guards_of(site.node))
+    is_asked = site.analysis.project.mentioning("get_worker_info")
+    inputs = sources([*devices, *tests]) if is_asked else ()
+    return any(each.name == "get_worker_info" for each in inputs)
+
+
+def _clashes(
+    option: str, switches: list[Switch], transfers: list[Transfer], loader: Loader
+) -> Iterator[Clash]:
+    for switch in switches:
+        for transfer in transfers:
+            if may_coincide(switch.conditions, transfer.conditions) and not means_cpu(
+                switch.conditions
+            ):
+                always = loader.is_always_on(option)
+                yield Clash(option, switch, transfer, transfer.certain and always)
+
+
+def starts_fresh_workers(loader: Loader) -> bool:
+    """CUDA can start in a worker that is spawned and not forked."""
+    for site in loader.sites("multiprocessing_context"):
+        texts = (str(value.value) for value in site.values() if isinstance(value, Constant))
+        if _FRESH_PROCESS.search(" ".join([words(site.node), *texts])):
+            return True
+    modules = dict.fromkeys(site.scope.module for site in loader.site.stack())
+    frames = (f for m in modules for f in loader.analysis.frames_matching(_START_METHOD_CODE, m))
+    return any(map(_chooses_spawn, frames))
+
+
+def _chooses_spawn(frame: Frame) -> bool:
+    return any(
+        (call.name == "set_start_method" and _FRESH_PROCESS.search(words(call.node)))
+        or (call.name == "spawn" and libraries.SPAWNERS.has_any(called_names(call)))
+        for call in frame.calls()
+    )

@@ -1,1 +1,0 @@
-"""Tensors that reach an accelerator inside a dataset or a worker."""

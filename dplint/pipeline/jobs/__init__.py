@@ -1,0 +1,1 @@
+"""Whether a job has several ranks, and which framework runs it."""

@@ -1,0 +1,94 @@
+"""Following a loader by name, where the object that takes or holds it cannot be told.
+
+Trainers come out of registries and data out of dicts. A name is trusted only if one class of the
+project has it.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+import libcst as cst
+
+from dplint.pipeline import hints
+from dplint.semantics.arguments import arguments_of, passed_for
+from dplint.semantics.calls import invoke
+from dplint.semantics.classes import inherits, method
+from dplint.semantics.flow import Holder
+from dplint.semantics.patterns import attribute_pattern, store_pattern
+from dplint.semantics.tree import assigned_by, receiver
+from dplint.semantics.values import Constant, Frame, Instance, Opaque, Site
+
+_MOST_FILES = 24
+_RUNS_EPOCHS = re.compile(r"_*(?:\w+_)?(?:train(?:ing)?(?:_loop|_model)?|epochs?)")
+_FINDS_BY_NAME = ("builtins.", "importlib.", "hydra.")
+
+
+def received_by_name(holder: Holder, call: Site) -> list[Holder]:
+    """The reads of the parameter, for `trainer.train_epoch(loader)` on an unknown trainer."""
+    owner = receiver(call.node)
+    if not owner or not _RUNS_EPOCHS.fullmatch(call.name) or not _is_unidentified(call.at(owner)):
+        return []
+    found: list[Holder] = []
+    for frame in _only_method(call):
+        for parameter in frame.scope.all(cst.Param):
+            if any(source == holder.site for source, _ in passed_for(parameter, frame)):
+                reads = frame.scope.reads.get(parameter.name.value, ())
+                found += (holder.moved(frame.at(read)) for read in reads)
+    return found
+
+
+def _only_method(call: Site) -> list[Frame]:
+    """Overrides are let pass, unless one of them deals with the sampler."""
+    header = re.compile(rf"def {call.name}\(")
+    frames = (
+        each for each in _frames_with(call.name, header, call) if each.scope.name == call.name
+    )
+    methods = {each.receiver: each for each in frames if isinstance(each.receiver, Instance)}
+    for base in methods:
+        others = [each for each in methods if each != base]
+        if all(
+            inherits(each.cls, base.cls.scope)
+            and not methods[each].scope.may_mention(re.compile("sampler"))
+            for each in others
+        ):
+            function = method(base, call.name)
+            return invoke(function, call, arguments_of(call)) if function else []
+    return []
+
+
+def reads_by_name(built: Site) -> list[Site]:
+    """`data.train_loader` on unknown objects, for a loader that is kept in `self.train_loader`."""
+    parent = built.scope.parent_of(built.node)
+    target = assigned_by(parent)
+    if not isinstance(target, cst.Attribute) or not built.scope.is_self(target.value):
+        return []
+    name = target.attr.value
+    if not hints.LOADER.search(name) or not hints.TRAINING.search(name):
+        return []
+    storing = _frames_with(name, store_pattern(name), built)
+    stored = (each for each in storing if any(v.endswith(f".{name}") for v in each.scope.bindings))
+    if any(each.scope.owner is not built.scope.owner for each in stored):
+        return []
+    return [
+        frame.at(node)
+        for frame in _frames_with(name, attribute_pattern(name), built)
+        for node in frame.scope.reads_by_word.get(name, ())
+        if isinstance(node, cst.Attribute) and _is_unidentified(frame.at(node.value))
+    ]
+
+
+def _frames_with(word: str, pattern: re.Pattern[str], asker: Site) -> Iterator[Frame]:
+    project = asker.analysis.project
+    paths = project.mentioning(word, asker.scope.module)
+    for path in paths if len(paths) <= _MOST_FILES else ():
+        yield from asker.analysis.frames_matching(pattern, project.module(path))
+
+
+def _is_unidentified(owner: Site) -> bool:
+    values = [each for each in owner.values() if each != Constant(None)]
+    return bool(values) and all(
+        isinstance(each, Opaque) and (not each.name or each.name.startswith(_FINDS_BY_NAME))
+        for each in values
+    )

@@ -1,0 +1,1 @@
+"""Generators, their seeds, and what is drawn from them."""

@@ -1,0 +1,34 @@
+"""What is told of a seed that repeats, wherever it is set."""
+
+from __future__ import annotations
+
+import enum
+from typing import NamedTuple
+
+from dplint.pipeline.randomness.draws import Seeding
+from dplint.semantics.values import Site
+
+
+class Repeat(enum.Enum):
+    WORKERS = "in every worker and every epoch"
+    EPOCHS = "in every epoch"
+    SAMPLES = "for every sample"
+
+
+class Place(enum.Enum):
+    WORKER_START = enum.auto()
+    SAMPLE = enum.auto()
+    STREAM = enum.auto()
+    EPOCH_LOOP = enum.auto()
+
+
+class RepeatedSeed(NamedTuple):
+    """`sites` lead from the first of `seedings` out to the loader, the dataset or the loop."""
+
+    place: Place
+    repeat: Repeat
+    seedings: list[Seeding]
+    sites: list[Site]
+    draw: Site | None
+    certain: bool
+    is_old_recipe: bool = False

@@ -1,0 +1,120 @@
+"""What a seed changes with."""
+
+from __future__ import annotations
+
+import enum
+import re
+from collections.abc import Collection
+
+import libcst as cst
+
+from dplint.libraries import workers as known
+from dplint.pipeline.randomness.draws import global_package
+from dplint.semantics.bindings import EACH, Kind
+from dplint.semantics.callers import call_stacks
+from dplint.semantics.calls import called_names, evident_callees
+from dplint.semantics.dependence import assigned, sources, stored_definitions
+from dplint.semantics.names import Definition
+from dplint.semantics.scopes import Scope
+from dplint.semantics.tree import last_name
+from dplint.semantics.values import Site, is_always
+
+_PROGRESS = re.compile(r"(?i)epoch(?!s)|step(?!s)|iteration|(?<![a-z])(iter|count|counter|time)$")
+_WORKER_ID = re.compile(r"(?i)^_?(worker_?(id|idx|index|rank)|wid)$")
+_PURE_CALLS = re.compile(
+    r"int|abs|hash|sum|max|min|len|str|tuple|list|u?int\d+|array|getattr|get|getenv|item"
+    r"|get_worker_info|is_initialized|is_available|SeedSequence|PCG64|MT19937|Philox|.*rank|.*size"
+)
+_OLD_RECIPE = re.compile(r"get_state\(\)\[1\]\[0\]$")
+_SETS_UP = ("__init__", "__post_init__", "setup")
+
+
+class Varies(enum.Flag):
+    NEVER = 0
+    BY_WORKER = enum.auto()
+    OVER_TIME = enum.auto()
+    """Or in a way that is not known."""
+
+
+def variation(
+    seed: Site | None, in_worker: Collection[Scope], starts: Collection[Scope] = ()
+) -> Varies:
+    """`in_worker` are the functions that run in a worker, and `starts` those given its id."""
+    if seed is None or is_always(seed.evident_values(), None):
+        return Varies.OVER_TIME
+    found = Varies.NEVER
+    for site in sources([seed]):
+        node = site.node
+        if isinstance(node, cst.Call):
+            found |= _of_call(site, site.scope in in_worker)
+        elif isinstance(node, cst.Name | cst.Attribute):
+            found |= _of_name(site)
+            for definition in stored_definitions(site):
+                found |= _of_definition(definition, in_worker, starts)
+    return found
+
+
+def uses_old_recipe(seed: Site) -> bool:
+    return any(site.name == "get_state" and _is_old_recipe(site) for site in sources([seed]))
+
+
+def _is_old_recipe(call: Site) -> bool:
+    """NumPy seeded from an array, as torch seeds it, has 2**31 in the first word of its state."""
+    around = (call.at(node) for node, _ in call.scope.ancestors(call.node))
+    return any(isinstance(s.node, cst.Subscript) and _OLD_RECIPE.search(s.code()) for s in around)
+
+
+def _of_call(call: Site, is_in_worker: bool) -> Varies:
+    if not is_in_worker:
+        # The main process works it out once, unless it does so in a loop.
+        is_fresh = global_package(call) or known.ENTROPY.has_any(called_names(call))
+        stacks = call_stacks(call) if is_fresh else ()
+        again = any(site.scope.loops_around(site.node) for stack in stacks for site in stack)
+        return Varies.OVER_TIME if again else Varies.NEVER
+    if call.name == "initial_seed":
+        return Varies.OVER_TIME | Varies.BY_WORKER
+    is_settled = _PURE_CALLS.fullmatch(call.name) or _is_old_recipe(call) or evident_callees(call)
+    return Varies.NEVER if is_settled else Varies.OVER_TIME
+
+
+def _of_name(site: Site) -> Varies:
+    node, name = site.node, site.name
+    if (
+        isinstance(node, cst.Attribute)
+        and name in ("id", "seed")
+        and _is_worker_info(site.at(node.value))
+    ):
+        is_seed = name == "seed"
+        if is_seed and _is_base_seed(site):
+            return Varies.OVER_TIME
+        return Varies.BY_WORKER | (Varies.OVER_TIME if is_seed else Varies.NEVER)
+    return Varies.OVER_TIME if _PROGRESS.search(name) else Varies.NEVER
+
+
+def _is_base_seed(seed: Site) -> bool:
+    """`info.seed - info.id`."""
+    parent = seed.scope.parent_of(seed.node)
+    return isinstance(parent, cst.BinaryOperation) and isinstance(parent.operator, cst.Subtract)
+
+
+def _is_worker_info(site: Site) -> bool:
+    names = (getattr(value, "name", "") for value in site.evident_values())
+    return "worker_info" in site.name or any(name.endswith("get_worker_info()") for name in names)
+
+
+def _of_definition(
+    definition: Definition, in_worker: Collection[Scope], starts: Collection[Scope]
+) -> Varies:
+    binding, scope = definition.binding, definition.frame.scope
+    name = last_name(binding.target)
+    if binding.kind is Kind.PARAMETER:
+        if name == scope.self_name:
+            return Varies.NEVER
+        given = assigned(definition)
+        if scope in starts and (not given or _WORKER_ID.match(name)):
+            return Varies.BY_WORKER
+        return Varies.OVER_TIME if scope in in_worker and not given else Varies.NEVER
+    is_attribute = isinstance(binding.target, cst.Attribute) and scope.is_self(binding.target.value)
+    is_kept = (is_attribute and scope.name not in _SETS_UP) or name in scope.shared_names
+    is_counted = EACH in binding.path or bool(scope.loops_around(binding.target))
+    return Varies.OVER_TIME if is_kept or is_counted else Varies.NEVER

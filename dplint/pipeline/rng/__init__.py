@@ -1,1 +1,0 @@
-"""Random generators and their seeds."""

@@ -1,1 +1,0 @@
-"""Which sample a dataset returns, and what it does to the data that it keeps."""

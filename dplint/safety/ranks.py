@@ -1,0 +1,78 @@
+"""Whether a statement runs equally often on every rank."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+
+import libcst as cst
+
+from dplint.editing.editor import Editor
+from dplint.libraries import effects as known
+from dplint.pipeline import hints
+from dplint.safety.accounting import quoted, refuse_any, require_none
+from dplint.safety.batches import is_in_a_model
+from dplint.safety.effects import code_in
+from dplint.safety.passes import body_of
+from dplint.semantics.dependence import sources
+from dplint.semantics.names import definitions
+from dplint.semantics.programs import program_of
+from dplint.semantics.references import routes
+from dplint.semantics.tree import walk
+from dplint.semantics.values import Site
+
+_ONE_RANK = re.compile(r"(?i)main(?!__)|master|primary|chief|leader|is_global_zero")
+_RANK_TEST = re.compile(r"(?i)rank\S* [=!]= 0\b|is_(main|master|primary)")
+_READS_SETTINGS = ("parse_args", "ArgumentParser", "is_available", "is_initialized", "len", "range")
+
+
+def may_have_ranks(site: Site) -> bool:
+    return program_of(site).mentions(known.STARTS_RANKS)
+
+
+def known_routes(editor: Editor, site: Site) -> list[list[Site]]:
+    found = routes(site)
+    if found is None:
+        editor.guess(f"{quoted(site)} runs only by way of the calls that dplint sees")
+    return found or [site.stack()]
+
+
+def require_every_rank(editor: Editor, site: Site) -> None:
+    tests = (t for route in known_routes(editor, site) for each in route for t in tests_over(each))
+    doubts = (each for each in tests if not is_setting(each))
+    require_none(editor, doubts, "{} is the same on all ranks")
+
+
+def require_same_steps(editor: Editor, steps: Iterable[Site]) -> None:
+    """With other samples, a rank that skips or repeats an update would leave the rest waiting."""
+    for step in steps:
+        parts = map(step.at, walk(step.node))
+        moves = (s for s in parts if isinstance(s.node, cst.Continue) or s.name == "backward")
+        tests = (test for each in moves for test in tests_over(each) if test.is_inside(step))
+        doubts = [each for each in tests if not is_setting(each)]
+        branches = (s for s in code_in(body_of(step)) if isinstance(s.node, cst.If))
+        asked = (s.at(getattr(s.node, "test", s.node)) for s in branches if is_in_a_model(s))
+        doubts += (each for each in asked if re.search(r"\.\w+\(", each.code()))
+        require_none(editor, doubts, "all ranks still decide alike at {}")
+
+
+def refuse_one_rank(site: Site) -> None:
+    tests = (test for route in routes(site) or () for each in route for test in tests_over(each))
+    own = (each for each in tests if _RANK_TEST.search(each.code()))
+    refuse_any(own, "one rank reads the loader by itself, under {}")
+
+
+def tests_over(site: Site) -> Iterator[Site]:
+    return (site.at(guard.test) for guard in site.scope.guards_of(site.node))
+
+
+def is_setting(test: Site) -> bool:
+    """Whether it is made of constants and options alone, none of which tells the ranks apart."""
+    for part in sources([test]):
+        if hints.RANK.search(part.name) or _ONE_RANK.search(part.name):
+            return False
+        if isinstance(part.node, cst.Call) and part.name not in _READS_SETTINGS:
+            return False
+        if any(d.frame.scope.loops_around(d.binding.target) for d in definitions(part)):
+            return False
+    return True

@@ -1,0 +1,86 @@
+"""Numbers that a fix changes, and what the program goes on to make of them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import libcst as cst
+
+from dplint.libraries import effects as known
+from dplint.safety.accounting import Judge, Verdict, is_report
+from dplint.semantics.calls import called_names
+from dplint.semantics.flow import Holder
+from dplint.semantics.tree import walk
+from dplint.semantics.uses import How, Use, bound, items_of
+from dplint.semantics.values import Key, Site
+
+
+def reported(use: Use) -> Verdict:
+    return () if use.how is How.PASSED and is_report(use.site) else None
+
+
+def computed(use: Use) -> Verdict:
+    """Arithmetic, text and summaries, whose result is followed in turn. A key is none of them."""
+    site, node, held = use.site, use.site.node, use.holder.site.node
+    if use.how is How.STORED:
+        return ()
+    if isinstance(node, cst.AugAssign):
+        update = next(each for each in site.scope.all_bindings if each.target is node.target)
+        is_entry = node.target is held and isinstance(held, cst.Subscript)
+        return () if is_entry else list(bound(Holder(site.at(node.value)), update))
+    if use.how is How.ITERATED and isinstance(node, cst.For | cst.CompFor):
+        return list(items_of(Holder(use.holder.site, (Key.ANY,)), node))
+    if use.how is How.OPERAND:
+        return None if isinstance(node, cst.Subscript) else [Holder(site)]
+    if use.how is How.PASSED:
+        is_math = any(name.startswith("math.") for name in called_names(site))
+        return [Holder(site)] if is_math or site.name in known.SUMMARIES else None
+    return [Holder(site)] if use.how in (How.READ, How.CALLED, How.INDEXED) else None
+
+
+def combined_with(is_known: Callable[[Site], bool]) -> Judge:
+    """As `computed`, but the other side of each operator must be known."""
+
+    def judge(use: Use) -> Verdict:
+        others = _other_operands(use) if use.how is How.OPERAND else []
+        return computed(use) if all(map(is_known, others)) else None
+
+    return judge
+
+
+def _other_operands(use: Use) -> list[Site]:
+    node, held = use.site.node, use.holder.site.node
+    sides: list[cst.CSTNode] = []
+    if isinstance(node, cst.BinaryOperation):
+        sides = [] if isinstance(node.left, cst.BaseString) else [node.left, node.right]
+    elif isinstance(node, cst.AugAssign) and not isinstance(node.operator, cst.AddAssign):
+        sides = [node.target, node.value]
+    elif isinstance(node, cst.Comparison):
+        sides = [node.left, *(each.comparator for each in node.comparisons)]
+        sides = [each for each in sides if not isinstance(each, cst.Integer)]
+    return [use.site.at(each) for each in sides if each is not held]
+
+
+def is_percent(site: Site) -> bool:
+    return site.code() in ("100", "100.0", "100.")
+
+
+def only_reports(branch: Site) -> bool:
+    """Whether a branch only prints or logs, and perhaps sets a sum back to zero."""
+    node = branch.node
+    if not isinstance(node, cst.If):
+        return False
+    for part in (n for block in (node.body, node.orelse) if block for n in walk(block)):
+        if isinstance(part, cst.Expr):
+            is_harmless = is_report(branch.at(part.value))
+        elif isinstance(part, cst.Assign):
+            is_harmless = branch.at(part.value).code() in ("0", "0.0", "0.", "[]")
+        else:
+            is_harmless = isinstance(part, cst.Pass) or not isinstance(part, cst.BaseSmallStatement)
+        if not is_harmless:
+            return False
+    return True
+
+
+def logging_branch(use: Use) -> Verdict:
+    return () if use.how is How.TESTED and only_reports(use.site) else None

@@ -1,0 +1,241 @@
+"""Whether anything but training relies on the random numbers that a fix makes vary."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from itertools import takewhile
+
+import libcst as cst
+
+from dplint.editing.editor import Editor
+from dplint.libraries import workers
+from dplint.pipeline.data.datasets import datasets_of
+from dplint.pipeline.data.library import flattened
+from dplint.pipeline.data.loaders import Loader, loader_of, loaders_in
+from dplint.pipeline.data.ranks import own_rank
+from dplint.pipeline.loops.passes import usage_of
+from dplint.pipeline.loops.roles import Role, evaluates, trains
+from dplint.pipeline.randomness.draws import SEED_CODE, given_generator, seeding_at, seedings_in
+from dplint.pipeline.randomness.generator_copies import GeneratorCopy
+from dplint.pipeline.randomness.repeated_seeds import RepeatedSeed
+from dplint.pipeline.workers.worker_pools import start_functions
+from dplint.safety import data, holdings
+from dplint.safety.accounting import Verdict, account, members, quoted, require_none
+from dplint.safety.classes import require_plain_class
+from dplint.safety.effects import Does, effects_in, sites_of, whole
+from dplint.safety.passes import loader_uses, starts_among, steps_among
+from dplint.safety.ranks import known_routes, tests_over
+from dplint.safety.resuming import require_no_resuming
+from dplint.safety.steps import require_any_order_will_do
+from dplint.semantics.arguments import arguments_of
+from dplint.semantics.calls import called_names, setup_frames
+from dplint.semantics.dependence import sources
+from dplint.semantics.flow import Holder
+from dplint.semantics.names import definitions
+from dplint.semantics.programs import frames_in, program_of
+from dplint.semantics.reach import reach
+from dplint.semantics.references import references, routes
+from dplint.semantics.scopes import Scope
+from dplint.semantics.tree import walk
+from dplint.semantics.uses import How, Use, entered_by
+from dplint.semantics.values import Instance, Site
+from dplint.source.edits import NoFixError
+
+_REPEATS = "nothing, such as an evaluation, relies on the same numbers in every epoch"
+_BUILDS_LOADER = re.compile(r"oader\w*\s*\(")
+_MOST_FILES_WITH_LOADERS = 12
+
+
+def require_only_training(
+    editor: Editor, loaders: list[Loader], *, may_resume: bool = False
+) -> None:
+    """One loader has the numbers, for samples that each stand alone, and only trains on them."""
+    if len({each.site.node for each in loaders}) != 1:
+        editor.guess(_REPEATS)
+    for loader in loaders:
+        uses = loader_uses(
+            editor, loader.site, "{} does not rely on the repeats", members("dataset")
+        )
+        is_evaluated = any(map(evaluates, steps_among(uses))) or len(starts_among(uses)) > 1
+        if is_evaluated or usage_of(loader).role is Role.EVALUATION:
+            editor.guess(_REPEATS)
+        require_any_order_will_do(editor, uses)
+        for start in () if may_resume else starts_among(uses):
+            require_no_resuming(editor, start)
+        data.require_tables(editor, loader, "the workers of {} need not draw alike")
+        data.require_stateless(editor, datasets_of(loader))
+        data.require_stateless_collating(editor, loader)
+
+
+def require_free_generator(editor: Editor, found: GeneratorCopy) -> None:
+    """It has no seed, is only drawn from, and serves the workers of one training loader."""
+    made = found.made
+    if (arguments_of(made) and made.name != "field") or found.kind.startswith("torch."):
+        editor.guess(_REPEATS)
+
+    def drawn_from(use: Use) -> Verdict:
+        is_given = use.how is How.PASSED and given_generator(use.site) == use.holder.site
+        is_draw = use.site.name in workers.DRAWS and (use.how is How.CALLED or is_given)
+        return () if is_draw else None
+
+    starts = [made] if made.name != "field" else []
+    account(editor, starts, [drawn_from], "{} does not rely on the generator's state")
+    owner = made.frame.receiver
+    objects = holdings.objects_of_class(editor, owner.cls) if isinstance(owner, Instance) else []
+    if len(objects) != 1 or made.scope.name != "__init__" or made.scope.guards_of(made.node):
+        editor.guess(_REPEATS)
+    if isinstance(owner, Instance):
+        require_plain_class(editor, owner.cls)
+    drawing = {draw.scope for draw in found.all_draws}
+    loaders = [each for each in _loaders_of_program(editor, made) if _may_run(each, drawing)]
+    require_only_training(editor, loaders)
+
+
+def _loaders_of_program(editor: Editor, site: Site) -> Iterator[Loader]:
+    modules = [each for each in program_of(site).modules if _BUILDS_LOADER.search(each.code)]
+    if len(modules) > _MOST_FILES_WITH_LOADERS:
+        editor.guess(_REPEATS)
+        return
+    for module in modules:
+        is_here = module is site.analysis.module
+        yield from loaders_in(site.analysis if is_here else site.analysis.beside(module))
+
+
+def _may_run(loader: Loader, scopes: set[Scope]) -> bool:
+    code = [f for d in datasets_of(loader) for f in d.sample_code] + [
+        *reach(loader.collate_frames())
+    ]
+    is_known = all(map(data.is_table, loader.values("dataset")))
+    return not is_known or any(frame.scope in scopes for frame in code)
+
+
+def require_own_start_function(editor: Editor, found: RepeatedSeed, root: Site) -> None:
+    """The function of `root` only starts the workers of one loader, in a job that seeds torch."""
+    loaders: list[Loader] = []
+
+    def given_to_loader(use: Use) -> Verdict:
+        if use.how is not How.PASSED:
+            return None
+        if "functools.partial" in called_names(use.site):
+            return [Holder(use.site)]
+        made = holdings.loaders_made_by(use.site)
+        loaders.extend(made)
+        return () if made else None
+
+    known_uses = references(root.frame) if root.scope.is_function else None
+    if known_uses is None or root.node is found.sites[-1].node or known_uses.is_open:
+        editor.guess(_REPEATS)
+        return
+    work = (each.site for each in effects_in([whole(root.frame)]) if not seeding_at(each.site))
+    work = (each for each in work if each.name != "get_worker_info")
+    require_none(editor, work, "{} need not be the same in all workers and epochs")
+    require_none(editor, known_uses.calls, "{} may get another seed too")
+    account(editor, known_uses.others, [given_to_loader], "{} may get another seed too")
+    require_only_training(editor, loaders)
+    if len({value for each in loaders for value in each.values("dataset")}) > 1:
+        editor.guess(_REPEATS)
+    # The new seed follows from torch's, so only then is a run as repeatable as before.
+    if not all(map(_is_seeded_first, loaders)):
+        editor.guess("torch is seeded alike wherever two runs, or two ranks, must agree")
+
+
+def require_same_dataset(editor: Editor, loader: Loader) -> None:
+    """What is drawn while it is built, as for a split, comes out alike on all ranks."""
+    given = loader.sites("dataset")
+    built = (
+        f
+        for each in datasets_of(loader)
+        if isinstance(each.made, Instance)
+        for f in setup_frames(each.made)
+    )
+    calls = [whole(each) for each in built]
+    unpacked = (d.value for each in sources(given) for d in definitions(each) if d.value)
+    calls += (each for each in sources([*given, *unpacked]) if isinstance(each.node, cst.Call))
+    for draw in dict.fromkeys(sites_of(effects_in(calls), Does.DRAW)):
+        packages = {name.partition(".")[0] for name in called_names(draw)}
+        is_own = seeding_at(draw) or given_generator(draw) or "random_state" in draw.code()
+        is_alike = all(_is_seeded_first(loader, each, draw) for each in packages)
+        require_none(editor, [draw] * (not (is_own or is_alike)), "{} is the same on all ranks")
+
+
+def _is_seeded_first(loader: Loader, package: str = "torch", use: Site | None = None) -> bool:
+    """On every rank alike, and before `use` or else the loader."""
+    site = use or loader.site
+    seedings = seedings_in(frames_in(program_of(site), site, SEED_CODE))
+    starters = {frame.scope for frame in reach(start_functions(loader))}
+    own = [
+        each for each in seedings if package in each.packages and each.call.scope not in starters
+    ]
+    if loader.sites("generator") or any(not each.seed or own_rank(each.seed) for each in own):
+        return False
+    for seeding in own:
+        for route in routes(seeding.call) or ():
+            is_always = all("__main__" in t.code() for each in route for t in tests_over(each))
+            if is_always and all(_comes_first(route, other) for other in routes(site) or [[site]]):
+                return True
+    return False
+
+
+def _comes_first(first: list[Site], second: list[Site]) -> bool:
+    pairs = ((a, b) for a in first for b in second if a.scope is b.scope and a.node is not b.node)
+    return next((a.scope.order[a.node] < a.scope.order[b.node] for a, b in pairs), False)
+
+
+def require_only_training_in(editor: Editor, loop: Site, found: RepeatedSeed) -> None:
+    """After the seed, the epoch draws only for its training pass. Nothing later draws at all."""
+    node = cst.ensure_type(loop.node, cst.For)
+    own = {each.call.node for each in found.seedings}
+    effects = effects_in([loop.at(node.body)])
+    passes = [loop.at(each) for each in walk(node.body) if isinstance(each, cst.For | cst.CompFor)]
+    steps = [each for each in passes if isinstance(each.node, cst.For) and trains(each)]
+    for draw in (each for each in sites_of(effects, Does.DRAW) if each.node not in own):
+        if "split" in draw.name and not given_generator(draw):
+            raise NoFixError(f"{quoted(draw)} would hold out other samples in each epoch")
+        is_in_step = any(_runs_in_every_round(draw, step) for step in steps)
+        is_doubtful = (not is_in_step or _makes_a_mask(draw)) and not seeding_at(draw)
+        require_none(editor, [draw] * is_doubtful, "{} need not be the same in every epoch")
+    require_none(editor, sites_of(effects, Does.UNKNOWN), "{} need not be the same in every epoch")
+    loaders = [*dict.fromkeys(_loaders_in_reach(loop, node))]
+    shuffled = [each for each in loaders if data.may_draw(each)]
+    require_only_training(editor, shuffled, may_resume=True)
+    require_none(editor, draws_after(editor, loop), "{} may get other random numbers")
+
+
+def draws_after(editor: Editor, place: Site) -> Iterator[Site]:
+    """In its function, and in those that call it."""
+    for site in dict.fromkeys(each for route in known_routes(editor, place) for each in route):
+        scope = site.scope
+        later = (n for n in scope.nodes[scope.order[site.node] :] if isinstance(n, cst.Call))
+        effects = effects_in(site.at(n) for n in later if not site.at(n).is_inside(site))
+        yield from (each for each in sites_of(effects, Does.DRAW) if not each.is_inside(place))
+
+
+def _makes_a_mask(draw: Site) -> bool:
+    """It may hold entries out of training."""
+    is_compared = isinstance(draw.scope.parent_of(draw.node), cst.Comparison)
+    return is_compared and isinstance(draw.scope.step_of(draw.node), cst.Assign)
+
+
+def _runs_in_every_round(site: Site, step: Site) -> bool:
+    """Unlike an evaluation that is made every so often."""
+    stack = list(takewhile(lambda each: not each.is_inside(step), site.stack()))
+    if len(stack) == len(site.stack()):
+        return False
+    outer = site.stack()[len(stack)]
+    is_guarded = outer.scope.guards_of(outer.node) != step.scope.guards_of(step.node)
+    return not (
+        is_guarded or evaluates(site) or any(each.scope.guards_of(each.node) for each in stack)
+    )
+
+
+def _loaders_in_reach(loop: Site, node: cst.For) -> Iterator[Loader]:
+    """Those that the loop names or builds, also in the functions that it calls."""
+    calls = (loop.at(each) for each in walk(node.body) if isinstance(each, cst.Call))
+    frames = reach(frame for call in calls for frame in entered_by(call) or ())
+    for region in (loop.at(node.body), *map(whole, frames)):
+        nodes = region.scope.nodes if region.node is region.scope.node else walk(region.node)
+        for part in (
+            region.at(n) for n in nodes if isinstance(n, cst.Name | cst.Attribute | cst.Call)
+        ):
+            yield from filter(None, map(loader_of, flattened(part.evident_values())))

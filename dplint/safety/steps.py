@@ -1,0 +1,235 @@
+"""Whether the code that takes a loader's batches can do with other batches, in another order."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+
+import libcst as cst
+
+from dplint import libraries
+from dplint.editing.editor import Editor
+from dplint.libraries import effects as known
+from dplint.pipeline import hints
+from dplint.pipeline.data.loaders import loader_of
+from dplint.pipeline.loops.batch_sources import is_progress_bar
+from dplint.pipeline.randomness.draws import seeding_at
+from dplint.safety.accounting import Verdict, account, inert, possible_values, require_none
+from dplint.safety.batches import reads_after, require_rows_in_any_order, standing_operands
+from dplint.safety.counters import COUNTING, counter_reads
+from dplint.safety.effects import Does, Effect, carried_reads, effects_in, sites_of
+from dplint.safety.passes import steps_among
+from dplint.safety.results import combined_with, computed, logging_branch, only_reports, reported
+from dplint.semantics.arguments import given_to
+from dplint.semantics.calls import called_names, function_values
+from dplint.semantics.flow import Holder
+from dplint.semantics.holders import attribute_reads, variable_reads
+from dplint.semantics.tree import dotted, subscript_key, walk
+from dplint.semantics.uses import How, Use
+from dplint.semantics.values import Collection, Library, Site, library_name, origin
+
+_POSITION = "{} does not look anything up by a batch's position"
+_KEPT = "{} does not expect the same samples at the same places in every pass"
+_PART = "{} is not meant to pick the same samples in every pass"
+_FILLS = ("append", "extend", "add", "update", "clear")
+_SUMS = ("sum", "mean", "len", "max", "min", "median")
+
+
+def require_any_order_will_do(
+    editor: Editor, uses: Sequence[Use], *, is_endless: bool = False
+) -> None:
+    """`uses` are those of a loader. `is_endless` tells that its passes follow one another."""
+    is_endless |= any(_repeats_for_ever(each) for each in uses)
+    takes = [each.site for each in uses if each.site.name in ("next", "__next__")]
+    require_none(
+        editor, _partners(uses, is_endless), "{} does not have to line up with the batches"
+    )
+    if not is_endless:
+        cuts = (e.site for e in uses if e.how is How.PASSED and e.site.name in ("islice", "filter"))
+        require_none(editor, [*takes, *cuts], _PART)
+    with_default = (each for each in takes if given_to(each)[1:])
+    require_none(editor, with_default, "the loader is never empty, as {} allows for")
+    for step in steps_among(uses):
+        require_plain_step(editor, step, takes, is_endless=is_endless)
+
+
+def _repeats_for_ever(use: Use) -> bool:
+    site = use.site
+    is_forwarding = use.how is How.ITERATED and bool(site.scope.all(cst.Yield))
+    is_forwarding &= any(isinstance(each, cst.While) for each in site.scope.loops_around(site.node))
+    return is_forwarding or libraries.ENDLESS_ITERATORS.has_any(called_names(site))
+
+
+def _partners(uses: Sequence[Use], is_endless: bool) -> Iterator[Site]:
+    for use in uses:
+        if use.how is How.PASSED and use.site.name in ("zip", "zip_longest", "map"):
+            for other in (each for each in given_to(use.site) if each != use.holder.site):
+                is_free = is_endless and (other.name in COUNTING or _cannot_line_up(other))
+                yield from [other] * (not is_free and bool(possible_values(other)))
+
+
+def _cannot_line_up(site: Site) -> bool:
+    """A loader that shuffles by torch's generator, or not at all, keeps no order with another."""
+    is_wrapper = is_progress_bar(site) or libraries.ENDLESS_ITERATORS.has_any(called_names(site))
+    loaders = [loader_of(v) for v in (given_to(site)[0] if is_wrapper else site).values()]
+    fixed = ("sampler", "batch_sampler", "generator")
+    return all(each and not any(map(each.sites, fixed)) for each in loaders)
+
+
+def require_plain_step(
+    editor: Editor, step: Site, takes: Sequence[Site], *, is_endless: bool
+) -> None:
+    """It takes nothing else piece by piece, and what it keeps is only summed up or shown."""
+    node, own = step.node, {each.node for each in takes}
+    counted = {each.node for each in counter_reads(step)}
+    if isinstance(node, cst.For | cst.While):
+        region, carried, results = step.at(node.body), list(carried_reads(step)), []
+    else:
+        region = step.at(_whole_comprehension(step)) if isinstance(node, cst.CompFor) else step
+        carried, results = [], [] if step.node in own else [region]
+    require_rows_in_any_order(editor, region)
+    require_none(editor, standing_operands(region), "{} does not belong to particular samples")
+    last = [each for each in reads_after(step) if each.node not in counted]
+    account(editor, last, [inert, _summed_up, computed], _KEPT)
+    effects = [e for e in effects_in([region]) if e.site.node not in own and e.site != step]
+    effects = [each for each in effects if not _takes_a_free_batch(each.site)]
+    require_none(editor, filter(_is_a_stranger, sites_of(effects, Does.UNKNOWN)), _KEPT)
+    seedings = (each for each in sites_of(effects, Does.DRAW) if seeding_at(each))
+    require_none(editor, seedings, "{} is not meant to decide the batches")
+    writes = [each for each in effects if each.does is Does.WRITE]
+    require_none(editor, (each.site for each in writes if not _only_keeps(each)), _KEPT)
+    tables = [each for each in writes if fills_a_table(each)]
+    lists = [r for r in carried if any(isinstance(v, Collection) for v in r.values())]
+    judges = [reported, logging_branch, _summed_up, _rearranged]
+    account(editor, map(Holder, [*written_reads(tables), *lists, *results]), judges, _KEPT)
+
+    def branches(use: Use) -> Verdict:
+        return (
+            () if use.how is How.TESTED and not _picks_batches(use.site, step, is_endless) else None
+        )
+
+    numbers = [*counter_reads(step), *(each for each in carried if each not in lists)]
+    numbers += written_reads([each for each in writes if each not in tables])
+    judges = [reported, _sets_a_rate, branches, _written_out, computed]
+    account(editor, map(Holder, numbers), judges, _POSITION)
+    if not is_endless:
+        stops = (step.at(n) for n in walk(region.node) if isinstance(n, cst.Break | cst.Return))
+        require_none(editor, (each for each in stops if not _ends_the_run(each, step)), _PART)
+
+
+def _takes_a_free_batch(site: Site) -> bool:
+    """`next` of the runtime's `repeat`, which an earlier fix may have put beside this one."""
+    made = (
+        [origin(v) for each in given_to(site) for v in each.values()] if site.name == "next" else []
+    )
+    return bool(made) and all(
+        m and "dplint_runtime.repeat" in called_names(m) and _cannot_line_up(m) for m in made
+    )
+
+
+def _whole_comprehension(clause: Site) -> cst.CSTNode:
+    return next(n for n, _ in clause.scope.ancestors(clause.node) if not isinstance(n, cst.CompFor))
+
+
+def written_reads(effects: Sequence[Effect]) -> Iterator[Site]:
+    """Every read of what the effects change."""
+    for changed in dict.fromkeys(each.changed for each in effects if each.changed):
+        if isinstance(changed.node, cst.Attribute):
+            yield from attribute_reads(changed.name, changed.at(changed.node.value), changed)
+        else:
+            yield from variable_reads(changed.name, None, changed)
+
+
+def _is_a_stranger(call: Site) -> bool:
+    """Neither a library's, which knows nothing of the order, nor named as a model or a loss."""
+    is_named = hints.MODEL.search(call.name) or re.search(r"(?i)criterion|loss", call.name)
+    names = [library_name(each) for each in function_values(call)]
+    return not is_named and not all(n and not n.startswith(("builtins.", "heapq.")) for n in names)
+
+
+def _only_keeps(write: Effect) -> bool:
+    """It stores something in memory, and takes nothing from an iterator, a queue or a file."""
+    if write.changed is None:
+        return False
+    if isinstance(write.site.node, cst.Call):
+        return write.site.name in _FILLS or write.site.name.endswith("_")
+    is_mapped = any(
+        "mmap" in library_name(v) or "memmap" in library_name(v) for v in write.changed.values()
+    )
+    return not is_mapped and not isinstance(write.site.node, cst.Del)
+
+
+def fills_a_table(write: Effect) -> bool:
+    """As against setting a variable, an attribute, or an entry that a string names."""
+    node = write.site.node
+    targets = [each.target for each in node.targets] if isinstance(node, cst.Assign) else []
+    targets += [node.target] if isinstance(node, cst.AugAssign) else []
+    keys = (subscript_key(each) for each in targets if isinstance(each, cst.Subscript))
+    return not targets or not all(isinstance(each, cst.SimpleString) for each in keys)
+
+
+def _summed_up(use: Use) -> Verdict:
+    """Over all entries. A sum along an axis keeps the order of the others."""
+    given, name = len(getattr(use.site.node, "args", ())), use.site.name
+    if use.how is How.CALLED:
+        return () if name in _FILLS or (name in _SUMS and not given) else None
+    return () if use.how is How.PASSED and name in _SUMS and given == 1 else None
+
+
+def _rearranged(use: Use) -> Verdict:
+    """But not reduced along an axis, which sets the entries at one place side by side."""
+    given = len(getattr(use.site.node, "args", ()))
+    has_axis = use.site.name in (*_SUMS, "std", "var") and given > (use.how is How.PASSED)
+    return None if has_axis else combined_with(_is_number)(use)
+
+
+def _is_number(site: Site) -> bool:
+    return isinstance(site.node, cst.BaseNumber)
+
+
+def _picks_batches(branch: Site, step: Site, is_endless: bool) -> bool:
+    """Whether a branch in the step treats some batches otherwise than the rest."""
+    node = branch.node
+    if not branch.is_inside(step) or branch == step or only_reports(branch):
+        return False
+    blocks = [getattr(node, part, None) for part in ("body", "orelse")]
+    parts = [n for block in blocks if isinstance(block, cst.CSTNode) for n in walk(block)]
+    targets = {dotted(each) for each in walk(getattr(step.node, "target", step.node))}
+    counters = {each.name for each in counter_reads(step)}
+    uses_batch = any(
+        dotted(n) in targets - counters - {""} or dotted(n).endswith("backward") for n in parts
+    )
+    return any(isinstance(each, cst.Continue) for each in parts) or (uses_batch and not is_endless)
+
+
+def _ends_the_run(stop: Site, step: Site) -> bool:
+    """By a count of steps that goes on from pass to pass."""
+    tests = (n for guard in stop.scope.guards_of(stop.node) for n in walk(guard.test))
+    outer = step.scope.loops_around(step.node)
+    for name in {dotted(each) for each in tests} & {each.name for each in carried_reads(step)}:
+        firsts = (
+            b for b in step.scope.bindings[name] if not step.scope.is_inside(b.target, step.node)
+        )
+        if outer and not any(step.scope.loops_around(each.target) for each in firsts):
+            return True
+    return False
+
+
+def _written_out(use: Use) -> Verdict:
+    """A call whose result is dropped looks nothing up, and one that makes a path nothing yet."""
+    call = use.site
+    if use.how is not How.PASSED or seeding_at(call):
+        return None
+    if known.PATH_MAKERS.has_any(called_names(call)):
+        return [Holder(call)]
+    is_dropped = isinstance(call.scope.parent_of(call.node), cst.Expr)
+    is_library = all(isinstance(v, Library) or library_name(v) for v in function_values(call))
+    return () if is_dropped and is_library and not re.search("load|seek|_$", call.name) else None
+
+
+def _sets_a_rate(use: Use) -> Verdict:
+    step = use.site.scope.step_of(use.site.node)
+    is_rate = (
+        use.how is How.LOST and step and '["lr"]' in use.site.at(step).code().replace("'", '"')
+    )
+    return () if is_rate or (use.how is How.PASSED and use.site.name == "step") else None

@@ -1,0 +1,1 @@
+"""What the user has chosen: the config, the installed rules, and which of them are on."""
