@@ -2,19 +2,25 @@
 
 import gc
 import sys
+from contextlib import AbstractContextManager, nullcontext
 
 from dplint.process.interruption import ended_by_signals
 from dplint.process.stdout import guarded_stdout
+from dplint.source.discovery import git_asked_once
 
 
 def main() -> None:
     # What is loaded at the start stays, so searching it for garbage only costs time.
     gc.disable()
     try:
-        with ended_by_signals(), guarded_stdout():
+        with ended_by_signals(), guarded_stdout(), _discovery():
             _run()
     finally:
         gc.freeze()
+
+
+def _discovery() -> AbstractContextManager[None]:
+    return git_asked_once() if sys.argv[1:2] in (["check"], ["fix"]) else nullcontext()
 
 
 def _run() -> None:

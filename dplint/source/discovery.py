@@ -1,18 +1,20 @@
-"""Which Python files and notebooks lie under a folder."""
+"""Which files lie under a folder: those that git tracks or would add."""
 
 from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from dplint.source import git
 from dplint.source.disk import exists, is_file
+from dplint.source.gitignore import Ignores
 
-if TYPE_CHECKING:
-    from pathspec import GitIgnoreSpec
-
+PYTHON_SUFFIXES = (".py", ".ipynb")
 _NEVER_WALKED = frozenset(
     {
         *(".git", ".hg", ".svn", ".bzr", ".eggs", ".tox", ".nox", ".direnv", ".pixi"),
@@ -23,21 +25,69 @@ _NEVER_WALKED = frozenset(
 )
 _ENVIRONMENT_MARKS = frozenset({"pyvenv.cfg", "conda-meta"})
 
-_Ignores = tuple[tuple[str, "GitIgnoreSpec"], ...]
 Exclusion = Callable[[Path, bool], bool]
 """Is told a path, and whether that is a folder."""
+
+
+class _Listing:
+    """What git does not ignore. The disk decides what exists, since a tracked file may be gone."""
+
+    def __init__(self, top: Path, names: Iterable[str]) -> None:
+        prefix = str(top).removesuffix(os.sep) + os.sep
+        self._entries = {_key(prefix + name.rstrip("/")) for name in names}
+        self._folders: set[str] = set()
+        for path in self._entries:
+            while (path := path.rpartition(os.sep)[0]) and path not in self._folders:
+                self._folders.add(path)
+
+    def hides(self, path: str, is_folder: bool) -> bool:
+        return _key(path) not in self._entries and _key(path) not in self._folders
+
+    def looked_into(self, folder: Path) -> bool:
+        return _key(str(folder)) in self._folders
+
+
+def _key(path: str) -> str:
+    """Outside Linux, the disk may spell a name otherwise than git's index does."""
+    if sys.platform == "linux":
+        return path
+    from unicodedata import normalize
+
+    return normalize("NFC", path).lower().replace("/", os.sep)
+
+
+_remembered: dict[tuple[Path, Path], _Listing | None] | None = None
+
+
+@contextmanager
+def git_asked_once() -> Iterator[None]:
+    """For a command during which no files appear."""
+    global _remembered
+    _remembered = {}
+    try:
+        yield
+    finally:
+        _remembered = None
 
 
 def python_files(
     folder: Path, exclusions_in: Callable[[Path], Sequence[Exclusion]] = lambda folder: ()
 ) -> Iterator[Path]:
-    """Walk `folder`, honouring `.gitignore` and skipping environments and linked folders.
+    return files_under(folder, PYTHON_SUFFIXES, exclusions_in)
+
+
+def files_under(
+    folder: Path,
+    suffixes: tuple[str, ...],
+    exclusions_in: Callable[[Path], Sequence[Exclusion]] = lambda folder: (),
+) -> Iterator[Path]:
+    """Walk `folder`, skipping what git ignores, environments and linked folders.
 
     A folder that cannot be listed is yielded itself, so that it is reported and not lost.
     """
-    pending = [(folder, _inherited_ignores(folder))]
+    pending = [(folder, _judge_from_above(folder))]
     while pending:
-        current, ignores = pending.pop()
+        current, judge = pending.pop()
         try:
             entries = sorted(os.scandir(current), key=lambda entry: entry.name)
         except OSError:
@@ -46,19 +96,23 @@ def python_files(
         names = {entry.name for entry in entries}
         if current != folder and names & _ENVIRONMENT_MARKS:
             continue
-        if ".gitignore" in names:
-            ignores += _read_ignores(current, current / ".gitignore")
+        if ".git" in names:
+            judge = _listing(current, current) or Ignores().plus(current, ".git/info/exclude")
+        elif isinstance(judge, _Listing) and not judge.looked_into(current):
+            judge = Ignores()  # A submodule that was copied without its repository.
+        if isinstance(judge, Ignores) and ".gitignore" in names:
+            judge = judge.plus(current)
         exclusions = exclusions_in(current)
         for entry in entries:
             is_folder = entry.is_dir(follow_symlinks=False)
-            wanted = entry.name not in _NEVER_WALKED if is_folder else _is_python_file(entry)
-            if not wanted or (ignores and _is_ignored(entry.path + "/" * is_folder, ignores)):
+            wanted = entry.name not in _NEVER_WALKED if is_folder else _is_wanted(entry, suffixes)
+            if not wanted or judge.hides(entry.path, is_folder):
                 continue
             path = current / entry.name
             if exclusions and any(is_excluded(path, is_folder) for is_excluded in exclusions):
                 continue
             if is_folder:
-                pending.append((path, ignores))
+                pending.append((path, judge))
             else:
                 yield path
 
@@ -67,33 +121,44 @@ def is_in_environment(relative: Path) -> bool:
     return not _NEVER_WALKED.isdisjoint(relative.parts[:-1])
 
 
-def _is_python_file(entry: os.DirEntry[str]) -> bool:
-    if not entry.name.endswith((".py", ".ipynb")):
+def _is_wanted(entry: os.DirEntry[str], suffixes: tuple[str, ...]) -> bool:
+    if not entry.name.endswith(suffixes):
         return False
     # A dangling link is kept so that it is reported; a pipe is not, as reading it would hang.
     return entry.is_file(follow_symlinks=False) or is_file(entry) or not exists(entry)
 
 
-def _inherited_ignores(folder: Path) -> _Ignores:
-    repository = next((path for path in (folder, *folder.parents) if exists(path / ".git")), None)
-    if repository is None:
-        return ()
-    ignores = _read_ignores(repository, repository / ".git" / "info" / "exclude")
-    for parent in reversed(folder.parents):
-        if parent.is_relative_to(repository):
-            ignores += _read_ignores(parent, parent / ".gitignore")
-    # Whoever names an ignored folder wants it checked.
-    return () if _is_ignored(f"{folder}/", ignores) else ignores
+def _judge_from_above(folder: Path) -> _Listing | Ignores:
+    way = [folder, *folder.parents]
+    top = next((path for path in way if exists(path / ".git")), folder)
+    if top == folder:
+        return Ignores()
+    ignores = Ignores().plus(top, ".git/info/exclude")
+    for step in reversed(way[: way.index(top)]):
+        ignores = ignores.plus(step.parent)
+        if ignores.hides(str(step), True):
+            return Ignores()  # Whoever names an ignored folder wants it checked.
+    listing = _listing(top, folder)
+    return listing if listing and listing.looked_into(folder) else ignores
 
 
-def _read_ignores(folder: Path, file: Path) -> _Ignores:
+def _listing(top: Path, folder: Path) -> _Listing | None:
+    known = {} if _remembered is None else _remembered
+    for above in (folder, *folder.parents):
+        if (top, above) in known:
+            return known[top, above]
     try:
-        lines = file.read_text(encoding="utf-8-sig", errors="replace").splitlines()
-    except OSError:
-        return ()
-    from pathspec import GitIgnoreSpec
+        known[top, folder] = _Listing(top, git.unignored(top, folder, sorted(_NEVER_WALKED)))
+    except git.GitError as error:
+        known[top, folder] = None
+        if exists(top / ".gitignore"):
+            _say_once(f"dplint: warning: .gitignore may hide tracked files, because {error}")
+    return known[top, folder]
 
-    return ((str(folder), GitIgnoreSpec.from_lines(filter(is_valid_pattern, lines))),)
+
+@cache
+def _say_once(line: str) -> None:
+    print(line, file=sys.stderr)
 
 
 def is_valid_pattern(pattern: str) -> bool:
@@ -104,11 +169,3 @@ def is_valid_pattern(pattern: str) -> bool:
     except (ValueError, re.error):
         return False
     return True
-
-
-def _is_ignored(path: str, ignores: _Ignores) -> bool:
-    for folder, spec in reversed(ignores):
-        verdict = spec.check_file(path[len(folder) :].lstrip("/\\")).include
-        if verdict is not None:
-            return verdict
-    return False
