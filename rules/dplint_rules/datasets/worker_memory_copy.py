@@ -25,21 +25,23 @@ RULE = Rule(
     name="worker-memory-copy",
     summary="Forked workers copy a dataset of Python objects by reading it.",
     harm="""
-        Reading a Python object writes its count of references, so a forked worker copies each page
-        that it reads. Over an epoch each of 2 workers gains more than 20 MiB from a list of 6,000
-        annotations. With millions of them, the machine runs out of memory.
+        Reading a Python object changes its reference count, so a forked worker copies each page of
+        memory that it reads. In the example program, each of 2 workers gains more than 20 MiB in
+        one epoch from a list of 6,000 annotations. With millions of annotations, the machine runs
+        out of memory.
     """,
     reported="""
-        Only `dplint run` reports this. Workers that together gained at least 48 MiB of private
-        memory in a pass, and a quarter of the size of the dataset's Python objects, if those take
-        32 MiB or more.
+        Only `dplint run` reports this. It reports a dataset that holds 32 MiB or more of Python
+        objects, if its workers together gain at least 48 MiB of private memory in one pass. The
+        gain must also be at least a quarter of the size of those objects.
     """,
     fine="""
-        Small datasets. Data in arrays, tensors, Arrow tables or one buffer. No workers.
+        Data in arrays, tensors, Arrow tables or one buffer is not copied. Small datasets and
+        loaders without workers are not reported.
     """,
     watched="""
-        Each worker's private memory in `/proc/self/smaps_rollup`, so on Linux only. The size of the
-        objects is estimated from a few entries.
+        It reads each worker's private memory from `/proc/self/smaps_rollup`, so it works only on
+        Linux. It estimates the size of the objects from a few entries.
     """,
     watch=watch,
 )

@@ -25,22 +25,23 @@ RULE = Rule(
     name="eval-augmented",
     summary="Evaluation samples pass through the training set's random transform.",
     harm="""
-        The parts that `random_split` returns share one dataset, and so its augmentation. With fixed
-        weights, 3 validation passes give 3 different scores, and the best checkpoint is picked by
-        noise.
+        The parts that `random_split` returns share one dataset, and so they share its augmentation.
+        In the example program, 3 validation passes over the same weights give 3 different scores,
+        so the best checkpoint is picked by noise.
     """,
     reported="""
-        Only `dplint run` reports this. A held-out evaluation loader that gives other contents for
-        the same index in its next pass, if it has the very transform or dataset that a training
-        loader has.
+        Only `dplint run` reports this. It reports a loader of held-out samples that gives different
+        contents for the same index in its next pass. The loader must have the same transform
+        object, or the same dataset object, as a training loader.
     """,
     fine="""
-        Test-time augmentation with a transform of its own. A dataset that is switched to another
-        mode for evaluation. Scoring the training set. Randomness in the collate function.
+        Test-time augmentation is fine if it has a transform of its own. So is a dataset that you
+        switch to another mode for evaluation. Scoring the training set is not reported, and nor is
+        randomness in the collate function.
     """,
     watched="""
-        Checksums of the first samples of two evaluation passes, and whether a random generator
-        moved while they were made.
+        It compares checksums of the first samples of two evaluation passes, and notes whether a
+        random generator moved while they were made.
     """,
     watch=watch,
 )

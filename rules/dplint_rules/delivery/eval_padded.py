@@ -28,20 +28,23 @@ RULE = Rule(
     name="eval-padded",
     summary="Ranks pad an evaluation set with repeated samples.",
     harm="""
-        A `DistributedSampler` gives each rank the same number of samples, by repeating some. 2
-        ranks score 10 samples of a set of 9, so the metric depends on the number of ranks.
+        A `DistributedSampler` repeats some samples, so that each rank gets the same number. In the
+        example program, 2 ranks score 10 samples of a set of 9, so the metric depends on the number
+        of ranks.
     """,
     reported="""
-        Only `dplint run` reports this. A whole evaluation pass whose ranks together deliver a few
-        samples more than the dataset has. It is advice, since the job may drop the repeats later.
+        Only `dplint run` reports this. It reports a whole evaluation pass in which the ranks
+        together deliver a few more samples than the dataset has. The finding is advice, because
+        your job may drop the repeats later.
     """,
     fine="""
-        Accelerate's `gather_for_metrics`, which drops them. A set that divides evenly. Each rank
-        scoring all of the set.
+        Nothing is reported if the set divides evenly among the ranks, if each rank scores all of
+        it, or if you collect the results with Accelerate's `gather_for_metrics`, which drops the
+        repeats.
     """,
     only_advice=True,
     watched="""
-        The number of samples that all ranks delivered, against the dataset's length.
+        It compares the number of samples that all ranks delivered with the dataset's length.
     """,
     watch=watch,
 )

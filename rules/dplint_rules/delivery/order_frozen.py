@@ -29,22 +29,27 @@ RULE = Rule(
     name="order-frozen",
     summary="Every training epoch has the same order.",
     harm="""
-        A sampler that shuffles once, in its constructor, looks shuffled in any one epoch. But 3
-        epochs have 1 order, so each sample always meets the same others in its batch.
+        A sampler that shuffles once, in its constructor, looks shuffled in any one epoch. But in
+        the example program 3 epochs have 1 order, so each sample always meets the same others in
+        its batch.
     """,
     reported="""
-        Only `dplint run` reports this. Successive training epochs that all repeat an order that was
-        shuffled: by a sampler, a batch sampler or a stream. That includes a shuffled Hugging Face
-        stream whose `set_epoch` is never called. An order that was never shuffled is advice. A
-        distributed sampler that is not told the epoch is DPL402.
+        Only `dplint run` reports this. It warns when successive training epochs all repeat an order
+        that a sampler, a batch sampler or a stream had shuffled. That includes a shuffled Hugging
+        Face stream whose `set_epoch` is never called.
+
+        If the order was never shuffled, the finding is advice. A distributed sampler that is not
+        told the epoch is reported as DPL402 instead.
     """,
     fine="""
-        Evaluation. One epoch, or one batch. Epochs of different optimizers. So few batches that a
-        new shuffle may well give the same order.
+        Evaluation may repeat its order. A job with one epoch or one batch is not judged, and nor is
+        one with so few batches that a new shuffle may well give the same order. Epochs that train
+        different optimizers are not compared.
     """,
     watched="""
-        The first 1,024 indices of each epoch, or checksums of a stream's first samples. The order
-        counts as shuffled if the sampler or the stream has `shuffle=True`, or code that shuffles.
+        It compares the first 1,024 indices of each epoch, or checksums of a stream's first samples.
+        The order counts as shuffled if the sampler or the stream has `shuffle=True`, or has code
+        that shuffles.
     """,
     watch=watch,
 )

@@ -41,26 +41,35 @@ RULE = Rule(
     name="resume-loses-place",
     summary="After a checkpoint is loaded, the data replays or skips.",
     harm="""
-        A checkpoint holds the step, but a loader starts from its first batch. A job that is stopped
-        halfway through an epoch and resumed for the other half trains on 32 of 64 samples, twice.
+        A checkpoint holds the step count, but a new loader starts from its first batch. The example
+        program is stopped halfway through an epoch and resumed for the other half. It trains on 32
+        of 64 samples, twice.
     """,
     reported="""
-        Only `dplint run` reports this. A job that resumes from a checkpoint saved in mid-epoch, and
-        then starts the epoch again, draws a new order that repeats what was done, or skips batches.
-        Also an offset that is applied to later epochs too. A job counts as resuming if it restores
-        an optimizer, or if a counter in its next checkpoint goes on from the loaded one.
+        Only `dplint run` reports this. It reports a job that resumes from a checkpoint saved in the
+        middle of an epoch, and then does one of these:
+
+        - It starts that epoch again.
+        - It draws a new order, which repeats samples that were already done.
+        - It skips more batches than were done.
+        - It skips the right number of batches, but does so in later epochs too.
+
+        A job counts as resuming if it restores an optimizer, or if a counter in its next checkpoint
+        goes on from the loaded one.
     """,
     fine="""
-        A resume at an epoch's end. Weights that are loaded for fine-tuning. A rollback within a
-        running job. A new draw from a sampler with replacement or with no end. Up to 2 batches,
-        which a framework may have read ahead. Another batch size or number of ranks is not
-        compared.
+        It is fine to resume at the end of an epoch, to load weights for fine-tuning, or to roll
+        back within a running job. A sampler that draws with replacement, or that never ends, may
+        draw anew.
+
+        The position may be off by up to 2 batches, since a framework may have read that far ahead.
+        A job that resumes with another batch size or another number of ranks is not judged.
     """,
     watched="""
-        Where each training loader stood at the last 32 calls of `torch.save`, through which
-        Lightning, Accelerate and the Hugging Face Trainer also save, and the first batches that are
-        trained on after `torch.load`. The save and the load must be in one run, or in runs with the
-        same `--events` folder.
+        It notes where each training loader stood at the last 32 calls of `torch.save`, and compares
+        that with the first batches that are trained on after `torch.load`. Lightning, Accelerate
+        and the Hugging Face Trainer also save through `torch.save`. The save and the load must
+        happen in one run, or in runs with the same `--events` folder.
     """,
     watch=watch,
 )

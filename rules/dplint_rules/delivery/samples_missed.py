@@ -38,26 +38,34 @@ RULE = Rule(
     name="samples-missed",
     summary="Whole training epochs leave samples out.",
     harm="""
-        A sampler that was built on another dataset knows only that one's length. Every epoch then
-        ends normally after 48 of 64 samples, and the other 16 are never trained on.
+        A sampler that was built on another dataset knows only that dataset's length. In the example
+        program, every epoch ends normally after 48 of 64 samples, and the other 16 are never
+        trained on.
     """,
     reported="""
-        Only `dplint run` reports this. Training passes that ran to their end on all ranks and lack
-        samples of a map-style dataset. For a sampler of your own, they must be the same ones in
-        every epoch, and it must give fewer batches than its length says or repeat others in their
-        place. A last batch that is dropped in every epoch is a warning from 5% of the data,
-        and advice below that. Where another rule names the cause, only that one is reported.
+        Only `dplint run` reports this. It reports training passes that ran to their end on all
+        ranks, and yet left out samples of a map-style dataset. It also reports a loader that gives
+        nothing after its first epoch. A stream has to come up empty twice.
 
-        Also a loader that gives nothing after its first epoch. A stream must do so twice.
+        If `drop_last` drops the same samples in every epoch, that is a warning when they are 5% of
+        the data or more, and advice when they are fewer.
+
+        A sampler of your own may leave samples out on purpose. It is reported only if the same
+        samples are missing in every epoch, and if it either gives fewer batches than its length
+        says or repeats other samples in their place. If another rule names the cause, only that
+        rule is reported.
     """,
     fine="""
-        Sampling with replacement or weights. A subset sampler, a list of indices, or a sampler
-        whose length says how few it gives. `drop_last` of a tail that changes. A pass that the loop
-        ends, or that is the rest of a resumed epoch. Evaluation.
+        You may sample with replacement or by weight. You may also choose a part of the data, with a
+        subset sampler, a list of indices, or a sampler whose length says how few it gives.
+        `drop_last` is fine if it drops different samples each time.
+
+        Evaluation is not judged. Nor is a pass that your loop ends early, or one that is the rest
+        of a resumed epoch.
     """,
     watched="""
-        The indices that all ranks delivered in each of the first epochs, against the dataset's
-        length.
+        It compares the indices that all ranks delivered in each of the first epochs with the
+        dataset's length.
     """,
     watch=watch,
 )

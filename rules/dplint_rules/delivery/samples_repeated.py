@@ -29,23 +29,26 @@ RULE = Rule(
     summary="Ranks or workers deliver the same samples in one epoch.",
     harm="""
         If each rank shuffles the indices in its own way before it takes its share, the shares
-        overlap. An epoch of 64 samples on 2 ranks then holds only 44 distinct ones, and nothing
-        looks wrong on either rank.
+        overlap. In the example program, an epoch of 64 samples on 2 ranks holds only 44 distinct
+        ones, and nothing looks wrong on either rank.
     """,
     reported="""
-        Only `dplint run` reports this. Data-parallel ranks that were to take different shares and
-        delivered the same indices, beyond a tenth of the epoch. Also workers or ranks whose parts
-        of a stream overlap, although none of them repeats itself. Where another rule names the
-        cause, only that one is reported.
+        Only `dplint run` reports this. It reports data-parallel ranks that were meant to take
+        different shares, but whose shares overlap by more than a tenth of the epoch. It also
+        reports workers or ranks whose parts of a stream overlap, although none of them repeats
+        itself.
+
+        If another rule names the cause, only that rule is reported.
     """,
     fine="""
-        Padding to even shares. Repeated augmentation. Independent draws by weight or with
-        replacement. Repeats within one rank, as from oversampling. Streams that resample their
-        shards, or whose values recur by nature. Tensor-parallel ranks.
+        Samples may repeat on purpose: as padding that evens out the shares, under repeated
+        augmentation, in independent draws by weight or with replacement, or within one rank, as
+        when you oversample. A stream may resample its shards, or have values that recur by nature.
+        Tensor-parallel ranks may read the same data.
     """,
     watched="""
-        The indices of each rank, and checksums of all samples of a stream that is read to its end.
-        Samples that are augmented differently do not look alike.
+        It compares the indices of each rank. For a stream that is read to its end, it compares
+        checksums of all samples, so it misses repeats that were augmented differently.
     """,
     watch=watch,
 )

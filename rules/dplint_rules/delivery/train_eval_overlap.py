@@ -29,24 +29,27 @@ RULE = Rule(
     name="train-eval-overlap",
     summary="A model is evaluated on samples that it was trained on.",
     harm="""
-        Two calls of `random_split` give two different splits. With the training set from one and
-        the validation set from the other, 12 of 16 validation samples have been trained on, and the
-        score is too good.
+        Two calls of `random_split` give two different splits. The example program takes its
+        training set from one and its validation set from the other. It has trained on 12 of its 16
+        validation samples, so its score is too good.
     """,
     reported="""
-        Only `dplint run` reports this. An evaluation loader of which some samples were trained on
-        and others were not, on any rank or before a checkpoint that was loaded. Also a subset that
-        is named for validation or testing while its whole dataset is trained on, and a dataset that
-        gives the same samples for indices that were kept apart.
+        Only `dplint run` reports this, in three cases:
+
+        - Some of an evaluation loader's samples were trained on, and others were not. Training on
+          any rank counts, and so does training before a checkpoint that was loaded.
+        - A subset is named for validation or testing, but the whole of its dataset is trained on.
+        - The indices were kept apart, but the dataset gives the same samples for both sets.
     """,
     fine="""
-        Scoring the training set, a part of it, or all data. Folds that each have their own
-        optimizer. Constant or low-variety samples.
+        You may score the training set, a part of it, or all of the data. The folds of a
+        cross-validation are fine if each has its own optimizer. Samples that are constant, or that
+        vary little, are not judged by their contents.
     """,
     watched="""
-        Indices, which it follows through `Subset`, `ConcatDataset` and the selections of `datasets`
-        to the stored sample. Between other datasets it compares checksums, if they are streams or
-        so small that all samples have one.
+        It follows each index to the stored sample, through `Subset`, `ConcatDataset` and the
+        selections of `datasets`. Between unrelated datasets it compares checksums instead, provided
+        that they are streams, or are so small that every sample has a checksum.
     """,
     watch=watch,
 )

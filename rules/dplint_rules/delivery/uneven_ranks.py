@@ -26,22 +26,23 @@ RULE = Rule(
     name="uneven-ranks",
     summary="Data-parallel ranks get different numbers of batches.",
     harm="""
-        Each step waits for the gradients of all ranks. If one rank has 4 batches and the other 6,
-        the second waits in its fifth step until the timeout, and the job dies after 4 of its 6
-        steps.
+        Each step waits for the gradients of all ranks. In the example program, one rank has 4
+        batches and the other has 6. The second rank waits in its fifth step until the timeout, and
+        the job dies after 4 of its 6 steps.
     """,
     reported="""
-        Only `dplint run` reports this. A rank of a `DistributedDataParallel` or FSDP group whose
-        data ended while another began a further step. It is also reported if the job is killed
-        while it hangs.
+        Only `dplint run` reports this. It reports a rank of a `DistributedDataParallel` or FSDP
+        group whose data ended while another rank began a further step. You also get the finding if
+        you kill the job while it hangs.
     """,
     fine="""
-        `join()`. A vote that ends the epoch on all ranks. Loops that count steps and start their
-        loader again. Further batches under `no_sync`.
+        The ranks may differ if you use `join()`, or if they vote to end the epoch together. So may
+        a loop that counts steps and starts its loader again. Further batches under `no_sync` wait
+        for no other rank.
     """,
     watched="""
-        How many averaging steps each rank has begun, and whether its loader had ended. That is
-        written down at every step.
+        At every step, it records how many steps that average gradients each rank has begun, and
+        whether that rank's loader has ended.
     """,
     watch=watch,
 )

@@ -7,20 +7,25 @@ RULE = Rule(
     name="unreadable-file",
     summary="A file could not be analysed.",
     harm="""
-        No other rule has looked at the file, so it must not pass for clean. The other files are
-        still checked, and so are the other cells of a notebook.
+        No other rule has looked at the file, so it must not pass for clean. dplint still checks the
+        other files, and the other cells of a notebook.
     """,
     reported="""
-        A syntax error, with its line; bytes that do not fit the file's encoding; a broken
-        notebook; a file or folder that cannot be opened; a file past a limit on size or nesting;
-        and a failure of dplint or of a rule on the file. Syntax that is newer than the interpreter
-        that runs dplint is accepted. A `dplint fix` that was killed while it wrote is reported too,
-        until the next one completes or undoes its change.
+        The finding gives one of these causes:
 
-        This rule stays on under `--select`. Only `ignore` and `per-file-ignores` switch it off,
-        and not for a failure.
+        - The file has a syntax error. Syntax that is newer than the interpreter that runs dplint is
+          accepted.
+        - Its bytes do not fit its encoding, or it is a broken notebook.
+        - The file or its folder cannot be opened.
+        - It is past a limit on size or nesting.
+        - dplint, or one of its rules, failed on it.
+        - `dplint fix` was killed while it was writing. This is reported until the next `dplint fix`
+          completes or undoes the change.
+
+        This rule stays on under `--select`. Only `ignore` and `per-file-ignores` switch it off, and
+        a failure of dplint or of a rule is reported even then.
     """,
     fine="""
-        The file is not meant to be Python 3, as with a template. Add it to `exclude`.
+        If the file is not meant to be Python 3, as with a template, add it to `exclude`.
     """,
 )

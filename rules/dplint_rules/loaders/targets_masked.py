@@ -28,21 +28,26 @@ RULE = Rule(
     name="targets-masked",
     summary="A language model's labels leave out what it is meant to learn.",
     harm="""
-        A collator that masks every padding token also masks the end token, if the two are the same.
-        The end token is then a target in 0 of 64 samples, and the model never learns to stop. A
-        sample whose answer was truncated away has no target at all.
+        If you pad with the end token, a collator that masks every padding token also masks the end
+        token. In the example program, the end token is a target in 0 of 64 samples, so the model
+        never learns to stop. Similarly, a sample whose answer was truncated away has no target at
+        all.
     """,
     reported="""
-        Only `dplint run` reports this. Training batches with a `labels` tensor in which 2% of the
-        rows or more are all -100. Also batches in which half of the rows end in a real token that
-        is the padding token too, and is never a target.
+        Only `dplint run` reports this. It looks at training batches that have a `labels` tensor,
+        and reports two cases:
+
+        - In 2% of the rows or more, every label is -100.
+        - At least half of the rows end in a real token that is also the padding token, and that is
+          never a target.
     """,
     fine="""
-        Masked-language modelling. Batches with several kinds of labels. Evaluation.
+        Masked-language modelling is not judged. Nor is evaluation, or a batch with several kinds of
+        labels.
     """,
     watched="""
-        `labels`, `input_ids` and `attention_mask` in the first batches of each worker. It keeps
-        only counts.
+        It reads `labels`, `input_ids` and `attention_mask` in the first batches of each worker, and
+        keeps only counts.
     """,
     watch=watch,
 )
