@@ -103,13 +103,27 @@ def test_the_manual_names_the_hooks_and_the_entry_point_that_exist():
     assert entry_point in (ROOT / "examples" / "own_rules" / "pyproject.toml").read_text()
 
 
+def test_the_manual_says_what_each_check_of_a_job_needs():
+    listed = re.findall(r"\[(DPL\d+)\]\(rules/", (ROOT / "docs" / "run.md").read_text())
+    assert sorted(listed) == sorted(code for code, r in installed_rules().items() if r.watched)
+
+
+def prose_of(page):
+    return re.sub(r"(?s)```.*?```", "", page.read_text())
+
+
+def anchors_in(page):
+    """As GitHub makes them."""
+    headings = re.findall(r"(?m)^#+ (.+)", prose_of(page))
+    return {re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings}
+
+
 def test_links_lead_somewhere():
     links = [
-        page.parent / target
+        (page.parent / file if file else page, anchor)
         for page in PAGES
-        for target in re.findall(
-            r"\]\((?!http)([^)#]+)", re.sub(r"(?s)```.*?```", "", page.read_text())
-        )
+        for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose_of(page))
     ]
     assert links
-    assert [link for link in links if not link.exists()] == []
+    assert [path for path, _ in links if not path.exists()] == []
+    assert [(path, at) for path, at in links if at and at not in anchors_in(path)] == []
