@@ -25,5 +25,5 @@ def pinning_trainers(analysis: Analysis) -> Iterator[tuple[Site, Transfer]]:
             given = argument_values(call, known.TRAINER_COLLATE)
             batches = [s for value in given for f in invoke(value, call) for s in f.outputs()]
             transfer = transfer_behind(batches)
-            if transfer and not analysis.project.mentioning(known.TRAINER_PINNING):
+            if transfer and not analysis.mentioning(known.TRAINER_PINNING):
                 yield call, transfer

@@ -98,7 +98,7 @@ def _local_rank(sampler: Site) -> Disagreement | None:
 def _joins_by_local_rank(analysis: Analysis) -> bool:
     """Such a job cannot run on several nodes, so its local rank is its rank."""
     project = analysis.project
-    paths = project.mentioning("init_process_group")
+    paths = analysis.mentioning("init_process_group")
     own = [path for path in paths if path == analysis.module.path]
     for module in map(project.module, own or paths[:_MOST_FILES]):
         for frame in analysis.frames_matching(_JOINS_GROUP, module):
@@ -124,8 +124,9 @@ def _split(call: Site) -> Disagreement | None:
     seedings = [each for each in seedings_in(dict.fromkeys(frames)) if "torch" in each.packages]
     if seedings:
         return _split_after_seeds(call, seedings)
-    project = call.analysis.project
-    seeding_files = {path for word in known.SEEDING_WORDS for path in project.mentioning(word)}
+    seeding_files = {
+        path for word in known.SEEDING_WORDS for path in call.analysis.mentioning(word)
+    }
     is_caller_unknown = call.scope.parent is not None and len(next(call_stacks(call))) == 1
     calls = (each for frame in frames for each in frame.calls() if "seed" in each.name.lower())
     if (seeding_files and is_caller_unknown) or not all(map(seeding_at, calls)):

@@ -142,5 +142,5 @@ def _uses_lightning(cls: Class) -> bool:
     project, module = cls.analysis.project, cls.scope.module
     packages = libraries.LIGHTNING_PACKAGES
     imports = re.compile(rf"(?m)^\s*(?:import|from)\s+(?:{'|'.join(packages)})\b")
-    paths = (path for package in packages for path in project.mentioning(package, module))
+    paths = (path for package in packages for path in cls.analysis.mentioning(package, module))
     return any(imports.search(project.module(path).code) for path in paths)

@@ -29,7 +29,7 @@ class RandomnessFacts(FileFacts):
     def library_generator_copies(self) -> Iterator[library_generators.LibraryCopy]:
         """The same for the generators inside a library's transforms."""
         found = [*map(library_generators.monai_copy, self._loaders_if("monai"))]
-        if self._analysis.project.mentioning("imgaug"):
+        if self._analysis.mentioning("imgaug"):
             found += map(library_generators.imgaug_copy, self.loaders)
         return once_each(filter(None, found), lambda each: each.loader)
 

@@ -148,6 +148,6 @@ def _draw_under(loader: Loader, seeding: Seeding) -> tuple[Site | None, bool]:
 def _project_draws(analysis: Analysis, packages: tuple[str, ...]) -> bool:
     """Whether a file with a dataset or a transform draws from one of the packages."""
     project = analysis.project
-    paths = {*project.mentioning("__getitem__"), *project.mentioning("__call__")}
+    paths = {*analysis.mentioning("__getitem__"), *analysis.mentioning("__call__")}
     codes = (project.module(path).code for path in sorted(paths)[:_MOST_FILES])
     return any(_DRAWS_IN_TEXT[each].search(code) for code in codes for each in packages)

@@ -41,12 +41,12 @@ def epochs_left_to_callers(analysis: Analysis) -> Iterator[UnseenChange]:
 
 
 def _is_exported(analysis: Analysis, name: str) -> bool:
-    return any(path.name == "__init__.py" for path in analysis.project.mentioning(name))
+    return any(path.name == "__init__.py" for path in analysis.mentioning(name))
 
 
 def _sets_epochs(analysis: Analysis) -> bool:
     """Whether the project has an epoch loop of its own, other than a setter that passes it on."""
-    modules = map(analysis.project.module, analysis.project.mentioning("set_epoch"))
+    modules = map(analysis.project.module, analysis.mentioning("set_epoch"))
     scopes = (s for each in modules for s in matching(each.scope, word_pattern("set_epoch")))
     return any(
         last_name(call) == "set_epoch" and receiver(call) and scope.loops_around(call)

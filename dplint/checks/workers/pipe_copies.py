@@ -29,7 +29,7 @@ class CopiedPipe(NamedTuple):
 
 
 def may_use_pipes(analysis: Analysis) -> bool:
-    return any(map(analysis.project.mentioning, known.UNSPLIT_PIPES.words))
+    return any(map(analysis.mentioning, known.UNSPLIT_PIPES.words))
 
 
 def copied_pipe(loader: Loader) -> CopiedPipe | None:

@@ -173,7 +173,7 @@ def _with_workers(
     if is_dropped or not isinstance(owner, Instance):
         if loaders and all(map(starts_fresh_workers, loaders)):
             return
-        if is_dropped and dataset.analysis.project.mentioning("set_start_method"):
+        if is_dropped and dataset.analysis.mentioning("set_start_method"):
             return
     is_direct = not any(map(conditions_along, (held.opening, read))) or trigger is not None
     certain = kind.corrupts and is_direct and any(fewest_workers(each) > 1 for each in loaders)

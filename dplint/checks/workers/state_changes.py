@@ -80,7 +80,7 @@ def _change_of_part(access: Site) -> Change | None:
 def _same_named(access: Site) -> list[Dataset]:
     """The project's datasets with such a method, for an object whose class is not known."""
     analysis, definition = access.analysis, re.compile(rf"def {access.name}\b")
-    paths = analysis.project.mentioning(access.name)
+    paths = analysis.mentioning(access.name)
     modules = (analysis.project.module(path).scope for path in paths)
     classes = (analysis.class_of(s) for each in modules for s in classes_matching(each, definition))
     return [Dataset(Instance(cls)) for cls in classes if has_dataset_base(cls)][:_MOST_SAME_NAMED]

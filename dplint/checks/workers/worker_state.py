@@ -175,7 +175,7 @@ def _is_set_in_workers(change: Change, dataset: Dataset) -> bool:
     if any(c.name == change.name for frame in dataset.sample_code for c in own_changes(frame)):
         return True
     project = dataset.analysis.project
-    modules = map(project.module, project.mentioning("get_worker_info"))
+    modules = map(project.module, dataset.analysis.mentioning("get_worker_info"))
     scopes = (s for each in modules for s in matching(each.scope, word_pattern("get_worker_info")))
     return any("set_epoch" in each.reads_by_word for each in scopes)
 
@@ -184,7 +184,7 @@ def _in_epoch_hooks(loader: Loader) -> Iterator[Site]:
     """Lightning's hooks reach the training data through the trainer."""
     analysis, names = loader.analysis, {site.name for site in loader.sites("dataset")}
     hooks = word_pattern(*sorted(known.EPOCH_HOOKS))
-    paths = (p for hook in sorted(known.EPOCH_HOOKS) for p in analysis.project.mentioning(hook))
+    paths = (p for hook in sorted(known.EPOCH_HOOKS) for p in analysis.mentioning(hook))
     for module in map(analysis.project.module, dict.fromkeys(paths)):
         for frame in analysis.frames_matching(hooks, module):
             is_hook = frame.scope.name in known.EPOCH_HOOKS
@@ -197,4 +197,4 @@ def _in_epoch_hooks(loader: Loader) -> Iterator[Site]:
 
 
 def _reloads(loader: Loader) -> bool:
-    return bool(loader.analysis.project.mentioning("reload_dataloaders_every_n_epochs"))
+    return bool(loader.analysis.mentioning("reload_dataloaders_every_n_epochs"))

@@ -154,7 +154,7 @@ def _minds_workers(transfer: Transfer) -> bool:
     given = [site.at(each.value) for each in getattr(site.node, "args", ())]
     devices = [each for each in given if site.name == "to" or hints.DEVICE.search(each.name)]
     tests = (site.at(guard.test) for guard in site.scope.guards_of(site.node))
-    is_asked = site.analysis.project.mentioning("get_worker_info")
+    is_asked = site.analysis.mentioning("get_worker_info")
     inputs = sources([*devices, *tests]) if is_asked else ()
     return any(each.name == "get_worker_info" for each in inputs)
 

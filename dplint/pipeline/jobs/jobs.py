@@ -36,7 +36,7 @@ def parallel_sign(site: Site) -> Site | None:
 def _parallel_trainer(root: Frame) -> Site | None:
     """Lightning's Trainer, if every one that the project builds is for several devices."""
     analysis, project = root.analysis, root.analysis.project
-    modules = map(project.module, project.mentioning("Trainer", analysis.module))
+    modules = map(project.module, root.analysis.mentioning("Trainer", analysis.module))
     homes = [module for module in modules if "lightning" in module.code][:_MOST_FILES]
     frames = (f for module in homes for f in analysis.frames_matching(_TRAINER_CODE, module))
     calls = (c for f in frames for c in f.calls() if c.name == "Trainer" and is_plainly_named(c))

@@ -81,7 +81,7 @@ def reads_by_name(built: Site) -> list[Site]:
 
 def _frames_with(word: str, pattern: re.Pattern[str], asker: Site) -> Iterator[Frame]:
     project = asker.analysis.project
-    paths = project.mentioning(word, asker.scope.module)
+    paths = asker.analysis.mentioning(word, asker.scope.module)
     for path in paths if len(paths) <= _MOST_FILES else ():
         yield from asker.analysis.frames_matching(pattern, project.module(path))
 

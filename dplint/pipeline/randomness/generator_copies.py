@@ -167,7 +167,7 @@ def _same_named(made: Site) -> Iterator[Site]:
     elif isinstance(target, cst.Attribute) and isinstance(owner, Instance):
         # One half of a dataset, whose other half reads an attribute that it never sets.
         is_half = has_dataset_base(owner.cls) and not Dataset(owner).entries
-        for path in analysis.project.mentioning(name)[:_MOST_FILES] if is_half else ():
+        for path in analysis.mentioning(name)[:_MOST_FILES] if is_half else ():
             module = analysis.project.module(path)
             for frame in analysis.frames_matching(attribute_pattern(name), module):
                 if isinstance(frame.receiver, Instance) and not stores(frame.receiver, name):

@@ -80,4 +80,4 @@ def _is_callback(call: Site) -> bool:
 def may_hold_splitting(analysis: Analysis, origin: Origin) -> bool:
     """Whether the project has anything that such an object could split itself with."""
     words = known.SPLITTING_WORDS + known.STREAMING_WORDS * (origin is Origin.DATASET)
-    return origin is Origin.STREAM or any(map(analysis.project.mentioning, words))
+    return origin is Origin.STREAM or any(map(analysis.mentioning, words))

@@ -195,5 +195,5 @@ def _is_used_outside(made: Instance, cursor: str) -> bool:
     # Other classes may have an attribute of this name, which they reach through `self`.
     foreign = re.compile(rf"(?<!self)\.{re.escape(cursor)}\b(?!\s*\()")
     homes = [cls.scope.module for cls in lineage(made.cls)]
-    paths = project.mentioning(made.cls.scope.name, *homes)
+    paths = made.analysis.mentioning(made.cls.scope.name, *homes)
     return any(foreign.search(project.module(path).code) for path in paths)
