@@ -221,7 +221,7 @@ class _Search:
         elif call.name in known.CHANGING_METHODS or is_in_place(call.name):
             yield from self._write(call, owner) if "tqdm" not in name else ()
         elif not (call.name in known.READING_METHODS or name in known.COMPUTING):
-            is_own = call.analysis.project.may_define(call.name, call.scope.module)
+            is_own = call.analysis.may_define(call.name, call.scope.module)
             is_harmless = _is_random(call) or (self._is_new(owner, items=True) and not is_own)
             yield from [Effect(Does.UNKNOWN, call)] * (not is_harmless)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from itertools import islice
+from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 from dplint.semantics.classes import receiver_for
@@ -188,9 +189,24 @@ class Analysis:
     ) -> Iterator[Frame]:
         return map(self.any_call_of, matching((module or self.module).scope, pattern))
 
+    def mentioning(self, word: str, *first: Module) -> list[Path]:
+        """The files whose code has `word`, of those that can run with this one or with `first`.
+
+        This only narrows a search. What the word stands for there is yet to be found out.
+        """
+        return self.project.mentioning(word, *first)
+
+    def users_mentioning(self, word: str, home: Module) -> list[Path]:
+        """`home`, and the files whose code has `word` and that import it, directly or not."""
+        return self.project.mentioning(word, home)
+
     def mentions_any(self, words: Iterable[str]) -> bool:
-        """A search of the project's text, which spares most projects every other question."""
-        return any(word in self.module.code or self.project.mentioning(word) for word in words)
+        """Spares most projects every other question."""
+        return any(word in self.module.code or self.mentioning(word) for word in words)
+
+    def may_define(self, name: str, asker: Module) -> bool:
+        """Whether a function, a class or a stored attribute within reach may have this name."""
+        return self.project.may_define(name, asker)
 
     def evaluate(self, site: Site) -> Values:
         effort = self.effort

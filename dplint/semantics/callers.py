@@ -70,12 +70,15 @@ def _references(frame: Frame) -> Iterator[Site]:
     scope, project = frame.scope, frame.analysis.project
     if scope.parent and scope.parent.is_function:
         return _mentions(scope.name, scope.parent, frame)
-    paths = project.mentioning(scope.name, scope.module)
-    if scope.parent and scope.parent.is_class and len(paths) > _MOST_FILES_FOR_A_METHOD:
+    is_method = bool(scope.parent and scope.parent.is_class)
+    # A method can be called on an object that was passed in, with no import of its class.
+    search = frame.analysis.mentioning if is_method else frame.analysis.users_mentioning
+    paths = search(scope.name, scope.module)
+    if scope.parent and is_method and len(paths) > _MOST_FILES_FOR_A_METHOD:
         # A common name such as `train`: look only where the class is known.
         cls = frame.receiver.cls if isinstance(frame.receiver, Instance) else None
         homes = [each.scope.module for each in lineage(cls)] if cls else [scope.module]
-        nearby = project.mentioning((cls.scope if cls else scope.parent).name, *homes)
+        nearby = frame.analysis.mentioning((cls.scope if cls else scope.parent).name, *homes)
         paths = [path for path in paths if path in nearby]
     return (
         site for path in paths for site in _mentions(scope.name, project.module(path).scope, frame)
@@ -161,7 +164,7 @@ def constructions(cls: Class) -> list[Instance]:
     """The objects of exactly this class that the project's code makes."""
     project, found = cls.analysis.project, []
     modules: Iterator[Module] = map(
-        project.module, project.mentioning(cls.scope.name, cls.scope.module)
+        project.module, cls.analysis.users_mentioning(cls.scope.name, cls.scope.module)
     )
     for module in modules:
         for reference in _mentions(cls.scope.name, module.scope, cls.outer):

@@ -70,7 +70,7 @@ def _invoke_all(values: Iterable[Value], call: Site) -> list[Frame]:
 
 def is_undefined_method(call: Site) -> bool:
     """Of some other object, and with a name that the project does not define."""
-    return _is_foreign(call) and not call.analysis.project.may_define(call.name, call.scope.module)
+    return _is_foreign(call) and not call.analysis.may_define(call.name, call.scope.module)
 
 
 def _is_foreign(call: Site) -> bool:

@@ -98,7 +98,7 @@ def may_store(cls: Class, name: str, *, in_others: bool = False) -> bool:
 def subclasses(cls: Class) -> list[Class]:
     """Every class of the project that inherits from `cls`, directly or not."""
     analysis, found = cls.analysis, []
-    for path in analysis.project.mentioning(cls.scope.name, cls.scope.module):
+    for path in analysis.users_mentioning(cls.scope.name, cls.scope.module):
         module = analysis.project.module(path)
         names = module.names_for(cls.scope.name)
         header = heir_pattern(*names)

@@ -193,10 +193,7 @@ def _reads(variable: str, binding: Binding | None, frame: Frame) -> Iterator[Sit
 def _imported_reads(variable: str, home: Frame) -> Iterator[Site]:
     project, module = home.analysis.project, home.scope.module
     name = module.path.parent.name if module.path.stem == "__init__" else module.path.stem
-    importers = set(project.mentioning(name)) - {module.path}
-    for path in project.mentioning(variable):
-        if path not in importers:
-            continue
+    for path in home.analysis.users_mentioning(variable, module)[1:]:
         for frame in home.analysis.frames_matching(word_pattern(variable), project.module(path)):
             for read in (variable, f"{name}.{variable}"):
                 for site in map(frame.at, frame.scope.reads.get(read, ())):

@@ -78,7 +78,7 @@ def worker_code_with(users: list[Frame]) -> Iterator[WorkerCode]:
 
 def _is_built_for_use(made: Site, cls: Class) -> bool:
     """Not in a test, nor at the top of a script, where a transform is tried by itself."""
-    outside_tests = made.analysis.project.mentioning(cls.scope.name)
+    outside_tests = made.analysis.mentioning(cls.scope.name)
     return made.scope.is_function and made.scope.module.path in outside_tests
 
 
@@ -124,8 +124,8 @@ def _nearby_code(users: list[Frame]) -> Iterator[WorkerCode]:
 
 def _as_transforms(cls: Class) -> Iterator[WorkerCode]:
     """A callable class that is named or filed as a transform, in a project that uses torch."""
-    project, path = cls.analysis.project, cls.scope.module.path
-    if not project.mentioning("torch"):
+    _project, path = cls.analysis.project, cls.scope.module.path
+    if not cls.analysis.mentioning("torch"):
         return
     is_filed = _TRANSFORM_HOME.search("/".join(path.relative_to(path.anchor).parts[-2:]))
     for member in family_of(cls):

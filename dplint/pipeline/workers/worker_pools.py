@@ -146,9 +146,9 @@ def workers_of(readers: Readers, analysis: Analysis, fewest: int = 1) -> Workers
 def _may_use_workers(analysis: Analysis) -> bool:
     """False for a project that builds its own loaders and never speaks of workers."""
     project = analysis.project
-    if project.mentioning("num_workers"):
+    if analysis.mentioning("num_workers"):
         return True
-    codes = [project.module(path).code for path in project.mentioning("DataLoader")[:_MOST_FILES]]
+    codes = [project.module(path).code for path in analysis.mentioning("DataLoader")[:_MOST_FILES]]
     building = [code for code in codes if _BUILDS_LOADER.search(code)]
     return not building or any("**" in code or _WORKER.search(code) for code in building)
 
@@ -170,7 +170,10 @@ def start_code(readers: Readers, analysis: Analysis) -> list[Frame]:
 @memoized(lambda _: [])
 def _project_start_code(root: Frame) -> list[Frame]:
     analysis, project = root.analysis, root.analysis.project
-    paths = [*project.mentioning("worker_init_fn"), *project.mentioning("get_worker_info")]
+    paths = [
+        *root.analysis.mentioning("worker_init_fn"),
+        *root.analysis.mentioning("get_worker_info"),
+    ]
     pattern = word_pattern("get_worker_info", "worker_id")
     frames: Iterable[Frame] = (
         frame
