@@ -102,8 +102,8 @@ def _nearby_code(users: list[Frame]) -> Iterator[WorkerCode]:
     project, here = home.project, users[0].scope.module.path
     owners = [f.receiver.cls for f in users if isinstance(f.receiver, Instance)]
     names = [c.scope.name for cls in owners for c in family_of(cls)] or [users[0].scope.name]
-    naming = dict.fromkeys([here, *(p for name in names for p in project.mentioning(name))])
-    others = {*project.mentioning("__getitem__"), *project.mentioning("IterableDataset")}
+    naming = dict.fromkeys([here, *(p for name in names for p in home.mentioning(name))])
+    others = {*home.mentioning("__getitem__"), *home.mentioning("IterableDataset")}
     by_distance = sorted(others, key=lambda p: (-len(os.path.commonpath([p, here])), p))
     defining = [
         p for p in by_distance[: _MOST_FILES * 3] if _DEFINES_DATASET.search(project.module(p).code)
