@@ -9,6 +9,7 @@ import libcst as cst
 
 from dplint.editing.editor import Editor
 from dplint.libraries import effects as known
+from dplint.semantics import limits
 from dplint.semantics.arguments import argument_sites
 from dplint.semantics.calls import called_names
 from dplint.semantics.flow import Holder
@@ -21,8 +22,6 @@ from dplint.semantics.values import Opaque, Site, Value
 from dplint.source.edits import NoFixError
 from dplint.source.reading import is_notebook
 
-_MOST_STEPS = 1500
-_DEEPEST_NESTING = 5
 _LONGEST_QUOTE = 60
 _DEFINES_NAMES = re.compile(r"%(run|store|load|pylab)\b")
 
@@ -45,10 +44,10 @@ def account(
             uses.append(current)
             onward = next((v for judge in judges if (v := judge(current)) is not None), None)
         else:
-            onward = next_steps(current) if len(current.path) <= _DEEPEST_NESTING else None
+            onward = next_steps(current) if len(current.path) <= limits.ACCOUNTED_NESTING else None
         if onward is None:
             doubts.append(current.site)
-        elif len(seen) > _MOST_STEPS:
+        elif len(seen) > limits.ACCOUNTED_USES:
             editor.guess("the uses that dplint left out, as there are too many, are harmless")
             break
         for each in onward or ():

@@ -26,6 +26,7 @@ from dplint.safety.batches import require_rows_in_any_order
 from dplint.safety.classes import require_plain_class
 from dplint.safety.effects import Does, Effect, effects_in, sites_of, whole
 from dplint.safety.holdings import left_unchanged, makers_of, through_loader, wrapped
+from dplint.semantics import limits
 from dplint.semantics.arguments import arguments_of
 from dplint.semantics.bindings import Kind
 from dplint.semantics.classes import class_mentions, library_bases, method
@@ -50,15 +51,13 @@ from dplint.semantics.values import (
 from dplint.semantics.variables import binding_values
 from dplint.source.edits import NoFixError
 
-_DEEPEST_WRAPPING = 4
-
 
 def as_built_by_anyone(loader: Loader) -> list[Loader]:
     """The loader with the arguments of all its callers."""
     return list(filter(None, map(loader_of, anywhere(loader.site).values()))) or [loader]
 
 
-def is_table(value: Value, depth: int = _DEEPEST_WRAPPING) -> bool:
+def is_table(value: Value, depth: int = limits.WRAPPING) -> bool:
     """Whether the object is known to give the same set of samples by index in every pass."""
     if isinstance(value, Instance):
         bases = library_bases(value.cls)
@@ -185,7 +184,7 @@ def require_fixed_inputs(editor: Editor, loader: Loader, during: Site | None = N
 
         judges = [inert, measured, wrapped, through_loader, left_unchanged, built, refuse]
         assumption = "{} does not change what the loader gives"
-        account(editor, makers_of(given, _DEEPEST_WRAPPING), judges, assumption)
+        account(editor, makers_of(given, limits.WRAPPING), judges, assumption)
 
 
 def _writes(call: Site) -> bool:

@@ -14,6 +14,7 @@ from dplint.libraries import samples, workers
 from dplint.pipeline.data.library import is_model, passed_values
 from dplint.pipeline.randomness.draws import given_generator, seeding_at
 from dplint.safety.accounting import is_report, possible_values
+from dplint.semantics import limits
 from dplint.semantics.arguments import argument_sites, arguments_of, given_to
 from dplint.semantics.bindings import EACH, Kind
 from dplint.semantics.calls import called_names, implicit_calls, invoke, is_property
@@ -34,9 +35,6 @@ from dplint.semantics.values import (
     Value,
     library_name,
 )
-
-_MOST_FRAMES = 150
-_DEEPEST_ALIAS = 6
 
 
 class Does(enum.Enum):
@@ -84,7 +82,7 @@ class _Search:
     def run(self) -> Iterator[Effect]:
         yield from self._within(self._region)
         for count, frame in enumerate(self.frames):
-            if count == _MOST_FRAMES:
+            if count == limits.EFFECT_FRAMES:
                 yield from (Effect(does, frame.site or whole(frame)) for does in Does)
                 return
             yield from self._within(whole(frame))
@@ -225,7 +223,7 @@ class _Search:
             is_harmless = _is_random(call) or (self._is_new(owner, items=True) and not is_own)
             yield from [Effect(Does.UNKNOWN, call)] * (not is_harmless)
 
-    def _is_new(self, site: Site, depth: int = _DEEPEST_ALIAS, *, items: bool = False) -> bool:
+    def _is_new(self, site: Site, depth: int = limits.PROOF_DEPTH, *, items: bool = False) -> bool:
         """Whether the region made the object. With `items`, also if a loop there took it."""
         node = site.node
         if isinstance(node, cst.Attribute | cst.Subscript):

@@ -28,6 +28,7 @@ from dplint.safety.passes import loader_uses, starts_among, steps_among
 from dplint.safety.ranks import known_routes, tests_over
 from dplint.safety.resuming import require_no_resuming
 from dplint.safety.steps import require_any_order_will_do
+from dplint.semantics import limits
 from dplint.semantics.arguments import arguments_of
 from dplint.semantics.calls import called_names, setup_frames
 from dplint.semantics.dependence import sources
@@ -44,7 +45,6 @@ from dplint.source.edits import NoFixError
 
 _REPEATS = "nothing, such as an evaluation, relies on the same numbers in every epoch"
 _BUILDS_LOADER = re.compile(r"oader\w*\s*\(")
-_MOST_FILES_WITH_LOADERS = 12
 
 
 def require_only_training(
@@ -94,7 +94,7 @@ def require_free_generator(editor: Editor, found: GeneratorCopy) -> None:
 
 def _loaders_of_program(editor: Editor, site: Site) -> Iterator[Loader]:
     modules = [each for each in program_of(site).modules if _BUILDS_LOADER.search(each.code)]
-    if len(modules) > _MOST_FILES_WITH_LOADERS:
+    if len(modules) > limits.FILES_WITH_LOADERS:
         editor.guess(_REPEATS)
         return
     for module in modules:

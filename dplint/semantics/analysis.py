@@ -8,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
+from dplint.semantics import limits
 from dplint.semantics.classes import receiver_for
 from dplint.semantics.expressions import EVALUATORS
 from dplint.semantics.modules import Module
@@ -30,11 +31,6 @@ from dplint.settings.declared import Declared
 _Answer = TypeVar("_Answer")
 _Query = Callable[..., Any]
 
-_DEEPEST_EVALUATION = 80
-_MOST_STEPS = 600
-_MOST_QUICK_STEPS = 60
-_MOST_SHALLOW_STEPS = 14
-_MOST_VALUES = 32
 _UNDER_WAY: Values = {}
 """An expression that depends on itself finds this, and is unknown."""
 
@@ -82,11 +78,11 @@ class _Notes:
     __slots__ = ("adopted", "efforts", "full", "local", "provisional", "quick", "shallow")
 
     def __init__(self, provisional: dict[Hashable, Any], *, may_search: bool) -> None:
-        self.shallow = _Effort(_MOST_SHALLOW_STEPS)
-        self.quick = _Effort(_MOST_QUICK_STEPS)
-        self.local = _Effort(_MOST_STEPS // 3)
-        searching = _Effort(_MOST_STEPS // 3, self.quick)
-        self.full = _Effort(_MOST_STEPS, searching if may_search else None)
+        self.shallow = _Effort(limits.SHALLOW_STEPS)
+        self.quick = _Effort(limits.QUICK_STEPS)
+        self.local = _Effort(limits.EVALUATION_STEPS // 3)
+        searching = _Effort(limits.EVALUATION_STEPS // 3, self.quick)
+        self.full = _Effort(limits.EVALUATION_STEPS, searching if may_search else None)
         self.efforts = (self.shallow, self.quick, self.local, searching, self.full)
         self.provisional = provisional
         self.adopted: set[_Notes] = set()
@@ -214,7 +210,7 @@ class Analysis:
         if known is not None:
             return known or unknown_at(site)
         effort.steps = effort.steps + 1 if effort.depth else 0
-        if effort.steps > effort.most_steps or effort.depth == _DEEPEST_EVALUATION:
+        if effort.steps > effort.most_steps or effort.depth == limits.EVALUATION_DEPTH:
             return unknown_at(site)
         effort.memo[site] = _UNDER_WAY
         effort.depth += 1
@@ -224,8 +220,8 @@ class Analysis:
         if self._declares_callables and site.is_called:
             declared = self.project.declared
             values = {self.library.declared_callable(v, declared): c for v, c in values.items()}
-        if len(values) > _MOST_VALUES:
-            values = {**dict(islice(values.items(), _MOST_VALUES)), Opaque(site): ALWAYS}
+        if len(values) > limits.VALUES:
+            values = {**dict(islice(values.items(), limits.VALUES)), Opaque(site): ALWAYS}
         effort.memo[site] = values
         return values
 

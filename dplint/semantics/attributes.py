@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 import libcst as cst
 
+from dplint.semantics import limits
 from dplint.semantics.arguments import argument
 from dplint.semantics.bindings import Kind
 from dplint.semantics.calls import invoke, is_property, own_calls, setup_frames
@@ -53,8 +54,6 @@ from dplint.semantics.values import (
 )
 from dplint.semantics.variables import binding_values, defined_values, module_member
 
-_LONGEST_LIBRARY_NAME = 120
-
 
 def attribute_values(site: Site) -> Values:
     node = cst.ensure_type(site.node, cst.Attribute)
@@ -87,7 +86,7 @@ def member(owner: Value, name: str, site: Site) -> Values:
     elif isinstance(owner, Collection) and owner.is_mapping:
         choices = lookup(only(owner), name)
         found = chosen(choices, site) if any(isinstance(c.source, Site) for c in choices) else {}
-    elif isinstance(owner, Opaque) and 0 < len(owner.name) < _LONGEST_LIBRARY_NAME:
+    elif isinstance(owner, Opaque) and 0 < len(owner.name) < limits.LIBRARY_NAME_LENGTH:
         found = only(Opaque(site, f"{owner.name}.{name}"))
     return found or only(Opaque(site))
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import libcst as cst
 
+from dplint.semantics import limits
 from dplint.semantics.arguments import arguments_of
 from dplint.semantics.calls import callees, invoke, is_property, setup_frames
 from dplint.semantics.classes import (
@@ -24,10 +25,6 @@ from dplint.semantics.scopes import Scope
 from dplint.semantics.searches import matching
 from dplint.semantics.tree import dotted
 from dplint.semantics.values import Class, Frame, Function, Instance, Site
-
-_MOST_CALLERS = 24
-_MOST_FILES_FOR_A_METHOD = 12
-_DEEPEST_CONTEXT = 4
 
 
 class Callers(NamedTuple):
@@ -60,7 +57,7 @@ def _callers(frame: Frame) -> Callers:
         if entered is None:
             uncalled.append(reference)
         found += entered or []
-        if len(found) > _MOST_CALLERS:
+        if len(found) > limits.CALLERS:
             return Callers(found, False)
     handed_on = (getattr(v, "scope", None) is scope for each in uncalled for v in each.values())
     return Callers(found, bool(found) and not any(handed_on))
@@ -74,7 +71,7 @@ def _references(frame: Frame) -> Iterator[Site]:
     # A method can be called on an object that was passed in, with no import of its class.
     search = frame.analysis.mentioning if is_method else frame.analysis.users_mentioning
     paths = search(scope.name, scope.module)
-    if scope.parent and is_method and len(paths) > _MOST_FILES_FOR_A_METHOD:
+    if scope.parent and is_method and len(paths) > limits.FILES_FOR_A_METHOD:
         # A common name such as `train`: look only where the class is known.
         cls = frame.receiver.cls if isinstance(frame.receiver, Instance) else None
         homes = [each.scope.module for each in lineage(cls)] if cls else [scope.module]
@@ -155,7 +152,7 @@ def _constructor_callers(scope: Scope, cls: Class) -> Callers:
     instances = [each for member in family for each in constructions(member) or [Instance(member)]]
     frames = [f for each in instances for f in setup_frames(each) if f.scope is scope and f.site]
     return Callers(
-        frames[:_MOST_CALLERS], bool(constructions(cls)) and len(frames) <= _MOST_CALLERS
+        frames[: limits.CALLERS], bool(constructions(cls)) and len(frames) <= limits.CALLERS
     )
 
 
@@ -172,13 +169,13 @@ def constructions(cls: Class) -> list[Instance]:
             for made in reference.values() if calls else ():
                 if isinstance(made, Class) and made.scope is cls.scope:
                     found += [Instance(made, call, arguments_of(call)) for call in calls]
-        if len(found) > _MOST_CALLERS:
+        if len(found) > limits.CALLERS:
             break
     return list(dict.fromkeys(found))
 
 
 @memoized(lambda frame, *_: [frame])
-def contexts(frame: Frame, depth: int = _DEEPEST_CONTEXT) -> list[Frame]:
+def contexts(frame: Frame, depth: int = limits.CALLER_DEPTH) -> list[Frame]:
     """The frame once for each chain of calls that leads to it, or as it is if none is known."""
     if frame.site or not depth:
         return [frame]
@@ -186,7 +183,7 @@ def contexts(frame: Frame, depth: int = _DEEPEST_CONTEXT) -> list[Frame]:
     # In turns, so that the chains through one caller cannot crowd out the other callers.
     chains = zip_longest(*(_rerooted(called, depth) for called in known.frames))
     rerooted = (each for turn in chains for each in turn if each)
-    found = [each for each in rerooted if each.site and can_run(each.site)][:_MOST_CALLERS]
+    found = [each for each in rerooted if each.site and can_run(each.site)][: limits.CALLERS]
     return found if found and known.complete else [*found, frame]
 
 
@@ -205,11 +202,11 @@ def _rerooted(called: Frame, depth: int) -> list[Frame]:
     return same or [called]
 
 
-def call_stacks(site: Site, depth: int = _DEEPEST_CONTEXT) -> Iterator[list[Site]]:
+def call_stacks(site: Site, depth: int = limits.CALLER_DEPTH) -> Iterator[list[Site]]:
     """The site, followed by each chain of calls that can lead to it."""
     known = site.stack()
     outer = [each.site for each in callers(known[-1].frame).frames if each.site] if depth else []
     if not outer:
         yield known
     longer = (known + rest for caller in outer for rest in call_stacks(caller, depth - 1))
-    yield from islice(longer, _MOST_CALLERS)
+    yield from islice(longer, limits.CALLERS)

@@ -7,6 +7,7 @@ from itertools import islice
 
 import libcst as cst
 
+from dplint.semantics import limits
 from dplint.semantics.arguments import arguments_of
 from dplint.semantics.bindings import Kind
 from dplint.semantics.classes import method
@@ -26,8 +27,6 @@ from dplint.semantics.values import (
     library_name,
 )
 
-_DEEPEST_STACK = 12
-_MOST_SETUP_FRAMES = 200
 # Of containers, strings and arrays. Such a call seldom enters the project's code.
 _EVERYDAY_METHODS = frozenset(
     {*dir(dict), *dir(list), *dir(set), *dir(str)}
@@ -148,7 +147,7 @@ def _enter(function: Function, site: Site | None, arguments: tuple[Site, ...]) -
     return [
         function.outer.analysis.frame(scope, function.outer, bound, site, arguments if site else ())
         for bound in receivers
-        if len(stack) < _DEEPEST_STACK
+        if len(stack) < limits.CALL_STACK
         and not any(frame.scope is scope and frame.receiver == bound for frame in stack)
     ]
 
@@ -168,7 +167,7 @@ def setup_frames(instance: Instance) -> list[Frame]:
     """The constructor, and the methods that it calls on the object."""
     constructor = method(instance, "__init__")
     frames = _enter(constructor, instance.site, instance.arguments) if constructor else []
-    for frame in islice(frames, _MOST_SETUP_FRAMES):
+    for frame in islice(frames, limits.SETUP_FRAMES):
         frames += (callee for _, callee in own_calls(frame))
     return frames
 

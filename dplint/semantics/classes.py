@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 import libcst as cst
 
+from dplint.semantics import limits
 from dplint.semantics.memo import memoized, nothing
 from dplint.semantics.patterns import heir_pattern
 from dplint.semantics.scopes import Scope
@@ -17,8 +18,6 @@ from dplint.semantics.searches import (
 )
 from dplint.semantics.tree import last_name
 from dplint.semantics.values import Class, Frame, Function, Instance, Site, Value, library_name
-
-_MOST_SUBCLASSES = 8
 
 
 def body_frame(cls: Class) -> Frame:
@@ -112,4 +111,4 @@ def subclasses(cls: Class) -> list[Class]:
 
 def family_of(cls: Class) -> list[Class]:
     """The class, and as many of its subclasses as are worth following."""
-    return [cls, *subclasses(cls)[:_MOST_SUBCLASSES]]
+    return [cls, *subclasses(cls)[: limits.SUBCLASSES]]

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import libcst as cst
 
+from dplint.semantics import limits
 from dplint.semantics.arguments import parameter_positions
 from dplint.semantics.attributes import fields
 from dplint.semantics.bindings import EACH, REST, Binding, unpack
@@ -21,8 +22,6 @@ from dplint.semantics.patterns import attribute_pattern, word_pattern
 from dplint.semantics.searches import matching
 from dplint.semantics.tree import COMPREHENSIONS, dotted, last_name, receiver, subscript_key, walk
 from dplint.semantics.values import Class, Frame, Instance, Key, Site
-
-_DEEPEST_NESTING = 4
 
 
 class Act(enum.Enum):
@@ -72,7 +71,7 @@ def follow(start: Site, forward: Forward, most_steps: int = 1500) -> list[Use]:
             seen.add(found)
             if isinstance(found, Use):
                 uses.append(found)
-            elif len(found.path) <= _DEEPEST_NESTING and can_run(found.site):
+            elif len(found.path) <= limits.NESTING and can_run(found.site):
                 pending.append(found)
     return uses
 

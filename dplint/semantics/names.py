@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import libcst as cst
 
+from dplint.semantics import limits
 from dplint.semantics.bindings import EACH, Binding, Kind, unpack
 from dplint.semantics.conditions import can_hold, conditions_in, conditions_of
 from dplint.semantics.control import EXIT, Guard
@@ -18,7 +19,6 @@ from dplint.semantics.searches import matching
 from dplint.semantics.tree import by_node, dotted
 from dplint.semantics.values import ALWAYS, Conditions, Frame, Site, new
 
-_MOST_BRANCHES_TOLD_APART = 64
 _FIXED = (Kind.IMPORT, Kind.DEFINITION)
 
 
@@ -123,7 +123,7 @@ def select(live: list[Binding], frame: Frame) -> list[Definition]:
 def _branches(scope: Scope, *live: Binding) -> list[tuple[Binding, list[Guard], Conditions]]:
     if len(live) == 1:
         return [(live[0], [], conditions_in(scope, live[0].target))]
-    if len(live) > _MOST_BRANCHES_TOLD_APART:
+    if len(live) > limits.BRANCHES:
         return [(binding, [], ALWAYS) for binding in live]
     guards = [scope.guards_of(binding.target) for binding in live]
     found = []

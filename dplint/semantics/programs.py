@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dplint.index.files import importable
+from dplint.semantics import limits
 from dplint.semantics.memo import memoized
 from dplint.semantics.modules import Module
 from dplint.semantics.project import Project
@@ -15,7 +16,6 @@ from dplint.semantics.searches import matching
 from dplint.semantics.tree import by_node
 from dplint.semantics.values import Frame, Site
 
-_MOST_MODULES = 400
 _IMPORT = re.compile(r"(?:\bfrom\s+(\.*)([\w.]*)\s+)?\bimport\b(?:\s*\(([^)]*)\)|([^\n;]*))")
 _ANY_CODE = re.compile("")
 
@@ -41,15 +41,15 @@ def _program(top: Frame) -> Program:
     project = top.analysis.project
     users = [top.scope.module]
     for module in users:
-        if len(users) <= _MOST_MODULES:
+        if len(users) <= limits.PROGRAM_FILES:
             users += (each for each in importers(project, module) if each not in users)
     modules = users.copy()
     for module in modules:
         paths = (path for path, _, _ in _imports(project, module) if path and path.suffix == ".py")
-        if len(modules) <= _MOST_MODULES:
+        if len(modules) <= limits.PROGRAM_FILES:
             modules += (each for each in map(project.module, paths) if each not in modules)
     is_readable = not any(each.path in project.unreadable for each in modules)
-    return Program(users, modules, is_readable and len(modules) <= _MOST_MODULES)
+    return Program(users, modules, is_readable and len(modules) <= limits.PROGRAM_FILES)
 
 
 def importers(project: Project, module: Module, *, by_star: bool = False) -> Iterator[Module]:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 
 import libcst as cst
 
+from dplint.semantics import limits
 from dplint.semantics.arguments import given_to
 from dplint.semantics.calls import evident_callees, implicit_calls, invoke, is_undefined_method
 from dplint.semantics.conditions import can_run
@@ -20,10 +21,7 @@ from dplint.semantics.values import (
     Site,
 )
 
-_DEEPEST_REACH = 7
-_MOST_FRAMES_REACHED = 200
 _NEAR = 2
-_MOST_FAR_CALLS_OF_A_FUNCTION = 2
 _MAPS = ("map", "starmap", "imap")
 
 
@@ -55,7 +53,7 @@ def _leaves_project(call: Site) -> bool:
     return all(type(each) is Library for each in call.at(function).values())
 
 
-def reach(roots: Iterable[Frame], depth: int = _DEEPEST_REACH) -> Iterator[Frame]:
+def reach(roots: Iterable[Frame], depth: int = limits.REACH_DEPTH) -> Iterator[Frame]:
     """The roots and what they enter, nearest first, leaving out branches that cannot run."""
     pending = [(frame, 0) for frame in roots]
     seen: set[object] = set()
@@ -63,13 +61,13 @@ def reach(roots: Iterable[Frame], depth: int = _DEEPEST_REACH) -> Iterator[Frame
     for frame, distance in pending:
         # A helper is entered once for each call in the code, not for each route to that call.
         key = (frame.scope, frame.receiver, frame.site.node if frame.site else None)
-        is_known = distance > _NEAR and entries[frame.scope] >= _MOST_FAR_CALLS_OF_A_FUNCTION
+        is_known = distance > _NEAR and entries[frame.scope] >= limits.FAR_CALLS
         if key in seen or (is_known and not _is_called_by_an_owner(frame)):
             continue
         if distance and frame.site and not can_run(frame.site):
             continue
         entries[frame.scope] += 1
-        if len(seen) == _MOST_FRAMES_REACHED:
+        if len(seen) == limits.REACH_FRAMES:
             return
         seen.add(key)
         yield frame

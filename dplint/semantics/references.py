@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import libcst as cst
 
+from dplint.semantics import limits
 from dplint.semantics.arguments import given_to
 from dplint.semantics.calls import is_property
 from dplint.semantics.classes import inherits, library_bases, subclasses
@@ -26,8 +27,6 @@ from dplint.semantics.values import (
     Value,
 )
 
-_MOST_ROUTES = 32
-_DEEPEST_ROUTE = 8
 _PLAIN_DECORATORS = frozenset(
     {"staticmethod", "classmethod", "property", "abstractmethod", "override", "dataclass"}
     | {"no_grad", "inference_mode", "enable_grad", "autocast", "record", "main", "command"}
@@ -156,7 +155,7 @@ def routes(site: Site) -> list[list[Site]] | None:
     """Each chain of calls that leads to the site, innermost first. None if some are unknown."""
     found: list[list[Site]] = []
     for route in _routes([anywhere(site)]):
-        if route is None or len(found) == _MOST_ROUTES:
+        if route is None or len(found) == limits.ROUTES:
             return None
         found.append(route)
     return found
@@ -169,12 +168,12 @@ def _routes(route: list[Site]) -> Iterator[list[Site] | None]:
         return
     known = references(frame)
     is_handed_on = not all(map(_is_started, known.others))
-    if known.is_open or is_handed_on or len(route) == _DEEPEST_ROUTE:
+    if known.is_open or is_handed_on or len(route) == limits.ROUTE_LENGTH:
         yield None
     elif not known.calls:
         yield route
     for call in (each for each in known.calls if each not in route):
-        yield from _routes([*route, call]) if len(route) < _DEEPEST_ROUTE else ()
+        yield from _routes([*route, call]) if len(route) < limits.ROUTE_LENGTH else ()
 
 
 def _is_started(read: Site) -> bool:

@@ -15,6 +15,7 @@ from dplint.pipeline.data.ranks import own_rank, rank_words
 from dplint.pipeline.jobs.jobs import parallel_sign
 from dplint.pipeline.jobs.parallelism import job_frames
 from dplint.pipeline.randomness.draws import Seeding, runs_before, seeding_at, seedings_in
+from dplint.semantics import limits
 from dplint.semantics.arguments import argument, argument_sites, argument_values, arguments_of
 from dplint.semantics.callers import call_stacks, in_each_context
 from dplint.semantics.calls import called_names, is_plainly_named
@@ -32,7 +33,6 @@ _GLOBAL = re.compile(r"^(get_rank|global_rank|node_rank|slurm_procid|process_ind
 _ONE_NODE = re.compile(r"device_count|local_(world_)?size|gpus|nproc")
 _JOINS_GROUP = re.compile(r"init_process_group\s*\(")
 _ONE_RANK = re.compile(r"(?i)rank\S* (==|in|<=) |is_(main|master)")
-_MOST_FILES = 8
 
 
 class Fault(enum.Enum):
@@ -100,7 +100,7 @@ def _joins_by_local_rank(analysis: Analysis) -> bool:
     project = analysis.project
     paths = analysis.mentioning("init_process_group")
     own = [path for path in paths if path == analysis.module.path]
-    for module in map(project.module, own or paths[:_MOST_FILES]):
+    for module in map(project.module, own or paths[: limits.FILES]):
         for frame in analysis.frames_matching(_JOINS_GROUP, module):
             for call in (each for each in frame.calls() if each.name == "init_process_group"):
                 names = {

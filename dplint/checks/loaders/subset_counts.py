@@ -11,6 +11,7 @@ import libcst as cst
 from dplint import libraries
 from dplint.pipeline.data.library import is_a
 from dplint.pipeline.data.loaders import Loader, loader_of
+from dplint.semantics import limits
 from dplint.semantics.arguments import argument_sites, given_to
 from dplint.semantics.callers import contexts
 from dplint.semantics.conditions import can_run
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
     from dplint.semantics.analysis import Analysis
 
 _DIVISION = re.compile(r"/")
-_DEEPEST_TRACE = 4
 
 
 class Miscount(NamedTuple):
@@ -56,7 +56,7 @@ def _divisions(frame: Frame) -> Iterator[tuple[cst.CSTNode, cst.CSTNode, cst.CST
             yield update, update.target, update.value
 
 
-def _lengths(site: Site, depth: int = _DEEPEST_TRACE) -> Iterator[Site]:
+def _lengths(site: Site, depth: int = limits.WRAPPING) -> Iterator[Site]:
     """The calls of `len` that a number can be the result of."""
     node = site.node
     earlier: list[Site] = []
@@ -119,7 +119,7 @@ def _subset_sampler(value: Value) -> Site | None:
     return None if any(map(_is_every_index, argument_sites(made, "indices", 0))) else made
 
 
-def _is_every_index(site: Site, depth: int = _DEEPEST_TRACE) -> bool:
+def _is_every_index(site: Site, depth: int = limits.WRAPPING) -> bool:
     """`range(len(dataset))` and the like, as a way to shuffle."""
     given = given_to(site)
     if site.name in ("range", "arange", "randperm", "permutation") and len(given) == 1:

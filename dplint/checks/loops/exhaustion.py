@@ -22,6 +22,7 @@ from dplint.pipeline.loops.batch_sources import (
 from dplint.pipeline.loops.passes import lightning_handover, usage_of
 from dplint.pipeline.loops.repetition import repeated_passes, runs_again
 from dplint.pipeline.loops.rounds import counts_epochs, header_of, own_updates, parts_of, runs_in
+from dplint.semantics import limits
 from dplint.semantics.arguments import given_to
 from dplint.semantics.bindings import Kind
 from dplint.semantics.callers import callers
@@ -52,7 +53,6 @@ _LOOP_CODE = re.compile(r"for [^\n]*(?:range|count)\(|for [^\n]*(?i:epoch)|while
 _COUNTERS = ("range", "trange", "count")
 _WHOLE_PASS = ("enumerate", "iter", "tenumerate")
 _TAKE_ALL = ("sum", "list", "tuple", "max", "min", "sorted")
-_DEEPEST_CALL = 3
 
 
 class SpentIterator(NamedTuple):
@@ -72,7 +72,7 @@ def spent_iterators(analysis: Analysis) -> Iterator[SpentIterator]:
         # Inner loops first: the innermost one that repeats the pass is the one to name.
         loops = [n for n in reversed(frame.scope.nodes) if isinstance(n, cst.For | cst.While)]
         for loop in filter(_goes_round, map(frame.at, loops)):
-            for consumer in _loops_within(loop, _DEEPEST_CALL if counts_epochs(loop) else 0):
+            for consumer in _loops_within(loop, limits.NEAR_CALLS if counts_epochs(loop) else 0):
                 for found in _spent_by(consumer, loop):
                     if found.made.node not in seen:
                         seen.add(found.made.node)

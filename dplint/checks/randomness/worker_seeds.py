@@ -27,6 +27,7 @@ from dplint.pipeline.workers.worker_pools import (
     loader_workers,
     start_functions,
 )
+from dplint.semantics import limits
 from dplint.semantics.calls import evident_callees
 from dplint.semantics.conditions import can_run, conditions_along
 from dplint.semantics.dependence import sources
@@ -37,7 +38,6 @@ from dplint.semantics.values import Instance, Library, Site, may_coincide
 if TYPE_CHECKING:
     from dplint.semantics.analysis import Analysis
 
-_MOST_FILES = 60
 _DRAWS_IN_TEXT = {
     "random": re.compile(r"(?<![.\w])random\.(?!seed)\w+\("),
     "numpy": re.compile(r"\b(np|numpy)\.random\.(?!seed|get_state|default_rng|RandomState)\w+\("),
@@ -149,5 +149,5 @@ def _project_draws(analysis: Analysis, packages: tuple[str, ...]) -> bool:
     """Whether a file with a dataset or a transform draws from one of the packages."""
     project = analysis.project
     paths = {*analysis.mentioning("__getitem__"), *analysis.mentioning("__call__")}
-    codes = (project.module(path).code for path in sorted(paths)[:_MOST_FILES])
+    codes = (project.module(path).code for path in sorted(paths)[: limits.FILES])
     return any(_DRAWS_IN_TEXT[each].search(code) for code in codes for each in packages)

@@ -10,6 +10,7 @@ import libcst as cst
 
 from dplint import libraries
 from dplint.pipeline.data.datasets import Dataset
+from dplint.semantics import limits
 from dplint.semantics.calls import called_names
 from dplint.semantics.conditions import can_run
 from dplint.semantics.control import is_endless
@@ -19,7 +20,6 @@ from dplint.semantics.tree import last_name, walk, words
 from dplint.semantics.values import Frame, Generator, Site, library_name
 
 _STOP_CODE = re.compile(r"next\(|StopIteration")
-_DEEPEST_SEARCH = 3
 _CATCH_IT = frozenset({"StopIteration", "Exception", "BaseException"})
 
 
@@ -66,7 +66,7 @@ def _can_run_out(iterator: Site) -> bool:
     """A search, or an iterator that is kept from sample to sample and has an end."""
     node = iterator.node
     # Deep in a parser or a toolkit, a search looks for what the code knows to be there.
-    is_near = len(iterator.stack()) <= _DEEPEST_SEARCH
+    is_near = len(iterator.stack()) <= limits.NEAR_CALLS
     if isinstance(node, cst.GeneratorExp):
         return is_near and bool(node.for_in.ifs)
     if isinstance(node, cst.Call):

@@ -12,6 +12,7 @@ from dplint import libraries
 from dplint.pipeline.data.loaders import loader_of
 from dplint.pipeline.data.storage import binding_of
 from dplint.pipeline.loops.passes import usage_of
+from dplint.semantics import limits
 from dplint.semantics.arguments import argument_sites
 from dplint.semantics.calls import called_names
 from dplint.semantics.flow import Act, Holder, Use, follow
@@ -22,9 +23,6 @@ from dplint.semantics.values import Key, Site, library_name
 
 if TYPE_CHECKING:
     from dplint.semantics.analysis import Analysis
-
-_MOST_STEPS = 300
-_MOST_PARTS = 4
 
 
 class Part(NamedTuple):
@@ -86,7 +84,7 @@ def _count_parts(call: Site) -> int:
     target = getattr(call.scope.step_of(call.node), "targets", [None])[0]
     names = getattr(getattr(target, "target", None), "elements", None)
     lengths = (getattr(s.node, "elements", None) for s in argument_sites(call, "lengths", 1))
-    return min(len(names or next(lengths, None) or "ab"), _MOST_PARTS)
+    return min(len(names or next(lengths, None) or "ab"), limits.SPLIT_PARTS)
 
 
 def _follow(made: Site, whole: Site, position: int | None) -> Part:
@@ -115,4 +113,4 @@ def _follow(made: Site, whole: Site, position: int | None) -> Part:
         ):
             yield Use(Act.PASSED, call)
 
-    return Part(made, follow(made if position is None else whole, forward, _MOST_STEPS))
+    return Part(made, follow(made if position is None else whole, forward, limits.FORWARD_STEPS))

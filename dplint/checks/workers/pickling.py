@@ -14,6 +14,7 @@ from dplint.pipeline.data.library import flattened, passed_values
 from dplint.pipeline.data.loaders import Loader
 from dplint.pipeline.loops.passes import usage_of
 from dplint.pipeline.workers.worker_pools import loader_workers
+from dplint.semantics import limits
 from dplint.semantics.arguments import argument_sites, argument_values, arguments_of
 from dplint.semantics.callers import call_stacks
 from dplint.semantics.calls import called_names, setup_frames
@@ -24,7 +25,6 @@ from dplint.semantics.scopes import Scope
 from dplint.semantics.values import Constant, Function, Instance, Opaque, Site, Value, names_a_class
 
 _SENT = ("collate_fn", "worker_init_fn", "dataset")
-_MOST_OBJECTS = 40
 _CHOOSES_METHOD = word_pattern("set_start_method", "spawn")
 _ALWAYS_SO = re.compile("__name__|start_method")
 _OWN_PICKLING = word_pattern("__getstate__", "__reduce__", "__reduce_ex__")
@@ -77,7 +77,7 @@ def _unpicklable(given: Site) -> Iterator[tuple[str, Site]]:
                 yield f"local function `{value.scope.name}`", _name_of(value.scope, given)
         elif isinstance(value, Instance) and _is_local(value.cls.scope):
             yield f"local class `{value.cls.scope.name}`", _name_of(value.cls.scope, given)
-        if len(pending) < _MOST_OBJECTS:
+        if len(pending) < limits.PICKLED_OBJECTS:
             pending += [each for each in dict.fromkeys(_held_by(value)) if each not in pending]
 
 

@@ -17,6 +17,7 @@ from dplint.pipeline.data.storage import own_accesses
 from dplint.pipeline.devices.transfers import starts_fresh_workers
 from dplint.pipeline.workers.worker_lives import fewest_workers
 from dplint.pipeline.workers.worker_pools import readers_of, workers_of
+from dplint.semantics import limits
 from dplint.semantics.arguments import argument_sites, passed_sites
 from dplint.semantics.calls import evident_callees, invoke, method_frame, setup_frames
 from dplint.semantics.classes import lineage, method
@@ -24,8 +25,6 @@ from dplint.semantics.conditions import can_run, conditions_along
 from dplint.semantics.reach import reach
 from dplint.semantics.tree import last_name, receiver, subscript_key
 from dplint.semantics.values import Frame, Instance, Site, may_coincide
-
-_MOST_READER_FRAMES = 40
 
 
 class SharedHandle(NamedTuple):
@@ -92,7 +91,7 @@ def _may_open(dataset: Dataset, made: Instance) -> bool:
 def _indexed_readers(dataset: Dataset) -> Iterator[Frame]:
     """The code behind `self.store[key]`, where that is an object of the project but no dataset."""
     frames = [frame for frame in dataset.sample_code if frame.receiver == dataset.made]
-    for frame in islice(frames, _MOST_READER_FRAMES):
+    for frame in islice(frames, limits.READER_FRAMES):
         for access in own_accesses(frame):
             parent = frame.scope.parent_of(access.node)
             for value in access.values() if isinstance(parent, cst.Subscript) else ():

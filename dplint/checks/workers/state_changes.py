@@ -10,6 +10,7 @@ import libcst as cst
 from dplint.libraries import samples as known
 from dplint.pipeline.data.datasets import Dataset, has_dataset_base
 from dplint.pipeline.data.storage import Change, change_through, own_accesses, own_changes
+from dplint.semantics import limits
 from dplint.semantics.attributes import stores
 from dplint.semantics.calls import called_names, method_frame, own_frames, setup_frames
 from dplint.semantics.classes import method
@@ -19,7 +20,6 @@ from dplint.semantics.tree import words
 from dplint.semantics.values import Frame, Instance, Site
 
 _SHARED = re.compile(r"(?i)share[d_]|_share|manager|memmap|mmap|shm")
-_MOST_SAME_NAMED = 6
 
 
 def is_shared(made: Instance, name: str) -> bool:
@@ -83,4 +83,4 @@ def _same_named(access: Site) -> list[Dataset]:
     paths = analysis.mentioning(access.name)
     modules = (analysis.project.module(path).scope for path in paths)
     classes = (analysis.class_of(s) for each in modules for s in classes_matching(each, definition))
-    return [Dataset(Instance(cls)) for cls in classes if has_dataset_base(cls)][:_MOST_SAME_NAMED]
+    return [Dataset(Instance(cls)) for cls in classes if has_dataset_base(cls)][: limits.DATASETS]

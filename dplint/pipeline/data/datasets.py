@@ -14,6 +14,7 @@ from dplint import libraries
 from dplint.pipeline import hints
 from dplint.pipeline.data.library import flattened, is_model, passed_values
 from dplint.pipeline.data.loaders import Loader, loader_of, loaders_in
+from dplint.semantics import limits
 from dplint.semantics.arguments import argument_values, arguments_of
 from dplint.semantics.attributes import stores_by_maker
 from dplint.semantics.callers import constructions
@@ -39,9 +40,6 @@ if TYPE_CHECKING:
 _MAPPINGS = re.compile(r"[Dd]ict\b|Mapping\b")
 _NEAR_LOADER = re.compile(r"oader|ataset")
 _TORCH_IMPORT = re.compile(r"(?m)^(import|from) torch\b")
-_MOST_STEPS_TO_LOADER = 60
-_MOST_OBJECTS = 6
-_MOST_ALIKE = 3
 _TRANSFORM_CODE = re.compile(r"transforms?\s*=")
 
 
@@ -174,7 +172,7 @@ def is_dataset_class(cls: Class) -> bool:
         return True
     made = (each.site for each in constructions(cls) if each.site)
     sites = (site for site in made if _NEAR_LOADER.search(site.scope.module.code))
-    uses = (use for site in sites for use in follow(site, towards_loader, _MOST_STEPS_TO_LOADER))
+    uses = (use for site in sites for use in follow(site, towards_loader, limits.STEPS_TO_A_LOADER))
     return any(use.act is Act.PASSED for use in uses)
 
 
@@ -238,7 +236,7 @@ def _dataset_code(module: Module) -> re.Pattern[str]:
 def objects_of(cls: Class) -> list[Dataset]:
     """One for each place that builds the class, or one that stands for all if there is none."""
     made = sorted(constructions(cls), key=lambda each: not _is_given_device(each))
-    return [Dataset(each) for each in made[:_MOST_OBJECTS] or [Instance(cls)]]
+    return [Dataset(each) for each in made[: limits.DATASETS] or [Instance(cls)]]
 
 
 def _is_given_device(made: Instance) -> bool:
@@ -282,7 +280,7 @@ def _representatives(analysis: Analysis) -> dict[Instance, Instance]:
     groups = (
         sorted(group, key=lambda each: not _is_given_device(each)) for group in alike.values()
     )
-    return {surplus: group[0] for group in groups for surplus in group[_MOST_ALIKE:]}
+    return {surplus: group[0] for group in groups for surplus in group[limits.ALIKE_DATASETS :]}
 
 
 def _is_dataset(value: Value) -> TypeGuard[Instance | Opaque]:

@@ -12,6 +12,7 @@ from dplint.pipeline import hints
 from dplint.pipeline.data.library import passed_values
 from dplint.pipeline.data.loaders import Loader, base_arguments
 from dplint.pipeline.data.ranks import depends_on_rank
+from dplint.semantics import limits
 from dplint.semantics.arguments import argument, argument_values, arguments_of, passed_sites
 from dplint.semantics.calls import method_frame, own_frames
 from dplint.semantics.classes import class_mentions, library_bases
@@ -28,8 +29,6 @@ from dplint.semantics.values import (
     library_name,
     union,
 )
-
-_DEEPEST_WRAPPING = 3
 
 
 class Order(enum.Enum):
@@ -50,7 +49,7 @@ class EpochSampler(NamedTuple):
 def samplers_of(loader: Loader) -> list[Value]:
     """The samplers that the loader can be given, and those that they wrap."""
     given = union([loader.values("sampler"), loader.values("batch_sampler")])
-    return [each for value in given for each in _with_wrapped(value, _DEEPEST_WRAPPING)]
+    return [each for value in given for each in _with_wrapped(value, limits.WRAPPING)]
 
 
 def _with_wrapped(value: Value, depth: int) -> Iterator[Value]:

@@ -9,19 +9,20 @@ import libcst as cst
 from dplint import libraries
 from dplint.pipeline.data.datasets import Dataset
 from dplint.pipeline.data.loaders import loader_of
+from dplint.semantics import limits
 from dplint.semantics.calls import called_names
 from dplint.semantics.flow import Act, Holder, follow
 from dplint.semantics.memo import memoized, nothing
 from dplint.semantics.tree import dotted
 from dplint.semantics.values import Site
 
-_MOST_STEPS = 400
-
 
 @memoized(nothing)
 def touches_of(dataset: Dataset) -> list[Site]:
     """The expressions that read or write one of its attributes or entries."""
-    uses = follow(dataset.made.site, _into_wrappers, _MOST_STEPS) if dataset.made.site else ()
+    uses = (
+        follow(dataset.made.site, _into_wrappers, limits.FORWARD_STEPS) if dataset.made.site else ()
+    )
     return [site for act, site in uses if act is Act.TOUCHED]
 
 

@@ -7,6 +7,7 @@ import re
 from dplint import libraries
 from dplint.libraries.loops import PARALLEL_WORDS
 from dplint.pipeline.jobs.parallelism import job_frames, parallel_calls
+from dplint.semantics import limits
 from dplint.semantics.arguments import argument_values
 from dplint.semantics.calls import called_names, is_plainly_named
 from dplint.semantics.classes import library_bases
@@ -14,7 +15,6 @@ from dplint.semantics.conditions import conditions_along
 from dplint.semantics.memo import memoized
 from dplint.semantics.values import Constant, Frame, Instance, Site, constants, may_coincide
 
-_MOST_FILES = 8
 _TRAINER_CODE = re.compile(r"Trainer\s*\(")
 _PARALLEL_STRATEGY = re.compile(r"(?i)ddp|fsdp|deepspeed")
 
@@ -37,7 +37,7 @@ def _parallel_trainer(root: Frame) -> Site | None:
     """Lightning's Trainer, if every one that the project builds is for several devices."""
     analysis, project = root.analysis, root.analysis.project
     modules = map(project.module, root.analysis.mentioning("Trainer", analysis.module))
-    homes = [module for module in modules if "lightning" in module.code][:_MOST_FILES]
+    homes = [module for module in modules if "lightning" in module.code][: limits.FILES]
     frames = (f for module in homes for f in analysis.frames_matching(_TRAINER_CODE, module))
     calls = (c for f in frames for c in f.calls() if c.name == "Trainer" and is_plainly_named(c))
     trainers = [call for call in calls if libraries.LIGHTNING_TRAINERS.has_any(called_names(call))]

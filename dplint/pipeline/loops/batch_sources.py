@@ -12,6 +12,7 @@ from dplint import libraries
 from dplint.libraries import loops as known
 from dplint.pipeline.data.loaders import Loader, loader_of
 from dplint.pipeline.data.preparers import prepared, preparer_of
+from dplint.semantics import limits
 from dplint.semantics.arguments import arguments_of, given_to
 from dplint.semantics.bindings import EACH, Binding, unpack
 from dplint.semantics.calls import called_names, method_frame
@@ -30,7 +31,6 @@ from dplint.semantics.values import (
     library_name,
 )
 
-_DEEPEST_WRAPPING = 4
 _LOADER = r"(?<!down)(?<!up)(?<!un)(?<!re)loader|(?<![a-z])dl"
 _ONE_LOADER = re.compile(rf"(?i)(?:{_LOADER})(?!s)(?![a-z](?<=dl.))")
 _LOADERS = re.compile(rf"(?i)(?:{_LOADER})(?:s(?![a-z])|_?(?:list|dict|map))")
@@ -65,7 +65,7 @@ def is_named_as_loader(name: str) -> bool:
 
 
 @memoized(lambda *_: None)
-def source_at(site: Site, depth: int = _DEEPEST_WRAPPING) -> Source | None:
+def source_at(site: Site, depth: int = limits.WRAPPING) -> Source | None:
     """None also where the expression may be an iterator."""
     values = [each for each in site.values() if each != Constant(None)]
     if not depth or any(map(is_iterator, values)):
@@ -79,7 +79,7 @@ def source_at(site: Site, depth: int = _DEEPEST_WRAPPING) -> Source | None:
     return Source() if looks_like_one and is_unknown(site) else None
 
 
-def source_behind(site: Site, depth: int = _DEEPEST_WRAPPING) -> Source | None:
+def source_behind(site: Site, depth: int = limits.WRAPPING) -> Source | None:
     """As `source_at`, but also through iterators, as in `enumerate(zip(a, b))`."""
     if found := source_at(site):
         return found
@@ -102,7 +102,7 @@ def is_iterator(value: Value) -> bool:
     return endless.made(library_name(value)) or one_shot(value) is not None
 
 
-def one_shot(value: Value, depth: int = _DEEPEST_WRAPPING) -> OneShot | None:
+def one_shot(value: Value, depth: int = limits.WRAPPING) -> OneShot | None:
     if isinstance(value, Generator) and value.frame.site:
         return OneShot(value.frame.site, list(_passed_over(value.frame)))
     if isinstance(value, Collection) and value.entries and (element := value.entries[0].site):

@@ -12,6 +12,7 @@ from collections.abc import Iterator
 import libcst as cst
 
 from dplint.pipeline import hints
+from dplint.semantics import limits
 from dplint.semantics.arguments import arguments_of, passed_for
 from dplint.semantics.calls import invoke
 from dplint.semantics.classes import inherits, method
@@ -20,7 +21,6 @@ from dplint.semantics.patterns import attribute_pattern, store_pattern
 from dplint.semantics.tree import assigned_by, receiver
 from dplint.semantics.values import Constant, Frame, Instance, Opaque, Site
 
-_MOST_FILES = 24
 _RUNS_EPOCHS = re.compile(r"_*(?:\w+_)?(?:train(?:ing)?(?:_loop|_model)?|epochs?)")
 _FINDS_BY_NAME = ("builtins.", "importlib.", "hydra.")
 
@@ -82,7 +82,7 @@ def reads_by_name(built: Site) -> list[Site]:
 def _frames_with(word: str, pattern: re.Pattern[str], asker: Site) -> Iterator[Frame]:
     project = asker.analysis.project
     paths = asker.analysis.mentioning(word, asker.scope.module)
-    for path in paths if len(paths) <= _MOST_FILES else ():
+    for path in paths if len(paths) <= limits.FILES else ():
         yield from asker.analysis.frames_matching(pattern, project.module(path))
 
 

@@ -9,6 +9,7 @@ import libcst as cst
 
 from dplint.pipeline.loops.batch_sources import source_at, source_behind
 from dplint.pipeline.loops.roles import is_update
+from dplint.semantics import limits
 from dplint.semantics.arguments import given_to
 from dplint.semantics.callers import call_stacks
 from dplint.semantics.calls import evident_callees
@@ -18,7 +19,6 @@ from dplint.semantics.values import Site
 
 EPOCH = re.compile(r"(?i)epoch|(?<![a-z])(?:e|ep|rounds?)(?![a-z])")
 _RUNS_EPOCH = re.compile(r"(?i)train|fit|run|epoch|eval|valid|test")
-_DEEPEST_CALL = 3
 
 
 def header_of(loop: Site) -> list[cst.CSTNode]:
@@ -60,7 +60,7 @@ def holds_a_pass(region: Site, depth: int = 2) -> bool:
     return False
 
 
-def own_updates(region: Site, depth: int = _DEEPEST_CALL) -> Iterator[Site]:
+def own_updates(region: Site, depth: int = limits.NEAR_CALLS) -> Iterator[Site]:
     """The updates of a model that a loop or a function makes outside any further loop."""
     scope = region.scope
     own = [] if region.node is scope.node else [region.node]

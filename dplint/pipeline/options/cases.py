@@ -15,7 +15,6 @@ import libcst as cst
 
 from dplint.pipeline.options.scenarios import (
     ANYWAY,
-    MOST_SCENARIOS,
     TRUE,
     Basis,
     Case,
@@ -29,6 +28,7 @@ from dplint.pipeline.options.scenarios import (
     together,
 )
 from dplint.pipeline.options.settings import Branch, assignments, branches_to, setting_name
+from dplint.semantics import limits
 from dplint.semantics.arguments import given_to
 from dplint.semantics.bindings import Kind
 from dplint.semantics.callers import callers
@@ -52,7 +52,6 @@ from dplint.semantics.values import (
 )
 from dplint.semantics.variables import parameter_sources, unpacked
 
-_MOST_CASES_OF_A_TEST = 12
 _RELATIONS: dict[type, Test] = {
     **dict.fromkeys((cst.Equal, cst.Is), Test(operator.eq)),
     **dict.fromkeys((cst.NotEqual, cst.IsNot), Test(operator.eq, outcome=False)),
@@ -83,7 +82,7 @@ def _open(site: Site) -> list[Case]:
 def cases(site: Site) -> list[Case]:
     split = _SPLITTERS.get(type(site.node))
     found = (split(site) if split else None) or _from_values(site)
-    return list(islice(dict.fromkeys(found), MOST_SCENARIOS))
+    return list(islice(dict.fromkeys(found), limits.SCENARIOS))
 
 
 def scenarios_where(site: Site, outcome: bool) -> list[Scenario]:
@@ -91,7 +90,7 @@ def scenarios_where(site: Site, outcome: bool) -> list[Scenario]:
     assert isinstance(site.node, cst.BaseExpression)
     test, found = TRUE._replace(outcome=outcome), cases(site)
     ways = [each.scenario for each in passing(found, test)]
-    if len(found) > _MOST_CASES_OF_A_TEST:
+    if len(found) > limits.CASES_OF_A_TEST:
         ways = [assuming(f"({site.code()})", test)] if ways else []
     return together(ways, [spelled(conditions_of([Guard(site.node, outcome)]))])
 

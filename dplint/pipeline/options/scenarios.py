@@ -10,9 +10,9 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from dplint.pipeline.options.settings import setting_name
+from dplint.semantics import limits
 from dplint.semantics.values import Conditions, Constant, Site, Value
 
-MOST_SCENARIOS = 48
 """Further ones are left out, which can lose a finding but not invent one."""
 
 Relation = Callable[[Any, Any], Any]
@@ -121,7 +121,7 @@ def together(*groups: Iterable[Scenario]) -> list[Scenario]:
                 _has_solution(tests | known.get(subject, tests)) for subject, tests in new.items()
             )
         )
-        found = list(dict.fromkeys(islice(joined, MOST_SCENARIOS)))
+        found = list(dict.fromkeys(islice(joined, limits.SCENARIOS)))
     return found
 
 

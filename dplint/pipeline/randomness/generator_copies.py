@@ -17,6 +17,7 @@ from dplint.pipeline.workers.streams import stream_of
 from dplint.pipeline.workers.worker_code import WorkerCode, is_related, worker_code_with
 from dplint.pipeline.workers.worker_pools import Workers, start_code, workers_of
 from dplint.pipeline.workers.worker_shares import worker_splits
+from dplint.semantics import limits
 from dplint.semantics.arguments import argument_values
 from dplint.semantics.attributes import stores
 from dplint.semantics.callers import callers
@@ -37,9 +38,6 @@ _MAKES_GENERATOR = re.compile(
     + followed_by(r"\s*\(", "Generator")
 )
 _BUFFER = re.compile(r"buf\w*(\.pop\(|\[)")
-_MOST_STEPS = 200
-_MOST_USERS = 6
-_MOST_FILES = 12
 _ORDERING = known.SHUFFLES | known.PICKS
 
 
@@ -78,7 +76,7 @@ def _generators_made(frame: Frame) -> Iterator[tuple[Site, str]]:
 def _copy_of(made: Site, kind: str) -> GeneratorCopy | None:
     uses = _uses(_holders(made)) or _uses(_same_named(made))
     later = [use for use in uses if _is_draw(use) and not _is_while_made(use, made)]
-    users = list(dict.fromkeys(draw.stack()[-1].frame for draw in later))[:_MOST_USERS]
+    users = list(dict.fromkeys(draw.stack()[-1].frame for draw in later))[: limits.DATASETS]
     names = {*map(_holder_name, uses), _holder_name(made)} - {""}
     owners = [each.receiver.cls for each in users if isinstance(each.receiver, Instance)]
     for code in worker_code_with(users):
@@ -108,7 +106,7 @@ def _uses(holders: Iterable[Site]) -> list[Site]:
     """The calls of the generator's methods, and the library calls that are given it."""
     found = []
     for start in holders:
-        for act, site in follow(start, _given_away, _MOST_STEPS):
+        for act, site in follow(start, _given_away, limits.FORWARD_STEPS):
             call = site.scope.parent_of(site.node) if act is Act.TOUCHED else site.node
             if isinstance(call, cst.Call) and act in (Act.TOUCHED, Act.PASSED):
                 found.append(site.at(call))
@@ -141,7 +139,7 @@ def _in_dataset_heirs(made: Site) -> Iterator[Site]:
     """A mixin may have more heirs than are followed, and the datasets among them matter most."""
     owner, frame = made.frame.receiver, made.frame
     if isinstance(owner, Instance) and not has_dataset_base(owner.cls):
-        for heir in islice(filter(has_dataset_base, subclasses(owner.cls)), _MOST_USERS):
+        for heir in islice(filter(has_dataset_base, subclasses(owner.cls)), limits.DATASETS):
             yield made.analysis.frame(frame.scope, frame.outer, Instance(heir)).at(made.node)
 
 
@@ -167,7 +165,7 @@ def _same_named(made: Site) -> Iterator[Site]:
     elif isinstance(target, cst.Attribute) and isinstance(owner, Instance):
         # One half of a dataset, whose other half reads an attribute that it never sets.
         is_half = has_dataset_base(owner.cls) and not Dataset(owner).entries
-        for path in analysis.mentioning(name)[:_MOST_FILES] if is_half else ():
+        for path in analysis.mentioning(name)[: limits.FILES] if is_half else ():
             module = analysis.project.module(path)
             for frame in analysis.frames_matching(attribute_pattern(name), module):
                 if isinstance(frame.receiver, Instance) and not stores(frame.receiver, name):

@@ -18,12 +18,12 @@ from dplint.pipeline.data.library import is_model
 from dplint.pipeline.data.loaders import loaders_in
 from dplint.pipeline.workers.streams import frames_run_by
 from dplint.pipeline.workers.worker_pools import UNSEEN, Readers, readers_of
+from dplint.semantics import limits
 from dplint.semantics.calls import method_frame
 from dplint.semantics.classes import family_of, inherits, library_bases, lineage
 from dplint.semantics.reach import reach
 from dplint.semantics.values import Class, Frame, Instance, Site
 
-_MOST_FILES = 10
 _DEFINES_DATASET = re.compile(r"class\s+\w+\s*\([^:]*ata[sS]et|def __getitem__")
 _TRANSFORM_NAME = re.compile(r"(?i)transform(?!er)|augment|compose|collat")
 _TRANSFORM_HOME = re.compile(r"(?i)transforms?\b|augment|\baugs?\b|\bdata(sets?|_?load\w+)?\b")
@@ -106,9 +106,11 @@ def _nearby_code(users: list[Frame]) -> Iterator[WorkerCode]:
     others = {*home.mentioning("__getitem__"), *home.mentioning("IterableDataset")}
     by_distance = sorted(others, key=lambda p: (-len(os.path.commonpath([p, here])), p))
     defining = [
-        p for p in by_distance[: _MOST_FILES * 3] if _DEFINES_DATASET.search(project.module(p).code)
+        p
+        for p in by_distance[: limits.FILES * 3]
+        if _DEFINES_DATASET.search(project.module(p).code)
     ]
-    for path in dict.fromkeys([*list(naming)[:_MOST_FILES], *defining[:_MOST_FILES]]):
+    for path in dict.fromkeys([*list(naming)[: limits.FILES], *defining[: limits.FILES]]):
         module = project.module(path)
         analysis = home if module is home.module else home.beside(module)
         classes = filter(is_dataset_class, dataset_classes(analysis))

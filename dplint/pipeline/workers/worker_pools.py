@@ -10,6 +10,7 @@ from dplint import libraries
 from dplint.libraries import workers as known
 from dplint.pipeline.data.datasets import Dataset, has_dataset_base, wrappers_made_by
 from dplint.pipeline.data.loaders import Loader, loader_of
+from dplint.semantics import limits
 from dplint.semantics.arguments import argument_values
 from dplint.semantics.calls import called_names, invoke
 from dplint.semantics.classes import library_bases, methods_matching
@@ -22,8 +23,6 @@ from dplint.semantics.values import Constant, Frame, Instance, Opaque, Site, Val
 if TYPE_CHECKING:
     from dplint.semantics.analysis import Analysis
 
-_MOST_STEPS = 300
-_MOST_FILES = 20
 _BUILDS_LOADER = re.compile(r"Loader\s*\(")
 _WORKER = re.compile(r"(?i)worker")
 _STARTS_WORKER = re.compile(r"(?i)worker.*(init|seed)|(init|seed|setup).*worker")
@@ -74,7 +73,7 @@ def _readers(made: Instance) -> Readers:
 
 
 def _sorted_out(made: Value, starts: list[Site]) -> Readers:
-    uses = [use for start in starts for use in follow(start, _onwards, _MOST_STEPS)]
+    uses = [use for start in starts for use in follow(start, _onwards, limits.FORWARD_STEPS)]
     loaders, trainers, handovers = [], [], []
     for call in (use.site for use in uses if use.act is Act.PASSED):
         built = [call.frame.receiver] if call.name == "__init__" else call.values()
@@ -148,7 +147,9 @@ def _may_use_workers(analysis: Analysis) -> bool:
     project = analysis.project
     if analysis.mentioning("num_workers"):
         return True
-    codes = [project.module(path).code for path in analysis.mentioning("DataLoader")[:_MOST_FILES]]
+    codes = [
+        project.module(path).code for path in analysis.mentioning("DataLoader")[: limits.FILES]
+    ]
     building = [code for code in codes if _BUILDS_LOADER.search(code)]
     return not building or any("**" in code or _WORKER.search(code) for code in building)
 
@@ -177,7 +178,7 @@ def _project_start_code(root: Frame) -> list[Frame]:
     pattern = word_pattern("get_worker_info", "worker_id")
     frames: Iterable[Frame] = (
         frame
-        for path in list(dict.fromkeys(paths))[:_MOST_FILES]
+        for path in list(dict.fromkeys(paths))[: limits.FILES]
         for frame in analysis.frames_matching(pattern, project.module(path))
         if frame.scope.is_function
         and (_STARTS_WORKER.search(frame.scope.name) or frame.scope.may_mention(_TAKES_DATASET))

@@ -18,6 +18,7 @@ from dplint.safety import holdings
 from dplint.safety.accounting import Verdict, account, inert, is_call_of, measured, members, quoted
 from dplint.safety.effects import Does, effects_in, sites_of, whole
 from dplint.safety.passes import loader_uses, passing
+from dplint.semantics import limits
 from dplint.semantics.arguments import given_to
 from dplint.semantics.calls import called_names
 from dplint.semantics.classes import methods_matching
@@ -32,7 +33,6 @@ from dplint.semantics.values import Frame, Instance, Key, Site
 from dplint.source.edits import NoFixError
 
 _TAKES_SAMPLES = "other code than a loader takes samples from the dataset"
-_DEEPEST_ORIGIN = 3
 _ANY = re.compile("")
 
 
@@ -217,7 +217,9 @@ def _reads(frame: Frame) -> Iterator[Site]:
     return map(frame.at, nodes)
 
 
-def _is_on_device(site: Site, gone: set[cst.CSTNode], depth: int = _DEEPEST_ORIGIN) -> bool:
+def _is_on_device(
+    site: Site, gone: set[cst.CSTNode], depth: int = limits.DEVICE_ORIGIN_DEPTH
+) -> bool:
     """A variable or an attribute that was moved there by code that the fix leaves."""
     for earlier in earlier_values(site) if depth else ():
         calls = (earlier.at(each) for each in walk(earlier.node) if isinstance(each, cst.Call))

@@ -21,6 +21,7 @@ from dplint.safety.passes import body_of, loader_uses, steps_among
 from dplint.safety.ranks import may_have_ranks
 from dplint.safety.steps import require_any_order_will_do
 from dplint.safety.training import require_any_length_will_do
+from dplint.semantics import limits
 from dplint.semantics.arguments import given_to
 from dplint.semantics.calls import called_names
 from dplint.semantics.classes import method, subclasses
@@ -32,7 +33,6 @@ from dplint.semantics.uses import How, Use
 from dplint.semantics.values import Collection, Constant, Instance, Opaque, Site, Value
 from dplint.source.edits import NoFixError
 
-_DEEPEST_SOURCE = 5
 _SPLITS_TEXT = ("split", "splitlines", "readlines", "tolist", "items", "values", "keys")
 _REPEATS = "{} does not count on the repeats"
 _SAME_ITEMS = "{} gives the same items in every process, and is not split already"
@@ -78,7 +78,7 @@ def _is_sorted(node: cst.CSTNode) -> bool:
     return isinstance(node, cst.Call) and dotted(node.func) == "sorted" and len(node.args) == 1
 
 
-def _unknown_sources(site: Site, source: Site, depth: int = _DEEPEST_SOURCE) -> Iterator[Site]:
+def _unknown_sources(site: Site, source: Site, depth: int = limits.PROOF_DEPTH) -> Iterator[Site]:
     for value in possible_values(site):
         if not (depth and _is_stored_data(value, source, depth)):
             yield site

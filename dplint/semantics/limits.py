@@ -1,0 +1,87 @@
+"""Every limit of the analysis, with its reason. Each is the most that one question may take."""
+
+# Evaluating an expression.
+EVALUATION_DEPTH = 80
+"""Each level takes a dozen Python frames, and real expressions nest far less."""
+EVALUATION_STEPS = 600
+"""A value that passes through a factory, a config object and a few callers fits."""
+QUICK_STEPS = 60
+"""For questions that are asked of every call, where most answers are near at hand."""
+SHALLOW_STEPS = 14
+"""For the receivers of methods such as `get` and `to`, which are nearly always a library's."""
+VALUES = 32
+"""Alternatives multiply at each operator. Those past this become one unknown value."""
+BRANCHES = 64
+"""Telling which assignments hide others compares each pair of them."""
+LIBRARY_NAME_LENGTH = 120
+"""`node = node.next` in a loop would lengthen a dotted name for ever."""
+SCENARIOS = 48
+"""Each open flag doubles the scenarios in which a loader's options are compared."""
+CASES_OF_A_TEST = 12
+"""A condition with more outcomes than this is taken as one open flag."""
+
+# Calls.
+CALL_STACK = 12
+"""Recursion would make frames without end."""
+SETUP_FRAMES = 200
+"""A model's constructor can build thousands of layers, and a dataset's does not."""
+REACH_DEPTH = 7
+"""Enough for a transform inside a composition inside a wrapped dataset."""
+REACH_FRAMES = 200
+"""Per-sample code that leads into a whole library is cut at its far end."""
+FAR_CALLS = 2
+"""A helper that is called all over a library behaves alike each time."""
+NEAR_CALLS = 3
+"""A loop's own work is in its body or a helper or two. Deeper lies the model."""
+READER_FRAMES = 40
+"""A reader that holds a file uses it within its first few methods."""
+
+# Searching the project.
+CALLERS = 24
+"""Each caller is evaluated in a frame of its own."""
+CALLER_DEPTH = 4
+"""The chains of callers multiply at each level."""
+FILES_FOR_A_METHOD = 12
+"""A method name in more files than this is a common one, such as `train`."""
+SUBCLASSES = 8
+"""Inherited code is evaluated once for each subclass."""
+FILES = 20
+"""Each file that a search enters has to be parsed."""
+DATASETS = 6
+"""All per-sample code is read once for each object of a dataset class."""
+ALIKE_DATASETS = 3
+"""One builder usually makes a training, a validation and a test set."""
+
+# Following a value.
+FORWARD_STEPS = 300
+"""An object that is stored on a trainer is seen in all of its methods."""
+STEPS_TO_A_LOADER = 60
+"""Asked of every object that can be indexed. A dataset meets its loader soon."""
+NESTING = 4
+"""An object that is put into a container in a loop would nest for ever."""
+WRAPPING = 4
+"""Wrappers of samplers, loaders and datasets seldom go three deep, and may form a cycle."""
+SPLIT_PARTS = 4
+"""Parts past the fourth are folds, which are all used alike."""
+PICKLED_OBJECTS = 40
+"""A dataset that holds a trainer or a model leads to the whole program."""
+
+# Proving a fix safe. A proof that meets one of these fails, and the fix is unsafe.
+PROGRAM_FILES = 400
+"""Every read of a name is searched for in all of them."""
+ROUTES = 32
+"""The proof is repeated for each chain of calls."""
+ROUTE_LENGTH = 8
+"""Recursion would lengthen a chain of calls for ever."""
+ACCOUNTED_USES = 1500
+"""An object with more uses than this is all over its program."""
+ACCOUNTED_NESTING = 5
+"""One more than `NESTING`, so that a proof sees all that a finding saw."""
+EFFECT_FRAMES = 150
+"""A step that enters more functions than this is more than plain training."""
+PROOF_DEPTH = 6
+"""Variables that are assigned to each other may form a cycle."""
+DEVICE_ORIGIN_DEPTH = 3
+"""Every operand is followed at each level."""
+FILES_WITH_LOADERS = 12
+"""All loaders of each are read, to see which of them share a seed."""
