@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from itertools import islice, zip_longest
+from pathlib import Path
 from typing import NamedTuple
 
 import libcst as cst
@@ -18,9 +19,10 @@ from dplint.semantics.classes import (
     method,
 )
 from dplint.semantics.conditions import can_run
-from dplint.semantics.memo import memoized, nothing
-from dplint.semantics.modules import Module
+from dplint.semantics.found import Found, cut_short
+from dplint.semantics.memo import memoized
 from dplint.semantics.patterns import use_pattern
+from dplint.semantics.ranking import ranked_calls, ranked_modules
 from dplint.semantics.scopes import Scope
 from dplint.semantics.searches import matching
 from dplint.semantics.tree import dotted
@@ -28,58 +30,69 @@ from dplint.semantics.values import Class, Frame, Function, Instance, Site
 
 
 class Callers(NamedTuple):
-    """`complete` is false where the function may also be called in ways that were not found."""
+    """`complete` is false where the function may also be called in ways that were not found.
 
-    frames: list[Frame]
+    `frames.complete` is false only where that is for a limit.
+    """
+
+    frames: Found[Frame]
     complete: bool
 
 
-def _unknown(_: Frame) -> Callers:
-    return Callers([], False)
+def _unsearched(_: Frame) -> Callers:
+    return Callers(cut_short(), False)
 
 
 def callers(frame: Frame) -> Callers:
     """A frame that stands for every caller, as each of its callers runs it."""
-    return frame.analysis.search(lambda: _callers(frame)) or _unknown(frame)
+    scope = frame.scope
+    is_constructor = scope.name == "__init__" and isinstance(frame.receiver, Instance)
+    is_implicit = scope.name.startswith("<") or scope.name.endswith("__")
+    if not is_constructor and (not scope.is_function or is_implicit or scope.is_setter):
+        return Callers(Found(), False)
+    return frame.analysis.search(lambda: _callers(frame)) or _unsearched(frame)
 
 
-@memoized(_unknown)
+@memoized(_unsearched)
 def _callers(frame: Frame) -> Callers:
     scope = frame.scope
     if scope.name == "__init__" and isinstance(frame.receiver, Instance):
         return _constructor_callers(frame.scope, frame.receiver.cls)
-    is_implicit = scope.name.startswith("<") or scope.name.endswith("__")
-    if not scope.is_function or is_implicit or scope.is_setter:
-        return _unknown(frame)
-    found, uncalled = [], []
-    for reference in (_as_seen_by_subclass(each, frame) for each in _references(frame)):
+    references, found, uncalled = _references(frame), [], []
+    for reference in (_as_seen_by_subclass(each, frame) for each in references):
         entered = _entered_by(reference, frame)
         if entered is None:
             uncalled.append(reference)
         found += entered or []
-        if len(found) > limits.CALLERS:
-            return Callers(found, False)
+    kept = Found(ranked_calls(found), references.complete).at_most(limits.CALLERS)
     handed_on = (getattr(v, "scope", None) is scope for each in uncalled for v in each.values())
-    return Callers(found, bool(found) and not any(handed_on))
+    return Callers(kept, kept.complete and bool(found) and not any(handed_on))
 
 
-def _references(frame: Frame) -> Iterator[Site]:
-    scope, project = frame.scope, frame.analysis.project
+def _references(frame: Frame) -> Found[Site]:
+    scope, analysis = frame.scope, frame.analysis
     if scope.parent and scope.parent.is_function:
-        return _mentions(scope.name, scope.parent, frame)
-    is_method = bool(scope.parent and scope.parent.is_class)
+        return Found(_mentions(scope.name, scope.parent, frame))
+    if not scope.parent or not scope.parent.is_class:
+        return _mentions_in(analysis.users_mentioning(scope.name, scope.module), scope.name, frame)
     # A method can be called on an object that was passed in, with no import of its class.
-    search = frame.analysis.mentioning if is_method else frame.analysis.users_mentioning
-    paths = search(scope.name, scope.module)
-    if scope.parent and is_method and len(paths) > limits.FILES_FOR_A_METHOD:
-        # A common name such as `train`: look only where the class is known.
-        cls = frame.receiver.cls if isinstance(frame.receiver, Instance) else None
-        homes = [each.scope.module for each in lineage(cls)] if cls else [scope.module]
-        nearby = frame.analysis.mentioning((cls.scope if cls else scope.parent).name, *homes)
-        paths = [path for path in paths if path in nearby]
-    return (
-        site for path in paths for site in _mentions(scope.name, project.module(path).scope, frame)
-    )
+    paths = analysis.mentioning(scope.name, scope.module)
+    if len(paths) <= limits.FILES_FOR_A_METHOD:
+        return _mentions_in(paths, scope.name, frame)
+    # A common name such as `train`: look only where the class is known.
+    cls = frame.receiver.cls if isinstance(frame.receiver, Instance) else None
+    homes = [each.scope.module for each in lineage(cls)] if cls else [scope.module]
+    nearby = set(analysis.mentioning((cls.scope if cls else scope.parent).name, *homes))
+    found = _mentions_in([path for path in paths if path in nearby], scope.name, frame)
+    return Found(found, found.complete and nearby.issuperset(paths))
+
+
+def _mentions_in(paths: list[Path], name: str, asker: Frame) -> Found[Site]:
+    modules = Found(map(asker.analysis.project.module, paths))
+    if len(modules) > limits.FILES_WITH_CALLERS:
+        modules = Found(ranked_modules(modules, name)).at_most(limits.FILES_WITH_CALLERS)
+    sites = (site for module in modules for site in _mentions(name, module.scope, asker))
+    return Found(sites, modules.complete)
 
 
 def _mentions(name: str, within: Scope, asker: Frame) -> Iterator[Site]:
@@ -149,42 +162,46 @@ def _same_class(entered: Frame, frame: Frame) -> bool:
 
 def _constructor_callers(scope: Scope, cls: Class) -> Callers:
     family = family_of(cls)
-    instances = [each for member in family for each in constructions(member) or [Instance(member)]]
+    made = [constructions(member) for member in family]
+    instances = [
+        each
+        for member, own in zip(family, made, strict=True)
+        for each in [*own] or [Instance(member)]
+    ]
     frames = [f for each in instances for f in setup_frames(each) if f.scope is scope and f.site]
-    return Callers(
-        frames[: limits.CALLERS], bool(constructions(cls)) and len(frames) <= limits.CALLERS
-    )
+    is_whole = family.complete and all(each.complete for each in made)
+    kept = Found(ranked_calls(frames), is_whole).at_most(limits.CALLERS)
+    return Callers(kept, kept.complete and bool(made[0]))
 
 
-@memoized(nothing, exact=True)
-def constructions(cls: Class) -> list[Instance]:
-    """The objects of exactly this class that the project's code makes."""
-    project, found = cls.analysis.project, []
-    modules: Iterator[Module] = map(
-        project.module, cls.analysis.users_mentioning(cls.scope.name, cls.scope.module)
+@memoized(cut_short, exact=True)
+def constructions(cls: Class) -> Found[Instance]:
+    """The objects of exactly this class that the project's code makes, the unusual ones first."""
+    name, found = cls.scope.name, []
+    references = _mentions_in(
+        cls.analysis.users_mentioning(name, cls.scope.module), name, cls.outer
     )
-    for module in modules:
-        for reference in _mentions(cls.scope.name, module.scope, cls.outer):
-            calls = _calls_of(reference)
-            for made in reference.values() if calls else ():
-                if isinstance(made, Class) and made.scope is cls.scope:
-                    found += [Instance(made, call, arguments_of(call)) for call in calls]
-        if len(found) > limits.CALLERS:
-            break
-    return list(dict.fromkeys(found))
+    for reference in references:
+        calls = _calls_of(reference)
+        for made in reference.values() if calls else ():
+            if isinstance(made, Class) and made.scope is cls.scope:
+                found += [Instance(made, call, arguments_of(call)) for call in calls]
+    ranked = ranked_calls(list(dict.fromkeys(found)))
+    return Found(ranked, references.complete).at_most(limits.CALLERS)
 
 
 @memoized(lambda frame, *_: [frame])
 def contexts(frame: Frame, depth: int = limits.CALLER_DEPTH) -> list[Frame]:
-    """The frame once for each chain of calls that leads to it, or as it is if none is known."""
+    """The frame once for each chain of calls that leads to it, and as it is for unknown ones."""
     if frame.site or not depth:
         return [frame]
     known = callers(frame)
     # In turns, so that the chains through one caller cannot crowd out the other callers.
     chains = zip_longest(*(_rerooted(called, depth) for called in known.frames))
     rerooted = (each for turn in chains for each in turn if each)
-    found = [each for each in rerooted if each.site and can_run(each.site)][: limits.CALLERS]
-    return found if found and known.complete else [*found, frame]
+    found = [each for each in rerooted if each.site and can_run(each.site)]
+    is_whole = known.complete and 0 < len(found) <= limits.CALLERS
+    return found if is_whole else [*found[: limits.CALLERS], frame]
 
 
 def in_each_context(site: Site) -> list[Site]:
@@ -208,5 +225,6 @@ def call_stacks(site: Site, depth: int = limits.CALLER_DEPTH) -> Iterator[list[S
     outer = [each.site for each in callers(known[-1].frame).frames if each.site] if depth else []
     if not outer:
         yield known
-    longer = (known + rest for caller in outer for rest in call_stacks(caller, depth - 1))
-    yield from islice(longer, limits.CALLERS)
+    # In turns, as in `contexts`.
+    chains = zip_longest(*(call_stacks(caller, depth - 1) for caller in outer))
+    yield from islice((known + rest for turn in chains for rest in turn if rest), limits.CALLERS)

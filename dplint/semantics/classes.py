@@ -8,8 +8,10 @@ from collections.abc import Iterator
 import libcst as cst
 
 from dplint.semantics import limits
+from dplint.semantics.found import Found, cut_short
 from dplint.semantics.memo import memoized, nothing
 from dplint.semantics.patterns import heir_pattern
+from dplint.semantics.ranking import ranked_classes
 from dplint.semantics.scopes import Scope
 from dplint.semantics.searches import (
     classes_matching,
@@ -93,8 +95,8 @@ def may_store(cls: Class, name: str, *, in_others: bool = False) -> bool:
     return False
 
 
-@memoized(nothing, exact=True)
-def subclasses(cls: Class) -> list[Class]:
+@memoized(cut_short, exact=True)
+def subclasses(cls: Class) -> Found[Class]:
     """Every class of the project that inherits from `cls`, directly or not."""
     analysis, found = cls.analysis, []
     for path in analysis.users_mentioning(cls.scope.name, cls.scope.module):
@@ -106,9 +108,10 @@ def subclasses(cls: Class) -> list[Class]:
                 child = analysis.class_of(scope)
                 if any(isinstance(b, Class) and b.scope is cls.scope for b in _bases(child)):
                     found += [child, *subclasses(child)]
-    return list(dict.fromkeys(found))
+    return Found(ranked_classes(list(dict.fromkeys(found))))
 
 
-def family_of(cls: Class) -> list[Class]:
+def family_of(cls: Class) -> Found[Class]:
     """The class, and as many of its subclasses as are worth following."""
-    return [cls, *subclasses(cls)[: limits.SUBCLASSES]]
+    heirs = subclasses(cls).at_most(limits.SUBCLASSES)
+    return Found([cls, *heirs], heirs.complete)

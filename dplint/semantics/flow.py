@@ -17,6 +17,7 @@ from dplint.semantics.calls import called_names, callees, function_values
 from dplint.semantics.classes import family_of, method, methods_matching
 from dplint.semantics.conditions import can_run
 from dplint.semantics.containers import key_of
+from dplint.semantics.found import Found
 from dplint.semantics.names import definitions, free_reads
 from dplint.semantics.patterns import attribute_pattern, word_pattern
 from dplint.semantics.searches import matching
@@ -58,20 +59,26 @@ class Holder(NamedTuple):
 Forward = Callable[[Holder, Site], Iterable[Holder | Use]]
 """Says what a library call, the site, does with an argument that holds the object."""
 
-_Found = Iterator[Holder | Use]
+_Steps = Iterator[Holder | Use | None]
+"""None stands for the steps that a limit has cut off."""
 
 
-def follow(start: Site, forward: Forward, most_steps: int = 1500) -> list[Use]:
-    pending, uses = [Holder(start)], []
-    seen: set[Holder | Use] = set(pending)
+def follow(start: Site, forward: Forward, most_steps: int = limits.LOADER_STEPS) -> Found[Use]:
+    """The uses of the object, nearest first."""
+    pending, uses = [Holder(start)], Found[Use]()
+    seen: set[Holder | Use | None] = set(pending)
     for holder in pending:
         for found in _next_steps(holder, forward):
-            if found in seen or len(seen) > most_steps:
+            if found in seen:
                 continue
+            if len(seen) > most_steps:
+                return Found(uses, complete=False)
             seen.add(found)
-            if isinstance(found, Use):
+            if found is None or (isinstance(found, Holder) and len(found.path) > limits.NESTING):
+                uses.complete = False
+            elif isinstance(found, Use):
                 uses.append(found)
-            elif len(found.path) <= limits.NESTING and can_run(found.site):
+            elif can_run(found.site):
                 pending.append(found)
     return uses
 
@@ -88,7 +95,7 @@ def _matches(held: Hashable, key: Hashable) -> bool:
     return held == key or (Key.ANY in (held, key) and not is_attribute)
 
 
-def _next_steps(holder: Holder, forward: Forward) -> _Found:
+def _next_steps(holder: Holder, forward: Forward) -> _Steps:
     site = holder.site
     node, scope = site.node, site.scope
     parent = scope.parent_of(node)
@@ -135,7 +142,7 @@ def _enclosed(holder: Holder, parent: cst.CSTNode) -> Iterator[Holder]:
         yield holder.moved(site.at(outer), key_of(site.at(parent.key)))
 
 
-def _looped_over(holder: Holder, loop: cst.For | cst.CompFor) -> _Found:
+def _looped_over(holder: Holder, loop: cst.For | cst.CompFor) -> _Steps:
     site = holder.site
     if holder.path:
         if isinstance(loop, cst.For):
@@ -165,7 +172,7 @@ def _unpacked(holder: Holder, binding: Binding) -> list[Holder]:
     return holders
 
 
-def _bound(holder: Holder, binding: Binding) -> _Found:
+def _bound(holder: Holder, binding: Binding) -> _Steps:
     frame, target = holder.site.frame, binding.target
     for inner in _unpacked(holder, binding):
         if isinstance(target, cst.Subscript):
@@ -201,7 +208,7 @@ def _imported_reads(variable: str, home: Frame) -> Iterator[Site]:
                         yield site
 
 
-def _kept_in(holder: Holder, variable: cst.BaseExpression) -> _Found:
+def _kept_in(holder: Holder, variable: cst.BaseExpression) -> _Steps:
     """The object now sits in what `variable`, a name or an attribute, refers to."""
     frame = holder.site.frame
     if not isinstance(variable, cst.Attribute):
@@ -217,10 +224,10 @@ def _kept_in(holder: Holder, variable: cst.BaseExpression) -> _Found:
         yield from _kept_in(holder.moved(holder.site, f".{name}"), variable.value)
 
 
-def _kept_by(holder: Holder, owner: Instance, name: str) -> _Found:
-    heirs = [] if owner.site else map(Instance, family_of(owner.cls)[1:])
+def _kept_by(holder: Holder, owner: Instance, name: str) -> _Steps:
+    family = Found([owner.cls]) if owner.site else family_of(owner.cls)
     frames = [holder.site.frame] if holder.site.frame.receiver == owner else []
-    for instance in (owner, *heirs):
+    for instance in (owner, *map(Instance, family[1:])):
         known = {frame.scope for frame in frames}
         pattern = attribute_pattern(name)
         frames += (each for each in methods_matching(instance, pattern) if each.scope not in known)
@@ -230,21 +237,26 @@ def _kept_by(holder: Holder, owner: Instance, name: str) -> _Found:
             inner = frame.analysis.any_call_of(scope, within=frame)
             yield from (holder.moved(inner.at(read)) for read in scope.reads.get(variable, ()))
     wraps = not holder.path and method(owner, "__iter__")
-    for made in [owner] if owner.site else constructions(owner.cls):
+    owners = Found([owner]) if owner.site else constructions(owner.cls)
+    if not (family.complete and owners.complete):
+        yield None
+    for made in owners:
         if made.site:
             yield holder.moved(made.site, f".{name}")
             if wraps:
                 yield holder.moved(made.site)
 
 
-def _returned(holder: Holder, frame: Frame) -> _Found:
-    called = [frame] if frame.site else callers(frame).frames
+def _returned(holder: Holder, frame: Frame) -> _Steps:
+    called = Found([frame]) if frame.site else callers(frame).frames
+    if not called.complete:
+        yield None
     yield from (holder.moved(each.site) for each in called if each.site)
     if not frame.site:
         yield Use(Act.RETURNED, holder.site)
 
 
-def _accessed(holder: Holder, access: Site) -> _Found:
+def _accessed(holder: Holder, access: Site) -> _Steps:
     name = last_name(access.node)
     parent = access.scope.parent_of(access.node)
     call = (
@@ -268,7 +280,7 @@ def _accessed(holder: Holder, access: Site) -> _Found:
         yield Use(Act.TOUCHED, access)
 
 
-def _passed(holder: Holder, argument: cst.Arg, call: Site, forward: Forward) -> _Found:
+def _passed(holder: Holder, argument: cst.Arg, call: Site, forward: Forward) -> _Steps:
     node = cst.ensure_type(call.node, cst.Call)
     keyword = argument.keyword.value if argument.keyword else ""
     position = node.args.index(argument)

@@ -39,6 +39,10 @@ READER_FRAMES = 40
 # Searching the project.
 CALLERS = 24
 """Each caller is evaluated in a frame of its own."""
+FILES_WITH_CALLERS = 48
+"""The calls in all of them are parsed and compared, to keep one of each kind."""
+UNRANKED = 4
+"""No search keeps fewer results than this, so their order need not be worked out."""
 CALLER_DEPTH = 4
 """The chains of callers multiply at each level."""
 FILES_FOR_A_METHOD = 12
@@ -53,6 +57,8 @@ ALIKE_DATASETS = 3
 """One builder usually makes a training, a validation and a test set."""
 
 # Following a value.
+LOADER_STEPS = 1500
+"""A loader is followed through trainers, wrappers and all of their callers."""
 FORWARD_STEPS = 300
 """An object that is stored on a trainer is seen in all of its methods."""
 STEPS_TO_A_LOADER = 60

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 import libcst as cst
 
@@ -11,6 +11,7 @@ from dplint.semantics import limits
 from dplint.semantics.arguments import given_to
 from dplint.semantics.calls import evident_callees, implicit_calls, invoke, is_undefined_method
 from dplint.semantics.conditions import can_run
+from dplint.semantics.found import Found
 from dplint.semantics.memo import memoized, nothing
 from dplint.semantics.names import is_fixed_global
 from dplint.semantics.scopes import Scope
@@ -53,9 +54,12 @@ def _leaves_project(call: Site) -> bool:
     return all(type(each) is Library for each in call.at(function).values())
 
 
-def reach(roots: Iterable[Frame], depth: int = limits.REACH_DEPTH) -> Iterator[Frame]:
-    """The roots and what they enter, nearest first, leaving out branches that cannot run."""
-    pending = [(frame, 0) for frame in roots]
+def reach(roots: Iterable[Frame], depth: int | None = None) -> Found[Frame]:
+    """The roots and what they enter, nearest first, leaving out branches that cannot run.
+
+    What lies beyond a given `depth` is not asked for, and so is not missing.
+    """
+    pending, found = [(frame, 0) for frame in roots], Found[Frame]()
     seen: set[object] = set()
     entries: Counter[Scope] = Counter()
     for frame, distance in pending:
@@ -68,11 +72,14 @@ def reach(roots: Iterable[Frame], depth: int = limits.REACH_DEPTH) -> Iterator[F
             continue
         entries[frame.scope] += 1
         if len(seen) == limits.REACH_FRAMES:
-            return
+            return Found(found, complete=False)
         seen.add(key)
-        yield frame
-        if distance < depth:
+        found.append(frame)
+        if distance < (limits.REACH_DEPTH if depth is None else depth):
             pending += ((each, distance + 1) for each in entered_from(frame))
+        elif depth is None and found.complete:
+            found.complete = not _calls_that_may_enter(frame.analysis.root_frame, frame.scope)
+    return found
 
 
 def _is_called_by_an_owner(frame: Frame) -> bool:

@@ -1,0 +1,101 @@
+"""An order for calls and classes that follows from their code, and not from their files' names.
+
+A search that must leave something out keeps the unusual, since look-alikes have the same bugs.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import TypeVar
+
+import libcst as cst
+
+from dplint.semantics import limits
+from dplint.semantics.arguments import arguments_of
+from dplint.semantics.found import in_turns
+from dplint.semantics.modules import Module
+from dplint.semantics.scopes import Scope
+from dplint.semantics.tree import by_node
+from dplint.semantics.values import (
+    Class,
+    Collection,
+    Constant,
+    Frame,
+    Function,
+    Instance,
+    Opaque,
+    Site,
+    Value,
+    library_name,
+)
+
+_Call = TypeVar("_Call", Frame, Instance)
+_KEYWORD_LIKE = re.compile(r"[a-zA-Z]+(:\d)?")
+
+
+def ranked_calls(calls: Sequence[_Call]) -> list[_Call]:
+    """By what they pass, and among those that pass the same, by the code around them."""
+    if len(calls) <= limits.UNRANKED:
+        return list(calls)
+    by_caller = in_turns(calls, lambda each: text_of(each.site.scope) if each.site else "")
+    return in_turns(by_caller, lambda each: _passed(each.arguments, limits.NESTING))
+
+
+def ranked_classes(classes: Sequence[Class]) -> list[Class]:
+    """By the methods that they define, and then by their code."""
+    if len(classes) <= limits.UNRANKED:
+        return list(classes)
+    by_code = in_turns(classes, lambda each: text_of(each.scope))
+    return in_turns(by_code, lambda each: " ".join(sorted(m.name for m in each.scope.outlined)))
+
+
+def ranked_modules(modules: Iterable[Module], word: str) -> list[Module]:
+    """By the lines that have `word`, then by the other code, then by the lines' strings."""
+    line = re.compile(rf"{re.escape(word)}.*[^\s]")
+
+    def lines(module: Module, text: str) -> str:
+        found = (text[slice(*each.span())] for each in line.finditer(module.code))
+        return "".join("".join(found).split())
+
+    ranked = in_turns(modules, lambda each: lines(each, each.source.text))
+    ranked = in_turns(ranked, lambda each: text_of(each.scope))
+    return in_turns(ranked, lambda each: lines(each, each.code))
+
+
+@by_node
+def text_of(scope: Scope) -> str:
+    """Its code, without its name, comments, strings and layout."""
+    block = scope.block
+    words = block.code[block.start : block.end].replace(f" {scope.name}", " ").split()
+    return "".join(each for each in words if each != "0")
+
+
+def _passed(arguments: Iterable[Site], depth: int) -> str:
+    kinds = []
+    for site in arguments:
+        node = cst.ensure_type(site.node, cst.Arg)
+        label = node.keyword.value if node.keyword else node.star
+        kinds.append(f"{label}={_kinds(site.at(node.value), depth)}")
+    return ",".join(kinds)
+
+
+def _kinds(site: Site, depth: int) -> str:
+    values = site.evident_values() if depth else ()
+    return "|".join(sorted({_kind(each, depth - 1) for each in values}))
+
+
+def _kind(value: Value, depth: int) -> str:
+    """Paths and sizes differ from call to call, and make no difference to a rule."""
+    if isinstance(value, Constant):
+        is_keyword = isinstance(value.value, str) and _KEYWORD_LIKE.fullmatch(value.value)
+        return str(value.value if is_keyword else bool(value.value))
+    if isinstance(value, Class | Function):
+        return text_of(value.scope)
+    if isinstance(value, Instance):
+        return f"{text_of(value.cls.scope)}({_passed(value.arguments, depth)})"
+    if isinstance(value, Collection):
+        return str(sorted({_kinds(each.site, depth) for each in value.entries if each.site}))
+    if isinstance(value, Opaque) and value.name:
+        return f"{value.name}({_passed(arguments_of(value.site), depth)})"
+    return library_name(value)

@@ -1,0 +1,82 @@
+"""Searches keep the same results whatever the files are called, and say when they were cut."""
+
+import pytest
+
+from dplint.index.files import FileIndex
+from dplint.libraries import LIBRARIES
+from dplint.pipeline.data.library import TorchLibrary
+from dplint.semantics import limits
+from dplint.semantics.analysis import Analysis
+from dplint.semantics.callers import callers, constructions
+from dplint.semantics.classes import family_of
+from dplint.semantics.flow import follow
+from dplint.semantics.project import Project
+from dplint.semantics.reach import reach
+
+DATA = """
+    from torch.utils.data import Dataset
+    class Images(Dataset):
+        def __init__(self, root, step): self.step = step
+        def __getitem__(self, index): return self.step(self.images[index])
+    def build(root, step): return Images(root, step)
+"""
+USER = """
+    from data import *
+    def step(x): return x{move}
+    {maker}("/data/{name}", step)
+"""
+
+
+@pytest.mark.parametrize(
+    ("name", "maker", "others"),
+    [("a", "Images", 30), ("z", "Images", 30), ("z", "build", 30), ("z", "Images", 60)],
+)
+def test_the_one_unusual_user_is_kept(workspace, name, maker, others):
+    workspace.write("data.py", DATA)
+    for each in range(others):
+        workspace.write(f"m{each}.py", USER.format(move="", maker=maker, name=each))
+    workspace.write(f"{name}.py", USER.format(move=".cuda()", maker=maker, name=name))
+    assert workspace.places("--select", "DPL101") == [(f"{name}.py", 3, "DPL101")]
+
+
+def first_definition(workspace, text):
+    path = workspace.write("main.py", text)
+    project = Project(FileIndex(workspace.root, {}), LIBRARIES)
+    analysis = Analysis(project, project.module(path), TorchLibrary())
+    scope = analysis.module.scope.outlined[0]
+    return analysis.class_of(scope) if scope.is_class else analysis.any_call_of(scope)
+
+
+SEARCHES = {
+    "callers": (lambda f: callers(f).frames, "def f(x): pass\n", "f({n})\n", limits.CALLERS),
+    "constructions": (constructions, "class A: pass\n", "A({n})\n", limits.CALLERS),
+    "family": (family_of, "class A: pass\n", "class B{n}(A): pass\n", limits.SUBCLASSES),
+    "reach": (
+        lambda f: reach([f]),
+        "def f0(): f1()\n",
+        "def f{n}(): f{after}()\n",
+        limits.REACH_DEPTH - 1,
+    ),
+    "follow": (
+        lambda f: follow(f.calls()[0], lambda *_: [], 10),
+        "def f():\n x = make()\n",
+        " x.a{n}\n",
+        5,
+    ),
+    "follow to callers": (
+        lambda f: follow(f.calls()[0], lambda *_: []),
+        "def f(): return make()\n",
+        "f()\n",
+        limits.CALLERS,
+    ),
+}
+
+
+@pytest.mark.parametrize("is_whole", [True, False])
+@pytest.mark.parametrize("name", SEARCHES)
+def test_a_search_past_its_limit_is_incomplete(workspace, name, is_whole):
+    search, head, line, most = SEARCHES[name]
+    lines = (line.format(n=n + 1, after=n + 2) for n in range(most if is_whole else most + 1))
+    found = search(first_definition(workspace, head + "".join(lines)))
+    assert len(found) > 0
+    assert found.lacks(lambda _: False) == is_whole
