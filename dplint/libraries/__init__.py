@@ -20,9 +20,18 @@ DECLARED_SHARDER = "declared.sharding_wrapper"
 STREAM_BASES = Names(
     "torch:IterableDataset", "torch|torchdata:IterDataPipe", "monai:IterableDataset"
 )
+SELF_SPLITTING_STREAMS = Names(
+    *("litdata|lightning|streaming:StreamingDataset", "streaming:StreamingVisionDataset"),
+    *("litdata:CombinedStreamingDataset", "litdata:ParallelStreamingDataset"),
+    *(f"streaming:Streaming{name}" for name in ("C4", "Pile", "CIFAR10", "ImageNet", "COCO")),
+)
+"""They split by rank and by worker."""
+SELF_SPLITTING_HOOKS = ("__getitem__", "get_item")
+"""They call these methods of a subclass for each sample."""
 GRAPH_DATASET_BASES = Names("torch_geometric:Dataset", "torch_geometric:InMemoryDataset")
 DATASET_BASES = (
     STREAM_BASES
+    | SELF_SPLITTING_STREAMS
     | GRAPH_DATASET_BASES
     | Names("torch:Dataset", "torch:Subset", "torch|torchdata:MapDataPipe")
 )

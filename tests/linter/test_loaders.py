@@ -61,6 +61,47 @@ CASES = {
 from graphql import DataLoader
 DataLoader(data, {CLASH})
     """,
+    "subclasses of any name": """
+        from feeds import Feed as Meals, Quick, make
+        def build():
+            Meals(data, 8, True, [0])  # error
+        def again():
+            Quick(data, 8, True, [0])  # error
+        def once_more():
+            make(data, 8, True, [0])  # error
+        # file: feeds.py
+        from functools import partial
+        from torch.utils.data import DataLoader as Base
+        class Feed(Base):
+            pass
+        class Quick(
+            Feed,
+        ):
+            pass
+        make = partial(Quick, timeout=0)
+    """,
+    "a class that is handed over": """
+        def build(kind, data):
+            return kind(data, shuffle=True, sampler=[0])  # error
+        build(DataLoader, data)
+    """,
+    "streams of libraries": """
+        import datasets, litdata, streaming
+        class Rows(streaming.StreamingDataset):
+            def __getitem__(self, at):
+                return super().__getitem__(at)["x"]
+        DataLoader(Rows(), shuffle=True)  # error
+        DataLoader(litdata.StreamingDataset("rows"), shuffle=True)  # error
+        streaming.StreamingDataLoader(Rows(), shuffle=True)  # error
+        litdata.StreamingDataLoader(litdata.StreamingDataset("rows"), shuffle=True)
+        rows = datasets.load_dataset("rows", streaming=True)["train"]
+        rows = rows.rename_column("a", "b").cast_column("b", kind)
+        DataLoader(rows, shuffle=True)  # error
+        DataLoader(datasets.interleave_datasets([rows, rows]), shuffle=True)  # error
+        table = datasets.load_dataset("rows")["train"].rename_column("a", "b")
+        DataLoader(table, shuffle=True)
+        DataLoader(datasets.Dataset.from_list(list(rows.take(8))), shuffle=True)
+    """,
 }
 
 

@@ -12,6 +12,7 @@ import libcst as cst
 from dplint import libraries
 from dplint.libraries import options
 from dplint.pipeline import hints
+from dplint.pipeline.data.library_streams import stream_kind
 from dplint.pipeline.data.loaders import Loader
 from dplint.pipeline.options.option_cases import (
     call_of,
@@ -31,10 +32,8 @@ from dplint.pipeline.options.scenarios import (
     subjects,
     together,
 )
-from dplint.semantics.arguments import argument_values, given_to
-from dplint.semantics.classes import library_bases
-from dplint.semantics.tree import receiver
-from dplint.semantics.values import Constant, Instance, Opaque, Site, Value, is_always, library_name
+from dplint.semantics.arguments import given_to
+from dplint.semantics.values import Constant, Site, library_name
 
 _MODE = re.compile(r"(?i)train|mode$|split|phase|stage|flag|test|eval|val(id|$)")
 _ASKS_ABOUT_STREAM = re.compile(r"(?i)isinstance|issubclass|hasattr|type\(|iter|stream|map_?style")
@@ -178,24 +177,9 @@ def _stream_test(loader: Loader) -> Site | None:
 
 def _is_stream_case(case: Case) -> bool:
     if case.value:
-        return _is_stream_value(case.value)
-    return all(map(_is_stream_value, case.site.values()))
+        return bool(stream_kind(case.value))
+    return all(map(stream_kind, case.site.values()))
 
 
 def _is_stream(site: Site) -> bool:
-    return any(map(_is_stream_value, site.values()))
-
-
-def _is_stream_value(value: Value) -> bool:
-    if isinstance(value, Instance):
-        return options.UNSHUFFLED_STREAMS.has_any(library_bases(value.cls))
-    if not isinstance(value, Opaque) or not value.name:
-        return False
-    call, owner = value.site, receiver(value.site.node)
-    if options.STREAMING_ON_REQUEST.made(value.name):
-        return is_always(argument_values(call, "streaming"), True)
-    if owner and call.name in options.STREAM_METHODS:
-        earlier = [each for each in call.at(owner).values() if each != value]
-        names = (each for each in earlier if len(library_name(each)) < len(value.name))
-        return any(map(_is_stream_value, names))
-    return options.LIBRARY_STREAMS.made(value.name)
+    return any(map(stream_kind, site.values()))

@@ -13,6 +13,7 @@ import libcst as cst
 from dplint import libraries
 from dplint.pipeline import hints
 from dplint.pipeline.data.library import flattened, is_model, passed_values
+from dplint.pipeline.data.library_streams import stream_kind
 from dplint.pipeline.data.loaders import Loader, loader_of, loaders_in
 from dplint.semantics import limits
 from dplint.semantics.arguments import argument_values, arguments_of
@@ -72,9 +73,19 @@ class Dataset:
 
     @cached_property
     def is_stream(self) -> bool:
-        if libraries.STREAM_BASES.has_any(self.bases):
+        if libraries.STREAM_BASES.has_any(self.bases) or self.stream_kind:
             return True
         return self.method("__iter__") is not None and self.indexer is None
+
+    @cached_property
+    def stream_kind(self) -> str:
+        """The library's class or function that began this stream, if one did."""
+        return stream_kind(self.made)
+
+    @property
+    def splits_itself(self) -> bool:
+        """Whether the library gives each rank and each worker its own part of this stream."""
+        return self.stream_kind in libraries.SELF_SPLITTING_STREAMS
 
     @cached_property
     def indexer(self) -> Frame | None:
@@ -86,7 +97,8 @@ class Dataset:
     def entries(self) -> list[Frame]:
         """The methods that a loader calls for samples."""
         names = ("__iter__", "__next__") if self.is_stream else ("__getitem__", "__getitems__")
-        found = [*map(self.method, names), None if self.is_stream else self.indexer]
+        hooks = libraries.SELF_SPLITTING_HOOKS if self.splits_itself else ()
+        found = [*map(self.method, (*names, *hooks)), None if self.is_stream else self.indexer]
         return list(dict.fromkeys(filter(None, found)))
 
     @property

@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 from dplint import libraries
 from dplint.pipeline import hints
+from dplint.pipeline.data.constructions import base_arguments
 from dplint.pipeline.data.library import passed_values
-from dplint.pipeline.data.loaders import Loader, base_arguments
+from dplint.pipeline.data.loaders import Loader
 from dplint.pipeline.data.ranks import depends_on_rank
 from dplint.semantics import limits
 from dplint.semantics.arguments import argument, argument_values, arguments_of, passed_sites

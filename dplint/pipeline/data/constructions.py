@@ -1,0 +1,151 @@
+"""Where a library's class is built: directly, as a subclass, or through a `partial`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+import libcst as cst
+
+from dplint.libraries import options
+from dplint.libraries.names import Names
+from dplint.semantics.arguments import argument_values, arguments_of
+from dplint.semantics.callers import in_each_context
+from dplint.semantics.calls import callees, function_values, setup_frames
+from dplint.semantics.classes import library_bases
+from dplint.semantics.conditions import can_run
+from dplint.semantics.modules import Module
+from dplint.semantics.patterns import followed_by, word_pattern
+from dplint.semantics.tree import by_node, last_name, receiver
+from dplint.semantics.values import Class, Instance, Opaque, Site, Value, library_name
+
+if TYPE_CHECKING:
+    from dplint.semantics.analysis import Analysis
+
+_IN_BASES = re.compile(r"class\s+(\w+)[^:(]*\([^:]*\Z")
+_IN_VALUE = re.compile(r"(\w+)(?: *:[^=\n]*)? *= *(?:[\w.]*partial\(\s*|\(\s*|.*\belse )?[\w.]*\Z")
+_HEADER_LENGTH = 200
+
+
+class Construction(NamedTuple):
+    """An object of the library's class `kind`, and the arguments that this class receives."""
+
+    made: Instance | Opaque
+    site: Site
+    kind: str
+    arguments: tuple[Site, ...]
+
+
+def kind_of(cls: Value, kinds: Names) -> str:
+    names = library_bases(cls) if isinstance(cls, Class) else [library_name(cls)]
+    return next((name for name in names if name in kinds), "")
+
+
+def construction_of(value: Value, kinds: Names) -> Construction | None:
+    if isinstance(value, Instance):
+        return _built(value, value.cls, value.arguments, kinds)
+    if not isinstance(value, Opaque) or not isinstance(value.site.node, cst.Call):
+        return None
+    if options.PARTIALS.made(value.name.removesuffix("()")):
+        return _from_partial(value, kinds)
+    if not kinds.made(value.name):
+        return None
+    return Construction(value, value.site, value.name[:-2], arguments_of(value.site))
+
+
+def _built(
+    made: Instance | Opaque, cls: Value, given: tuple[Site, ...], kinds: Names
+) -> Construction | None:
+    if made.site is None or not (kind := kind_of(cls, kinds)):
+        return None
+    arguments = base_arguments(Instance(cls, made.site, given)) if isinstance(cls, Class) else given
+    return None if arguments is None else Construction(made, made.site, kind, arguments)
+
+
+def _from_partial(made: Opaque, kinds: Names) -> Construction | None:
+    given = arguments_of(made.site)
+    overridden = set(map(_keyword, given)) - {""}
+    for partial in filter(None, map(_partial_call, function_values(made.site))):
+        fixed = (each for each in arguments_of(partial)[1:] if _keyword(each) not in overridden)
+        arguments = (*fixed, *given)
+        for cls in argument_values(partial, "func", 0):
+            if built := _built(made, cls, arguments, kinds):
+                return built
+    return None
+
+
+def _partial_call(value: Value) -> Site | None:
+    return value.site if isinstance(value, Opaque) and options.PARTIALS.made(value.name) else None
+
+
+def _keyword(site: Site) -> str:
+    keyword = cst.ensure_type(site.node, cst.Arg).keyword
+    return keyword.value if keyword else ""
+
+
+def base_arguments(instance: Instance) -> tuple[Site, ...] | None:
+    """What the constructor of an object's library base receives, if it is seen to be called."""
+    frames = setup_frames(instance)
+    for call in (call for frame in frames for call in frame.calls()):
+        owner = receiver(call.node)
+        if owner and call.name == "__init__" and not callees(call):
+            return arguments_of(call)[last_name(owner) != "super" :]
+    return None if frames else instance.arguments
+
+
+def builds_of(
+    analysis: Analysis, kinds: Names, keywords: tuple[str, ...]
+) -> Iterator[Construction]:
+    """The file's calls that build one of `kinds`, once for each chain of calls that leads there.
+
+    A class that is handed around as a value is noticed where it is called with one of `keywords`.
+    """
+    names = names_for(analysis, kinds)
+    pattern = followed_by(r"\s*\(", *names) + "|" + followed_by(r"\s*=", *keywords)
+    for frame in analysis.frames_matching(re.compile(pattern)):
+        for call in frame.calls():
+            given = map(_keyword, arguments_of(call))
+            if (call.name in names or any(k in keywords for k in given)) and _builds(call, kinds):
+                for site in filter(can_run, in_each_context(call)):
+                    found = (construction_of(value, kinds) for value in site.values())
+                    yield from (each for each in found if each and each.site == site)
+
+
+def _builds(call: Site, kinds: Names) -> bool:
+    for value in function_values(call):
+        partial = _partial_call(value)
+        classes = argument_values(partial, "func", 0) if partial else [value]
+        if any(kind_of(each, kinds) for each in classes):
+            return True
+    return False
+
+
+def names_for(analysis: Analysis, kinds: Names) -> list[str]:
+    """The words of the file that may stand for one of `kinds`: heirs, aliases and variables.
+
+    They are told from the text, and only spare other calls the question of what they build.
+    """
+    here = analysis.module
+    classes, variables = [*kinds.words, *analysis.project.declared.words], []
+    for name in classes:
+        for module in map(analysis.project.module, analysis.mentioning(name, here)):
+            heirs, holders = _named_after(module, name)
+            classes += (each for each in heirs if each not in classes)
+            variables += holders
+    found = {alias for name in (*classes, *variables) for alias in here.names_for(name)}
+    return sorted(each for each in found if each in here.code) or kinds.words[:1]
+
+
+@by_node
+def _named_after(module: Module, name: str) -> tuple[list[str], list[str]]:
+    """The classes that may inherit from `name`, and the variables that may hold it."""
+    heirs, holders, code = [], [], module.code
+    for use in word_pattern(*module.names_for(name)).finditer(code) if name in code else ():
+        if not code.startswith(("(", "."), use.end()):
+            before = max(use.start() - _HEADER_LENGTH, 0), use.start()
+            if header := _IN_BASES.search(code, *before):
+                heirs.append(header[1])
+            elif assignment := _IN_VALUE.search(code, *before):
+                holders.append(assignment[1])
+    return heirs, holders
