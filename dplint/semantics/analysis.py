@@ -13,6 +13,7 @@ from dplint.semantics.classes import receiver_for
 from dplint.semantics.expressions import EVALUATORS
 from dplint.semantics.modules import Module
 from dplint.semantics.project import Project
+from dplint.semantics.rows import Table
 from dplint.semantics.scopes import Scope
 from dplint.semantics.searches import matching
 from dplint.semantics.values import (
@@ -37,6 +38,8 @@ _UNDER_WAY: Values = {}
 
 class LibraryModel(Protocol):
     """What is known of libraries. An empty answer means that nothing is."""
+
+    rows: Table
 
     def result(self, name: str, call: Site) -> Values:
         """What calling the library's `name` returns."""

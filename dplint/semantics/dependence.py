@@ -6,36 +6,54 @@ from collections.abc import Callable, Iterable, Iterator
 
 import libcst as cst
 
-from dplint.semantics.attributes import stores
+from dplint.semantics import inputs
+from dplint.semantics.backward import Step, trace_back
 from dplint.semantics.bindings import Binding, Kind
-from dplint.semantics.calls import evident_callees, is_member_of_known_object
-from dplint.semantics.names import Definition, definitions, is_assigned_locally
+from dplint.semantics.calls import evident_callees
+from dplint.semantics.inputs import Input
+from dplint.semantics.names import Definition, definitions
+from dplint.semantics.stores import stored_definitions
 from dplint.semantics.tree import dotted, last_name, walk
-from dplint.semantics.values import Instance, Site, Values
+from dplint.semantics.values import Site
 from dplint.semantics.variables import parameter_sources, unpacked
 
 _Skip = Callable[[cst.CSTNode], bool]
 
-_MOST_EXPRESSIONS = 300
+
+class Sources:
+    """A backward trace that takes each expression whole, and gives every node of it."""
+
+    def __init__(self, starts: Iterable[Site], into_calls: bool, skip: _Skip | None) -> None:
+        self._into_calls, self._skip = into_calls, skip
+        self._trace = trace_back(starts, inputs_of=self._inputs)
+
+    def __iter__(self) -> Iterator[Site]:
+        return (site for step in self._trace for site in self._nodes(step))
+
+    @property
+    def complete(self) -> bool:
+        """False if a limit cut the search short."""
+        return self._trace.complete
+
+    def _nodes(self, step: Step) -> Iterator[Site]:
+        return map(step.site.at, walk(step.site.node, self._skip))
+
+    def _inputs(self, step: Step) -> Iterator[Input]:
+        for site in self._nodes(step):
+            node = site.node
+            if isinstance(node, cst.Name | cst.Attribute):
+                yield from map(Input, earlier_values(site))
+                if not site.scope.is_self(node):
+                    yield from map(Input, put_into(dotted(node), site))
+            elif isinstance(node, cst.Call) and self._into_calls:
+                yield from (Input(each) for f in evident_callees(site) for each in f.returned())
 
 
 def sources(
-    starts: Iterable[Site],
-    *,
-    into_calls: bool = True,
-    skip: _Skip | None = None,
-) -> Iterator[Site]:
+    starts: Iterable[Site], *, into_calls: bool = True, skip: _Skip | None = None
+) -> Sources:
     """Each node of the expressions, and of those that their variables were given."""
-    pending = list(starts)
-    seen = set(pending)
-    for expression in pending:
-        for node in walk(expression.node, skip):
-            site = expression.at(node)
-            yield site
-            for earlier in _inputs(site, into_calls):
-                if earlier not in seen and len(seen) < _MOST_EXPRESSIONS:
-                    seen.add(earlier)
-                    pending.append(earlier)
+    return Sources(starts, into_calls, skip)
 
 
 def varies_with(starts: Iterable[Site], loop: Site, *, skip: _Skip | None = None) -> bool:
@@ -54,19 +72,6 @@ def _updates_itself(binding: Binding) -> bool:
     variable = dotted(binding.target)
     reads = map(dotted, walk(binding.value)) if binding.value else ()
     return binding.kind is Kind.AUGMENTED or (bool(variable) and variable in reads)
-
-
-def stored_definitions(site: Site) -> list[Definition]:
-    """Where a variable, or an attribute of one of the project's objects, was assigned."""
-    node, found = site.node, definitions(site)
-    if isinstance(node, cst.Attribute) and not (found and is_assigned_locally(site)):
-        owners = [each for each in _owners(site.at(node.value)) if isinstance(each, Instance)]
-        return found + [each for owner in owners for each in stores(owner, node.attr.value)]
-    return found
-
-
-def _owners(site: Site) -> Values:
-    return site.values() if is_member_of_known_object(site) else site.evident_values()
 
 
 def assigned(definition: Definition) -> list[Site]:
@@ -88,23 +93,8 @@ def earlier_values(site: Site) -> list[Site]:
     return [each for definition in stored_definitions(site) for each in assigned(definition)]
 
 
-def _inputs(site: Site, into_calls: bool) -> Iterator[Site]:
-    node = site.node
-    if isinstance(node, cst.Name | cst.Attribute):
-        for definition in stored_definitions(site):
-            yield from assigned(definition)
-        if dotted(node) != site.scope.self_name:
-            yield from put_into(dotted(node), site)
-    elif isinstance(node, cst.Call) and into_calls:
-        for frame in evident_callees(site):
-            yield from frame.returned()
-
-
 def put_into(variable: str, site: Site) -> Iterator[Site]:
     """What the scope stores in the variable's collection, by a key or by `append` and its kin."""
-    for change in site.scope.changes.get(variable, ()):
-        if isinstance(change, Binding):
-            if change.value and isinstance(change.target, cst.Subscript):
-                yield site.at(change.value)
-        elif last_name(change) in ("append", "extend", "add", "insert", "update"):
-            yield from (site.at(each.value) for each in change.args)
+    for each in inputs.put_into(variable, site.frame):
+        if each.put and each.store and not isinstance(each.store.node, cst.Attribute):
+            yield each.site

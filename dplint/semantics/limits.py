@@ -61,6 +61,10 @@ LOADER_STEPS = 1500
 """A loader is followed through trainers, wrappers and all of their callers."""
 FORWARD_STEPS = 300
 """An object that is stored on a trainer is seen in all of its methods."""
+BACKWARD_STEPS = 400
+"""A sample that is built by a few helpers fits. What passes through a model does not."""
+PATH_LENGTH = 6
+"""`node = node["next"]` in a loop would lengthen the path of keys for ever."""
 STEPS_TO_A_LOADER = 60
 """Asked of every object that can be indexed. A dataset meets its loader soon."""
 NESTING = 4

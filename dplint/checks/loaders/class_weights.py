@@ -15,11 +15,12 @@ from dplint.semantics.bindings import EACH, Kind
 from dplint.semantics.callers import in_each_context
 from dplint.semantics.calls import called_names, callees
 from dplint.semantics.conditions import can_run
-from dplint.semantics.dependence import assigned, stored_definitions
+from dplint.semantics.dependence import assigned
 from dplint.semantics.flow import Act, Holder, Use, follow
 from dplint.semantics.memo import memoized, nothing
 from dplint.semantics.names import Definition
 from dplint.semantics.patterns import word_pattern
+from dplint.semantics.stores import stored_definitions
 from dplint.semantics.tree import COMPREHENSIONS, dotted, receiver, subscript_key, words
 from dplint.semantics.values import Library, Site, constants
 

@@ -8,6 +8,7 @@ import libcst as cst
 
 from dplint import libraries
 from dplint.libraries.names import Names
+from dplint.libraries.rows import TABLE
 from dplint.pipeline.data import declarations
 from dplint.pipeline.data.loaders import loader_of
 from dplint.semantics.arguments import argument_values, arguments_of, given_to, passed_sites
@@ -67,6 +68,7 @@ def passed_values(arguments: Iterable[Site]) -> Iterator[Value]:
 
 
 class TorchLibrary:
+    rows = TABLE
     declared_bases = staticmethod(declarations.declared_bases)
     declared_callable = staticmethod(declarations.declared_callable)
 

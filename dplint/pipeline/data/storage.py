@@ -7,20 +7,20 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from dplint.semantics.attributes import methods_using
+from dplint.libraries.rows import TABLE
 from dplint.semantics.bindings import Binding, Kind
-from dplint.semantics.calls import is_member_of_known_object
-from dplint.semantics.classes import body_frame, lineage
-from dplint.semantics.dependence import stored_definitions
+from dplint.semantics.inputs import put_into
 from dplint.semantics.memo import memoized, nothing
-from dplint.semantics.names import Definition, definitions, final_definitions
-from dplint.semantics.patterns import word_pattern
-from dplint.semantics.tree import dotted, last_name, receiver
-from dplint.semantics.values import Class, Frame, Instance, Site
-
-_ADD_ONE = ("append", "add", "insert", "setdefault")
-_ADD_MANY = ("extend", "update")
-_REARRANGE = ("pop", "popleft", "remove", "clear", "sort", "reverse")
+from dplint.semantics.names import Definition
+from dplint.semantics.stores import (
+    DECLARATIONS,
+    class_definitions,
+    is_global,
+    lasting_users,
+    stored_definitions,
+)
+from dplint.semantics.tree import dotted, last_name
+from dplint.semantics.values import Frame, Site
 
 
 class Store(NamedTuple):
@@ -44,53 +44,18 @@ class Change(NamedTuple):
 @memoized(nothing)
 def lasting_stores(read: Site) -> list[Store]:
     """All that gives an attribute, or a variable of a module, its contents."""
-    node, name = read.node, read.name
-    if isinstance(node, cst.Attribute):
-        found = stored_definitions(read)
-        owner = read.at(node.value)
-        values = owner.values() if is_member_of_known_object(read) else owner.evident_values()
-        objects = (Instance(each) if isinstance(each, Class) else each for each in values)
-        owners = [each for each in objects if isinstance(each, Instance)]
-        bodies = (body_frame(cls) for each in owners for cls in lineage(each.cls))
-        found = found + [each for body in bodies for each in final_definitions(name, body)]
-        frames = (frame for each in owners for frame in methods_using(each, name))
-        users = [(frame, f"{frame.scope.self_name}.{name}") for frame in frames]
-    else:
-        found = [each for each in definitions(read) if _is_global(each, name)]
-        has_data = any(each.value for each in found)
-        everywhere = read.analysis.frames_matching(word_pattern(name), read.scope.module)
-        users = [
-            (frame, name)
-            for frame in (everywhere if has_data else ())
-            if not frame.scope.parent or name not in frame.scope.bindings
-        ]
-    assignments = (Store(each.target, name, each) for each in found if not _is_declared(each))
-    return [*assignments, *(store for user in users for store in _additions(*user))]
-
-
-def _is_declared(definition: Definition) -> bool:
-    return definition.binding.kind in (Kind.IMPORT, Kind.DEFINITION)
-
-
-def _is_global(definition: Definition, name: str) -> bool:
-    scope = definition.frame.scope
-    return scope.parent is None or name in scope.shared_names
-
-
-def _additions(frame: Frame, variable: str) -> Iterator[Store]:
-    name = variable.rpartition(".")[2]
-    for change in frame.scope.changes.get(variable, ()):
-        if isinstance(change, Binding):
-            if isinstance(change.target, cst.Subscript) and change.value and not change.path:
-                depth = _subscripts(change.target)
-                yield Store(frame.at(change.target), name, None, frame.at(change.value), depth)
-        elif change.args and last_name(change) in (*_ADD_ONE, *_ADD_MANY):
-            depth = _subscripts(receiver(change)) + (last_name(change) in _ADD_ONE)
-            yield Store(frame.at(change), name, None, frame.at(change.args[-1].value), depth)
-
-
-def _subscripts(node: cst.CSTNode | None) -> int:
-    return 1 + _subscripts(node.value) if isinstance(node, cst.Subscript) else 0
+    name, is_attribute = read.name, isinstance(read.node, cst.Attribute)
+    found = [each for each in stored_definitions(read) if is_attribute or is_global(each)]
+    assigned = (each for each in found if each.binding.kind not in DECLARATIONS)
+    added = (each for frame, variable in lasting_users(read) for each in put_into(variable, frame))
+    return [
+        *(Store(each.target, name, each) for each in (*assigned, *class_definitions(read))),
+        *(
+            Store(each.store, name, None, each.site, len(each.put) - len(each.taken))
+            for each in added
+            if each.put and each.store and not isinstance(each.store.node, cst.Attribute)
+        ),
+    ]
 
 
 def change_through(access: Site) -> Change | None:
@@ -103,7 +68,7 @@ def change_through(access: Site) -> Change | None:
         in_place = node is not access.node or binding.kind is Kind.AUGMENTED
         return Change(access.at(node), access.name, in_place)
     if isinstance(parent, cst.Call) and node is not access.node:
-        changes = last_name(node) in (*_ADD_ONE, *_ADD_MANY, *_REARRANGE)
+        changes = TABLE.changes(last_name(node))
         return Change(access.at(parent), access.name, True) if changes else None
     if call and last_name(call) == "shuffle" and isinstance(scope.parent_of(call), cst.Expr):
         return Change(access.at(call), access.name, True)

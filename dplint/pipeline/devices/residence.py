@@ -16,8 +16,9 @@ from dplint.semantics.bindings import Binding, Kind
 from dplint.semantics.callers import callers
 from dplint.semantics.calls import called_names, evident_callees, is_plainly_named
 from dplint.semantics.conditions import can_run
-from dplint.semantics.dependence import assigned, put_into, stored_definitions
+from dplint.semantics.dependence import assigned, put_into
 from dplint.semantics.memo import memoized, nothing
+from dplint.semantics.stores import stored_definitions
 from dplint.semantics.tree import children, dotted, last_name, receiver, subscript_key, words
 from dplint.semantics.values import Frame, Instance, Site, library_name
 

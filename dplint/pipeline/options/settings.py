@@ -9,8 +9,8 @@ import libcst as cst
 
 from dplint.semantics.attributes import stores
 from dplint.semantics.calls import setup_frames
-from dplint.semantics.dependence import stored_definitions
 from dplint.semantics.names import Definition, definitions, is_assigned_locally
+from dplint.semantics.stores import stored_definitions
 from dplint.semantics.tree import last_name, receiver, subscript_key
 from dplint.semantics.values import Instance, Site
 

@@ -13,9 +13,10 @@ from dplint.pipeline.randomness.draws import global_package
 from dplint.semantics.bindings import EACH, Kind
 from dplint.semantics.callers import call_stacks
 from dplint.semantics.calls import called_names, evident_callees
-from dplint.semantics.dependence import assigned, sources, stored_definitions
+from dplint.semantics.dependence import assigned, sources
 from dplint.semantics.names import Definition
 from dplint.semantics.scopes import Scope
+from dplint.semantics.stores import stored_definitions
 from dplint.semantics.tree import last_name
 from dplint.semantics.values import Site, is_always
 

@@ -14,9 +14,10 @@ from dplint.safety.accounting import require_none
 from dplint.semantics.arguments import given_to
 from dplint.semantics.attributes import stores
 from dplint.semantics.calls import called_names
-from dplint.semantics.dependence import assigned, sources, stored_definitions
+from dplint.semantics.dependence import assigned, sources
 from dplint.semantics.holders import attribute_stores
 from dplint.semantics.names import Definition, definitions
+from dplint.semantics.stores import stored_definitions
 from dplint.semantics.tree import dotted, walk
 from dplint.semantics.values import Constant, Instance, ModuleValue, Opaque, Site
 from dplint.source.edits import NoFixError
