@@ -23,7 +23,7 @@ def require_builtins(place: Site, new: str, old: str) -> None:
     scope = place.scope
     for name in {*_BUILTIN_CALL.findall(new)} - {*_BUILTIN_CALL.findall(old)}:
         is_bound = name in scope.hiding_globals or name in scope.module.scope.bindings
-        stars = (path for path, _ in star_sources(place.analysis.project, scope.module) if path)
+        stars = (path for path in star_sources(place.analysis.project, scope.module) if path)
         modules = (place.analysis.project.module(path) for path in stars if path.suffix == ".py")
         if is_bound or any(name in each.scope.bindings for each in modules):
             raise NoFixError(f"the program has its own `{name}`, where the new code needs Python's")
@@ -50,7 +50,7 @@ def may_be_brought(name: str, place: Site) -> bool:
         return False
     project, modules = place.analysis.project, [place.scope.module]
     for each in modules:
-        paths = [path for path, _ in star_sources(project, each)]
+        paths = star_sources(project, each)
         if paths.count(None) > len(_KNOWN_STAR.findall(each.code)):
             return True
         found = (project.module(path) for path in paths if path and path.suffix == ".py")

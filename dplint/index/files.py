@@ -1,4 +1,4 @@
-"""The files of one project, and which of them mention a word.
+"""The files of one project, what they import, and which of them have a word.
 
 All that the analysis learns from the disk goes through here and is noted, so that a stored result
 can be told from a stale one.
@@ -7,41 +7,56 @@ can be told from a stale one.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from enum import Enum
 from functools import cached_property
 from pathlib import Path
 
-from dplint.index.vocabulary import defined_names, search_key, vocabulary
-from dplint.source.discovery import python_files
-from dplint.source.disk import is_file, is_folder
+from dplint.index.disk_layout import DiskLayout, Probes
+from dplint.index.finder import ModuleFinder
+from dplint.index.graph import CONFIG_SUFFIXES, ImportGraph, Listing
+from dplint.index.statements import imports_in, names_in_config
+from dplint.index.vocabulary import (
+    code_vocabulary,
+    defined_names,
+    has_word,
+    is_named_in,
+    search_key,
+    vocabulary,
+)
+from dplint.source.discovery import PYTHON_SUFFIXES, files_under
+from dplint.source.outline import without_text
 from dplint.source.reading import is_notebook, read_bytes, source_of
-from dplint.source.roots import import_base, sibling_projects
 from dplint.source.text import Source, UnreadableError
 
-# Building the table costs about as much as this many searches through every file.
-_SEARCHES_BEFORE_TABLE = 20
+# Up to this many files are searched one by one. More are worth a table of their words.
+_FEW_FILES = 48
 
-PROBES: dict[str, Callable[[str], object]] = {
-    "file": is_file,
-    "folder": is_folder,
-    "code": lambda path: any(Path(path).rglob("*.py")),
-    "base": lambda path: str(import_base(Path(path))),
-    "siblings": lambda path: list(map(str, sibling_projects(Path(path)))),
-}
-"""The questions that can be asked about the layout of the disk. The answers are plain data."""
+
+class Where(str, Enum):
+    """Where in a file a word has to stand."""
+
+    TEXT = "t"
+    CODE = "c"
+    DEFINITION = "d"
+    STRING = "s"
 
 
 class Lookups:
-    """What was looked up for one file's result, with the answers."""
+    """What was looked up for one file's result."""
 
     def __init__(self) -> None:
         self.files: set[Path] = set()
-        self.words: dict[str, list[Path]] = {}
-        self.names: dict[str, Path | None] = {}
-        # Each of these is noted only the first time, and so holds for all files of the project.
-        self.probes: dict[tuple[str, str], object] = {}
-        self.module_names: set[str] = set()
+        self.anchors: set[str] = set()
+        """The files whose users or programs were searched."""
+        self.terms: dict[str, set[str]] = {}
+        """For each `Where` and word, written together, the files that were found to have it."""
+        self.everywhere: set[str] = set()
+        """The terms whose search was not confined to a program."""
+        self.probes: Probes = {}
+        self.imports: dict[str, str] = {}
+        """Like the probes, these are noted only the first time, and serve the whole project."""
 
 
 class FileIndex:
@@ -50,13 +65,62 @@ class FileIndex:
     def __init__(self, root: Path, unsaved: Mapping[Path, bytes]) -> None:
         self.root = root
         self.lookups = Lookups()
+        self.imports: dict[str, str] = {}
+        """What each file imports, as far as it has been read. The cache fills this in."""
+        self._unreported: dict[str, str] = {}
         self._unsaved = unsaved
-        self._found: dict[str, list[Path]] = {}
-        self._definers: dict[str, Path | None] = {}
-        self._definitions: dict[Path, set[bytes]] = {}
-        self._vocabularies: dict[Path, bytes] = {}
+        self._graph: ImportGraph | None = None
         self._notebooks: dict[Path, Source] = {}
-        self._probes: dict[tuple[str, str], object] = {}
+        self.forget_words()
+        self._forget_layout()
+
+    def _forget_layout(self) -> None:
+        self.layout = DiskLayout(self.root, self._listed)
+        self.finder = ModuleFinder(str(self.root), self.layout)
+
+    def list_again(self) -> set[str]:
+        """After files may have come or gone. Returns those that did."""
+        earlier = vars(self).pop("paths", None)
+        for name in ("everything", "_listing"):
+            vars(self).pop(name, None)
+        self._forget_layout()
+        moved = set() if earlier is None else earlier.keys() ^ self.paths.keys()
+        if moved:
+            self._graph = None
+        return moved
+
+    def take_lookups(self) -> Lookups:
+        """What was looked up since the last call."""
+        lookups, self.lookups = self.lookups, Lookups()
+        lookups.probes, self.layout.unreported = self.layout.unreported, {}
+        lookups.imports, self._unreported = self._unreported, {}
+        return lookups
+
+    def forget_words(self) -> None:
+        self._vocabularies: dict[str, bytes] = {}
+        self._code_vocabularies: dict[str, bytes] = {}
+        self._definitions: dict[str, set[str]] = {}
+        self._found: dict[tuple[frozenset[str], str], list[str]] = {}
+        self._table: dict[bytes, list[str]] = defaultdict(list)
+        self._tabled: set[str] = set()
+        self._tabled_groups: set[frozenset[str]] = set()
+
+    def forget(self, path: Path) -> None:
+        """After an edit to a file."""
+        file = str(path)
+        self._notebooks.pop(path, None)
+        self._found.clear()
+        self._unreported.pop(file, None)
+        self._code_vocabularies.pop(file, None)
+        self._definitions.pop(file, None)
+        earlier = self._vocabularies.pop(file, b"")
+        if file in self._tabled:
+            self._tabled.remove(file)
+            self._tabled_groups.clear()
+            for word in earlier.split():
+                self._table[word].remove(file)
+        if file in self.imports and self.imports.pop(file) != self.imports_of(file):
+            self._graph = None
 
     def read(self, path: Path) -> bytes:
         return self._unsaved[path] if path in self._unsaved else read_bytes(path)
@@ -77,93 +141,114 @@ class FileIndex:
     def settings(self, name: str) -> bytes:
         """A file at the root, such as `pyproject.toml`. Empty if there is none."""
         path = self.root / name
-        if not self.is_file(path):
+        if not self.layout.has_file(str(path)):
             return b""
         self.lookups.files.add(path)
         return self.searchable(path)
 
-    def vocabulary(self, path: Path) -> bytes:
-        if path not in self._vocabularies:
-            self._vocabularies[path] = vocabulary(self.searchable(path))
-        return self._vocabularies[path]
-
-    def probe(self, kind: str, path: Path) -> object:
-        question = kind, str(path)
-        if question not in self._probes:
-            self._probes[question] = self.lookups.probes[question] = PROBES[kind](question[1])
-        return self._probes[question]
-
-    def is_file(self, path: Path) -> bool:
-        return bool(self.probe("file", path)) or path in self._unsaved
-
-    def is_folder(self, path: Path) -> bool:
-        return bool(self.probe("folder", path))
-
-    def import_base(self, folder: Path) -> Path:
-        self.probe("base", folder)
-        return import_base(folder)
-
-    def sibling_projects(self) -> list[Path]:
-        self.probe("siblings", self.root)
-        return sibling_projects(self.root)
-
     @cached_property
-    def files(self) -> list[Path]:
+    def paths(self) -> dict[str, Path]:
+        """The project's code and YAML files, by their names."""
+        suffixes = (*PYTHON_SUFFIXES, *CONFIG_SUFFIXES)
         unsaved = (path for path in self._unsaved if path.is_relative_to(self.root))
-        found = {str(path): path for path in (*python_files(self.root), *unsaved)}
-        return [found[name] for name in sorted(found)]
-
-    def folders_holding(self, name: str) -> set[Path]:
-        """The folders, themselves no packages, with a module or a package of this name."""
-        self.lookups.module_names.add(name)
-        return {each for each in self._holders.get(name, ()) if self.import_base(each) == each}
-
-    def mentioning(self, word: str) -> list[Path]:
-        self.lookups.words[word] = self._mentioning(word)
-        return self.lookups.words[word]
-
-    def defines(self, name: str) -> bool:
-        """Whether a function, a class or an attribute that is set on `self` has this name."""
-        if name not in self._definers:
-            key, users = name.encode(), self._mentioning(name)
-            self._definers[name] = next((p for p in users if key in self._defined_in(p)), None)
-        self.lookups.names[name] = self._definers[name]
-        return self._definers[name] is not None
-
-    def _mentioning(self, word: str) -> list[Path]:
-        if word not in self._found:
-            if not (key := search_key(word)):
-                self._found[word] = self.files
-            elif len(self._found) < _SEARCHES_BEFORE_TABLE:
-                spaced = b" %b " % key
-                self._found[word] = [p for p in self.files if spaced in self.vocabulary(p)]
-            else:
-                self._found[word] = self._table.get(key, [])
-        return self._found[word]
-
-    def _defined_in(self, path: Path) -> set[bytes]:
-        if path not in self._definitions:
-            self._definitions[path] = defined_names(self.searchable(path))
-        return self._definitions[path]
+        found = {str(path): path for path in (*files_under(self.root, suffixes), *unsaved)}
+        return {name: found[name] for name in sorted(found)}
 
     @cached_property
-    def _table(self) -> dict[bytes, list[Path]]:
-        table = defaultdict(list)
-        for path in self.files:
-            for word in self.vocabulary(path).split():
-                table[word].append(path)
-        return table
+    def everything(self) -> frozenset[str]:
+        return frozenset(self.paths)
+
+    @property
+    def graph(self) -> ImportGraph:
+        if self._graph is None:
+            imports = {file: self.imports_of(file) for file in self.paths}
+            self._graph = ImportGraph(str(self.root), imports)
+        return self._graph
+
+    def imports_of(self, file: str) -> str:
+        if file not in self.imports:
+            scan = names_in_config if file.endswith(CONFIG_SUFFIXES) else imports_in
+            self.imports[file] = scan(self._text(file))
+            if file in self.paths:
+                self._unreported[file] = self.imports[file]
+        return self.imports[file]
+
+    def users(self, path: Path) -> frozenset[str]:
+        """The file, and all that import it, directly or not."""
+        self.lookups.anchors.add(str(path))
+        return self.graph.users(str(path))
+
+    def program(self, path: Path) -> frozenset[str]:
+        """The files that can run in one process with this one."""
+        file = str(path)
+        if file in self.paths:
+            self.lookups.anchors.add(file)
+            return self.graph.program(file)
+        # One that git ignores, or that lies outside, runs with whatever may import it.
+        self.having("", Where.TEXT, self.everything)  # Notes that any new file matters.
+        return self.everything
+
+    def strays(self, path: Path) -> frozenset[str]:
+        return self.graph.strays(self.program(path))
+
+    def having(self, word: str, where: Where, among: frozenset[str]) -> list[str]:
+        """`among` comes from `users`, `program` or `strays`, or is `everything`."""
+        term = where.value + word
+        found = self._found.get((among, term))
+        if found is None:
+            likely = self._likely(word, among)
+            found = self._found[among, term] = sorted(f for f in likely if self.has(f, term))
+        if among is self.everything:
+            self.lookups.everywhere.add(term)
+        self.lookups.terms.setdefault(term, set()).update(found)
+        return found
+
+    def has(self, file: str, term: str) -> bool:
+        where, word = term[0], term[1:]
+        if where == Where.TEXT:
+            return has_word(self.vocabulary(file), word)
+        if where == Where.STRING:
+            return is_named_in(self._text(file), word, is_config=file.endswith(CONFIG_SUFFIXES))
+        if file.endswith(CONFIG_SUFFIXES):
+            return False
+        if where == Where.CODE:
+            if file not in self._code_vocabularies:
+                self._code_vocabularies[file] = code_vocabulary(self._text(file))
+            return has_word(self._code_vocabularies[file], word)
+        if file not in self._definitions:
+            self._definitions[file] = defined_names(without_text(self._text(file)))
+        return word in self._definitions[file]
+
+    def vocabulary(self, file: str) -> bytes:
+        if file not in self._vocabularies:
+            self._vocabularies[file] = vocabulary(self.searchable(self.path(file)))
+        return self._vocabularies[file]
+
+    def path(self, file: str) -> Path:
+        return vars(self).get("paths", {}).get(file) or Path(file)
+
+    def _text(self, file: str) -> str:
+        """A file that cannot be decoded still shows its imports."""
+        text = self.searchable(self.path(file)).decode("utf-8-sig", "replace")
+        return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+    def _likely(self, word: str, among: frozenset[str]) -> Iterable[str]:
+        if not (key := search_key(word)):
+            return among
+        if len(among) <= _FEW_FILES:
+            spaced = b" %b " % key
+            return [file for file in among if spaced in self.vocabulary(file)]
+        if among not in self._tabled_groups:
+            self._tabled_groups.add(among)
+            for file in among - self._tabled:
+                self._tabled.add(file)
+                for each in self.vocabulary(file).split():
+                    self._table[each].append(file)
+        return among.intersection(self._table.get(key, ()))
+
+    def _listed(self) -> Listing:
+        return self._listing
 
     @cached_property
-    def _holders(self) -> dict[str, set[Path]]:
-        holders: dict[str, set[Path]] = {}
-        for path in self.files:
-            if path.suffix == ".py":
-                named = importable(path)
-                holders.setdefault(named.stem, set()).add(named.parent)
-        return holders
-
-
-def importable(file: Path) -> Path:
-    """The file, or the package that it makes of its folder."""
-    return file.parent if file.name == "__init__.py" else file
+    def _listing(self) -> Listing:
+        return Listing(str(self.root), self.paths)

@@ -8,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
+from dplint.index.files import Where
 from dplint.semantics import limits
 from dplint.semantics.classes import receiver_for
 from dplint.semantics.expressions import EVALUATORS
@@ -115,6 +116,7 @@ class Analysis:
         self._shared: dict[Hashable, tuple[Any, _Notes]] = {}
         self._frames: dict[Hashable, Frame] = {}
         self._any_calls: dict[Scope, Frame] = {}
+        self._defined: dict[str, bool] = {}
         self._neighbours: list[Analysis] = []
         self.root_frame = self.frame(module.scope, None)
         self.start_anew()
@@ -193,19 +195,42 @@ class Analysis:
 
         This only narrows a search. What the word stands for there is yet to be found out.
         """
-        return self.project.mentioning(word, *first)
+        homes, index = dict.fromkeys((*first, self.module)), self.project.index
+        programs = dict.fromkeys(index.program(each.path) for each in homes)
+        found = (file for each in programs for file in index.having(word, Where.CODE, each))
+        own = [self.module.path] * (word in self.module.code)
+        paths = [*(each.path for each in first), *own, *self.project.paths(found)]
+        return list(dict.fromkeys(paths))
 
     def users_mentioning(self, word: str, home: Module) -> list[Path]:
         """`home`, and the files whose code has `word` and that import it, directly or not."""
-        return self.project.mentioning(word, home)
+        index = self.project.index
+        if str(home.path) not in index.paths:  # The graph has only the project's own files.
+            return self.mentioning(word, home)
+        found = self.project.paths(index.having(word, Where.CODE, index.users(home.path)))
+        own = [self.module.path] * (word in self.module.code)
+        return list(dict.fromkeys([home.path, *own, *found]))
+
+    def strays_mentioning(self, word: str) -> list[Path]:
+        """The files with `word` that nothing imports, in the folders of this one's program.
+
+        They can run only if they are loaded by name. Ask only where a call could not be resolved.
+        """
+        index = self.project.index
+        found = index.having(word, Where.CODE, index.strays(self.module.path))
+        return self.project.paths(found)
 
     def mentions_any(self, words: Iterable[str]) -> bool:
         """Spares most projects every other question."""
-        return any(word in self.module.code or self.mentioning(word) for word in words)
+        return any(map(self.mentioning, words))
 
     def may_define(self, name: str, asker: Module) -> bool:
         """Whether a function, a class or a stored attribute within reach may have this name."""
-        return self.project.may_define(name, asker)
+        if name not in self._defined:
+            index = self.project.index
+            found = index.having(name, Where.DEFINITION, index.program(self.module.path))
+            self._defined[name] = bool(found) or not name.isascii()
+        return self._defined[name] or name in asker.function_names
 
     def evaluate(self, site: Site) -> Values:
         effort = self.effort

@@ -7,16 +7,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from dplint.index.files import importable
+from dplint.index.graph import CONFIG_SUFFIXES
+from dplint.index.statements import STAR, statements
 from dplint.semantics import limits
 from dplint.semantics.memo import memoized
 from dplint.semantics.modules import Module
 from dplint.semantics.project import Project
 from dplint.semantics.searches import matching
-from dplint.semantics.tree import by_node
 from dplint.semantics.values import Frame, Site
 
-_IMPORT = re.compile(r"(?:\bfrom\s+(\.*)([\w.]*)\s+)?\bimport\b(?:\s*\(([^)]*)\)|([^\n;]*))")
 _ANY_CODE = re.compile("")
 
 
@@ -38,56 +37,33 @@ def program_of(site: Site) -> Program:
 
 @memoized(lambda _: Program([], [], False), exact=True)
 def _program(top: Frame) -> Program:
-    project = top.analysis.project
-    users = [top.scope.module]
-    for module in users:
-        if len(users) <= limits.PROGRAM_FILES:
-            users += (each for each in importers(project, module) if each not in users)
-    modules = users.copy()
-    for module in modules:
-        paths = (path for path, _, _ in _imports(project, module) if path and path.suffix == ".py")
-        if len(modules) <= limits.PROGRAM_FILES:
-            modules += (each for each in map(project.module, paths) if each not in modules)
-    is_readable = not any(each.path in project.unreadable for each in modules)
-    return Program(users, modules, is_readable and len(modules) <= limits.PROGRAM_FILES)
+    project, path = top.analysis.project, top.scope.module.path
+    index = project.index
+    members = index.program(path)
+    files = [each for each in sorted(members) if not each.endswith(CONFIG_SUFFIXES)]
+    using = index.users(path) if str(path) in index.paths else members
+    # The nearest first, so that a program that is too large still shows what it can.
+    files.sort(key=lambda each: each not in using)
+    paths = dict.fromkeys([path, *project.paths(files)[: limits.PROGRAM_FILES]])
+    modules = list(map(project.module, paths))
+    users = [each for each in modules if each.path == path or str(each.path) in using]
+    is_readable = not any(each in project.unreadable for each in paths)
+    return Program(users, modules, is_readable and len(files) <= limits.PROGRAM_FILES)
 
 
 def importers(project: Project, module: Module, *, by_star: bool = False) -> Iterator[Module]:
-    """An import that cannot be placed, as after a change to `sys.path`, counts by its name."""
-    name = importable(module.path).stem
-    siblings = project.mentioning("from") if module.path.name == "__init__.py" else ()
-    inside = (each for each in siblings if each.is_relative_to(module.path.parent))
-    for other in map(project.module, dict.fromkeys([*project.mentioning(name), *inside])):
-        for path, written, is_star in _imports(project, other):
-            is_meant = path == module.path or (path is None and written == name)
-            if other is not module and is_meant and (is_star or not by_star):
-                yield other
-                break
-        else:
-            yield from [other] * (other.path in project.unreadable)
+    project.index.users(module.path)  # Notes that the answer rests on the graph.
+    graph, file = project.index.graph, str(module.path)
+    found = graph.star_importers(file) if by_star else graph.importers(file)
+    return map(project.module, project.paths(found))
 
 
-def star_sources(project: Project, module: Module) -> list[tuple[Path | None, str]]:
-    """The file of each star import, if it is the project's, and the last part of its name."""
-    return [(path, name) for path, name, is_star in _imports(project, module) if is_star]
-
-
-def _imports(project: Project, module: Module) -> Iterator[tuple[Path | None, str, bool]]:
-    for level, source, members in _import_statements(module):
-        path = project.locate(module, source, level)
-        yield path, source.rpartition(".")[2], members == ["*"]
-        for member in members if path and (path.suffix != ".py" or path.stem == "__init__") else ():
-            if path and (inner := project.submodule(path, member)):
-                yield inner, member, False
-
-
-@by_node
-def _import_statements(module: Module) -> list[tuple[int, str, list[str]]]:
-    found: list[tuple[int, str, list[str]]] = []
-    for dots, source, enclosed, listed in _IMPORT.findall(module.code):
-        names = [each.split()[0] for each in (enclosed or listed).split(",") if each.strip()]
-        found += [(len(dots), source, names)] if dots or source else [(0, n, []) for n in names]
-    return found
+def star_sources(project: Project, module: Module) -> list[Path | None]:
+    """The file of each star import, if it is the project's."""
+    found = statements(project.index.imports_of(str(module.path)))
+    return [
+        project.locate(module, name, level) for level, name, members in found if STAR in members
+    ]
 
 
 def frames_in(program: Program, asker: Site, pattern: re.Pattern[str]) -> Iterator[Frame]:

@@ -130,11 +130,8 @@ def _only_names_a_type(read: Site) -> bool:
 def _is_looked_up(definition: Site) -> bool:
     """By a string: one that names it, or any that is used on its module."""
     scope, project = definition.scope, definition.analysis.project
-    quoted = re.compile(rf"""(?:["']|["'][\w.]+[.:]){re.escape(scope.name)}["']""")
-    if scope.is_class:
-        texts = (project.module(path).source.text for path in project.mentioning(scope.name))
-        if any(quoted.search(re.sub(r"__all__[^\])]*", "", text)) for text in texts):
-            return True
+    if scope.is_class and project.naming(scope.name):
+        return True
     if scope.parent is not scope.module.scope:
         return False
     users = program_of(definition).users

@@ -119,11 +119,16 @@ def code_only(text: str) -> str:
     return _NOT_CODE.sub(_blank, text)
 
 
+def without_text(text: str) -> str:
+    """Quicker than `code_only`, where the offsets do not matter."""
+    return _NOT_CODE.sub(" ", text)
+
+
 def in_code(text: str, parts: Iterable[str]) -> set[str]:
     """Those of the lower-case `parts` that stand outside comments and strings, in any case."""
     lowered = text.lower()
     present = [part for part in parts if part in lowered]
-    code = _NOT_CODE.sub(" ", lowered) if present else ""
+    code = without_text(lowered) if present else ""
     return {part for part in present if part in code}
 
 

@@ -49,6 +49,13 @@ def sibling_projects(root: Path) -> list[Path]:
     return [top]
 
 
+def forget_roots() -> None:
+    """After files have come or gone."""
+    neighbours = (sibling_projects, _is_imported_by_a_neighbour, _imports_itself)
+    for each in (project_root, _nearest_with, import_base, *neighbours):
+        each.cache_clear()
+
+
 def _is_marked(folder: Path) -> bool:
     return any(exists(folder / mark) for mark in (*_ROOT_MARKS, "setup.py"))
 

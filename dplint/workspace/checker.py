@@ -64,6 +64,12 @@ class ProjectChecker:
             self._project = None
             gc.collect()  # Little is left by now, so this is quick.
 
+    def forget(self, path: Path) -> None:
+        """After an edit to a file."""
+        self.index.forget(path)
+        if self._project:
+            self._project.forget(path)
+
     def check(
         self,
         path: Path,
@@ -75,7 +81,9 @@ class ProjectChecker:
         """`announce` is told the code of each rule before it runs."""
         source = Source("")
         keys = _search_keys(codes, self.declared)
-        likely = [word for key in found_in(self.index.vocabulary(path), keys) for word in keys[key]]
+        likely = [
+            word for key in found_in(self.index.vocabulary(str(path)), keys) for word in keys[key]
+        ]
         if not likely and not is_target:
             return FileResult()
         try:
@@ -98,6 +106,10 @@ class ProjectChecker:
             tuple(comments_to_judge(path, source)) if is_judged else (),
         )
 
+    def _runs_with(self, path: Path, other: Path) -> bool:
+        """A check of `other` alone starts only from such files, and has to find the same."""
+        return str(other) in self.index.program(path) or str(other) not in self.index.paths
+
     def _run(
         self, rules: list[Rule], path: Path, announce: Callable[[str], None]
     ) -> Iterator[Finding | Suppressed]:
@@ -118,7 +130,12 @@ class ProjectChecker:
             announce(rule.code)
             facts.start_anew()  # So that switching one rule off cannot change another's findings.
             try:
-                reports = [r for r in rule.check(facts) if rule.reports_in or facts.is_here(r.site)]
+                reports = [
+                    each
+                    for each in rule.check(facts)
+                    if facts.is_here(each.site)
+                    or (rule.reports_in and self._runs_with(path, each.site.scope.module.path))
+                ]
                 yield from (located(rule, report) for report in reports)
             except (Exception, SystemExit) as error:
                 owner = "dplint" if rule.code.startswith("DPL") else "that rule"

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dplint.index.files import FileIndex
+from dplint.index.graph import CONFIG_SUFFIXES
 from dplint.index.vocabulary import found_in
 from dplint.settings.declared import Declared
 from dplint.settings.registry import installed_rules
@@ -39,7 +40,7 @@ def by_project(targets: Targets) -> dict[tuple[Path, Declared], Targets]:
 
 
 def tasks_for(targets: Targets, index: FileIndex, declared: Declared) -> list[Task]:
-    # A finding in a target can start from any dataset of the project.
+    # A finding in a target can start from any dataset of its program.
     everywhere = frozenset(
         code
         for code, rule in installed_rules().items()
@@ -54,10 +55,18 @@ def tasks_for(targets: Targets, index: FileIndex, declared: Declared) -> list[Ta
         str(path): Task(index.root, declared, path, widened(wanted.codes), True)
         for path, wanted in targets.items()
     }
-    for path in index.files if everywhere else ():
-        if str(path) not in tasks:
-            tasks[str(path)] = Task(index.root, declared, path, everywhere, False)
+    for file in _starting_points(set(tasks), index) if everywhere else ():
+        tasks[file] = Task(index.root, declared, index.path(file), everywhere, False)
     return [tasks[name] for name in sorted(tasks)]
+
+
+def _starting_points(targets: set[str], index: FileIndex) -> set[str]:
+    """The other files from which a finding in the targets may start."""
+    others = {each for each in index.paths.keys() - targets if not each.endswith(CONFIG_SUFFIXES)}
+    # A few files are checked sooner than the imports of all are read.
+    if len(others) > len(targets) and targets <= index.paths.keys():
+        others &= index.graph.affected_by(targets)
+    return others
 
 
 def may_mention(index: FileIndex, path: Path, words: Iterable[str]) -> bool:

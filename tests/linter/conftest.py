@@ -66,19 +66,31 @@ class Workspace:
     def relative(self, filename):
         return str(type(self.root)(filename).relative_to(self.root))
 
+    @staticmethod
+    def files_of(text):
+        parts = re.split(r"(?m)^# file: (.+)\n", dedent(text))
+        return {
+            name: body if body.startswith("# bare") or not name.endswith(".py") else HEADER + body
+            for name, body in zip(["main.py", *parts[1::2]], parts[0::2], strict=True)
+        }
+
+    @staticmethod
+    def marks(code, files):
+        return [
+            (name, row, code, marked[1])
+            for name, content in files.items()
+            for row, line in enumerate(content.split("\n"), 1)
+            if (marked := re.search(r"# (error|warning|advice)$", line))
+        ]
+
     def verify(self, code, text):
         """Lines that end in `# error`, `# warning` or `# advice` are so reported, and no others.
 
         `# file: NAME` starts another file. Each is also checked alone, with the same result.
         """
-        parts = re.split(r"(?m)^# file: (.+)\n", dedent(text))
-        expected, names = [], []
-        for name, body in zip(["main.py", *parts[1::2]], parts[0::2], strict=True):
-            content = ("" if body.startswith("# bare") else HEADER) + body
-            names.append(self.write(name, content))
-            for row, line in enumerate(content.split("\n"), 1):
-                if marked := re.search(r"# (error|warning|advice)$", line):
-                    expected.append((name, row, code, marked[1]))
+        files = self.files_of(text)
+        names = [self.write(name, content) for name, content in files.items()]
+        expected = self.marks(code, files)
         whole = self.findings("--select", code)
         found = [
             (self.relative(f["filename"]), f["location"]["row"], f["code"], f["severity"])

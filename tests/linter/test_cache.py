@@ -1,4 +1,4 @@
-"""The cache saves work and never changes a finding."""
+"""Kept results, on disk or in a workspace, save work and never change a finding."""
 
 import os
 import random
@@ -7,9 +7,11 @@ import sys
 
 import pytest
 
+from dplint.process.deep_stack import on_deep_stack
 from dplint.source import roots
 from dplint.workspace import runner
 from dplint.workspace.targets import Wanted
+from dplint.workspace.workspace import Workspace
 
 CODES = frozenset({"DPL001", "DPL101", "DPL102", "DPL402"})
 DATA = """\
@@ -146,14 +148,64 @@ def test_findings_are_the_same_after_any_edits(workspace, files, seed):
         else:
             workspace.write(name, text)
         # Each command starts with no knowledge of the disk.
-        roots.project_root.cache_clear()
-        roots.import_base.cache_clear()
+        roots.forget_roots()
         present = sorted(workspace.root.rglob("*.py"))
         paths = draw.choice([present, draw.sample(present, 1)])
         found, _ = check(paths)
         assert found == check(paths, cached=False)[0]
         seen.add(tuple(found))
     assert len(seen) > 2
+
+
+def check_in(kept, paths):
+    """The findings, and the rules that had to run for them."""
+    ran = []
+    return on_deep_stack(lambda: kept.check(dict.fromkeys(paths, Wanted(CODES)), ran.append)), ran
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_workspace_finds_the_same_after_any_edits(workspace, files, seed):
+    draw, seen = random.Random(seed), set()
+    kept, unsaved = Workspace(), {}
+    for _ in range(40):
+        name = draw.choice(list(VERSIONS))
+        path, text = workspace.root / name, draw.choice(VERSIONS[name])
+        unsaved.pop(path, None)
+        if text is None:
+            path.unlink(missing_ok=True)
+        elif name.endswith(".py") and path.parent.exists() and draw.random() < 0.5:
+            unsaved[path] = text.encode()
+        else:
+            workspace.write(name, text)
+        kept.update(path, unsaved.get(path))
+        present = sorted({*workspace.root.rglob("*.py"), *unsaved})
+        paths = draw.choice([present, draw.sample(present, 1)])
+        found, _ = check_in(kept, paths)
+        assert found == check_in(Workspace(unsaved), paths)[0]
+        seen.add(tuple(found))
+    assert len(seen) > 2
+
+
+def test_a_workspace_checks_again_only_what_an_edit_touches(workspace, files):
+    twins = [workspace.write(f"twin/{each.name}", each.read_bytes()) for each in files]
+    kept = Workspace()
+    found, ran = check_in(kept, files + twins)
+    assert check_in(kept, files + twins) == (found, [])
+    # A new caller and a new import concern only the program that they are in.
+    kept.update(twins[1], f"import notes\n{UPLOAD}Images(None).set_epoch(1)\n".encode())
+    assert check_in(kept, files[:3]) == ([f for f in found if f.place.path in files], [])
+    assert 0 < len(check_in(kept, twins)[1]) < len(ran)
+
+
+def test_a_workspace_outlives_a_check_that_is_stopped(files):
+    def stop(code):
+        if code == "DPL402":
+            raise KeyboardInterrupt
+
+    kept = Workspace()
+    with pytest.raises(KeyboardInterrupt):
+        on_deep_stack(lambda: kept.check(dict.fromkeys(files, Wanted(CODES)), stop))
+    assert check_in(kept, files)[0] == check(files, cached=False)[0]
 
 
 @pytest.mark.parametrize(

@@ -81,6 +81,7 @@ def setters_of(sampler: EpochSampler, stack: list[Site]) -> list[Site]:
     """The attributes, as in `sampler.set_epoch`, that may belong to it. `stack` leads to a pass."""
     analysis, around = sampler.site.analysis, [*stack, *sampler.site.stack()]
     paths = analysis.mentioning("set_epoch", *(site.scope.module for site in around))
+    paths += analysis.strays_mentioning("set_epoch")
     modules = (analysis.any_call_of(analysis.project.module(path).scope) for path in paths)
     found = []
     for setter in (each for module in modules for each in _setters_in(module)):

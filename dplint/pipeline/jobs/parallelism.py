@@ -109,11 +109,14 @@ def is_left_off(parallel: Site, built: Site, frames: list[Frame]) -> bool:
     """Whether shared code wraps the model on request, for a script that starts no process group."""
     stack = built.stack()
     is_script = stack[-1].scope.parent is None
-    is_shared = all(each.scope.module is not parallel.scope.module for each in stack)
+    home = parallel.scope.module
+    is_shared = all(each.scope.module is not home for each in stack)
     if not (is_script and is_shared and parallel.scope.guards_of(parallel.node)):
         return False
     starts = (_JOINS_GROUP.search(call.name) for frame in frames for call in frame.calls())
-    return built.analysis.mentions_any(known.PROCESS_GROUPS.words) and not any(starts)
+    joining = (built.analysis.mentioning(word, home)[1:] for word in known.PROCESS_GROUPS.words)
+    is_own = any(word in home.code for word in known.PROCESS_GROUPS.words)
+    return (is_own or any(joining)) and not any(starts)
 
 
 def prepared_model(loop: Site) -> Site | None:

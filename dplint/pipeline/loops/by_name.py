@@ -82,6 +82,7 @@ def reads_by_name(built: Site) -> list[Site]:
 def _frames_with(word: str, pattern: re.Pattern[str], asker: Site) -> Iterator[Frame]:
     project = asker.analysis.project
     paths = asker.analysis.mentioning(word, asker.scope.module)
+    paths += asker.analysis.strays_mentioning(word)
     for path in paths if len(paths) <= limits.FILES else ():
         yield from asker.analysis.frames_matching(pattern, project.module(path))
 

@@ -110,6 +110,6 @@ def test_an_import_for_a_new_method_stands_outside_its_class(workspace):
                 return x * self.rng.random() + self.shift()
     """
     path = workspace.write("transforms.py", text)
-    workspace.write("train.py", "import torch\n")
+    workspace.write("train.py", "import torch, transforms\n")
     assert workspace.run("fix", "--unsafe-fixes").exit_code == 0
     assert "\nfrom torch.utils.data import get_worker_info\nclass" in path.read_text()

@@ -149,6 +149,7 @@ CASES = {
     "reseeded by a function that no loader in sight is given": FINE
     + """
         # file: start.py
+        import main
         def worker_init_fn(worker_id):
             info = torch.utils.data.get_worker_info()
             info.dataset.reseed(info.seed)

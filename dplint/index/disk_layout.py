@@ -1,0 +1,62 @@
+"""The layout of the disk, with a note of each question, so that a stale result can be told."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from dplint.index.graph import Listing
+from dplint.source.disk import is_file, is_folder
+from dplint.source.roots import import_base, sibling_projects
+
+Probes = dict[tuple[str, str], object]
+
+
+class DiskLayout:
+    """An import can also lead to a file that git ignores, or out of the project."""
+
+    def __init__(self, root: Path, listing: Callable[[], Listing]) -> None:
+        self._root, self._listing = str(root), listing
+        self._answers: Probes = {}
+        self.unreported: Probes = {}
+        """Each question is noted only the first time, and so holds for all files of the project."""
+
+    def ask(self, kind: str, subject: str) -> Any:
+        """The answer is plain data."""
+        match kind:
+            case "file":
+                return is_file(subject) or self._listing().has_file(subject)
+            case "folder":
+                return is_folder(subject)
+            case "code":
+                return any(Path(subject).rglob("*.py"))
+            case "base":
+                return str(import_base(Path(subject)))
+            case "holders":
+                return sorted(self._listing().folders_holding(subject))
+        return list(map(str, sibling_projects(Path(subject))))
+
+    def _probe(self, kind: str, subject: str) -> Any:
+        question = kind, subject
+        if question not in self._answers:
+            self._answers[question] = self.unreported[question] = self.ask(kind, subject)
+        return self._answers[question]
+
+    def has_file(self, path: str) -> bool:
+        return bool(self._probe("file", path))
+
+    def has_folder(self, path: str) -> bool:
+        return bool(self._probe("folder", path))
+
+    def has_code(self, folder: str) -> bool:
+        return bool(self._probe("code", folder))
+
+    def import_base(self, folder: str) -> str:
+        return str(self._probe("base", folder))
+
+    def folders_holding(self, name: str) -> list[str]:
+        return list(self._probe("holders", name))
+
+    def sibling_projects(self) -> list[str]:
+        return list(self._probe("siblings", self._root))

@@ -1,0 +1,68 @@
+"""What a file imports, told from its text.
+
+The answer is one short string, which the cache stores for each file. Each line is a module as it
+is written, then the members that are taken from it.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from dplint.source.outline import code_only, without_text
+
+STAR = "*"
+ANY_MODULE = "**"
+"""Stands for the members of a package that is imported by a name with an unknown end."""
+NAMED_ELSEWHERE = "?"
+"""Stands for the members of whatever module a config names."""
+
+_IMPORT = re.compile(r"import\b(?<![\w.]import)(?:\s*\(([^)]*)\)|([^\n;]*))")
+_FROM = re.compile(r"\bfrom\b\s*([\w. ]+?)\s*$")
+_BY_STRING = re.compile(r"(?:import_module|__import__|spec_from_file_location|load_source)\s*\(")
+_BY_CONFIG = re.compile(r"instantiate\b|LightningCLI\b|utils\.(?:call|get_class)\b|locate\(")
+_LITERAL = re.compile(r"""\s*[fr]?(["'])([\w.]*)(\1\s*[,)])?""")
+_DOTTED_VALUE = re.compile(r"""(?m):[ \t]+["']?([A-Za-z_]\w*(?:\.\w+)+)["']?[ \t]*(?:[#,}\r]|$)""")
+
+
+class Statement(NamedTuple):
+    level: int
+    module: str
+    members: list[str]
+
+
+def imports_in(text: str) -> str:
+    code, lines = without_text(text), []
+    for found in _IMPORT.finditer(code):
+        names = [
+            each.split()[0] for each in (found[1] or found[2] or "").split(",") if each.strip()
+        ]
+        source = _FROM.search(code, code.rfind("\n", 0, found.start()) + 1, found.start())
+        lines += [" ".join([source[1].replace(" ", ""), *names])] if source else names
+    if "import_" in code or "spec_from" in code or "load_source" in code:
+        lines += (_by_string(text, each.end()) for each in _BY_STRING.finditer(code_only(text)))
+    if _BY_CONFIG.search(code):
+        lines.append(f". {NAMED_ELSEWHERE}")
+    return "\n".join(dict.fromkeys(lines))
+
+
+def _by_string(text: str, start: int) -> str:
+    literal = _LITERAL.match(text, start)
+    if literal and literal[3]:
+        return literal[2]
+    if literal and "." in literal[2]:
+        return f"{literal[2].rpartition('.')[0] or '.'} {ANY_MODULE}"
+    # The name is worked out: from a config, or from a listing of the file's own folder.
+    return f". {NAMED_ELSEWHERE} {ANY_MODULE}"
+
+
+def names_in_config(text: str) -> str:
+    """The dotted names among the values of a YAML file, such as that of a `_target_`."""
+    return "\n".join(dict.fromkeys(_DOTTED_VALUE.findall(text)))
+
+
+def statements(imports: str) -> Iterator[Statement]:
+    for written, *members in map(str.split, filter(None, imports.split("\n"))):
+        module = written.lstrip(".")
+        yield Statement(len(written) - len(module), module, members)
