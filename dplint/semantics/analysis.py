@@ -14,6 +14,7 @@ from dplint.semantics.classes import receiver_for
 from dplint.semantics.expressions import EVALUATORS
 from dplint.semantics.modules import Module
 from dplint.semantics.project import Project
+from dplint.semantics.registrations import table_entries
 from dplint.semantics.rows import Table
 from dplint.semantics.scopes import Scope
 from dplint.semantics.searches import matching
@@ -219,6 +220,16 @@ class Analysis:
         index = self.project.index
         found = index.having(word, Where.CODE, index.strays(self.module.path))
         return self.project.paths(found)
+
+    def registry_users(self, word: str, home: Module | None) -> list[Path]:
+        """A library's registry has no home, and links files that do not import each other."""
+        if home:
+            return self.users_mentioning(word, home)
+        index = self.project.index
+        paths = self.project.paths(index.having(word, Where.CODE, index.everything))
+        return [path for path in paths if path.suffix == ".py"]
+
+    table_entries = staticmethod(table_entries)
 
     def mentions_any(self, words: Iterable[str]) -> bool:
         """Spares most projects every other question."""

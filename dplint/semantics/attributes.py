@@ -36,6 +36,7 @@ from dplint.semantics.tree import dotted
 from dplint.semantics.values import (
     Class,
     Collection,
+    Constant,
     Frame,
     Function,
     Instance,
@@ -81,6 +82,8 @@ def member(owner: Value, name: str, site: Site) -> Values:
         found = _instance_member(owner, name, site)
     elif isinstance(owner, Super):
         found = _class_member(owner.instance, name, site, owner.after)
+    elif name == "__name__" and isinstance(owner, Class | Function):
+        found = only(Constant(owner.scope.name))
     elif isinstance(owner, Class):
         found = {_unbound(v): c for v, c in _class_member(Instance(owner), name, site).items()}
     elif isinstance(owner, Collection) and owner.is_mapping:

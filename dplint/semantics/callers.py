@@ -4,14 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from itertools import islice, zip_longest
-from pathlib import Path
 from typing import NamedTuple
 
 import libcst as cst
 
 from dplint.semantics import limits
 from dplint.semantics.arguments import arguments_of
-from dplint.semantics.calls import callees, invoke, is_property, setup_frames
+from dplint.semantics.calls import (
+    callees,
+    evident_callees,
+    function_values,
+    invoke,
+    is_property,
+    setup_frames,
+)
 from dplint.semantics.classes import (
     family_of,
     inherits,
@@ -19,14 +25,24 @@ from dplint.semantics.classes import (
     method,
 )
 from dplint.semantics.conditions import can_run
+from dplint.semantics.decorators import wrapped_scope
 from dplint.semantics.found import Found, cut_short
+from dplint.semantics.indirect import calls_after, is_handed_on
 from dplint.semantics.memo import memoized
-from dplint.semantics.patterns import use_pattern
-from dplint.semantics.ranking import ranked_calls, ranked_modules
+from dplint.semantics.mentions import (
+    mentions,
+    mentions_by_users,
+    mentions_in,
+    namespace_reads,
+    reads_of_registry,
+)
+from dplint.semantics.ranking import ranked_calls
+from dplint.semantics.registrations import registries_holding
 from dplint.semantics.scopes import Scope
-from dplint.semantics.searches import matching
 from dplint.semantics.tree import dotted
 from dplint.semantics.values import Class, Frame, Function, Instance, Site
+
+_ALIASING = (cst.Assign, cst.AnnAssign, cst.Return, cst.IfExp)
 
 
 class Callers(NamedTuple):
@@ -64,43 +80,63 @@ def _callers(frame: Frame) -> Callers:
         if entered is None:
             uncalled.append(reference)
         found += entered or []
-    kept = Found(ranked_calls(found), references.complete).at_most(limits.CALLERS)
-    handed_on = (getattr(v, "scope", None) is scope for each in uncalled for v in each.values())
-    return Callers(kept, kept.complete and bool(found) and not any(handed_on))
+    uncalled = [each for each in uncalled if _may_be(each, scope)]
+    looked_up = _lookups(Function(scope, frame.outer or frame))
+    calls = calls_after([*filter(is_handed_on, uncalled), *looked_up], scope, _caller_frames)
+    indirect = [
+        each for call in calls for site in _telling(call) for each in _frames_of(site, frame)
+    ]
+    is_whole = references.complete and calls.complete
+    kept = Found(ranked_calls([*dict.fromkeys(found + indirect)]), is_whole).at_most(limits.CALLERS)
+    parents = (each.scope.parent_of(each.node) for each in uncalled)
+    is_lost = not all(indirect and isinstance(each, _ALIASING) for each in parents)
+    is_registered = bool(indirect and looked_up)
+    return Callers(
+        kept, is_whole and kept.complete and bool(kept) and not (is_lost or is_registered)
+    )
+
+
+def _caller_frames(frame: Frame) -> Found[Frame]:
+    return callers(frame).frames
+
+
+def _may_be(reference: Site, scope: Scope) -> bool:
+    return any(getattr(each, "scope", None) is scope for each in reference.values())
+
+
+def _lookups(definition: Class | Function) -> list[Site]:
+    """The reads of the registries and the modules in which a string may find the definition."""
+    scope, outer = definition.scope, definition.outer
+    if outer.scope.parent:
+        return []
+    found = list(namespace_reads(scope, outer))
+    for registry in registries_holding(definition):
+        paths = outer.analysis.registry_users(registry.word, registry.home)
+        found += reads_of_registry(paths, registry.word, outer)
+    return found
+
+
+def _telling(call: Site) -> list[Site]:
+    """The call in each context, if what it calls may depend on its caller."""
+    return in_each_context(call) if len([*function_values(call)]) > 1 else [call]
 
 
 def _references(frame: Frame) -> Found[Site]:
     scope, analysis = frame.scope, frame.analysis
     if scope.parent and scope.parent.is_function:
-        return Found(_mentions(scope.name, scope.parent, frame))
+        return Found(mentions(scope.name, scope.parent, frame))
     if not scope.parent or not scope.parent.is_class:
-        return _mentions_in(analysis.users_mentioning(scope.name, scope.module), scope.name, frame)
+        return mentions_by_users(scope.name, scope.module, frame)
     # A method can be called on an object that was passed in, with no import of its class.
     paths = analysis.mentioning(scope.name, scope.module)
     if len(paths) <= limits.FILES_FOR_A_METHOD:
-        return _mentions_in(paths, scope.name, frame)
+        return mentions_in(paths, scope.name, frame)
     # A common name such as `train`: look only where the class is known.
     cls = frame.receiver.cls if isinstance(frame.receiver, Instance) else None
     homes = [each.scope.module for each in lineage(cls)] if cls else [scope.module]
     nearby = set(analysis.mentioning((cls.scope if cls else scope.parent).name, *homes))
-    found = _mentions_in([path for path in paths if path in nearby], scope.name, frame)
+    found = mentions_in([path for path in paths if path in nearby], scope.name, frame)
     return Found(found, found.complete and nearby.issuperset(paths))
-
-
-def _mentions_in(paths: list[Path], name: str, asker: Frame) -> Found[Site]:
-    modules = Found(map(asker.analysis.project.module, paths))
-    if len(modules) > limits.FILES_WITH_CALLERS:
-        modules = Found(ranked_modules(modules, name)).at_most(limits.FILES_WITH_CALLERS)
-    sites = (site for module in modules for site in _mentions(name, module.scope, asker))
-    return Found(sites, modules.complete)
-
-
-def _mentions(name: str, within: Scope, asker: Frame) -> Iterator[Site]:
-    names = within.module.names_for(name)
-    pattern = use_pattern(*names)
-    for scope in matching(within, pattern):
-        nodes = (node for each in names for node in scope.reads_by_word.get(each, ()))
-        yield from map(asker.analysis.any_call_of(scope).at, nodes)
 
 
 def _entered_by(reference: Site, frame: Frame) -> list[Frame] | None:
@@ -114,28 +150,22 @@ def _entered_by(reference: Site, frame: Frame) -> list[Frame] | None:
         owners = reference.at(node.value).values() if isinstance(node, cst.Attribute) else {}
         getters = (method(o, frame.scope.name) for o in owners if isinstance(o, Instance))
         entered = [each for getter in getters if getter for each in invoke(getter, reference)]
-    elif calls := _calls_of(reference):
-        entered = [each for call in calls for each in callees(call)]
-    else:
-        return None
-    return [each for each in entered if each.scope is frame.scope and _same_class(each, frame)]
+        return [each for each in entered if _runs(each, frame)]
+    parent = reference.scope.parent_of(reference.node)
+    return _frames_of(reference.at(parent), frame) if parent and reference.is_called else None
 
 
-def _calls_of(reference: Site, depth: int = 2) -> list[Site]:
-    """The call of the reference, of a variable that it is assigned to, or of a returned one."""
-    scope, node = reference.scope, reference.node
-    parent = scope.parent_of(node)
-    if isinstance(parent, cst.Call) and parent.func is node:
-        return [reference.at(parent)]
-    step = scope.step_of(node)
-    if depth and isinstance(step, cst.Return) and isinstance(parent, cst.Return | cst.IfExp):
-        # A selector, as in `get_builder(kind)(args)`.
-        selections = (each.site for each in callers(reference.frame).frames if each.site)
-        return [call for each in selections for call in _calls_of(each, depth - 1)]
-    if not isinstance(step, cst.Assign) or isinstance(parent, cst.Arg | cst.Attribute):
-        return []
-    alias = dotted(step.targets[0].target)
-    return [reference.at(c) for c in scope.all(cst.Call) if alias and dotted(c.func) == alias]
+def _frames_of(call: Site, frame: Frame) -> list[Frame]:
+    """The function as the call runs it, also through its wrappers."""
+    entered = [*callees(call)]
+    for each in entered:
+        if wrapped_scope(each) is frame.scope:
+            entered += (inner for site in each.calls() for inner in evident_callees(site))
+    return [each for each in entered if _runs(each, frame)]
+
+
+def _runs(entered: Frame, frame: Frame) -> bool:
+    return entered.scope is frame.scope and _same_class(entered, frame)
 
 
 def _as_seen_by_subclass(reference: Site, frame: Frame) -> Site:
@@ -174,20 +204,43 @@ def _constructor_callers(scope: Scope, cls: Class) -> Callers:
     return Callers(kept, kept.complete and bool(made[0]))
 
 
-@memoized(cut_short, exact=True)
 def constructions(cls: Class) -> Found[Instance]:
     """The objects of exactly this class that the project's code makes, the unusual ones first."""
-    name, found = cls.scope.name, []
-    references = _mentions_in(
-        cls.analysis.users_mentioning(name, cls.scope.module), name, cls.outer
-    )
-    for reference in references:
-        calls = _calls_of(reference)
-        for made in reference.values() if calls else ():
+    named, holders = _named_constructions(cls)
+    return _all_constructions(cls) if holders else named
+
+
+@memoized(lambda _: (cut_short(), []), exact=True)
+def _named_constructions(cls: Class) -> tuple[Found[Instance], list[Site]]:
+    """Those that call the class by its name, and the other expressions that may hold it."""
+    references = mentions_by_users(cls.scope.name, cls.scope.module, cls.outer)
+    found, holders = [], _lookups(cls)
+    for reference in (each for each in references if each.is_called or is_handed_on(each)):
+        call = reference.at(reference.scope.parent_of(reference.node) or reference.node)
+        for made in reference.values():
             if isinstance(made, Class) and made.scope is cls.scope:
-                found += [Instance(made, call, arguments_of(call)) for call in calls]
-    ranked = ranked_calls(list(dict.fromkeys(found)))
-    return Found(ranked, references.complete).at_most(limits.CALLERS)
+                if reference.is_called:
+                    found.append(Instance(made, call, arguments_of(call)))
+                else:
+                    holders.append(reference)
+    return Found(ranked_calls(found), references.complete).at_most(limits.CALLERS), holders
+
+
+@memoized(lambda cls: Found(_named_constructions(cls)[0], complete=False))
+def _all_constructions(cls: Class) -> Found[Instance]:
+    named, holders = _named_constructions(cls)
+    calls = calls_after(holders, cls.scope, _caller_frames)
+
+    def made_by(call: Site) -> list[Instance]:
+        return [v for v in call.values() if isinstance(v, Instance) and v.cls.scope is cls.scope]
+
+    making = (each for each in calls if made_by(each))
+    sites = (
+        s for each in making for s in (in_each_context(each) if len(each.values()) > 1 else [each])
+    )
+    found = dict.fromkeys([*named, *(made for site in sites for made in made_by(site))])
+    is_whole = named.complete and calls.complete
+    return Found(ranked_calls([*found]), is_whole).at_most(limits.CALLERS)
 
 
 @memoized(lambda frame, *_: [frame])

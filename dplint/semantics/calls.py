@@ -11,6 +11,7 @@ from dplint.semantics import limits
 from dplint.semantics.arguments import arguments_of
 from dplint.semantics.bindings import Kind
 from dplint.semantics.classes import method
+from dplint.semantics.decorators import as_called
 from dplint.semantics.memo import memoized, nothing
 from dplint.semantics.names import definitions
 from dplint.semantics.patterns import own_call_pattern
@@ -109,14 +110,14 @@ def is_member_of_known_object(site: Site) -> bool:
 def invoke(value: Value, site: Site | None, arguments: tuple[Site, ...] = ()) -> list[Frame]:
     """The frames entered by calling `value`. Without a site the arguments are unknown."""
     if isinstance(value, Function):
-        return _enter(value, site, value.arguments + arguments)
+        return _enter(as_called(value), site, value.arguments + arguments)
     if isinstance(value, Class):
         constructor = method(Instance(value, site, arguments), "__init__")
         return _enter(constructor, site, arguments) if constructor else []
     if not isinstance(value, Instance | Opaque):
         return []
     if isinstance(value, Instance) and (call := method(value, "__call__")):
-        return _enter(call, site, arguments)
+        return _enter(as_called(call), site, arguments)
     return [frame for each in _delegates(value) for frame in invoke(each, site, arguments)]
 
 
@@ -143,12 +144,16 @@ def _enter(function: Function, site: Site | None, arguments: tuple[Site, ...]) -
         first = arguments[0].at(cst.ensure_type(arguments[0].node, cst.Arg).value)
         if instances := [each for each in first.values() if isinstance(each, Instance)]:
             receivers, arguments = [*instances], arguments[1:]
+        elif function.is_bare and site:  # A wrapper's `*args` start after its receiver.
+            receivers = [site.frame.receiver]
     stack = list(site.frame.stack()) if site else []
     return [
         function.outer.analysis.frame(scope, function.outer, bound, site, arguments if site else ())
         for bound in receivers
         if len(stack) < limits.CALL_STACK
-        and not any(frame.scope is scope and frame.receiver == bound for frame in stack)
+        and not any(
+            f.scope is scope and f.receiver == bound and f.outer is function.outer for f in stack
+        )
     ]
 
 
@@ -159,7 +164,7 @@ def is_property(function: Function) -> bool:
 def method_frame(instance: Instance, name: str) -> Frame | None:
     """The method as run by any caller."""
     function = method(instance, name)
-    return invoke(function, None)[0] if function else None
+    return _enter(function, None, ())[0] if function else None
 
 
 @memoized(nothing, exact=True)

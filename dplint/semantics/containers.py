@@ -6,10 +6,12 @@ from collections.abc import Hashable, Iterable, Iterator
 
 import libcst as cst
 
-from dplint.semantics.bindings import Binding, place_of
+from dplint.semantics.bindings import Binding, changed_variable, place_of
 from dplint.semantics.conditions import can_run, conditions_at
 from dplint.semantics.memo import memoized, nothing
-from dplint.semantics.tree import dotted, last_name, receiver, subscript_key
+from dplint.semantics.patterns import filling_pattern
+from dplint.semantics.scopes import Scope
+from dplint.semantics.tree import assigned_by, dotted, last_name, receiver, subscript_key
 from dplint.semantics.values import (
     ALWAYS,
     Choice,
@@ -24,6 +26,7 @@ from dplint.semantics.values import (
     Site,
     Value,
     Values,
+    constants,
 )
 
 
@@ -40,12 +43,34 @@ def display(site: Site) -> Collection:
             for item in node.elements
         ]
         sites = (site.at(item.value) for item in node.elements)
-        return Collection(tuple(map(Entry, keys, sites)), is_mapping=True)
+        return mapping(map(Entry, keys, sites), site)
     assert isinstance(node, cst.Tuple | cst.List | cst.Set)
     starred = [isinstance(element, cst.StarredElement) for element in node.elements]
     keys = [Key.SPREAD if star else Key.ANY for star in starred]
     sites = (site.at(element.value) for element in node.elements)
     return Collection(tuple(map(Entry, keys if any(starred) else range(len(keys)), sites)))
+
+
+def mapping(entries: Iterable[Entry], site: Site) -> Collection:
+    """One that is kept at the top of a module, in a class or in an object made there is a table."""
+    listed, maker = tuple(entries), site.frame.site
+    if site.scope.is_function and not (
+        maker and site.scope.name == "__init__" and not maker.scope.parent
+    ):
+        return Collection(listed, True)
+    variable = table_variable(site.scope, site.node)
+    is_filled = variable and (
+        not listed or site.scope.module.scope.may_mention(filling_pattern(variable))
+    )
+    is_named = not maker or table_variable(maker.scope, maker.node)
+    return Collection(listed, True, site if is_filled and is_named else None)
+
+
+def table_variable(scope: Scope, node: cst.CSTNode) -> str:
+    """The last word of what the statement around `node` assigns to."""
+    step = scope.step_of(node)
+    target = step.target if isinstance(step, cst.AnnAssign) else assigned_by(step)
+    return (dotted(target) or changed_variable(target)).rpartition(".")[2] if target else ""
 
 
 def keyword_entries(arguments: Iterable[Site]) -> Iterator[Entry]:
@@ -60,23 +85,41 @@ def key_of(site: Site) -> Hashable:
     return values[0].value if len(values) == 1 and isinstance(values[0], Constant) else Key.ANY
 
 
+def keys_of(site: Site, owners: Values) -> list[Hashable]:
+    """The keys that an expression can be. One of a module's dict is worth a careful look."""
+    made = (
+        v.table or (v.entries and v.entries[0].site)
+        for v in owners
+        if isinstance(v, Collection) and v.is_mapping
+    )
+    if not any(each and not each.scope.is_function for each in made):
+        return [key_of(site)]
+    values = site.values()
+    return constants(values) if all(isinstance(each, Constant) for each in values) else [Key.ANY]
+
+
 def added_entries(variable: str, frame: Frame) -> Iterator[Entry]:
     """What the scope puts into a variable's collection after making it."""
     for change in frame.scope.changes.get(variable, ()):
         site = frame.at(place_of(change))
-        entries = list(_entries_of_change(variable, change, frame))
+        owner = (
+            getattr(change.target, "value", None)
+            if isinstance(change, Binding)
+            else receiver(change)
+        )
+        entries = list(entries_put(change, frame)) if owner and dotted(owner) == variable else []
         if entries and can_run(site):
             yield from (entry._replace(conditions=conditions_at(site)) for entry in entries)
 
 
-def _entries_of_change(variable: str, change: Binding | cst.Call, frame: Frame) -> Iterator[Entry]:
+def entries_put(change: Binding | cst.Call, frame: Frame) -> Iterator[Entry]:
     if isinstance(change, Binding):
         target = change.target
-        if isinstance(target, cst.Subscript) and dotted(target.value) == variable:
+        if isinstance(target, cst.Subscript):
             key = subscript_key(target)
             value = target if change.path or not change.value else change.value
             yield Entry(key_of(frame.at(key)) if key else Key.ANY, frame.at(value))
-    elif change.args and dotted(receiver(change) or change) == variable:
+    elif change.args:
         method, last = last_name(change), frame.at(change.args[-1].value)
         if method in ("append", "add", "insert"):
             yield Entry(Key.ANY, last)
@@ -95,7 +138,7 @@ def extended(values: Values, entries: Iterable[Entry]) -> Values:
     def extend(value: Value) -> Value:
         if not isinstance(value, Collection):
             return value
-        return Collection(tuple(dict.fromkeys(value.entries + added)), value.is_mapping)
+        return value._replace(entries=tuple(dict.fromkeys(value.entries + added)))
 
     return {extend(value): conditions for value, conditions in values.items()}
 
@@ -118,7 +161,10 @@ def _spread(site: Site, key: Hashable) -> list[Choice]:
 
 
 def _lookup(collection: Collection, key: Hashable) -> list[Choice]:
-    choices = []
+    table = collection.table
+    choices = [*table.analysis.table_entries(table, key)] if table else []
+    if choices and key is not Key.ANY:
+        return choices
     exact = key is not Key.ANY and (collection.is_mapping or (isinstance(key, int) and key >= 0))
     for entry in reversed(collection.entries):
         if entry.site is None:

@@ -9,11 +9,13 @@ from typing import Any
 
 import libcst as cst
 
+from dplint.semantics import registries
 from dplint.semantics.attributes import attribute_values
 from dplint.semantics.conditions import conditions_of, truth, truth_of
-from dplint.semantics.containers import display, key_of, lookup
+from dplint.semantics.containers import display, keys_of, lookup
 from dplint.semantics.control import Guard
-from dplint.semantics.results import call_values
+from dplint.semantics.decorators import undecorated
+from dplint.semantics.results import applied, call_values
 from dplint.semantics.tree import COMPREHENSIONS, by_node, subscript_key
 from dplint.semantics.values import (
     ALWAYS,
@@ -166,12 +168,17 @@ def _is_object(value: Value) -> bool:
 def _subscript(site: Site) -> Values:
     node = cst.ensure_type(site.node, cst.Subscript)
     owners = site.at(node.value).values()
+    key = subscript_key(node)
     if not any(isinstance(owner, Collection) for owner in owners):
-        return {}
+        return registries.item(site, owners, site.at(key)) if key else {}
     if isinstance(node.slice[0].slice, cst.Slice):
         return only(Collection((Entry(Key.SPREAD, site.at(node.value)),)))
-    key = subscript_key(node)
-    return chosen(lookup(owners, key_of(site.at(key)) if key else Key.ANY), site)
+    keys = keys_of(site.at(key), owners) if key else [Key.ANY]
+    return chosen((choice for each in keys for choice in lookup(owners, each)), site)
+
+
+def _call(site: Site) -> Values:
+    return registries.call_result(site) or call_values(site)
 
 
 def _lambda(site: Site) -> Values:
@@ -186,7 +193,10 @@ def _walrus(site: Site) -> Values:
 EVALUATORS: dict[type, Callable[[Site], Values]] = {
     cst.Name: name_values,
     cst.Attribute: attribute_values,
-    cst.Call: call_values,
+    cst.Call: _call,
+    cst.Decorator: applied,
+    cst.FunctionDef: undecorated,
+    cst.ClassDef: undecorated,
     cst.Param: unknown_argument,
     cst.IfExp: _conditional,
     cst.BooleanOperation: _boolean,

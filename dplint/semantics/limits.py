@@ -9,7 +9,7 @@ QUICK_STEPS = 60
 """For questions that are asked of every call, where most answers are near at hand."""
 SHALLOW_STEPS = 14
 """For the receivers of methods such as `get` and `to`, which are nearly always a library's."""
-VALUES = 32
+VALUES = 64
 """Alternatives multiply at each operator. Those past this become one unknown value."""
 BRANCHES = 64
 """Telling which assignments hide others compares each pair of them."""
@@ -47,6 +47,10 @@ CALLER_DEPTH = 4
 """The chains of callers multiply at each level."""
 FILES_FOR_A_METHOD = 12
 """A method name in more files than this is a common one, such as `train`."""
+REGISTERED = VALUES - 4
+"""Under an unknown key each entry is parsed and followed. A larger registry gives none."""
+REGISTRAR_FRAMES = 6
+"""A decorator stores what it is given by itself, or through a helper or two."""
 SUBCLASSES = 8
 """Inherited code is evaluated once for each subclass."""
 FILES = 20

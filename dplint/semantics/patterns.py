@@ -53,6 +53,14 @@ def store_pattern(name: str) -> re.Pattern[str]:
 
 
 @cache
+def filling_pattern(name: str) -> re.Pattern[str]:
+    """A store into a dict, or into one inside it."""
+    return re.compile(
+        followed_by(r"(?:\[[^=\n]*\]\s*=(?!=)|[^=\n]*\.(?:setdefault|update)\()", name)
+    )
+
+
+@cache
 def heir_pattern(*names: str) -> re.Pattern[str]:
     """The header of a class that has one of the names among its bases."""
     return re.compile(rf"class\s+\w+[^:(]*\([^:]*\b(?:{'|'.join(map(re.escape, names))}){_END}")

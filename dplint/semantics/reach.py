@@ -11,6 +11,7 @@ from dplint.semantics import limits
 from dplint.semantics.arguments import given_to
 from dplint.semantics.calls import evident_callees, implicit_calls, invoke, is_undefined_method
 from dplint.semantics.conditions import can_run
+from dplint.semantics.decorators import changes_calls, wrapped_scope, wrappers_of
 from dplint.semantics.found import Found
 from dplint.semantics.memo import memoized, nothing
 from dplint.semantics.names import is_fixed_global
@@ -18,6 +19,7 @@ from dplint.semantics.scopes import Scope
 from dplint.semantics.tree import root_of
 from dplint.semantics.values import (
     Frame,
+    Function,
     Library,
     Site,
 )
@@ -34,7 +36,18 @@ def entered_from(frame: Frame) -> list[Frame]:
         found += evident_callees(call)
         for mapped in given_to(call)[:1] if call.name in _MAPS else ():
             found += (each for value in mapped.values() for each in invoke(value, call))
-    return found + implicit_calls(frame)
+    wrapped = wrapped_scope(frame)
+    if wrapped and not changes_calls(frame.scope):  # Its caller has entered the function itself.
+        found = [each for each in found if each.scope is not wrapped]
+    return found + implicit_calls(frame) + _wrapper_frames(frame)
+
+
+def _wrapper_frames(frame: Frame) -> list[Frame]:
+    """What runs around a decorated function that was entered without its wrappers."""
+    wrappers = wrappers_of(Function(frame.scope, frame.outer or frame, frame.receiver))
+    if not wrappers or (frame.site and wrapped_scope(frame.site.frame) is frame.scope):
+        return []
+    return invoke(wrappers[0], frame.site, frame.arguments)
 
 
 @memoized(nothing, exact=True)
@@ -70,7 +83,8 @@ def reach(roots: Iterable[Frame], depth: int | None = None) -> Found[Frame]:
             continue
         if distance and frame.site and not can_run(frame.site):
             continue
-        entries[frame.scope] += 1
+        # One wrapper serves many functions, which are entered only through it.
+        entries[frame.scope] += not (wrapped_scope(frame) and changes_calls(frame.scope))
         if len(seen) == limits.REACH_FRAMES:
             return Found(found, complete=False)
         seen.add(key)

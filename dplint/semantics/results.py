@@ -9,8 +9,9 @@ import libcst as cst
 from dplint.semantics.arguments import argument_sites, argument_values, arguments_of
 from dplint.semantics.calls import invoke
 from dplint.semantics.conditions import can_run, conditions_at
-from dplint.semantics.containers import key_of, keyword_entries, lookup
+from dplint.semantics.containers import keys_of, keyword_entries, lookup, mapping
 from dplint.semantics.control import EXIT
+from dplint.semantics.decorators import decorated, decorator_arguments
 from dplint.semantics.memo import memoized
 from dplint.semantics.tree import receiver
 from dplint.semantics.values import (
@@ -65,6 +66,21 @@ def returned_values(frame: Frame) -> Values:
     return union([values, only(Constant(None))]) if falls_off and values else values
 
 
+def applied(site: Site) -> Values:
+    """What a decorator makes of a function. A library's is taken to leave it as it is."""
+    functions = site.at(cst.ensure_type(site.node, cst.Decorator).decorator).values()
+    given, found = decorator_arguments(site), []
+    for function in () if site.scope.is_class else functions:
+        if isinstance(function, Class):
+            found.append(only(Instance(function, site, given)))
+        else:
+            found += map(returned_values, invoke(function, site, given))
+    own: Values = {
+        v: when for v, when in union(found).items() if isinstance(v, Function | Instance)
+    }
+    return own or decorated(site).values()
+
+
 def _result(function: Value, site: Site) -> Values:
     if isinstance(function, Class):
         return only(Instance(function, site, arguments_of(site)))
@@ -82,13 +98,15 @@ def _result(function: Value, site: Site) -> Values:
 def _standard_result(name: str, site: Site) -> Values:
     arguments = arguments_of(site)
     if name in _MAPPINGS:
-        return only(Collection(tuple(keyword_entries(arguments)), is_mapping=True))
+        return only(mapping(keyword_entries(arguments), site))
     if name in _SEQUENCES:
         return only(Collection(tuple(keyword_entries(arguments[:1]))))
     if name == "builtins.super":
         return _super(site.frame)
     if name == "typing.cast":
         return argument_values(site, "val", 1)
+    if name == "functools.update_wrapper" or name == "functools.wraps()":
+        return argument_values(site, "wrapper", 0)
     if name in _COPIES:
         values = argument_values(site, "x", 0).items()
         return {_copied(value, site): conditions for value, conditions in values}
@@ -142,7 +160,8 @@ def _collection_method(site: Site) -> Values:
         entries = (Entry(Key.ANY, each if isinstance(each, Site) else None) for each in sources)
         return only(Collection(tuple(entries)))
     keys = argument_sites(site, "key", 0)
-    choices = lookup(owners, key_of(keys[0]) if keys else Key.ANY)
+    wanted = keys_of(keys[0], owners) if keys else [Key.ANY]
+    choices = [choice for key in wanted for choice in lookup(owners, key)]
     default = argument_values(site, "default", 1) or only(Constant(None))
     defaulted = keys and any(not isinstance(choice.source, Site) for choice in choices)
     return union([chosen(choices, site), default if defaulted else {}])

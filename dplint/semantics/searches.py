@@ -35,6 +35,12 @@ def classes_matching(scope: Scope, pattern: re.Pattern[str]) -> Iterator[Scope]:
         yield from classes_matching(child, pattern)
 
 
+def directly_matching(scope: Scope, pattern: re.Pattern[str]) -> list[Scope]:
+    """The scopes directly inside whose code may match `pattern`. None of them is parsed."""
+    is_own, inner = _hits(scope, pattern)
+    return _with_unoutlined(scope, inner) if is_own else inner
+
+
 @by_node
 def members_matching(cls: Scope, pattern: re.Pattern[str]) -> list[Scope]:
     """The methods of a class that take `self` or `cls`, and whose code may match `pattern`."""

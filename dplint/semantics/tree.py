@@ -7,7 +7,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Set
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar, cast
 
 import libcst as cst
 
@@ -150,6 +150,13 @@ def receiver(call: cst.CSTNode) -> cst.BaseExpression | None:
 def assigned_by(statement: cst.CSTNode | None) -> cst.BaseExpression | None:
     """`a` in `a = b`."""
     return statement.targets[0].target if type(statement) is cst.Assign else None
+
+
+@by_node
+def argument_node(value: cst.CSTNode, keyword: str = "", star: Literal["", "**"] = "") -> cst.Arg:
+    """For what a decorator or a library passes, with no call in the code."""
+    name = cst.Name(keyword) if keyword else None
+    return cst.Arg(cast("cst.BaseExpression", value), name, star=star)
 
 
 def words(node: cst.CSTNode) -> str:

@@ -163,12 +163,13 @@ class Instance(NamedTuple):
 
 
 class Function(NamedTuple):
-    """`arguments` are those that `functools.partial` has fixed."""
+    """`arguments` are those that `functools.partial` has fixed. Decorators get it `is_bare`."""
 
     scope: Scope
     outer: Frame
     receiver: Value | None = None
     arguments: tuple[Site, ...] = ()
+    is_bare: bool = False
 
 
 class Generator(NamedTuple):
@@ -206,8 +207,11 @@ class Entry(NamedTuple):
 
 
 class Collection(NamedTuple):
+    """`table` is where it was made, if other code may register more entries in it."""
+
     entries: tuple[Entry, ...]
     is_mapping: bool = False
+    table: Site | None = None
 
 
 Value = (
