@@ -11,7 +11,7 @@ from dplint import __version__
 from dplint.cli.terminal import complain
 from dplint.errors import SetupError
 
-_COMMANDS = ("check", "fix", "rule", "run")
+_COMMANDS = ("check", "fix", "rule", "run", "server")
 
 
 class _Commands(click.Group):

@@ -107,15 +107,16 @@ class Fixer:
             by_file.setdefault(finding.place.path, []).append(finding)
         for group in by_file.values():
             try:
-                contents |= self._rewritten(Fix.joined([each.fix for each in group if each.fix]))
+                fix = Fix.joined([each.fix for each in group if each.fix])
+                contents |= rewritten(fix, self._read)
             except (NoFixError, UnreadableError) as error:
                 problems |= dict.fromkeys(group, str(error))
         if not problems:
             paths = {*contents, *(each.place.path for each in before)}
             again = {path: self._targets[path] for path in paths}
             after = self._offered(runner.check(again, contents))
-            old, new = _counts(before), _counts(after)
-            problems = {each: why for each in chosen if (why := _setback(each, old, new))}
+            old, new = counts(before), counts(after)
+            problems = {each: why for each in chosen if (why := setback(each, old, new))}
         if not problems:
             outcome.contents = contents
             outcome.fixed += (f._replace(place=outcome.history.original(f).place) for f in chosen)
@@ -127,17 +128,22 @@ class Fixer:
                 self._failed[_identity(finding)] = why
         return before
 
-    def _rewritten(self, fix: Fix) -> dict[Path, bytes]:
-        outcome, rewritten = self._outcome, {}
-        for path in fix.paths:
-            if path not in outcome.originals:
-                outcome.originals[path] = read_bytes(path)
-            old = outcome.contents.get(path, outcome.originals[path])
-            new = applied(old, [edit for edit in fix.edits if edit.path == path])
-            if _compiles(path, old) and not _compiles(path, new):
-                raise NoFixError("the changed file would not compile")
-            rewritten[path] = new
-        return rewritten
+    def _read(self, path: Path) -> bytes:
+        outcome = self._outcome
+        if path not in outcome.originals:
+            outcome.originals[path] = read_bytes(path)
+        return outcome.contents.get(path, outcome.originals[path])
+
+
+def rewritten(fix: Fix, read: Callable[[Path], bytes]) -> dict[Path, bytes]:
+    """The new contents of each file that the fix changes."""
+    contents = {}
+    for path in fix.paths:
+        old = read(path)
+        contents[path] = applied(old, [edit for edit in fix.edits if edit.path == path])
+        if _compiles(path, old) and not _compiles(path, contents[path]):
+            raise NoFixError("the changed file would not compile")
+    return contents
 
 
 def touched_by(finding: Finding) -> set[Path]:
@@ -149,7 +155,7 @@ def _identity(finding: Finding) -> _Identity:
     return finding.place.path, finding.code, finding.place.lines
 
 
-def _setback(finding: Finding, old: _Counts, new: _Counts) -> str:
+def setback(finding: Finding, old: _Counts, new: _Counts) -> str:
     """Why the fix of `finding` cannot be kept, or nothing if it can."""
     for path, code in new - old:
         # A fix can leave a comment with nothing to hide, which the next round removes.
@@ -159,7 +165,7 @@ def _setback(finding: Finding, old: _Counts, new: _Counts) -> str:
     return "the changed code would still have the finding" if new[key] >= old[key] else ""
 
 
-def _counts(findings: Iterable[Finding]) -> _Counts:
+def counts(findings: Iterable[Finding]) -> _Counts:
     return Counter((each.place.path, each.code) for each in findings)
 
 

@@ -75,7 +75,7 @@ class _Worker(Generic[_Job, _Result]):
                 return results
         except (EOFError, OSError):
             self.stop()
-            return [self._lose(f"crashed {_ending(self._process.exitcode)}")]
+            return [self._lose(f"crashed {ending(self._process.exitcode)}")]
         if self._note[:] != self._last_seen:
             self._last_seen = self._note[:]
             self._deadline = time.monotonic() + MOST_SECONDS_PER_STEP
@@ -139,7 +139,7 @@ def _write(note: Any, number: int, step: str) -> None:
     note[:] = f"{number} {step}".encode().ljust(_NOTE_BYTES)[:_NOTE_BYTES]
 
 
-def _ending(exit_code: int) -> str:
+def ending(exit_code: int) -> str:
     if exit_code < 0:
         return f"({signal.strsignal(-exit_code)})"
     return f"(exit code {exit_code})"

@@ -1,0 +1,147 @@
+"""How soon `dplint server` answers an edit, and whether its memory grows.
+
+Twenty files of a release are open, half of them with datasets or loaders. Each edit puts a new
+statement into a function, and is timed until the diagnostics for that version arrive.
+"""
+
+import argparse
+import ast
+import asyncio
+import random
+import re
+import sys
+import time
+from statistics import median, quantiles
+
+import psutil
+import releases
+from lsprotocol import types
+from pygls.lsp.client import LanguageClient
+
+PROJECTS = ("timm", "ultralytics")
+FILES = 20
+EDITS_IN_A_ROW = 5
+MOST_SECONDS = 0.2
+MOST_GROWTH = 1.1
+# Just over the server's pause, so that the next edit finds it checking the other open files.
+SECONDS_BETWEEN_ROUNDS = 0.35
+PIPELINE = re.compile(r"class \w+\(.*(Dataset|Sampler|Loader)\b|Loader\(|def __getitem__")
+
+
+class File:
+    def __init__(self, path):
+        self.uri, self.version, self.text = path.as_uri(), 0, path.read_text()
+        self.has_pipeline = bool(PIPELINE.search(self.text))
+        self.added = None
+
+    def places(self):
+        """The line and the indent of each function's last statement, where it begins its line."""
+        lines, nodes = self.text.split("\n"), ast.walk(ast.parse(self.text))
+        ends = (node.body[-1] for node in nodes if isinstance(node, ast.FunctionDef))
+        places = ((end.lineno - 1, end.col_offset) for end in ends)
+        return [(line, indent) for line, indent in places if lines[line][:indent].isspace()]
+
+    def edit(self, line, indent):
+        """The last edit is taken back, so that the file does not grow."""
+        self.version += 1
+        changes = [] if self.added is None else [change(self.added, self.added + 1, "")]
+        changes.append(change(line, line, f"{' ' * indent}step = {self.version}\n"))
+        self.added = line
+        document = types.VersionedTextDocumentIdentifier(self.version, self.uri)
+        return types.DidChangeTextDocumentParams(document, changes)
+
+
+def change(first, last, text):
+    lines = types.Range(types.Position(first, 0), types.Position(last, 0))
+    return types.TextDocumentContentChangePartial(lines, text)
+
+
+def chosen_files(folder, rng):
+    files = [File(path) for path in sorted(folder.rglob("*.py"))]
+    files = [each for each in files if "\n    def " in each.text or "\ndef " in each.text]
+    rng.shuffle(files)
+    pipelines = [each for each in files if each.has_pipeline][: FILES // 2]
+    others = [each for each in files if not each.has_pipeline][: FILES - len(pipelines)]
+    return rng.sample(pipelines + others, FILES)
+
+
+def usage(server):
+    """The CPU seconds and the megabytes of the server and its workers."""
+    processes = [server, *server.children()]
+    seconds = sum(sum(each.cpu_times()[:2]) for each in processes)
+    return seconds, sum(each.memory_info().rss for each in processes) / 10**6
+
+
+async def measure(folder, edits):
+    rng, client, answers = random.Random(0), LanguageClient("benchmark", "1"), asyncio.Queue()
+    client.feature(types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS)(lambda each: answers.put_nowait(each))
+
+    async def answer_for(file):
+        while (answer := await answers.get()).uri != file.uri or answer.version != file.version:
+            pass
+        if faults := [each.message for each in answer.diagnostics if each.code == "DPL001"]:
+            sys.exit(f"{file.uri}: {faults[0]}")
+
+    files = chosen_files(folder, rng)
+    places = {file: file.places() for file in files}
+    began = time.perf_counter()
+    await client.start_io(sys.executable, "-m", "dplint", "server")
+    [server] = psutil.Process().children()
+    await client.initialize_async(types.InitializeParams(types.ClientCapabilities()))
+    opened = []
+    for file in files:
+        item = types.TextDocumentItem(file.uri, "python", 0, file.text)
+        client.text_document_did_open(types.DidOpenTextDocumentParams(item))
+        await answer_for(file)
+        opened.append(time.perf_counter() - began)
+    timings, sizes, cpu_before = [], [], usage(server)[0]
+    while len(timings) < edits:
+        for file in files:
+            place = rng.choice(places[file])
+            for _ in range(EDITS_IN_A_ROW):
+                began = time.perf_counter()
+                client.text_document_did_change(file.edit(*place))
+                await answer_for(file)
+                timings.append((file, time.perf_counter() - began))
+        sizes.append(usage(server)[1])
+        await asyncio.sleep(SECONDS_BETWEEN_ROUNDS)
+    cpu = usage(server)[0] - cpu_before
+    await client.shutdown_async(None)
+    client.exit(None)
+    await client.stop()
+    return opened, timings, sizes, cpu
+
+
+def spread(seconds):
+    share = sum(each <= MOST_SECONDS for each in seconds) / len(seconds)
+    return (
+        f"median {1000 * median(seconds):.0f} ms, "
+        f"nine in ten {1000 * quantiles(seconds, n=10)[-1]:.0f} ms, "
+        f"worst {1000 * max(seconds):.0f} ms, {share:.0%} within {1000 * MOST_SECONDS:.0f} ms"
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--edits", type=int, default=1000, help="for each project")
+    parser.add_argument("--project", choices=PROJECTS)
+    options = parser.parse_args()
+    names, is_met = [options.project] if options.project else PROJECTS, True
+    for requirement in (releases.HERE / "corpus.txt").read_text().split():
+        if requirement.partition("==")[0] not in names:
+            continue
+        folder = releases.unpacked(requirement)
+        opened, timings, sizes, cpu = asyncio.run(measure(folder, options.edits))
+        seconds = [each for _, each in timings]
+        print(f"{folder.name}: first file after {opened[0]:.1f} s, all after {opened[-1]:.1f} s")
+        print(f"  {len(seconds)} edits: {spread(seconds)}")
+        print(f"  in pipeline code: {spread([s for file, s in timings if file.has_pipeline])}")
+        print(f"  CPU time for an edit: {1000 * cpu / len(seconds):.0f} ms on average")
+        print(f"  MB after each {FILES * EDITS_IN_A_ROW} edits:", *map(round, sizes))
+        is_met &= quantiles(seconds, n=10)[-1] <= MOST_SECONDS
+        is_met &= sizes[-1] <= MOST_GROWTH * max(sizes[:3])
+    sys.exit(0 if is_met else "Edits are answered too late, or the memory grows.")
+
+
+if __name__ == "__main__":
+    main()

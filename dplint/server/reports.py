@@ -1,0 +1,105 @@
+"""Findings as diagnostics and hovers, at the places that their code has moved to."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from lsprotocol import types
+
+from dplint.reporting.explanations import explanation
+from dplint.reporting.findings import Finding, Place
+from dplint.reporting.unused import UNUSED_SUPPRESSION
+from dplint.rule import Severity
+from dplint.server.documents import Document, Snapshot, uri_of
+from dplint.server.texts import Columns, moved
+from dplint.settings.registry import installed_rules
+
+_SEVERITIES = {
+    Severity.ERROR: types.DiagnosticSeverity.Error,
+    Severity.WARNING: types.DiagnosticSeverity.Warning,
+    Severity.ADVICE: types.DiagnosticSeverity.Information,
+}
+_TOP = types.Range(types.Position(0, 0), types.Position(0, 0))
+_CODE = r"(?<!`)`(?! )[^`]+(?<! )`(?!`)"
+_CODE_OR_MARKUP = re.compile(rf"({_CODE})|[\\`*_\[\]<>&~|$@]|:(?=//)|(?<=www)\.")
+
+
+class Report(NamedTuple):
+    """The findings in one document, and what was open when they were found."""
+
+    findings: Sequence[Finding] = ()
+    snapshots: Mapping[Path, Snapshot] = {}
+
+
+class Shown(NamedTuple):
+    """`uri` is that of the file or the cell."""
+
+    uri: str
+    finding: Finding
+    diagnostic: types.Diagnostic
+
+
+class Presenter(NamedTuple):
+    report: Report
+    documents: Mapping[Path, Document]
+    columns: Columns
+
+    def shown(self) -> Iterator[Shown]:
+        for finding in self.report.findings:
+            if not (located := self._located(finding.place)):
+                continue
+            related = [
+                types.DiagnosticRelatedInformation(other[0], other[1] + text)
+                for place, text in finding.related
+                if (other := self._located(place))
+            ]
+            is_needless = finding.code == UNUSED_SUPPRESSION
+            diagnostic = types.Diagnostic(
+                located[0].range,
+                located[1] + finding.full_message,
+                _SEVERITIES[finding.severity],
+                finding.code,
+                source="dplint",
+                tags=[types.DiagnosticTag.Unnecessary] if is_needless else None,
+                related_information=related or None,
+            )
+            yield Shown(located[0].uri, finding, diagnostic)
+
+    def _located(self, place: Place) -> tuple[types.Location, str] | None:
+        """With words for what a location cannot say. None if the cell has been deleted."""
+        document, snapshot = self.documents.get(place.path), self.report.snapshots.get(place.path)
+        if place.cell and not (document and snapshot and document.has_cells):
+            uri = document.uri if document else uri_of(place.path)
+            return types.Location(uri, _TOP), f"Cell {place.cell}, line {place.span.start.row}: "
+        if not (document and snapshot):
+            uri = document.uri if document else uri_of(place.path)
+            text = "\n" * (place.span.start.row - 1) + "\n".join(place.lines)
+            ends = (self.columns.position(each, text) for each in place.span)
+            return types.Location(uri, types.Range(*ends)), ""
+        # A fault lies at the start of the file, which for a notebook is its first Python cell.
+        parts = snapshot.parts[place.cell - 1 :] if place.cell else snapshot.parts
+        old = next((each for each in parts if each.is_python or not document.has_cells), None)
+        if old is None or (new := document.part(old.uri)) is None:
+            return None
+        ends = (self.columns.position(moved(e, old.text, new.text), new.text) for e in place.span)
+        return types.Location(new.uri, types.Range(*sorted(ends))), ""
+
+
+def hover_text(findings: Sequence[Finding], *, is_markdown: bool) -> str:
+    """The findings, and then the text of each of their rules."""
+    paragraphs = []
+    for finding in findings:
+        text = f"{finding.code}: {finding.full_message}"
+        if finding.why_unfixed:
+            text += f" There is no quick fix, because {finding.why_unfixed}."
+        paragraphs.append(as_markdown(text) if is_markdown else text)
+    rules = (installed_rules()[code] for code in dict.fromkeys(each.code for each in findings))
+    return "\n\n".join([*paragraphs, *map(explanation, rules)])
+
+
+def as_markdown(message: str) -> str:
+    """A message quotes the user's code, which must not become a link, an image or HTML."""
+    return _CODE_OR_MARKUP.sub(lambda found: found[1] or f"\\{found[0]}", " ".join(message.split()))

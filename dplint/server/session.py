@@ -1,0 +1,258 @@
+"""Keeps the findings of the open documents current, as they and the disk change."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections.abc import Callable, Collection, Hashable
+from pathlib import Path
+from typing import Any
+
+from lsprotocol import types
+
+from dplint.errors import SetupError
+from dplint.reporting.findings import Finding, fault
+from dplint.server.choices import CHANGED, Choice
+from dplint.server.disk import SETTINGS_NAMES, Disk
+from dplint.server.documents import Document, Snapshot
+from dplint.server.pool import Job, LostError, Patience, Pool
+from dplint.server.reports import Presenter, Report, Shown
+from dplint.server.texts import Columns
+from dplint.source.edits import NoFixError
+from dplint.source.roots import project_root
+
+# While one file is typed in, the other open files wait for a pause of this length.
+_SECONDS_OF_A_PAUSE = 0.3
+# After this, a file's own findings are shown without those that start from other files.
+_SECONDS_FOR_OTHER_FILES = 0.5
+_SECONDS_BETWEEN_LOOKS = 1.0
+_SHARE_OF_TIME_FOR_LOOKS = 0.02
+_ALL_FILES = "all files"
+
+
+class _Open:
+    """A document, and the state of its checking."""
+
+    def __init__(self, document: Document) -> None:
+        self.document = document
+        self.report = Report()
+        self.published: dict[str, types.PublishDiagnosticsParams] = {}
+        self.root: Path | None = None
+        self.baseline: Path | None = None
+        self.problem = ""
+        self.has_edits = self.is_due = False
+        self.is_behind = True
+        """Whether the client has had no answer to its latest text."""
+        self.task: asyncio.Task[None] | None = None
+
+
+class Session:
+    def __init__(
+        self,
+        columns: Columns,
+        publish: Callable[[types.PublishDiagnosticsParams], None],
+        complain: Callable[[str], None],
+    ) -> None:
+        self.columns = columns
+        self.documents: dict[Path, Document] = {}
+        self._publish, self._complain = publish, complain
+        self._open: dict[Path, _Open] = {}
+        self._lost: dict[Path, str] = {}
+        """The files on which a worker was lost, with the cause. They wait until they change."""
+        self._latest: Path | None = None
+        """The document that was last opened or edited, which goes before all others."""
+        self.edits_seen = 0
+        self._pool = Pool(lambda: {path: each.data for path, each in self._snapshots().items()})
+        self._following = asyncio.ensure_future(self._follow_disk())
+
+    def end(self) -> None:
+        for task in (self._following, *(each.task for each in self._open.values())):
+            if task:
+                task.cancel()
+        self._pool.close()
+
+    def holder(self, uri: str) -> Document | None:
+        """The document with this URI, or with such a cell."""
+        return next((d for d in self.documents.values() if d.uri == uri or d.part(uri)), None)
+
+    def open(self, document: Document) -> None:
+        if earlier := self.documents.get(document.path):
+            self.close(earlier)
+        self.documents[document.path] = document
+        self._open[document.path], self._latest = _Open(document), document.path
+        self._start_all()
+
+    def note_edit(self, document: Document) -> None:
+        self.edits_seen += 1
+        self._lost.pop(document.path, None)
+        opened, self._latest = self._open[document.path], document.path
+        opened.is_behind = opened.has_edits = True
+        self._start_all()
+
+    def close(self, document: Document) -> None:
+        del self.documents[document.path]
+        closed = self._open.pop(document.path)
+        if closed.task:
+            closed.task.cancel()
+        for uri in closed.published:
+            self._publish(types.PublishDiagnosticsParams(uri, []))
+        self._lost.pop(document.path, None)
+        self._start_all()
+
+    def note_changes_on_disk(self, paths: Collection[Path]) -> None:
+        if unseen := [each for each in paths if each not in self._open or self._is_setting(each)]:
+            self._pool.note_changes_on_disk(unseen)
+            for path in unseen:
+                self._lost.pop(path, None)
+            # A job that writes a log every second must not keep a check from ending.
+            for each in self._open.values():
+                each.is_due = True
+                if not each.task or each.task.done():
+                    each.task = asyncio.ensure_future(self._keep_up(each))
+
+    def shown(self, document: Document) -> list[Shown]:
+        report = self._open[document.path].report
+        return list(Presenter(report, self.documents, self.columns).shown())
+
+    async def current(self, document: Document, seconds: float) -> list[Shown]:
+        """The findings once the latest edit is checked. None of them, if it is half typed."""
+        opened, deadline = self._open[document.path], time.monotonic() + seconds
+        while opened.is_behind and time.monotonic() < deadline:
+            await asyncio.sleep(0.01)
+        is_open = self._open.get(document.path) is opened
+        is_current = is_open and document.shows(opened.report.snapshots.get(document.path))
+        return self.shown(document) if is_current else []
+
+    async def rewrite(self, finding: Finding, choice: Choice) -> dict[Path, tuple[bytes, bytes]]:
+        """Each file before and after a verified fix. Raises `NoFixError` with the reason."""
+        path, seen = finding.place.path, self.edits_seen
+        arguments = finding, choice, set(self._lost)
+        try:
+            files = await self._pool.ask(Job(path, Patience.URGENT, path, "rewrite", arguments))
+        except (LostError, SetupError) as error:
+            raise NoFixError(str(error)) from error
+        if seen != self.edits_seen:
+            raise NoFixError(CHANGED)
+        return dict(files)
+
+    def _snapshots(self) -> dict[Path, Snapshot]:
+        return {path: each.accepted for path, each in self.documents.items() if each.accepted}
+
+    def _is_setting(self, path: Path) -> bool:
+        return any(each.baseline == path for each in self._open.values())
+
+    def _start_all(self, *, but: _Open | None = None) -> None:
+        """Every check that is under way reads something that may have changed."""
+        for each in self._open.values():
+            if each is not but:
+                if each.task:
+                    each.task.cancel()
+                each.is_due = True
+                each.task = asyncio.ensure_future(self._keep_up(each))
+
+    async def _keep_up(self, opened: _Open) -> None:
+        while opened.is_due:
+            opened.is_due = False
+            await self._refresh(opened)
+
+    async def _refresh(self, opened: _Open) -> None:
+        path, problem = opened.document.path, ""
+        is_first = opened.is_behind and path == self._latest
+        is_typed_in = opened.is_behind and opened.has_edits
+        patience = Patience.URGENT if is_typed_in else Patience.BACKGROUND
+        try:
+            if path not in self._lost:
+                await self._accept(opened, patience)
+                if not is_first:
+                    await asyncio.sleep(_SECONDS_OF_A_PAUSE)
+                await self._check(opened, patience if is_first else Patience.BACKGROUND)
+        except LostError as error:
+            self._lost[path] = str(error)
+        except SetupError as error:  # The last findings stay until the settings are mended.
+            opened.root, problem = opened.root or project_root(path.parent), str(error)
+            if all(each.problem != problem for each in self._open.values()):
+                self._complain(problem)
+        if cause := self._lost.get(path):
+            shown = opened.document.snapshot(opened.document.parts)
+            opened.report = Report([fault(path, f"{cause} on this file")], {path: shown})
+        opened.problem, opened.is_behind = problem, False
+        self._show(opened)
+
+    async def _accept(self, opened: _Open, patience: Patience) -> None:
+        document = opened.document
+        if document.accepted and list(document.accepted.parts) == document.parts:
+            return
+        parts, data = document.snapshot(document.parts)
+        broken = await self._ask(document.path, patience, document.path, "broken_parts", data)
+        if document.accept(parts, broken):
+            self._start_all(but=opened)
+
+    async def _check(self, opened: _Open, patience: Patience) -> None:
+        path = opened.document.path
+        if opened.root is None or patience is Patience.BACKGROUND:
+            opened.root, opened.baseline = await self._ask(path, patience, path, "surroundings")
+        snapshots = self._snapshots()
+        findings, is_whole = await self._ask(path, patience, path, "check", set(self._lost), True)
+        if not is_whole:
+            meanwhile = Report(findings, snapshots)
+            loop = asyncio.get_running_loop()
+            timer = loop.call_later(_SECONDS_FOR_OTHER_FILES, self._show_part, opened, meanwhile)
+            try:
+                findings = await self._whole_findings(path)
+            finally:
+                timer.cancel()
+        opened.report = Report(findings, snapshots)
+
+    async def _whole_findings(self, path: Path) -> list[Finding]:
+        while True:
+            arguments = "check", set(self._lost), False
+            try:
+                found, _ = await self._ask(_ALL_FILES, Patience.BACKGROUND, path, *arguments)
+                return list(found)
+            except LostError as error:
+                if error.path == path:
+                    raise
+                self._lost[error.path] = str(error)
+
+    async def _ask(
+        self, subject: Hashable, patience: Patience, path: Path, method: str, *arguments: Any
+    ) -> Any:
+        return await self._pool.ask(Job(subject, patience, path, method, (path, *arguments)))
+
+    def _show_part(self, opened: _Open, report: Report) -> None:
+        if opened.is_behind:
+            opened.report, opened.is_behind = report, False
+            self._show(opened)
+
+    def _show(self, opened: _Open) -> None:
+        """Each version of a text gets an answer, and after that only news."""
+        shown, before = self.shown(opened.document), opened.published
+        opened.published = {
+            uri: types.PublishDiagnosticsParams(
+                uri, [each.diagnostic for each in shown if each.uri == uri], version
+            )
+            for uri, version, *_ in opened.document.parts
+        }
+        for uri in before.keys() - opened.published.keys():
+            self._publish(types.PublishDiagnosticsParams(uri, []))
+        for uri, message in opened.published.items():
+            if message != before.get(uri):
+                self._publish(message)
+
+    async def _follow_disk(self) -> None:
+        disk, spent = Disk(), 0.0
+
+        def look(roots: set[Path], files: set[Path]) -> tuple[set[Path], float]:
+            began = time.monotonic()
+            return disk.changes(roots, files), time.monotonic() - began
+
+        roots: set[Path] = set()
+        while True:
+            await asyncio.sleep(max(_SECONDS_BETWEEN_LOOKS, spent / _SHARE_OF_TIME_FOR_LOOKS))
+            # The workers remember a project after its last file is closed.
+            roots |= {each.root for each in self._open.values() if each.root}
+            folders = {folder for path in self._open for folder in path.parents}
+            files = {folder / name for folder in folders for name in SETTINGS_NAMES}
+            files |= {each.baseline for each in self._open.values() if each.baseline}
+            changed, spent = await asyncio.to_thread(look, set(roots), files)
+            self.note_changes_on_disk(changed)
