@@ -18,16 +18,24 @@ SHARDING_WRAPPERS = Names(
 )
 """They split the stream that they are given among the workers."""
 PIPE_SHARDERS = frozenset({"sharding_filter", "sharding_round_robin_dispatch"})
-SELF_SHARDING_STREAMS = Names("webdataset|streaming|litdata|ray|petastorm|deeplake|tensorflow:*")
+WORKER_INFO = Names("torch:get_worker_info")
+STREAM_LIBRARIES = Names("webdataset|streaming|litdata|petastorm|deeplake|tensorflow:*")
+"""What they make splits itself, or is for the user to split in ways of their own."""
 STREAM_CLASSES = frozenset({"WebDataset", "StreamingDataset"})
 """They are known by name too, since optional libraries are often imported at run time."""
-SPLITTING_WORDS = ("get_worker_info", "sharding_filter", "webdataset", "dplint_runtime")
-TABLE_TO_STREAM = "to_iterable_dataset"
-STREAMING_WORDS = ("streaming", TABLE_TO_STREAM, "from_generator", "litdata")
-"""A project with none of these words has no stream that splits itself."""
+STREAM_TYPES = re.compile(r"Iterable(Dataset|Wrapper)|DataPipe|datapipes|Loader")
+STREAM_MAKERS = (*sorted(STREAM_CLASSES), "DataPipeline", "to_iterable_dataset", "load_dataset")
+WORKER_SPLITTER = "workersplitter"
+"""With `None` for it, a `WebDataset` does not split by worker."""
 HUGGING_FACE = Names("datasets:*")
-"""Its streams deal out their shards by worker, also inside another dataset. Its tables do not."""
+"""Its streams deal out their shards by worker, also inside another dataset, but not by rank."""
 HUGGING_FACE_TABLES = Names("datasets:load_dataset", "datasets:load_from_disk")
+TABLE_TO_STREAM = "to_iterable_dataset"
+UNSPLIT_READS = frozenset({"iter", "iter_rows", "iter_batches", "iter_torch_batches"})
+"""These methods of datasets and Ray give all rows in every worker."""
+COMMON_READERS = Names("ray:streaming_split", "ray:Queue", "multiprocessing|torch:Queue")
+"""Each item goes to one of those who read them."""
+RANK_SHARDERS = frozenset({"shard", "split_dataset_by_node", "get_dataset_shard", "split_by_node"})
 PIPE_BASES = Names("torch|torchdata:IterDataPipe", "webdataset:PipelineStage")
 UNSPLIT_PIPES = Names(
     *("torch|torchdata:IterableWrapper", "torch|torchdata:FileLister"),
@@ -39,6 +47,10 @@ STREAM_WRAPPERS = Names(
     *("builtins:sorted", "builtins:reversed", "builtins:tuple"),
     "itertools|more_itertools|tqdm|toolz:*",
 )
+FUNCTION_FIRST = ("map", "filter", "starmap", "takewhile", "dropwhile", "filterfalse")
+JOINS = ("zip", "zip_longest", "chain", "map")
+"""The wrappers that read all their arguments, and not only the first."""
+EMPTY_CONTAINERS = ("deque", "list")
 SEQUENTIAL_READS = frozenset(
     {"next", "readline", "readlines", "read", "fetchone", "fetchmany", "get_chunk", "popleft"}
 )
@@ -63,10 +75,19 @@ SEEDS_ONE = Names("random:seed", "numpy:random.seed", "torch:manual_seed")
 SEEDS_ALL = Names(
     *(f"{_LIGHTNING}:seed_everything", "torch_geometric:seed_everything"),
     *("transformers|accelerate:set_seed", "monai:set_determinism", "ignite:manual_seed"),
+    *("transformers:enable_full_determinism", "ray:enable_reproducibility"),
 )
 SEEDING_WORDS = (*SEEDS_ALL.words, "set_random_seed", "LightningCLI")
 """A project with none of these words never seeds torch."""
 RESEEDS = frozenset({"seed", "manual_seed", "set_state", "setstate"})
+RESTORES = frozenset({"fork_rng", "set_rng_state", "set_state", "setstate", "isolate_rng"})
+SETTLED_CALLS = re.compile(
+    r"int|abs|hash|sum|max|min|len|str|tuple|list|u?int\d+|array|getattr|get|getenv|item"
+    r"|get_worker_info|is_initialized|is_available|SeedSequence|PCG64|MT19937|Philox|.*rank|.*size"
+)
+"""They give the same in every worker and epoch, for the same arguments."""
+TORCH_AUGMENTATIONS = re.compile(r"(torchvision|kornia)\..*(Random[A-Z]|ColorJitter|Augment)\w*$")
+"""They draw from torch's global generator."""
 SHUFFLES = frozenset({"shuffle", "permutation", "permuted", "randperm"})
 PICKS = frozenset({"choice", "choices", "sample", "multinomial"})
 DRAWS = (
@@ -93,10 +114,15 @@ RANDOM_AUGMENTERS = re.compile(
     r"|\w*(Blur|Dropout|Contrast|Transform|Transformation)"
 )
 AUGMENTER_METHODS = ("augment", "augment_image", "augment_images", "to_deterministic")
-IMGAUG_SEEDING = re.compile(r"\b(ia|imgaug|iarandom)\.(random\.)?seed\(|\.(seed_|reseed)\(")
+AUGMENTER_SEEDERS = Names("imgaug:seed")
+AUGMENTER_RESEEDS = ("seed_", "reseed")
 
 # Processes
 
+PROCESS_CHECKS = Names("os:getpid", "multiprocessing|torch:current_process") | WORKER_INFO
+FORK_HOOKS = Names("os:register_at_fork")
+PICKLING_HOOKS = ("__getstate__", "__reduce__", "__reduce_ex__")
+RELOAD_OPTION = "reload_dataloaders_every_n_epochs"
 PICKLING_START_METHODS = ("spawn", "forkserver")
 START_METHOD_SETTERS = Names("torch|multiprocessing:set_start_method")
 FIRST_PYTHON_WITHOUT_FORK = (3, 14)

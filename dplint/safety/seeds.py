@@ -19,7 +19,7 @@ from dplint.pipeline.loops.roles import Role, evaluates, trains
 from dplint.pipeline.randomness.draws import SEED_CODE, given_generator, seeding_at, seedings_in
 from dplint.pipeline.randomness.generator_copies import GeneratorCopy
 from dplint.pipeline.randomness.repeated_seeds import RepeatedSeed
-from dplint.pipeline.workers.worker_pools import start_functions
+from dplint.pipeline.workers.worker_starts import start_functions
 from dplint.safety import data, holdings
 from dplint.safety.accounting import Verdict, account, members, quoted, require_none
 from dplint.safety.classes import require_plain_class

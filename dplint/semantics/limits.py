@@ -71,6 +71,10 @@ PATH_LENGTH = 6
 """`node = node["next"]` in a loop would lengthen the path of keys for ever."""
 STEPS_TO_A_LOADER = 60
 """Asked of every object that can be indexed. A dataset meets its loader soon."""
+STREAM_PARTS = 200
+"""Generators that hand items on to each other may be entered by many chains of calls."""
+FRAMES_TO_A_DATASET = 120
+"""A helper is a few calls from its dataset. Further up lies the whole program."""
 NESTING = 4
 """An object that is put into a container in a loop would nest for ever."""
 WRAPPING = 4

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from dplint.checks.randomness.worker_seeds import restarts_workers
+import libcst as cst
+
+from dplint.checks.randomness.worker_seeds import is_cut_into_epochs, restarts_workers
 from dplint.libraries import workers as known
 from dplint.pipeline import hints
 from dplint.pipeline.data.datasets import Dataset
@@ -31,8 +32,8 @@ from dplint.pipeline.workers.worker_pools import (
     workers_of,
 )
 from dplint.pipeline.workers.worker_shares import worker_splits
+from dplint.pipeline.workers.worker_starts import start_code, takes_dataset
 from dplint.semantics.conditions import can_run, truth
-from dplint.semantics.patterns import word_pattern
 from dplint.semantics.tree import dotted, receiver, walk, words
 from dplint.semantics.values import Frame, Instance, Site
 
@@ -41,8 +42,7 @@ if TYPE_CHECKING:
 
 
 def may_seed_samples(analysis: Analysis) -> bool:
-    code = analysis.module.code
-    return bool(SEED_CODE.search(code)) and ("__getitem__" in code or "__iter__" in code)
+    return bool(SEED_CODE.search(analysis.module.code))
 
 
 def seeds_in_dataset(dataset: Dataset) -> Iterator[RepeatedSeed]:
@@ -53,9 +53,13 @@ def seeds_in_dataset(dataset: Dataset) -> Iterator[RepeatedSeed]:
     scopes = {frame.scope for frame in code}
     seedings = [each for each in seedings_in(code) if can_run(each.call)]
     yield from _seeds_at_first_sample(dataset, seedings, code)
-    for seeding in filter(_always_runs, seedings):
+    for seeding in (each for each in seedings if _always_runs(each, is_stream=dataset.is_stream)):
         varies = variation(seeding.seed, scopes)
-        draws = [] if Varies.OVER_TIME in varies else _draws_after(seeding, seedings, code)
+        # The workers of a stream differ only by their seeds, so the epoch does not part them.
+        is_fresh = Varies.OVER_TIME in varies and not (
+            dataset.is_stream and varies is Varies.OVER_TIME
+        )
+        draws = [] if is_fresh else _draws_after(seeding, seedings, code)
         if not draws:
             continue
         sites = seeding.call.stack()
@@ -92,7 +96,7 @@ def _is_behind_flag(call: Site) -> bool:
     tests = [guard.test for guard in scope.guards_of(call.node)]
     flags = (dotted(node) for test in tests for node in walk(test))
     is_once = any(f.startswith(f"{scope.self_name}.") and f in scope.bindings for f in flags)
-    return is_once and scope.may_mention(word_pattern("get_worker_info"))
+    return is_once and not scope.reads_by_word.keys().isdisjoint(known.WORKER_INFO.words)
 
 
 def _is_meant_to_vary(made: Site, draws: list[Site]) -> bool:
@@ -101,14 +105,21 @@ def _is_meant_to_vary(made: Site, draws: list[Site]) -> bool:
     return is_entry and any(each.name not in known.SHUFFLES for each in draws)
 
 
-def _always_runs(seeding: Seeding) -> bool:
+def _always_runs(seeding: Seeding, *, is_stream: bool) -> bool:
     """A seed behind a test, such as one for evaluation, is set on purpose."""
     stack = seeding.call.stack()
-    return all(
-        truth(site.at(test)) is outcome and not hints.EVALUATION.search(words(test))
-        for site in stack
-        for test, outcome in site.scope.guards_of(site.node)
-    ) and not any(re.search("cache", " ".join(site.scope.decorators)) for site in stack)
+    for site in stack:
+        for test, outcome in site.scope.guards_of(site.node):
+            is_taken = truth(site.at(test)) is outcome or (is_stream and _tests_seed(test, seeding))
+            if not is_taken or hints.EVALUATION.search(words(test)):
+                return False
+    return not any("cache" in name for site in stack for name in site.scope.decorators)
+
+
+def _tests_seed(test: cst.CSTNode, seeding: Seeding) -> bool:
+    """`if self.seed is not None`. Whoever gives a stream a seed wants no copies of it."""
+    tested = dotted(test.left) if isinstance(test, cst.Comparison) else ""
+    return bool(tested and seeding.seed and tested in map(dotted, walk(seeding.seed.node)))
 
 
 def _draws_after(seeding: Seeding, all_seedings: list[Seeding], code: list[Frame]) -> list[Site]:
@@ -140,10 +151,17 @@ def _stream_repeat(dataset: Dataset, varies: Varies, draws: list[Site]) -> Repea
     if any(usage_of(each).role is Role.EVALUATION for each in readers.loaders):
         return None
     if Varies.BY_WORKER in varies:
+        if stream.is_endless:
+            return Repeat.EPOCHS if any(map(is_cut_into_epochs, readers.loaders)) else None
         usages = map(usage_of, readers.loaders)
-        is_repeated = any(any(repeated_passes(each)) for each in usages)
-        return Repeat.EPOCHS if is_repeated and not stream.is_endless else None
-    is_split = stream.is_delegated or any(worker_splits(stream.code)) or readers.wrappers
+        return Repeat.EPOCHS if any(any(repeated_passes(each)) for each in usages) else None
+    is_split = stream.reads_stream or any(worker_splits(stream.code)) or readers.wrappers
     if is_split or (stream.sources and not stream.is_endless):
+        return None
+    if any(map(takes_dataset, start_code(readers, dataset.analysis))):
+        return None
+    scopes = {frame.scope for frame in stream.code}
+    others = (variation(each.seed, scopes) for each in seedings_in(stream.code))
+    if any(each & (Varies.BY_WORKER | Varies.BY_CHANCE) for each in others):
         return None
     return Repeat.WORKERS if workers_of(readers, dataset.made.analysis, 2) else None

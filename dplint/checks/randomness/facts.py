@@ -29,13 +29,12 @@ class RandomnessFacts(FileFacts):
     def library_generator_copies(self) -> Iterator[library_generators.LibraryCopy]:
         """The same for the generators inside a library's transforms."""
         found = [*map(library_generators.monai_copy, self._loaders_if("monai"))]
-        if self._analysis.mentioning("imgaug"):
-            found += map(library_generators.imgaug_copy, self.loaders)
+        found += map(library_generators.imgaug_copy, self._loaders_if("imgaug"))
         return once_each(filter(None, found), lambda each: each.loader)
 
     def stale_seeds(self) -> Iterator[repeated_seeds.RepeatedSeed]:
         """The seeds that stay the same from worker to worker, or as time goes on."""
-        at_start = map(worker_seeds.seeds_at_worker_start, self._loaders_if("worker_init_fn"))
+        at_start = map(worker_seeds.seeds_at_worker_start, self.loaders)
         datasets = self.datasets if dataset_seeds.may_seed_samples(self._analysis) else []
         found = [
             *filter(None, at_start),
@@ -47,4 +46,4 @@ class RandomnessFacts(FileFacts):
         )
 
     def _loaders_if(self, word: str) -> list[Loader]:
-        return self.loaders if word in self._analysis.module.source.text else []
+        return self.loaders if self._analysis.mentioning(word) else []

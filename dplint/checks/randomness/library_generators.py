@@ -9,8 +9,9 @@ from dplint.libraries import workers as known
 from dplint.pipeline.data.datasets import datasets_of
 from dplint.pipeline.data.loaders import Loader
 from dplint.pipeline.randomness.renewals import reseeds_transforms
-from dplint.pipeline.workers.worker_pools import UNSEEN, loader_workers, start_code
-from dplint.semantics.calls import function_values
+from dplint.pipeline.workers.worker_pools import UNSEEN, loader_workers
+from dplint.pipeline.workers.worker_starts import start_code, takes_dataset
+from dplint.semantics.calls import called_names, function_values
 from dplint.semantics.classes import library_bases
 from dplint.semantics.conditions import can_run
 from dplint.semantics.dependence import sources
@@ -43,12 +44,18 @@ def imgaug_copy(loader: Loader) -> LibraryCopy | None:
     if made is None:
         return None
     starts = start_code(UNSEEN._replace(loaders=[loader]), loader.analysis)
-    if any(frame.scope.may_mention(known.IMGAUG_SEEDING) for frame in (*code, *starts)):
+    if any(_seeds_augmenters(call) for frame in (*code, *starts) for call in frame.calls()):
         return None
     # A worker that takes its copy of the dataset does so to build or seed the augmenters anew.
-    if any("dataset" in frame.scope.reads_by_word for frame in starts):
+    if any(map(takes_dataset, starts)):
         return None
     return LibraryCopy("imgaug", loader.site, made)
+
+
+def _seeds_augmenters(call: Site) -> bool:
+    seeders = known.AUGMENTER_SEEDERS
+    is_global = call.name in seeders.words and seeders.has_any(called_names(call))
+    return is_global or call.name in known.AUGMENTER_RESEEDS
 
 
 def _inherited_augmenter(code: list[Frame]) -> Site | None:

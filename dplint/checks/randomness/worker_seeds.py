@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from typing import TYPE_CHECKING
 
 import libcst as cst
 
+from dplint.libraries import workers as known
+from dplint.pipeline import hints
 from dplint.pipeline.data.datasets import datasets_of
 from dplint.pipeline.data.loaders import Loader
 from dplint.pipeline.loops.passes import usage_of
@@ -23,27 +24,23 @@ from dplint.pipeline.randomness.draws import (
 from dplint.pipeline.randomness.repeated_seeds import Place, Repeat, RepeatedSeed
 from dplint.pipeline.randomness.seeds import Varies, uses_old_recipe, variation
 from dplint.pipeline.workers.streams import stream_of
+from dplint.pipeline.workers.worker_lives import persistence
 from dplint.pipeline.workers.worker_pools import (
     loader_workers,
-    start_functions,
+    program_frames,
 )
-from dplint.semantics import limits
-from dplint.semantics.calls import evident_callees
+from dplint.pipeline.workers.worker_starts import start_functions
+from dplint.semantics.calls import called_names, evident_callees, is_plainly_named, method_frame
+from dplint.semantics.classes import method
 from dplint.semantics.conditions import can_run, conditions_along
+from dplint.semantics.control import is_endless
 from dplint.semantics.dependence import sources
 from dplint.semantics.reach import reach
 from dplint.semantics.tree import receiver
-from dplint.semantics.values import Instance, Library, Site, may_coincide
+from dplint.semantics.values import Frame, Instance, Library, Site, may_coincide
 
 if TYPE_CHECKING:
     from dplint.semantics.analysis import Analysis
-
-_DRAWS_IN_TEXT = {
-    "random": re.compile(r"(?<![.\w])random\.(?!seed)\w+\("),
-    "numpy": re.compile(r"\b(np|numpy)\.random\.(?!seed|get_state|default_rng|RandomState)\w+\("),
-    "torch": re.compile(r"torch\.rand|\bRandom[A-Z]\w+\(|ColorJitter|Augment\w*\("),
-}
-_APPLIES_TRANSFORM = re.compile(r"(?i)transform|augment|pipeline|process")
 
 
 def seeds_at_worker_start(loader: Loader) -> RepeatedSeed | None:
@@ -103,20 +100,26 @@ def _is_stored(call: Site) -> bool:
 
 
 def restarts_workers(loader: Loader) -> bool:
-    if any(each.site != loader.site for each in loader.switches("persistent_workers")):
+    if persistence(loader):
         return False
-    if isinstance(loader.made, Instance) and re.search(
-        r"(?i)infinite|multiepoch|repeat", loader.site.name
-    ):
-        return False
-    samplers = (
-        site.name
-        for name in ("sampler", "batch_sampler")
-        for site in sources(loader.sites(name), into_calls=False)
+    given = [site for name in ("sampler", "batch_sampler") for site in loader.sites(name)]
+    is_one_pass = any(map(_never_ends, sources(given, into_calls=False))) or any(
+        each.is_stream and stream_of(each).is_endless for each in datasets_of(loader)
     )
-    if any(re.search(r"(?i)infinite|endless|iteration", name) for name in samplers):
-        return False
-    return not any(each.is_stream and stream_of(each).is_endless for each in datasets_of(loader))
+    return not is_one_pass or is_cut_into_epochs(loader)
+
+
+def _never_ends(sampler: Site) -> bool:
+    made = sampler.evident_values() if isinstance(sampler.node, cst.Call) else ()
+    passes = (method_frame(each, "__iter__") for each in made if isinstance(each, Instance))
+    loops = (loop for frame in reach(filter(None, passes)) for loop in frame.scope.all(cst.While))
+    return any(map(is_endless, loops)) or bool(hints.ENDLESS.search(sampler.name))
+
+
+def is_cut_into_epochs(loader: Loader) -> bool:
+    """A loop takes some batches again and again, each time from new workers."""
+    starts = (each.start for each in repeated_passes(usage_of(loader)))
+    return not persistence(loader) and any(each.name in ("islice", "zip") for each in starts)
 
 
 def _draw_under(loader: Loader, seeding: Seeding) -> tuple[Site | None, bool]:
@@ -136,18 +139,26 @@ def _draw_under(loader: Loader, seeding: Seeding) -> tuple[Site | None, bool]:
         not isinstance(d.made, Instance) and not d.made.name for d in datasets
     )
     is_hidden = is_hidden or any(
-        _APPLIES_TRANSFORM.search(c.name) and not evident_callees(c) for c in calls
+        hints.TRANSFORM_CALL.search(c.name) and not evident_callees(c) for c in calls
     )
     if "torch" in seeding.packages:
-        for site in sources(loader.sites("dataset")):
-            if isinstance(site.node, cst.Call) and _DRAWS_IN_TEXT["torch"].match(f"{site.name}("):
-                return site, True
-    return None, is_hidden and _project_draws(loader.analysis, seeding.packages)
+        for site in filter(_is_torch_augmentation, sources(loader.sites("dataset"))):
+            return site, True
+    return None, is_hidden and _program_draws(loader.analysis, seeding.packages)
 
 
-def _project_draws(analysis: Analysis, packages: tuple[str, ...]) -> bool:
-    """Whether a file with a dataset or a transform draws from one of the packages."""
-    project = analysis.project
-    paths = {*analysis.mentioning("__getitem__"), *analysis.mentioning("__call__")}
-    codes = (project.module(path).code for path in sorted(paths)[: limits.FILES])
-    return any(_DRAWS_IN_TEXT[each].search(code) for code in codes for each in packages)
+def _is_torch_augmentation(site: Site) -> bool:
+    is_named = isinstance(site.node, cst.Call) and is_plainly_named(site)
+    return is_named and any(map(known.TORCH_AUGMENTATIONS.match, called_names(site)))
+
+
+def _program_draws(analysis: Analysis, packages: tuple[str, ...]) -> bool:
+    """Whether any dataset or transform of the program draws from one of the packages."""
+    frames = filter(_may_run_for_samples, program_frames(analysis, *sorted(known.DRAWS)))
+    return any(global_package(call) in packages for call in draws_in(frames))
+
+
+def _may_run_for_samples(frame: Frame) -> bool:
+    made = frame.receiver
+    entries = ("__getitem__", "__iter__", "__call__")
+    return isinstance(made, Instance) and any(method(made, name) for name in entries)

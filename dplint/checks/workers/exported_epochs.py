@@ -10,14 +10,15 @@ import libcst as cst
 
 from dplint.checks.workers.state_changes import change_by_method
 from dplint.checks.workers.worker_state import Barrier, UnseenChange
-from dplint.pipeline.data.datasets import Dataset
-from dplint.pipeline.workers.worker_pools import readers_of
+from dplint.pipeline import hints
+from dplint.pipeline.data.datasets import Dataset, has_dataset_base
+from dplint.pipeline.workers.worker_pools import program_frames, readers_of
 from dplint.semantics.callers import constructions
 from dplint.semantics.calls import method_frame
-from dplint.semantics.patterns import word_pattern
-from dplint.semantics.searches import classes_matching, matching
+from dplint.semantics.searches import classes_matching
 from dplint.semantics.tree import last_name, receiver
-from dplint.semantics.values import Instance
+from dplint.semantics.values import Class, Instance
+from dplint.semantics.variables import module_member
 
 if TYPE_CHECKING:
     from dplint.semantics.analysis import Analysis
@@ -28,9 +29,10 @@ _SET_EPOCH = re.compile(r"def set_epoch\b")
 def epochs_left_to_callers(analysis: Analysis) -> Iterator[UnseenChange]:
     """A library's dataset whose `set_epoch` is for users to call, with a loader of their own."""
     for scope in classes_matching(analysis.module.scope, _SET_EPOCH):
-        if not scope.name.endswith("Dataset") or not _is_exported(analysis, scope.name):
-            continue
         made = Instance(analysis.class_of(scope))
+        is_dataset = has_dataset_base(made.cls) or hints.DATASET_OBJECT.search(scope.name)
+        if not is_dataset or not _is_exported(made.cls):
+            continue
         setter = method_frame(made, "set_epoch")
         if setter is None or setter.scope.parent is not scope or _sets_epochs(analysis):
             continue
@@ -40,14 +42,16 @@ def epochs_left_to_callers(analysis: Analysis) -> Iterator[UnseenChange]:
             yield UnseenChange(Barrier.CALLERS_LOADER, change.site, change)
 
 
-def _is_exported(analysis: Analysis, name: str) -> bool:
-    return any(path.name == "__init__.py" for path in analysis.mentioning(name))
+def _is_exported(cls: Class) -> bool:
+    analysis, name = cls.analysis, cls.scope.name
+    paths = analysis.users_mentioning(name, cls.scope.module)
+    packages = (path for path in paths if path.name == "__init__.py")
+    return any(cls in module_member(analysis.root_frame, path, name) for path in packages)
 
 
 def _sets_epochs(analysis: Analysis) -> bool:
     """Whether the project has an epoch loop of its own, other than a setter that passes it on."""
-    modules = map(analysis.project.module, analysis.mentioning("set_epoch"))
-    scopes = (s for each in modules for s in matching(each.scope, word_pattern("set_epoch")))
+    scopes = (frame.scope for frame in program_frames(analysis, "set_epoch", strays=True))
     return any(
         last_name(call) == "set_epoch" and receiver(call) and scope.loops_around(call)
         for scope in scopes

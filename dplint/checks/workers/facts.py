@@ -43,10 +43,8 @@ class WorkerFacts(FileFacts):
 
     def copied_streams(self) -> Iterator[stream_copies.CopiedStream]:
         """The file's stream classes that every worker or every rank reads in full."""
-        found = filter(None, map(stream_copies.copied_stream, self._streams()))
-        return once_each(
-            found, lambda each: each.declared, lambda each: each.workers and each.workers.certain
-        )
+        found = stream_copies.copied_streams(self._streams(), self._analysis)
+        return once_each(found, lambda each: each.declared, lambda each: each.certain)
 
     def copied_pipes(self) -> Iterator[pipe_copies.CopiedPipe]:
         """The library pipelines with no stage that splits them, under the file's loaders."""

@@ -18,7 +18,7 @@ from dplint.semantics import limits
 from dplint.semantics.arguments import argument_sites, argument_values, arguments_of
 from dplint.semantics.callers import call_stacks
 from dplint.semantics.calls import called_names, setup_frames
-from dplint.semantics.classes import class_mentions
+from dplint.semantics.classes import method
 from dplint.semantics.conditions import can_run, conditions_at
 from dplint.semantics.patterns import word_pattern
 from dplint.semantics.scopes import Scope
@@ -27,7 +27,6 @@ from dplint.semantics.values import Constant, Function, Instance, Opaque, Site, 
 _SENT = ("collate_fn", "worker_init_fn", "dataset")
 _CHOOSES_METHOD = word_pattern("set_start_method", "spawn")
 _ALWAYS_SO = re.compile("__name__|start_method")
-_OWN_PICKLING = word_pattern("__getstate__", "__reduce__", "__reduce_ex__")
 _REQUIRED_PYTHON = re.compile(rb"(?m)^requires-python\s*=\s*[\"'](?:>=|~=|==)\s*(\d+)\.(\d+)")
 
 
@@ -62,9 +61,9 @@ def unsendables(loader: Loader) -> Iterator[Unsendable]:
             found += [(*each, given) for each in _unpicklable(given)][:1]
     if start := _unguarded_start(loader):
         found.append(("", start, None))
-    method = _start_method(loader) if found else None
-    if method and method.name != "fork":
-        yield from (Unsendable(*each, method, workers.certain) for each in found)
+    chosen = _start_method(loader) if found else None
+    if chosen and chosen.name != "fork":
+        yield from (Unsendable(*each, chosen, workers.certain) for each in found)
 
 
 def _unpicklable(given: Site) -> Iterator[tuple[str, Site]]:
@@ -97,7 +96,7 @@ def _held_by(value: Value) -> Iterator[Value]:
         yield from passed_values(value.arguments)
     elif isinstance(value, Opaque) and _keeps_arguments(value.name):
         yield from passed_values(arguments_of(value.site))
-    elif isinstance(value, Instance) and not class_mentions(value.cls, _OWN_PICKLING):
+    elif isinstance(value, Instance) and not any(method(value, n) for n in known.PICKLING_HOOKS):
         for frame in setup_frames(value):
             for variable, group in frame.scope.bindings.items():
                 stored = group[-1].value
@@ -118,13 +117,14 @@ def _keeps_arguments(name: str) -> bool:
 def _unguarded_start(loader: Loader) -> Site | None:
     """A pass that starts when the script is imported, as each new worker imports it."""
     module = loader.analysis.module
-    if "__name__" in module.code or module.path.suffix != ".py":
+    if module.path.suffix != ".py":
         return None
     if loader.site.stack()[-1].scope is not module.scope:
         return None
     for start in usage_of(loader).starts:
         for stack in call_stacks(start):
-            if stack[-1].scope is module.scope:
+            tests = (test for site in stack for test, _ in conditions_at(site))
+            if stack[-1].scope is module.scope and not any("__name__" in each for each in tests):
                 return stack[-1]
     return None
 

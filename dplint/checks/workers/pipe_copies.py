@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from typing import NamedTuple
-
-import libcst as cst
 
 from dplint.libraries import workers as known
 from dplint.pipeline.data.datasets import datasets_of
 from dplint.pipeline.data.loaders import Loader
+from dplint.pipeline.workers.stream_origins import unsplit_pipe
 from dplint.pipeline.workers.streams import frames_run_by
 from dplint.pipeline.workers.worker_pools import (
     Workers,
@@ -17,7 +15,6 @@ from dplint.pipeline.workers.worker_pools import (
 )
 from dplint.pipeline.workers.worker_shares import worker_splits
 from dplint.semantics.analysis import Analysis
-from dplint.semantics.calls import called_names
 from dplint.semantics.dependence import sources
 from dplint.semantics.values import Instance, Site
 
@@ -29,22 +26,16 @@ class CopiedPipe(NamedTuple):
 
 
 def may_use_pipes(analysis: Analysis) -> bool:
-    return any(map(analysis.mentioning, known.UNSPLIT_PIPES.words))
+    return analysis.mentions_any([*known.UNSPLIT_PIPES.words, known.WORKER_SPLITTER])
 
 
 def copied_pipe(loader: Loader) -> CopiedPipe | None:
     """A torchdata or WebDataset pipeline with no stage that splits it."""
-    workers, given = loader_workers(loader, 2), loader.sites("dataset")
-    stages = list(sources(given)) if workers and not loader.sites("worker_init_fn") else []
-    starts = [s for s in stages if known.UNSPLIT_PIPES.has_any(called_names(s))]
-    if not workers or not starts:
+    workers, stages = loader_workers(loader, 2), sources(loader.sites("dataset"))
+    if not workers or loader.sites("worker_init_fn") or not stages.complete:
         return None
-    named = (each for each in stages if isinstance(each.node, cst.Name | cst.Attribute))
-    if any(re.search(r"(?i)sharding|split_by|worker", each.name) for each in named):
-        return None
+    start = unsplit_pipe(list(stages))
     own = (frames_run_by(each) for each in datasets_of(loader) if isinstance(each.made, Instance))
-    return (
-        None
-        if any(any(worker_splits(code)) for code in own)
-        else CopiedPipe(loader.site, starts[0], workers)
-    )
+    if not start or any(any(worker_splits(code)) for code in own):
+        return None
+    return CopiedPipe(loader.site, start, workers)

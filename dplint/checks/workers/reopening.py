@@ -10,7 +10,8 @@ from dplint.checks.workers.handles import Held
 from dplint.libraries import samples as known
 from dplint.pipeline.data.datasets import Dataset
 from dplint.pipeline.data.storage import Store, binding_of
-from dplint.pipeline.workers.worker_pools import readers_of, start_code
+from dplint.pipeline.workers.worker_pools import readers_of
+from dplint.pipeline.workers.worker_starts import start_code
 from dplint.semantics.classes import class_mentions
 from dplint.semantics.control import Guard
 from dplint.semantics.patterns import store_pattern, word_pattern

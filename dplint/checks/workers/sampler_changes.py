@@ -10,12 +10,15 @@ import libcst as cst
 
 from dplint.checks.workers.state_changes import change_by
 from dplint.checks.workers.worker_state import Barrier, UnseenChange
+from dplint.pipeline import hints
 from dplint.pipeline.data.datasets import Dataset, has_dataset_base
 from dplint.pipeline.data.library import flattened
 from dplint.pipeline.data.storage import own_accesses
 from dplint.pipeline.workers.worker_pools import readers_of, workers_of
+from dplint.semantics.backward import Step, trace_back
 from dplint.semantics.calls import method_frame, own_frames
 from dplint.semantics.classes import library_bases
+from dplint.semantics.rows import Slot
 from dplint.semantics.searches import classes_matching
 from dplint.semantics.tree import code, last_name, walk
 from dplint.semantics.values import Class, Frame, Instance, Site
@@ -29,9 +32,9 @@ _SAMPLER_CODE = re.compile(r"def __iter__")
 def changes_by_samplers(analysis: Analysis) -> Iterator[UnseenChange]:
     """A loader starts its workers before it takes the first index from its sampler."""
     for scope in classes_matching(analysis.module.scope, _SAMPLER_CODE):
-        if "sampler" not in scope.name.lower():
-            continue
         cls = analysis.class_of(scope)
+        if not any(map(hints.SAMPLER_CLASS.search, [*library_bases(cls), scope.name])):
+            continue
         frame = method_frame(Instance(cls), "__iter__")
         if frame is None or has_dataset_base(cls) or not _starts_late(frame, cls):
             continue
@@ -49,7 +52,11 @@ def changes_by_samplers(analysis: Analysis) -> Iterator[UnseenChange]:
 
 def _starts_late(frame: Frame, cls: Class) -> bool:
     """Only the `__iter__` of a batch sampler is called at once, and a generator waits even so."""
-    is_batched = "batch" in " ".join([cls.scope.name, *library_bases(cls)]).lower()
+    items = trace_back(Step(each, (Slot.ITEM,)) for each in frame.returned())
+    lists = (each for each in items if isinstance(each.site.node, cst.List | cst.ListComp))
+    is_batched = any(not each.path for each in lists) or any(
+        map(hints.BATCH.search, [*library_bases(cls), cls.scope.name])
+    )
     return bool(frame.scope.all(cst.Yield)) or not is_batched
 
 

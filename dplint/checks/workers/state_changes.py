@@ -2,24 +2,21 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import libcst as cst
 
 from dplint.libraries import samples as known
+from dplint.pipeline import hints
 from dplint.pipeline.data.datasets import Dataset, has_dataset_base
 from dplint.pipeline.data.storage import Change, change_through, own_accesses, own_changes
-from dplint.semantics import limits
+from dplint.pipeline.workers.worker_pools import program_frames
 from dplint.semantics.attributes import stores
 from dplint.semantics.calls import called_names, method_frame, own_frames, setup_frames
 from dplint.semantics.classes import method
 from dplint.semantics.dependence import sources
-from dplint.semantics.searches import classes_matching
 from dplint.semantics.tree import words
 from dplint.semantics.values import Frame, Instance, Site
-
-_SHARED = re.compile(r"(?i)share[d_]|_share|manager|memmap|mmap|shm")
 
 
 def is_shared(made: Instance, name: str) -> bool:
@@ -29,7 +26,7 @@ def is_shared(made: Instance, name: str) -> bool:
     origins = sources(filter(None, (each.value for each in stores(made, name))))
     shares = (c for frame in setup_frames(made) for c in frame.calls() if "share_memory" in c.name)
     return any(name in words(call.node).split() for call in shares) or any(
-        _SHARED.search(site.name)
+        hints.SHARED_MEMORY.search(site.name)
         or (isinstance(site.node, cst.Call) and known.SHARED_STORAGE.has_any(called_names(site)))
         for site in origins
     )
@@ -77,10 +74,9 @@ def _change_of_part(access: Site) -> Change | None:
     return None
 
 
-def _same_named(access: Site) -> list[Dataset]:
-    """The project's datasets with such a method, for an object whose class is not known."""
-    analysis, definition = access.analysis, re.compile(rf"def {access.name}\b")
-    paths = analysis.mentioning(access.name)
-    modules = (analysis.project.module(path).scope for path in paths)
-    classes = (analysis.class_of(s) for each in modules for s in classes_matching(each, definition))
-    return [Dataset(Instance(cls)) for cls in classes if has_dataset_base(cls)][: limits.DATASETS]
+def _same_named(access: Site) -> Iterator[Dataset]:
+    """The program's datasets with such a method, for an object whose class is not known."""
+    for frame in program_frames(access.analysis, access.name, strays=True):
+        made = frame.receiver
+        if frame.scope.name == access.name and isinstance(made, Instance):
+            yield from [Dataset(made)] * has_dataset_base(made.cls)

@@ -2,40 +2,53 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import libcst as cst
 
 from dplint.libraries import workers as known
 from dplint.pipeline import hints
-from dplint.pipeline.data.datasets import Dataset
+from dplint.pipeline.data.datasets import Dataset, objects_of
 from dplint.pipeline.data.loaders import Loader
 from dplint.pipeline.data.ranks import depends_on_rank
+from dplint.pipeline.facts import once_each
 from dplint.pipeline.jobs.jobs import parallel_sign
 from dplint.pipeline.loops.passes import usage_of
 from dplint.pipeline.loops.roles import Role
 from dplint.pipeline.randomness.draws import draws_in
+from dplint.pipeline.workers.stream_origins import Origin, has_splitting_stream
 from dplint.pipeline.workers.streams import Stream, frames_run_by, is_torch_stream, stream_of
 from dplint.pipeline.workers.worker_pools import (
     Readers,
     Workers,
     is_sharding_wrapper,
     readers_of,
-    start_code,
     workers_of,
 )
-from dplint.pipeline.workers.worker_shares import worker_splits
+from dplint.pipeline.workers.worker_shares import deals_out, worker_splits
+from dplint.pipeline.workers.worker_starts import (
+    depends_on_worker,
+    methods_run_at_start,
+    start_code,
+)
+from dplint.semantics.analysis import Analysis
 from dplint.semantics.arguments import passed_sites
-from dplint.semantics.calls import is_plainly_named
-from dplint.semantics.classes import body_frame, class_mentions
+from dplint.semantics.calls import evident_callees, is_plainly_named
+from dplint.semantics.classes import (
+    body_frame,
+    lineage,
+    methods_matching,
+    subclasses,
+)
+from dplint.semantics.conditions import conditions_along, conditions_at
 from dplint.semantics.dependence import sources
+from dplint.semantics.reach import reach
 from dplint.semantics.tree import words
-from dplint.semantics.values import Frame, Instance, Site
+from dplint.semantics.values import Class, Frame, Instance, Site, may_coincide
 
-_NOT_SPLITTING = re.compile(r"(?i)seed|rng|ra?nd|generator|worker_info|^(int|print|hasattr)$")
-_SHARE = re.compile(r"(?i)rank|world_?size|replicas|process_index|num_processes|by_node")
+_ORDERING = known.SHUFFLES | known.PICKS
 
 
 class CopiedStream(NamedTuple):
@@ -47,66 +60,140 @@ class CopiedStream(NamedTuple):
     workers: Workers | None
     parallel: Site | None = None
     splits_by_worker: bool = False
+    """With `workers`, it does so on another branch only."""
+
+    @property
+    def certain(self) -> bool:
+        return bool(self.workers and self.workers.certain)
 
 
-def copied_stream(dataset: Dataset) -> CopiedStream | None:
+def copied_streams(datasets: list[Dataset], analysis: Analysis) -> Iterator[CopiedStream]:
+    """One for each cause: a base class and its heirs that read the same source are one."""
+    for found in _surest(datasets):
+        cls, source = _class_of(found), found.stream.sources[0].node
+        bases = _surest(each for base in lineage(cls)[1:] for each in objects_of(base))
+        if any(
+            each.stream.sources[0].node is source and each.certain >= found.certain
+            for each in bases
+        ):
+            continue
+        if found.stream.dataset.made.site is None:
+            heirs = _surest(each for heir in subclasses(cls) for each in objects_of(heir))
+            same = [each for each in heirs if each.stream.sources[0].node is source]
+            if any(each.certain for each in same) or (_is_abstract(found) and not same):
+                continue
+        # An heir's own file may not show that it has to do with datasets.
+        here = (each for each in lineage(cls) if each.scope.module is analysis.module)
+        yield found._replace(declared=_declaration(next(here, cls)))
+
+
+def _surest(datasets: Iterable[Dataset]) -> Iterator[CopiedStream]:
+    found = filter(None, map(_copied_stream, datasets))
+    return once_each(found, lambda each: each.declared, lambda each: each.certain)
+
+
+def _class_of(found: CopiedStream) -> Class:
+    made = found.stream.dataset.made
+    assert isinstance(made, Instance)
+    return made.cls
+
+
+def _declaration(cls: Class) -> Site:
+    return body_frame(cls).at(cst.ensure_type(cls.scope.node, cst.ClassDef).name)
+
+
+def _is_abstract(found: CopiedStream) -> bool:
+    """It leaves a step to its heirs, which have been judged for themselves."""
+    scopes = (frame.scope for frame in found.stream.code)
+    return bool(subclasses(_class_of(found))) and any(
+        "abstractmethod" in each.decorators or "NotImplementedError" in each.reads
+        for each in scopes
+    )
+
+
+def _copied_stream(dataset: Dataset) -> CopiedStream | None:
     made = dataset.made
     if not isinstance(made, Instance) or not is_torch_stream(dataset):
         return None
-    stream = stream_of(dataset)
-    if stream.is_delegated or not stream.sources or known.PIPE_BASES.has_any(dataset.bases):
+    stream, analysis = stream_of(dataset), made.analysis
+    is_stage = known.PIPE_BASES.has_any(dataset.bases) or dataset.splits_itself
+    if Origin.STREAM in stream.origins or not stream.sources or is_stage:
         return None
-    if stream.is_endless and any(draws_in(stream.code)):
+    if stream.is_endless and _draws_its_order(stream):
         return None
     readers = readers_of(dataset)
     if any(map(is_sharding_wrapper, readers.handovers)) or (
         readers.handovers and not readers.loaders
     ):
         return None
-    code = [*stream.code, *(f for each in readers.wrappers for f in frames_run_by(each))]
-    starts = start_code(readers, made.analysis)
-    is_split = any(worker_splits(code)) or _deals_out(starts)
-    declared = body_frame(made.cls).at(cst.ensure_type(made.cls.scope.node, cst.ClassDef).name)
-    if not is_split and (workers := workers_of(readers, made.analysis, 2)):
-        if not stream.wraps_unknown:
-            return CopiedStream(stream, declared, readers, workers)
-        doubtful = workers._replace(certain=False)
-        return CopiedStream(stream, declared, readers, doubtful) if workers.site else None
+    is_doubtful = Origin.ANY_DATASET in stream.origins
+    if is_doubtful and has_splitting_stream(analysis.root_frame):
+        return None
+    starts = start_code(readers, analysis)
+    around = [f for each in readers.wrappers for f in frames_run_by(each)]
+    around += methods_run_at_start(dataset, starts)
+    is_split = (
+        Origin.SPLIT_BY_WORKER in stream.origins or any(worker_splits(around)) or deals_out(starts)
+    )
+    splits, declared = list(worker_splits(stream.code)), _declaration(made.cls)
+    whole = [] if is_split else [each for each in stream.sources if not _is_split(each, splits)]
+    if whole and (workers := workers_of(readers, analysis, 2)):
+        if is_doubtful and not workers.site:
+            return None
+        workers = workers._replace(certain=workers.certain and not is_doubtful and not splits)
+        stream = replace(stream, sources=whole)
+        return CopiedStream(stream, declared, readers, workers, None, bool(splits))
     for loader in readers.loaders:
         if (parallel := parallel_reader(loader)) and not knows_rank(stream, readers, starts):
-            return CopiedStream(stream, declared, readers, None, parallel, is_split)
+            return CopiedStream(stream, declared, readers, None, parallel, is_split or bool(splits))
     return None
 
 
-def _deals_out(starts: list[Frame]) -> bool:
-    """A `worker_init_fn` that takes the worker's id to its copy of the dataset, and not to seed."""
-    for frame in starts:
-        scope = frame.scope
-        ids = {"id", "num_workers", *(each.name.value for each in scope.positional[-1:])}
-        if "dataset" in scope.reads_by_word and not ids.isdisjoint(scope.reads_by_word):
-            stored = [name for name in scope.bindings if "." in name]
-            called = [call.name for call in frame.calls() if not _NOT_SPLITTING.search(call.name)]
-            if called or not all(map(_NOT_SPLITTING.search, stored)):
-                return True
-    return False
+def _draws_its_order(stream: Stream) -> bool:
+    """A draw in a transform changes a sample, but not which one comes next."""
+    return any(
+        each.name in _ORDERING
+        or each.frame in stream.roots
+        or each.frame.receiver == stream.dataset.made
+        for each in draws_in(stream.code)
+    )
+
+
+def _is_split(source: Site, splits: list[Site]) -> bool:
+    """Not if each split lies on another branch than this source."""
+    if not splits:
+        return False
+    stack, when = source.stack(), conditions_along(source)
+    tests = [site.at(each.test) for site in stack for each in site.scope.guards_of(site.node)]
+    # `reach` enters a helper by one route only, which may be the other branch's.
+    calls = (c for site in stack for c in site.frame.calls())
+    beside = (f for c in calls if may_coincide(conditions_at(c), when) for f in evident_callees(c))
+    return (
+        any(may_coincide(conditions_along(each), when) for each in splits)
+        or depends_on_worker([source, *tests])
+        or any(may_coincide(conditions_along(each), when) for each in worker_splits(reach(beside)))
+    )
 
 
 def knows_rank(stream: Stream, readers: Readers, starts: Iterable[Frame] = ()) -> bool:
     datasets = [stream.dataset, *readers.wrappers]
-    classes = (each.made.cls for each in datasets if isinstance(each.made, Instance))
+    objects = (each.made for each in datasets if isinstance(each.made, Instance))
     code = [*stream.code, *starts]
+    methods = [f for each in objects for f in methods_matching(each, hints.RANK_SHARE)]
     given = [site for each in datasets for site in passed_sites(each.arguments)]
     given += (site for loader in readers.loaders for site in loader.sites("dataset"))
     return (
-        any(class_mentions(cls, _SHARE) for cls in classes)
-        or any(_SHARE.search(word) for frame in code for word in frame.scope.reads_by_word)
-        or any(c.name == "shard" or _is_wrapper(c) for frame in code for c in frame.calls())
+        any(hints.RANK_SHARE.search(words(n)) for f in (*code, *methods) for n in f.scope.body)
+        or any(_is_wrapper(call) for frame in code for call in frame.calls())
+        or any(each.name in known.RANK_SHARDERS for each in sources([*stream.sources, *given]))
         or depends_on_rank(given)
     )
 
 
 def _is_wrapper(call: Site) -> bool:
-    return is_plainly_named(call) and is_sharding_wrapper(call)
+    return call.name in known.RANK_SHARDERS or (
+        is_plainly_named(call) and is_sharding_wrapper(call)
+    )
 
 
 def parallel_reader(loader: Loader) -> Site | None:
@@ -117,9 +204,12 @@ def parallel_reader(loader: Loader) -> Site | None:
     if usage.lightning:
         return parallel
     loop = usage.training_loop
-    if usage.handovers or usage.role is Role.EVALUATION or loop is None:
+    idle = {call for call, preparer in usage.preparations.items() if preparer.looks_first}
+    if {*usage.handovers} - idle or usage.role is Role.EVALUATION or loop is None:
         return None
     tests = (loop.at(each.test) for each in loop.scope.all(cst.If))
-    takes_turns = any("%" in each.code() and _SHARE.search(words(each.node)) for each in tests)
+    takes_turns = any(
+        "%" in each.code() and hints.RANK_SHARE.search(words(each.node)) for each in tests
+    )
     slices = (s for start in usage.starts if start.name == "islice" for s in sources([start]))
     return None if takes_turns or any(hints.RANK.search(s.name) for s in slices) else parallel

@@ -11,6 +11,7 @@ import libcst as cst
 
 from dplint.checks.workers.state_changes import is_shared
 from dplint.libraries import samples as known
+from dplint.pipeline import hints
 from dplint.pipeline.data.datasets import Dataset
 from dplint.pipeline.data.loaders import Loader, Switch
 from dplint.pipeline.data.storage import (
@@ -33,8 +34,6 @@ from dplint.semantics.values import Collection, Constant, Frame, Instance, Site,
 from dplint.semantics.variables import parameter_sources
 
 _COPIED = known.PLAIN_CONTAINERS | known.IN_MEMORY
-_PATHS = re.compile(r"(?i)path|file|name|image|img|ids|keys")
-_LABEL = re.compile(r"(?i)label|target|cl(as)?s|^y$")
 
 
 class Need(enum.Enum):
@@ -162,7 +161,7 @@ def _is_index(key: Site, dataset: Dataset) -> bool:
         inner = subscript_key(node)
         is_path = (
             inner
-            and _PATHS.search(key.name)
+            and hints.PATHS.search(key.name)
             and key.scope.is_self(getattr(node.value, "value", node))
         )
         inputs = [key.at(inner)] if inner and is_path else []
@@ -186,8 +185,19 @@ def _labelled_record(key: Site) -> Site | None:
     step, node = record.scope.step_of(record.node), record.node
     names = words(step.targets[0].target).split() if isinstance(step, cst.Assign) else []
     inner = subscript_key(node) if isinstance(node, cst.Subscript) else None
-    is_labelled = len(names) == 2 and _PATHS.search(names[0]) and _LABEL.search(names[1])
+    reads = record.scope.reads.get(names[1], []) if len(names) == 2 else []
+    is_labelled = bool(reads) and all(_is_handed_on(record.at(each)) for each in reads)
     return record.at(inner) if inner and is_labelled else None
+
+
+def _is_handed_on(label: Site) -> bool:
+    """It goes into the sample by itself, and picks no part of anything."""
+    for parent, _ in label.scope.ancestors(label.node):
+        if isinstance(parent, cst.Subscript | cst.BinaryOperation):
+            return False
+        if isinstance(parent, cst.Call) and sum(not each.keyword for each in parent.args) > 1:
+            return False
+    return True
 
 
 def _fills_cache(change: Change, dataset: Dataset, made: Instance) -> bool:

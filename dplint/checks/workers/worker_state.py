@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import enum
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -11,6 +10,8 @@ import libcst as cst
 
 from dplint.checks.workers.state_changes import change_by, change_by_method
 from dplint.libraries import samples as known
+from dplint.libraries.workers import RELOAD_OPTION
+from dplint.pipeline import hints
 from dplint.pipeline.data.datasets import Dataset, datasets_of
 from dplint.pipeline.data.loaders import Loader
 from dplint.pipeline.data.storage import Change, own_accesses, own_changes
@@ -19,19 +20,15 @@ from dplint.pipeline.loops.passes import Usage, usage_of
 from dplint.pipeline.loops.repetition import repeated_passes
 from dplint.pipeline.loops.roles import Role
 from dplint.pipeline.workers.worker_lives import Persistence, fewest_workers, persistence
+from dplint.pipeline.workers.worker_pools import program_frames
+from dplint.pipeline.workers.worker_starts import any_start_code, takes_dataset
+from dplint.semantics.arguments import argument_sites
 from dplint.semantics.callers import call_stacks
 from dplint.semantics.calls import method_frame
-from dplint.semantics.conditions import can_run, conditions_along
+from dplint.semantics.conditions import can_run, conditions_along, truth
 from dplint.semantics.flow import Act
-from dplint.semantics.patterns import word_pattern
-from dplint.semantics.searches import matching
 from dplint.semantics.tree import code, dotted, last_name, walk, words
 from dplint.semantics.values import Instance, Site, may_coincide
-
-_RESTARTS = re.compile(r"(?i)reset|restart|shutdown|^_?iterator$")
-_CHANGES_DATASET = re.compile(
-    r"(?:ataset|_set|_data|_ds)\.(?:\w+ *[-+*]?=[^=]|(?:set|update|change|resample|shuffle)\w*\()"
-)
 
 
 class Barrier(enum.Enum):
@@ -51,20 +48,20 @@ class UnseenChange(NamedTuple):
     change: Change
     cause: Site | None = None
     certain: bool = False
+    is_harmless: bool = False
 
 
 def changes_behind(loader: Loader) -> Iterator[UnseenChange]:
     """The changes made to a loader's dataset while its workers run."""
-    kept = persistence(loader)
-    scopes = (site.scope for site in loader.site.stack())
-    if not kept and not any(each.may_mention(_CHANGES_DATASET) for each in scopes):
-        return
     workers = loader.switches("num_workers")
     if not workers:
         return
-    usage, datasets = usage_of(loader), datasets_of(loader)
+    kept, usage = persistence(loader), usage_of(loader)
+    if not kept and not any(isinstance(each.node, cst.For) for each in usage.consumers):
+        return
+    datasets = datasets_of(loader)
     touches = [site for act, site in usage.uses if act is Act.TOUCHED]
-    restarts = [each for each in touches if _RESTARTS.search(each.name)]
+    restarts = [each for each in touches if hints.RESTART.search(each.name)]
     accesses = [access for each in touches for access in members_through(each)]
     accesses += (touch for each in datasets for touch in touches_of(each))
     hooked = list(_in_epoch_hooks(loader)) if kept and usage.lightning else []
@@ -90,9 +87,17 @@ def changes_behind(loader: Loader) -> Iterator[UnseenChange]:
             continue
         if may_coincide(conditions_along(access), when) and (change := change_by(access, datasets)):
             found = True
-            yield UnseenChange(barrier, access, change, cause, certain and is_sure)
+            is_harmless = barrier is Barrier.MID_PASS and _is_occasional(access, usage)
+            yield UnseenChange(barrier, access, change, cause, certain and is_sure, is_harmless)
     if kept and not found and not restarts:
         yield from _epoch_set_elsewhere(usage, kept, is_looped=bool(loops))
+
+
+def _is_occasional(access: Site, usage: Usage) -> bool:
+    """A refresh every so many steps is merely put off until the next epoch."""
+    tests = (node for each in access.scope.guards_of(access.node) for node in walk(each.test))
+    operators = (getattr(node, "operator", None) for node in tests)
+    return any(isinstance(each, cst.Modulo) for each in operators) and bool(_epoch_loops(usage))
 
 
 def _epoch_loops(usage: Usage) -> list[Site]:
@@ -174,27 +179,26 @@ def _is_set_in_workers(change: Change, dataset: Dataset) -> bool:
     """By the samples' own code, or by a collate function that asks for the worker's copy."""
     if any(c.name == change.name for frame in dataset.sample_code for c in own_changes(frame)):
         return True
-    project = dataset.analysis.project
-    modules = map(project.module, dataset.analysis.mentioning("get_worker_info"))
-    scopes = (s for each in modules for s in matching(each.scope, word_pattern("get_worker_info")))
-    return any("set_epoch" in each.reads_by_word for each in scopes)
+    asking = filter(takes_dataset, any_start_code(dataset.analysis.root_frame))
+    return any(call.name == "set_epoch" for frame in asking for call in frame.calls())
 
 
 def _in_epoch_hooks(loader: Loader) -> Iterator[Site]:
     """Lightning's hooks reach the training data through the trainer."""
     analysis, names = loader.analysis, {site.name for site in loader.sites("dataset")}
-    hooks = word_pattern(*sorted(known.EPOCH_HOOKS))
-    paths = (p for hook in sorted(known.EPOCH_HOOKS) for p in analysis.mentioning(hook))
-    for module in map(analysis.project.module, dict.fromkeys(paths)):
-        for frame in analysis.frames_matching(hooks, module):
-            is_hook = frame.scope.name in known.EPOCH_HOOKS
-            for site in map(frame.at, frame.scope.all(cst.Attribute) if is_hook else ()):
-                owner = cst.ensure_type(site.node, cst.Attribute).value
-                if site.name == "dataset" and "train_dataloader" in words(owner):
-                    yield from members_through(site)
-                elif last_name(owner) in names and "datamodule" in words(owner):
-                    yield site
+    for frame in program_frames(analysis, *sorted(known.EPOCH_HOOKS), strays=True):
+        is_hook = frame.scope.name in known.EPOCH_HOOKS
+        for site in map(frame.at, frame.scope.all(cst.Attribute) if is_hook else ()):
+            owner = cst.ensure_type(site.node, cst.Attribute).value
+            if site.name == "dataset" and "train_dataloader" in words(owner):
+                yield from members_through(site)
+            elif last_name(owner) in names and "datamodule" in words(owner):
+                yield site
 
 
 def _reloads(loader: Loader) -> bool:
-    return bool(loader.analysis.mentioning("reload_dataloaders_every_n_epochs"))
+    """Whether Lightning may be told to build its loaders again."""
+    frames = program_frames(loader.analysis, RELOAD_OPTION, strays=True)
+    calls = (call for frame in frames for call in frame.calls())
+    given = (site for call in calls for site in argument_sites(call, RELOAD_OPTION))
+    return any(truth(site) is not False for site in given)

@@ -13,7 +13,7 @@ from dplint.pipeline.loops.passes import usage_of
 from dplint.pipeline.workers.worker_pools import readers_of
 from dplint.semantics.calls import method_frame
 from dplint.semantics.memo import shared
-from dplint.semantics.values import Instance, Site
+from dplint.semantics.values import Instance
 
 
 def framework_of(subjects: Iterable[Loader | Dataset]) -> Framework:
@@ -52,9 +52,9 @@ def _of_dataset(dataset: Dataset) -> set[Framework]:
     return found
 
 
-def _own_loaders(trainer: Site) -> Iterator[Loader]:
+def _own_loaders(trainer: Loader) -> Iterator[Loader]:
     """Those that a subclass of the Hugging Face Trainer builds in place of the Trainer's."""
-    for made in [trainer.frame.receiver] if trainer.name == "__init__" else trainer.values():
-        hook = method_frame(made, HF_LOADER_HOOK) if isinstance(made, Instance) else None
-        for call in hook.calls() if hook else ():
-            yield from filter(None, map(loader_of, call.values()))
+    made = trainer.made
+    hook = method_frame(made, HF_LOADER_HOOK) if isinstance(made, Instance) else None
+    for call in hook.calls() if hook else ():
+        yield from filter(None, map(loader_of, call.values()))

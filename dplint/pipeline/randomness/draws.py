@@ -16,7 +16,9 @@ from dplint.semantics.tree import receiver
 from dplint.semantics.values import Frame, Opaque, Site, Value
 
 DRAW_CODE = word_pattern(*sorted(known.DRAWS))
-SEED_CODE = re.compile(r"seed|default_rng|RandomState|Random\s*\(|set_determinism")
+SEED_CODE = re.compile(
+    "|".join(["seed|default_rng|RandomState|Random\\s*\\(", *known.SEEDS_ALL.words])
+)
 _SEEDERS = frozenset(known.SEEDS_ONE.words + known.SEEDS_ALL.words)
 
 

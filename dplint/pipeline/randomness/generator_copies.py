@@ -10,15 +10,17 @@ from typing import TYPE_CHECKING, NamedTuple
 import libcst as cst
 
 from dplint.libraries import workers as known
+from dplint.libraries.rows import TABLE
 from dplint.pipeline.data.datasets import Dataset, has_dataset_base
 from dplint.pipeline.randomness.draws import generator_kind, given_generator
 from dplint.pipeline.randomness.renewals import is_renewed
 from dplint.pipeline.workers.streams import stream_of
 from dplint.pipeline.workers.worker_code import WorkerCode, is_related, worker_code_with
-from dplint.pipeline.workers.worker_pools import Workers, start_code, workers_of
+from dplint.pipeline.workers.worker_pools import Workers, program_frames, workers_of
 from dplint.pipeline.workers.worker_shares import worker_splits
+from dplint.pipeline.workers.worker_starts import start_code
 from dplint.semantics import limits
-from dplint.semantics.arguments import argument_values
+from dplint.semantics.arguments import argument_values, given_to
 from dplint.semantics.attributes import stores
 from dplint.semantics.callers import callers
 from dplint.semantics.calls import is_plainly_named
@@ -26,7 +28,8 @@ from dplint.semantics.classes import family_of, methods_matching, subclasses
 from dplint.semantics.conditions import can_run, truth
 from dplint.semantics.flow import Act, Holder, Use, follow
 from dplint.semantics.patterns import attribute_pattern, followed_by, word_pattern
-from dplint.semantics.tree import assigned_by, last_name, receiver, words
+from dplint.semantics.scopes import Scope
+from dplint.semantics.tree import assigned_by, dotted, last_name, receiver, walk
 from dplint.semantics.values import Class, Frame, Instance, Site, library_name
 from dplint.semantics.variables import parameter_sources
 
@@ -37,7 +40,6 @@ _MAKES_GENERATOR = re.compile(
     r"_rng\b(?<=default_rng)|RandomState\b|Random\b(?<!\wRandom)|"
     + followed_by(r"\s*\(", "Generator")
 )
-_BUFFER = re.compile(r"buf\w*(\.pop\(|\[)")
 _ORDERING = known.SHUFFLES | known.PICKS
 
 
@@ -76,7 +78,7 @@ def _generators_made(frame: Frame) -> Iterator[tuple[Site, str]]:
 def _copy_of(made: Site, kind: str) -> GeneratorCopy | None:
     uses = _uses(_holders(made)) or _uses(_same_named(made))
     later = [use for use in uses if _is_draw(use) and not _is_while_made(use, made)]
-    users = list(dict.fromkeys(draw.stack()[-1].frame for draw in later))[: limits.DATASETS]
+    users = list(dict.fromkeys(draw.stack()[-1].frame for draw in later))
     names = {*map(_holder_name, uses), _holder_name(made)} - {""}
     owners = [each.receiver.cls for each in users if isinstance(each.receiver, Instance)]
     for code in worker_code_with(users):
@@ -165,12 +167,10 @@ def _same_named(made: Site) -> Iterator[Site]:
     elif isinstance(target, cst.Attribute) and isinstance(owner, Instance):
         # One half of a dataset, whose other half reads an attribute that it never sets.
         is_half = has_dataset_base(owner.cls) and not Dataset(owner).entries
-        for path in analysis.mentioning(name)[: limits.FILES] if is_half else ():
-            module = analysis.project.module(path)
-            for frame in analysis.frames_matching(attribute_pattern(name), module):
-                if isinstance(frame.receiver, Instance) and not stores(frame.receiver, name):
-                    variable = f"{frame.scope.self_name}.{name}"
-                    yield from map(frame.at, frame.scope.reads.get(variable, ()))
+        for frame in program_frames(analysis, name, strays=True) if is_half else ():
+            if isinstance(frame.receiver, Instance) and not stores(frame.receiver, name):
+                variable = f"{frame.scope.self_name}.{name}"
+                yield from map(frame.at, frame.scope.reads.get(variable, ()))
 
 
 def _holder_name(site: Site) -> str:
@@ -211,12 +211,11 @@ def _runs_in(use: Site, code: WorkerCode) -> bool:
 
 def _is_optional(reseed: Site, code: WorkerCode) -> bool:
     """Whether it is behind a test for a seed that the caller may leave out."""
-    guards = [g for g in reseed.scope.guards_of(reseed.node) if "seed" in words(g.test).lower()]
-    if not guards or any(re.search("worker|info|pid", words(each.test)) for each in guards):
-        return False
-    frames = [frame for frame in code.frames if frame.scope is reseed.scope]
-    given = {each.name.value for each in reseed.scope.all(cst.Param)}
-    guards = [each for each in guards if given & set(words(each.test).split()) - {"self"}]
+    scope = reseed.scope
+    passed = {dotted(node) for each in given_to(reseed) for node in walk(each.node)}
+    seeds = passed & {each.name.value for each in scope.all(cst.Param)} - {scope.self_name}
+    guards = [g for g in scope.guards_of(reseed.node) if seeds & set(map(dotted, walk(g.test)))]
+    frames = [frame for frame in code.frames if frame.scope is scope]
     return any(truth(f.at(test)) is not outcome for f in frames for test, outcome in guards)
 
 
@@ -228,6 +227,13 @@ def _is_shared_on_purpose(draws: list[Site], code: WorkerCode) -> bool:
     stream = stream_of(dataset)
     if all(each.name in known.SHUFFLES for each in draws) and not stream.is_endless:
         return True
-    is_part = stream.is_delegated or stream.wraps_unknown or known.PIPE_BASES.has_any(dataset.bases)
-    orders = all(each.name in _ORDERING or each.scope.may_mention(_BUFFER) for each in draws)
+    is_part = stream.reads_stream or known.PIPE_BASES.has_any(dataset.bases)
+    orders = all(each.name in _ORDERING or _has_buffer(each.scope) for each in draws)
     return orders and (is_part or any(worker_splits(stream.code)))
+
+
+def _has_buffer(scope: Scope) -> bool:
+    """A generator function that holds items back in a list, as one does to shuffle a stream."""
+    changes = (each for group in scope.changes.values() for each in group)
+    adds = (TABLE.adds(last_name(each)) for each in changes if isinstance(each, cst.Call))
+    return bool(scope.all(cst.Yield)) and any(adds)

@@ -6,12 +6,12 @@ it is recognised by the names of attributes and methods.
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 
 import libcst as cst
 
 from dplint.libraries import workers as known
+from dplint.pipeline import hints
 from dplint.pipeline.data.loaders import Loader
 from dplint.pipeline.workers.worker_code import WorkerCode
 from dplint.semantics.calls import is_plainly_named, own_frames
@@ -19,8 +19,6 @@ from dplint.semantics.classes import family_of, methods_matching
 from dplint.semantics.patterns import word_pattern
 from dplint.semantics.tree import last_name, receiver
 from dplint.semantics.values import Class, Frame, Instance, Site
-
-_SOUNDS_LIKE_RESEED = re.compile(r"(?i)seed|rng|random_state|generator")
 
 
 def is_renewed(names: set[str], owners: list[Class], code: WorkerCode, starts: list[Frame]) -> bool:
@@ -66,7 +64,7 @@ def _renews(call: Site, names: set[str], setters: set[str], *, is_start: bool) -
         # A reseed of a variable or of `self.rng` is found by following the generator.
         is_foreign = isinstance(target, cst.Attribute) and not call.scope.is_self(target.value)
         return is_start or is_foreign
-    if is_start and _SOUNDS_LIKE_RESEED.search(call.name) and not is_plainly_named(call):
+    if is_start and hints.SEEDING.search(call.name) and not is_plainly_named(call):
         return True
     return call.name in setters and (is_start or not call.scope.is_self(target))
 

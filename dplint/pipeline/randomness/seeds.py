@@ -9,7 +9,9 @@ from collections.abc import Collection
 import libcst as cst
 
 from dplint.libraries import workers as known
+from dplint.pipeline import hints
 from dplint.pipeline.randomness.draws import global_package
+from dplint.pipeline.workers.worker_starts import is_worker_info
 from dplint.semantics.bindings import EACH, Kind
 from dplint.semantics.callers import call_stacks
 from dplint.semantics.calls import called_names, evident_callees
@@ -20,12 +22,6 @@ from dplint.semantics.stores import stored_definitions
 from dplint.semantics.tree import last_name
 from dplint.semantics.values import Site, is_always
 
-_PROGRESS = re.compile(r"(?i)epoch(?!s)|step(?!s)|iteration|(?<![a-z])(iter|count|counter|time)$")
-_WORKER_ID = re.compile(r"(?i)^_?(worker_?(id|idx|index|rank)|wid)$")
-_PURE_CALLS = re.compile(
-    r"int|abs|hash|sum|max|min|len|str|tuple|list|u?int\d+|array|getattr|get|getenv|item"
-    r"|get_worker_info|is_initialized|is_available|SeedSequence|PCG64|MT19937|Philox|.*rank|.*size"
-)
 _OLD_RECIPE = re.compile(r"get_state\(\)\[1\]\[0\]$")
 _SETS_UP = ("__init__", "__post_init__", "setup")
 
@@ -34,7 +30,9 @@ class Varies(enum.Flag):
     NEVER = 0
     BY_WORKER = enum.auto()
     OVER_TIME = enum.auto()
-    """Or in a way that is not known."""
+    BY_CHANCE = enum.auto()
+    """It may differ by worker, in a way that is not known."""
+    FREELY = OVER_TIME | BY_CHANCE
 
 
 def variation(
@@ -42,9 +40,10 @@ def variation(
 ) -> Varies:
     """`in_worker` are the functions that run in a worker, and `starts` those given its id."""
     if seed is None or is_always(seed.evident_values(), None):
-        return Varies.OVER_TIME
-    found = Varies.NEVER
-    for site in sources([seed]):
+        return Varies.FREELY
+    parts = sources([seed])
+    found = Varies.NEVER if parts.complete else Varies.FREELY
+    for site in parts:
         node = site.node
         if isinstance(node, cst.Call):
             found |= _of_call(site, site.scope in in_worker)
@@ -74,8 +73,10 @@ def _of_call(call: Site, is_in_worker: bool) -> Varies:
         return Varies.OVER_TIME if again else Varies.NEVER
     if call.name == "initial_seed":
         return Varies.OVER_TIME | Varies.BY_WORKER
-    is_settled = _PURE_CALLS.fullmatch(call.name) or _is_old_recipe(call) or evident_callees(call)
-    return Varies.NEVER if is_settled else Varies.OVER_TIME
+    is_settled = (
+        known.SETTLED_CALLS.fullmatch(call.name) or _is_old_recipe(call) or evident_callees(call)
+    )
+    return Varies.NEVER if is_settled else Varies.FREELY
 
 
 def _of_name(site: Site) -> Varies:
@@ -83,24 +84,19 @@ def _of_name(site: Site) -> Varies:
     if (
         isinstance(node, cst.Attribute)
         and name in ("id", "seed")
-        and _is_worker_info(site.at(node.value))
+        and is_worker_info(site.at(node.value))
     ):
         is_seed = name == "seed"
         if is_seed and _is_base_seed(site):
             return Varies.OVER_TIME
         return Varies.BY_WORKER | (Varies.OVER_TIME if is_seed else Varies.NEVER)
-    return Varies.OVER_TIME if _PROGRESS.search(name) else Varies.NEVER
+    return Varies.OVER_TIME if hints.PROGRESS.search(name) else Varies.NEVER
 
 
 def _is_base_seed(seed: Site) -> bool:
     """`info.seed - info.id`."""
     parent = seed.scope.parent_of(seed.node)
     return isinstance(parent, cst.BinaryOperation) and isinstance(parent.operator, cst.Subtract)
-
-
-def _is_worker_info(site: Site) -> bool:
-    names = (getattr(value, "name", "") for value in site.evident_values())
-    return "worker_info" in site.name or any(name.endswith("get_worker_info()") for name in names)
 
 
 def _of_definition(
@@ -112,9 +108,9 @@ def _of_definition(
         if name == scope.self_name:
             return Varies.NEVER
         given = assigned(definition)
-        if scope in starts and (not given or _WORKER_ID.match(name)):
+        if scope in starts and (not given or hints.WORKER_ID.match(name)):
             return Varies.BY_WORKER
-        return Varies.OVER_TIME if scope in in_worker and not given else Varies.NEVER
+        return Varies.FREELY if scope in in_worker and not given else Varies.NEVER
     is_attribute = isinstance(binding.target, cst.Attribute) and scope.is_self(binding.target.value)
     is_kept = (is_attribute and scope.name not in _SETS_UP) or name in scope.shared_names
     is_counted = EACH in binding.path or bool(scope.loops_around(binding.target))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -26,19 +25,17 @@ from dplint.pipeline.workers.worker_pools import (
     Workers,
     is_sharding_wrapper,
     readers_of,
-    start_code,
     workers_of,
 )
 from dplint.pipeline.workers.worker_shares import may_split
+from dplint.pipeline.workers.worker_starts import depends_on_worker, start_code
 from dplint.semantics.arguments import given_to
 from dplint.semantics.calls import is_plainly_named
-from dplint.semantics.conditions import can_run, conditions_along
+from dplint.semantics.conditions import can_run, conditions_along, conditions_of
 from dplint.semantics.dependence import sources
 from dplint.semantics.names import definitions
 from dplint.semantics.tree import COMPREHENSIONS, dotted, last_name, walk
 from dplint.semantics.values import Frame, Instance, Site, may_be_same, may_coincide
-
-_ABOUT_WORKERS = re.compile(r"worker|info|%")
 
 
 class EarlyShuffle(NamedTuple):
@@ -77,7 +74,7 @@ def differs_by_worker(shuffle: Site, code: list[Frame]) -> bool:
     scopes = {frame.scope for frame in code}
     if package := global_package(shuffle):
         own = [each for each in seedings if package in each.packages]
-        restores = any(c.name in ("set_state", "setstate") for f in code for c in f.calls())
+        restores = any(c.name in known.RESTORES for f in code for c in f.calls())
         return not restores and all(_is_personal(each, code) for each in own)
     generator = drawn_generator(shuffle)
     made = generators_at(generator) if generator else []
@@ -165,8 +162,9 @@ def _is_share(node: cst.CSTNode) -> bool:
 def _reorders(shuffle: Site, whole: Site, split: Site) -> bool:
     shuffled_if, split_if = conditions_along(shuffle), conditions_along(split)
     # A split for some modes only, and a shuffle for some, are most often for different ones.
-    modes = [test for test, _ in split_if - shuffled_if if not _ABOUT_WORKERS.search(test)]
-    if not may_coincide(shuffled_if, split_if) or (modes and shuffled_if - split_if):
+    guards = ((site, g) for site in split.stack() for g in site.scope.guards_of(site.node))
+    modes = conditions_of(g for site, g in guards if not depends_on_worker([site.at(g.test)]))
+    if not may_coincide(shuffled_if, split_if) or (modes - shuffled_if and shuffled_if - split_if):
         return False
     parts = list(sources([whole], skip=_is_size))
     if shuffle.name != "shuffle":

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -10,27 +9,38 @@ import libcst as cst
 
 from dplint import libraries
 from dplint.libraries import workers as known
+from dplint.pipeline import hints
 from dplint.pipeline.data.datasets import Dataset
 from dplint.pipeline.data.library import flattened
 from dplint.pipeline.data.loaders import loader_of
-from dplint.pipeline.workers.stream_origins import Origin, may_hold_splitting, origin_of
-from dplint.pipeline.workers.worker_pools import is_sharding_wrapper
+from dplint.pipeline.workers.stream_origins import Origin, origin_of
+from dplint.semantics import limits
 from dplint.semantics.arguments import given_to
+from dplint.semantics.backward import Step, trace_back, usual_inputs
 from dplint.semantics.bindings import Binding, Kind
 from dplint.semantics.calls import called_names, evident_callees, method_frame, own_frames
 from dplint.semantics.conditions import can_run, truth_of
 from dplint.semantics.control import is_endless
 from dplint.semantics.dependence import sources, varies_with
+from dplint.semantics.inputs import Input
 from dplint.semantics.memo import shared
 from dplint.semantics.names import definitions
-from dplint.semantics.patterns import word_pattern
 from dplint.semantics.reach import reach
+from dplint.semantics.rows import Link, Slot
 from dplint.semantics.tree import dotted, last_name, receiver, walk
-from dplint.semantics.values import Constant, Frame, Generator, Instance, Opaque, Site, Value
+from dplint.semantics.values import (
+    Collection,
+    Constant,
+    Frame,
+    Generator,
+    Instance,
+    Opaque,
+    Site,
+    Value,
+    only,
+)
 
-_DEEPEST = 18
 _RESAMPLES = known.DRAWS - known.SHUFFLES - {"sample"}
-_SHARED_SOURCE = re.compile(r"(?i)queue|socket|consumer|redis|kafka|(^|_)envs?$|replay")
 
 
 @dataclass
@@ -41,10 +51,13 @@ class Stream:
     sources: list[Site] = field(default_factory=list)
     roots: list[Frame] = field(default_factory=list)
     is_endless: bool = False
-    is_delegated: bool = False
-    """It reads another stream, which splits itself or answers for not doing so."""
-    wraps_unknown: bool = False
-    """It reads some dataset that it was given, in a project where none splits itself."""
+    origins: set[Origin] = field(default_factory=set)
+    """Of the objects that it reads and that are not the project's."""
+
+    @property
+    def reads_stream(self) -> bool:
+        """Whether what it reads may be split by worker already."""
+        return not self.origins <= {Origin.DATA, Origin.FRESH}
 
     @property
     def code(self) -> list[Frame]:
@@ -63,13 +76,14 @@ def frames_run_by(dataset: Dataset) -> list[Frame]:
 
 def stream_of(dataset: Dataset) -> Stream:
     made = dataset.made
-    return _stream(made) if isinstance(made, Instance) else Stream(dataset, is_delegated=True)
+    return _stream(made) if isinstance(made, Instance) else Stream(dataset, origins={Origin.STREAM})
 
 
 @shared
 def _stream(made: Instance) -> Stream:
     stream = Stream(Dataset(made))
-    _Reader(stream).object(made, 0)
+    _Reader(stream).object(made)
+    stream.sources = [each for each in stream.sources if not _is_own_making(each, stream)]
     return stream
 
 
@@ -80,48 +94,48 @@ class _Reader:
         self._stream = stream
         self._seen: set[object] = set()
 
-    def _is_new(self, key: object, depth: int) -> bool:
-        is_new = key not in self._seen and depth <= _DEEPEST
+    def _is_new(self, key: object) -> bool:
+        is_new = key not in self._seen and len(self._seen) < limits.STREAM_PARTS
         self._seen.add(key)
         return is_new
 
-    def object(self, made: Instance, depth: int) -> bool:
+    def object(self, made: Instance) -> bool:
         start, step = method_frame(made, "__iter__"), method_frame(made, "__next__")
-        if self._is_new(made, depth):
+        if self._is_new(made):
             self._stream.roots += filter(None, (start, step))
             if start:
-                self._function(start, depth + 1)
+                self._function(start)
             if step:
-                self._stepper(step, depth + 1)
+                self._stepper(step)
         return bool(start or step)
 
-    def _function(self, frame: Frame, depth: int) -> None:
+    def _function(self, frame: Frame) -> None:
         scope = frame.scope
-        if not self._is_new(frame, depth):
+        if not self._is_new(frame):
             return
         self._stream.roots.append(frame)
         yields = [site for site in map(frame.at, scope.all(cst.Yield)) if can_run(site)]
         if not yields:
             for site in filter(can_run, map(frame.at, scope.returned)):
-                self._iterable(site, depth)
+                self._iterable(site)
         for site in yields:
-            self._yielded(site, depth)
+            self._yielded(site)
 
-    def _yielded(self, site: Site, depth: int) -> None:
+    def _yielded(self, site: Site) -> None:
         """The outermost loop that moves through data is the source. Others only repeat."""
         node = cst.ensure_type(site.node, cst.Yield)
         has_source = False
         for loop in map(site.at, reversed(site.scope.loops_around(node))):
-            has_source |= self._loop(loop, site, depth, is_inner=has_source)
+            has_source |= self._loop(loop, site, is_inner=has_source)
         if isinstance(node.value, cst.From):
-            self._iterable(site.at(node.value.item), depth, is_inner=has_source)
+            self._iterable(site.at(node.value.item), is_inner=has_source)
 
-    def _loop(self, loop: Site, item: Site, depth: int, *, is_inner: bool) -> bool:
+    def _loop(self, loop: Site, item: Site, *, is_inner: bool) -> bool:
         node = loop.node
         if isinstance(node, cst.For):
             walked = loop.at(node.iter)
             if not _counts(walked):
-                self._iterable(walked, depth, is_inner=is_inner)
+                self._iterable(walked, is_inner=is_inner)
                 return True
             self._stream.is_endless |= walked.name == "count"
         elif is_endless(node) and not any(_leaves(loop, each) for each in walk(node)):
@@ -129,22 +143,22 @@ class _Reader:
         calls = (loop.at(each) for each in walk(node) if isinstance(each, cst.Call))
         reads = [c for c in calls if _is_sequential_read(c.node) or _reads_record(c, loop)]
         for read in reads:
-            self._read(read, depth, is_inner=is_inner)
+            self._read(read, is_inner=is_inner)
         if reads or is_inner or not _is_chosen_by(item, loop):
             return bool(reads)
         self._stream.sources.append(loop.at(node.iter) if isinstance(node, cst.For) else loop)
         return True
 
-    def _stepper(self, step: Frame, depth: int) -> None:
+    def _stepper(self, step: Frame) -> None:
         frames = own_frames(step)
         reads = [
             call for frame in frames for call in frame.calls() if _is_sequential_read(call.node)
         ]
         for read in reads:
-            self._read(read, depth, is_inner=False)
+            self._read(read, is_inner=False)
         if reads:
             return
-        if not any(each.scope.may_mention(word_pattern("StopIteration")) for each in frames):
+        if not any("StopIteration" in each.scope.reads for each in frames):
             self._stream.is_endless = True
         bindings = (each for f in frames for each in f.scope.all_bindings)
         counters = {dotted(each.target) for each in bindings if _steps(each)} - {""}
@@ -154,107 +168,114 @@ class _Reader:
                 self._stream.sources.append(site)
                 return
 
-    def _read(self, call: Site, depth: int, *, is_inner: bool) -> None:
+    def _read(self, call: Site, *, is_inner: bool) -> None:
         given = given_to(call)
         owner = None if call.name == "load" else receiver(call.node)
         before = len(self._stream.sources)
-        self._iterable(call.at(owner) if owner else given[0], depth, is_inner=is_inner)
+        self._iterable(call.at(owner) if owner else given[0], is_inner=is_inner)
         # A split cannot be wrapped around what is read piece by piece.
         self._stream.sources[before:] = [call] * (len(self._stream.sources) > before)
 
-    def _iterable(self, site: Site, depth: int, *, is_inner: bool = False) -> None:
-        if self._is_new(site, depth) and self._is_data(site, depth + 1) and not is_inner:
-            self._stream.sources.append(site)
-
-    def _is_data(self, site: Site, depth: int) -> bool:
-        """Whether the expression is stored data. Any code that it stands for is read instead."""
-        node = site.node
-        if depth > _DEEPEST or _SHARED_SOURCE.search(site.name):
-            return False
-        if isinstance(node, cst.GeneratorExp | cst.ListComp):
-            walked = site.at(node.for_in.iter)
-            targets = {dotted(each) for each in walk(node.for_in.target)} - {""}
-            if _counts(walked):
-                return any(dotted(each) in targets for each in walk(node.elt))
-            return self._is_data(walked, depth + 1)
-        if isinstance(node, cst.Call):
-            names = called_names(site)
-            if is_sharding_wrapper(site):
-                self._stream.is_delegated = True
-            if site.name in _RESAMPLES:
-                return False
-            if known.STREAM_WRAPPERS.has_any(names) or site.name == "tqdm":
-                self._stream.is_endless |= libraries.ENDLESS_ITERATORS.has_any(names)
-                given = given_to(site)
-                given = given[1:] if site.name in ("map", "filter", "starmap") else given
-                given = given if site.name in ("zip", "chain", "map") else given[:1]
-                return self._any_data(given, depth)
-            if site.name == "__iter__" and (owner := receiver(node)) and not evident_callees(site):
-                return self._is_data(site.at(owner), depth + 1)
-            if frames := [f for f in evident_callees(site) if f.scope.name != "__init__"]:
-                return True in [self._returns_data(each, depth) for each in frames]
-        values = list(site.values())
-        for inner in flattened(site.values()):
-            if inner not in values and not isinstance(inner, Opaque):
-                self._is_value_data(inner, site, depth)
-        return self._is_any_data(values, site, depth)
-
-    def _is_any_data(self, alternatives: list[Value], site: Site, depth: int) -> bool:
-        """The stream is endless through them only if it is so through each."""
-        stream, answers, endings = self._stream, [], []
+    def _iterable(self, site: Site, *, is_inner: bool = False) -> None:
+        """Notes the site if it is stored data. Any code that it stands for is read instead."""
+        if not self._is_new(site):
+            return
+        stream, is_data, endings = self._stream, False, []
         was_endless = stream.is_endless
-        for value in (each for each in alternatives if each != Constant(None)):
-            stream.is_endless = False
-            answers.append(self._is_value_data(value, site, depth))
-            endings.append(stream.is_endless)
+        for end in trace_back([site], Link.CONTENTS, _passed_through).ends:
+            route = [step.site for step in end.route()]
+            if any(hints.SHARED_SOURCE.search(each.name) for each in route):
+                continue
+            for value in (each for each in end.site.values() if each != Constant(None)):
+                stream.is_endless = any(map(_cycles, route))
+                is_data |= self._is_data(value, end)
+                endings.append(stream.is_endless)
+        # The stream is endless through the alternatives only if it is so through each.
         stream.is_endless = was_endless or (bool(endings) and all(endings))
-        return any(answers)
+        if is_data and not is_inner:
+            stream.sources.append(site)
 
-    def _returns_data(self, frame: Frame, depth: int) -> bool:
-        if frame.scope.all(cst.Yield):
-            self._function(frame, depth)
-            return False
-        self._stream.roots.append(frame)
-        return self._any_data(filter(can_run, frame.returned()), depth)
-
-    def _any_data(self, sites: Iterable[Site], depth: int) -> bool:
-        answers = [self._is_data(each, depth + 1) for each in sites]
-        return any(answers)
-
-    def _is_value_data(self, value: Value, site: Site, depth: int) -> bool:
-        stream = self._stream
+    def _is_data(self, value: Value, end: Step) -> bool:
+        stream, site = self._stream, end.site
         if isinstance(value, Generator):
-            self._function(value.frame, depth)
+            self._function(value.frame)
             return False
         if loader_of(value):
-            stream.is_delegated = True
-        elif isinstance(value, Instance):
-            inner = Dataset(value)
-            stream.is_delegated |= value != stream.dataset.made and is_torch_stream(inner)
-            if self.object(value, depth):
-                return False
-            # With neither method, this is a mixin or an heir of some library's class.
-            stream.is_delegated |= inner.indexer is None
+            stream.origins.add(Origin.STREAM)
+        elif isinstance(value, Collection):
+            for inner in flattened(only(value)):
+                if not isinstance(inner, Opaque | Collection):
+                    self._is_data(inner, end)
+            return not _counts_only(site)
+        elif isinstance(value, Instance) and not end.path:
+            is_read, dataset = self.object(value), Dataset(value)
+            # With no method to read it by, this is a mixin or an heir of some library's class.
+            is_foreign = not is_read and (dataset.indexer is None or dataset.splits_itself)
+            if is_foreign or (value != stream.dataset.made and is_torch_stream(dataset)):
+                stream.origins.add(Origin.STREAM)
+            return not is_read
         elif isinstance(value, Opaque):
-            return self._is_unknown_data(value, site, depth)
+            owner = receiver(site.node)
+            if site.name in _RESAMPLES or (owner and hints.SHARED_SOURCE.search(last_name(owner))):
+                return False
+            kept = (each.site for each in end.route() if each.site.is_own_attribute)
+            origin = origin_of(value, [site.name, *(each.name for each in kept)])
+            stream.origins.add(origin)
+            return origin is not Origin.FRESH and not _counts_only(site)
         return truth_of(value) is not False
 
-    def _is_unknown_data(self, value: Opaque, use: Site, depth: int) -> bool:
-        made, stream = value.site, self._stream
-        if (
-            made != use
-            and isinstance(made.node, cst.Call)
-            and known.STREAM_WRAPPERS.made(value.name)
-        ):
-            return self._is_data(made, depth + 1)
-        owner = receiver(made.node)
-        if made.name in _RESAMPLES or (owner and _SHARED_SOURCE.search(last_name(owner))):
-            return False
-        origin = origin_of(value, use)
-        if origin is not Origin.DATA and may_hold_splitting(use.analysis, origin):
-            stream.is_delegated = True
-        stream.wraps_unknown |= origin is Origin.DATASET
-        return origin is not Origin.CALLBACK
+
+def _passed_through(step: Step) -> Iterable[Input]:
+    """What an iterable takes its items from, one for one."""
+    site, node = step.site, step.site.node
+    if isinstance(node, cst.Call) and not step.path:
+        if site.name in _RESAMPLES:
+            return ()
+        if known.STREAM_WRAPPERS.has_any(called_names(site)) or site.name == "tqdm":
+            given = given_to(site)[site.name in known.FUNCTION_FIRST :]
+            given = given if site.name in known.JOINS else given[:1]
+            return [Input(each, Link.ITEMS) for each in given]
+        if any(each.scope.all(cst.Yield) for each in evident_callees(site)):
+            return ()
+    elif isinstance(node, cst.GeneratorExp | cst.ListComp) and not step.path:
+        walked = site.at(node.for_in.iter)
+        return () if _counts(walked) else [Input(walked, Link.ITEMS)]
+    # What a container holds is of interest only where the items themselves are read.
+    return (each for each in usual_inputs(step) if len(each.put) <= len(step.path))
+
+
+def _cycles(site: Site) -> bool:
+    return libraries.ENDLESS_ITERATORS.has_any(called_names(site))
+
+
+def _counts_only(site: Site) -> bool:
+    """A comprehension that makes so many items, and looks none up by its count."""
+    node = site.node
+    if not isinstance(node, cst.GeneratorExp | cst.ListComp):
+        return False
+    targets = {dotted(each) for each in walk(node.for_in.target)} - {""}
+    return not any(dotted(each) in targets for each in walk(node.elt))
+
+
+def _is_own_making(source: Site, stream: Stream) -> bool:
+    """Whether the stream fills what it then reads, and not from anything that it walks through."""
+    scopes = {frame.scope for frame in stream.dataset.sample_code}
+    trace = trace_back([Step(source, (Slot.ITEM,))], Link.DATA)
+    stores = (step.store for step in trace if step.store and step.store.scope in scopes)
+    if not any(isinstance(each.node, cst.Call) for each in stores):
+        return False
+    return trace.complete and not any(map(_is_walked_data, trace))
+
+
+def _is_walked_data(step: Step) -> bool:
+    site = step.site
+    if _is_sequential_read(site.node) or site.name in ("open", "range"):
+        return True
+    has_items = not {Slot.ITEM, Slot.ANY}.isdisjoint(step.path)
+    is_container = any(isinstance(each, Collection) for each in site.evident_values())
+    is_container |= site.name in known.EMPTY_CONTAINERS
+    earlier = (each for each in usual_inputs(step) if each.link in Link.CONTENTS)
+    return has_items and not is_container and not any(earlier)
 
 
 def _steps(binding: Binding) -> bool:
@@ -282,7 +303,7 @@ def _is_sequential_read(node: cst.CSTNode) -> bool:
     if owner is None:
         return last_name(node) == "next" and bool(node.args)
     # `soundfile.read(path)` and `file.read()` take one whole thing.
-    return last_name(node) != "read" or bool(re.search(r"(?i)cap|video", last_name(owner)))
+    return last_name(node) != "read" or bool(hints.VIDEO.search(last_name(owner)))
 
 
 def _reads_record(call: Site, loop: Site) -> bool:
@@ -290,7 +311,7 @@ def _reads_record(call: Site, loop: Site) -> bool:
     given = given_to(call) if call.name in ("read", "load") else []
     owner = receiver(call.node) if call.name == "read" else None
     found = definitions(call.at(owner) if owner else given[0]) if given else []
-    return not call.scope.may_mention(word_pattern("seek")) and any(
+    return "seek" not in call.scope.reads_by_word and any(
         each.value
         and each.value.name == "open"
         and not call.scope.is_inside(each.binding.target, loop.node)
@@ -307,7 +328,7 @@ def _is_chosen_by(item: Site, loop: Site) -> bool:
     keys = [s.at(k) for s in parts if isinstance(s.node, cst.Subscript) for k in s.node.slice]
     if any(varies_with([key], loop, skip=_is_draw) for key in keys):
         return True
-    return not any(_is_draw(s.node) or _SHARED_SOURCE.search(s.name) for s in parts)
+    return not any(_is_draw(s.node) or hints.SHARED_SOURCE.search(s.name) for s in parts)
 
 
 def _is_draw(node: cst.CSTNode) -> bool:

@@ -2,31 +2,38 @@
 
 from __future__ import annotations
 
-import os
-import re
 from collections.abc import Iterator
+from itertools import chain, islice
 from typing import NamedTuple
 
+import libcst as cst
+
+from dplint import libraries
+from dplint.libraries import options
+from dplint.pipeline import hints
 from dplint.pipeline.data.datasets import (
     Dataset,
-    dataset_classes,
+    datasets_in,
+    datasets_of,
+    has_dataset_base,
     is_dataset_class,
-    library_datasets,
     objects_of,
+    wrappers_made_by,
 )
-from dplint.pipeline.data.library import is_model
-from dplint.pipeline.data.loaders import loaders_in
+from dplint.pipeline.data.hf_trainers import trainer_of
+from dplint.pipeline.data.loaders import Loader, loader_of
 from dplint.pipeline.workers.streams import frames_run_by
 from dplint.pipeline.workers.worker_pools import UNSEEN, Readers, readers_of
 from dplint.semantics import limits
-from dplint.semantics.calls import method_frame
+from dplint.semantics.arguments import argument_sites
+from dplint.semantics.callers import constructions
+from dplint.semantics.calls import called_names, function_values, is_plainly_named, method_frame
 from dplint.semantics.classes import family_of, inherits, library_bases, lineage
+from dplint.semantics.flow import Act, Holder, Use, follow
+from dplint.semantics.patterns import use_pattern
 from dplint.semantics.reach import reach
+from dplint.semantics.tree import words
 from dplint.semantics.values import Class, Frame, Instance, Site
-
-_DEFINES_DATASET = re.compile(r"class\s+\w+\s*\([^:]*ata[sS]et|def __getitem__")
-_TRANSFORM_NAME = re.compile(r"(?i)transform(?!er)|augment|compose|collat")
-_TRANSFORM_HOME = re.compile(r"(?i)transforms?\b|augment|\baugs?\b|\bdata(sets?|_?load\w+)?\b")
 
 
 class WorkerCode(NamedTuple):
@@ -51,35 +58,89 @@ def is_related(frame: Frame, other: Frame) -> bool:
     return inherits(mine.cls, theirs.cls.scope) or inherits(theirs.cls, mine.cls.scope)
 
 
-def code_of(dataset: Dataset) -> WorkerCode:
-    frames = frames_run_by(dataset)
-    return WorkerCode(frames, readers_of(dataset), dataset)
-
-
 def worker_code_with(users: list[Frame]) -> Iterator[WorkerCode]:
     """The code of each dataset or collate function that may run one of the functions."""
-    owners = dict.fromkeys(each.receiver for each in users if isinstance(each.receiver, Instance))
-    scopes = {each.scope for each in users}
-    own = [dataset for owner in owners for dataset in _as_datasets(owner)]
-    yield from map(code_of, own)
-    if own and not any("collate" in each.name for each in scopes):
-        return
-    if not users or (owners and all(map(_is_sampler, owners))):
-        return
-    is_seen = False
-    for code in _nearby_code(users):
-        if any(frame.scope in scopes for frame in code.frames):
+    scopes, is_seen = {each.scope for each in users}, False
+    for runner in _runners(users):
+        if isinstance(runner, Dataset):
+            frames = frames_run_by(runner)
+        else:
+            frames = reach(runner.collate_frames())
+        if any(frame.scope in scopes for frame in frames):
             is_seen = True
-            yield code
-    for owner in () if is_seen else owners:
-        if owner.site is None or _is_built_for_use(owner.site, owner.cls):
+            if isinstance(runner, Dataset):
+                yield WorkerCode(frames, readers_of(runner), runner)
+            else:
+                yield WorkerCode(frames, UNSEEN._replace(loaders=[runner]))
+    for owner in () if is_seen else dict.fromkeys(each.receiver for each in users):
+        if isinstance(owner, Instance) and (owner.site is None or owner.site.scope.is_function):
             yield from _as_transforms(owner.cls)
 
 
-def _is_built_for_use(made: Site, cls: Class) -> bool:
-    """Not in a test, nor at the top of a script, where a transform is tried by itself."""
-    outside_tests = made.analysis.mentioning(cls.scope.name)
-    return made.scope.is_function and made.scope.module.path in outside_tests
+def _runners(users: list[Frame]) -> Iterator[Dataset | Loader]:
+    """The datasets and loaders that call the functions, or are given them or their objects."""
+    pending, climbed, found = list(users), set(), set()
+    for frame in islice(pending, limits.FRAMES_TO_A_DATASET):
+        owner = frame.receiver
+        key = owner if isinstance(owner, Instance) else frame.scope
+        if key in climbed or not frame.scope.is_function:
+            continue
+        climbed.add(key)
+        own = _as_datasets(owner) if isinstance(owner, Instance) else []
+        for each in chain(own, *map(_receivers, _handles_on(frame))):
+            if isinstance(each, Frame):
+                pending += () if own else [each]
+            elif each not in found:
+                found.add(each)
+                yield each
+
+
+def _handles_on(frame: Frame) -> Iterator[Site]:
+    """Where the method's object is made, or the function is named."""
+    owner, scope, analysis = frame.receiver, frame.scope, frame.analysis
+    if isinstance(owner, Instance):
+        made = (
+            [owner] if owner.site else (o for c in family_of(owner.cls) for o in constructions(c))
+        )
+        yield from (each.site for each in made if each.site)
+    elif isinstance(scope.node, cst.Lambda) and frame.outer:
+        yield frame.outer.at(scope.node)
+    else:
+        paths = analysis.users_mentioning(scope.name, scope.module)
+        for module in map(analysis.project.module, paths):
+            for user in analysis.frames_matching(use_pattern(scope.name), module):
+                for site in map(user.at, user.scope.reads_by_word.get(scope.name, ())):
+                    if any(getattr(each, "scope", None) is scope for each in site.values()):
+                        yield site
+
+
+def _receivers(start: Site) -> Iterator[Dataset | Loader | Frame]:
+    """The loaders and datasets that an object gets to, and the code that makes or uses it."""
+    yield from start.frame.stack()
+    for call in filter(is_plainly_named, start.frame.calls()):
+        if any(isinstance(v, Class) and has_dataset_base(v) for v in function_values(call)):
+            yield from datasets_in(call.values())
+    for act, site in follow(start, _into_wrappers, limits.FORWARD_STEPS):
+        if act is not Act.PASSED:
+            yield from site.frame.stack()
+            continue
+        made = site.values()
+        loaders = [each for v in made if (each := loader_of(v) or trainer_of(v))]
+        for loader in loaders:
+            yield from (*datasets_of(loader), loader)
+        yield from () if loaders else datasets_in(made)
+
+
+def _into_wrappers(holder: Holder, call: Site) -> Iterator[Holder | Use]:
+    names = called_names(call)
+    given = (each for name in libraries.TRANSFORM_ARGUMENTS for each in argument_sites(call, name))
+    if wrappers := wrappers_made_by(call):
+        yield from wrappers
+    elif (options.LOADERS | options.HF_TRAINERS).has_any(names):
+        yield Use(Act.PASSED, call)
+    elif (libraries.TRANSFORM_WRAPPERS | options.PARTIALS).has_any(names):
+        yield Holder(call)
+        yield from [Use(Act.PASSED, call)] * (holder.site in given)
 
 
 def _as_datasets(owner: Instance) -> list[Dataset]:
@@ -88,52 +149,13 @@ def _as_datasets(owner: Instance) -> list[Dataset]:
     return [d for cls in filter(is_dataset_class, family_of(owner.cls)) for d in objects_of(cls)]
 
 
-def _names(cls: Class) -> str:
-    return " ".join([*(each.scope.name for each in lineage(cls)), *library_bases(cls)])
-
-
-def _is_sampler(owner: Instance) -> bool:
-    """A loader's sampler runs in the main process."""
-    return "Sampler" in _names(owner.cls) and method_frame(owner, "__iter__") is not None
-
-
-def _nearby_code(users: list[Frame]) -> Iterator[WorkerCode]:
-    home = users[0].analysis
-    project, here = home.project, users[0].scope.module.path
-    owners = [f.receiver.cls for f in users if isinstance(f.receiver, Instance)]
-    names = [c.scope.name for cls in owners for c in family_of(cls)] or [users[0].scope.name]
-    naming = dict.fromkeys([here, *(p for name in names for p in home.mentioning(name))])
-    others = {*home.mentioning("__getitem__"), *home.mentioning("IterableDataset")}
-    by_distance = sorted(others, key=lambda p: (-len(os.path.commonpath([p, here])), p))
-    defining = [
-        p
-        for p in by_distance[: limits.FILES * 3]
-        if _DEFINES_DATASET.search(project.module(p).code)
-    ]
-    for path in dict.fromkeys([*list(naming)[: limits.FILES], *defining[: limits.FILES]]):
-        module = project.module(path)
-        analysis = home if module is home.module else home.beside(module)
-        classes = filter(is_dataset_class, dataset_classes(analysis))
-        datasets = [each for cls in classes for each in objects_of(cls)]
-        for dataset in (*datasets, *(library_datasets(analysis) if path in naming else ())):
-            frames = frames_run_by(dataset)
-            if any(frame.scope is user.scope for frame in frames for user in users):
-                yield code_of(dataset)
-        for loader in loaders_in(analysis) if "collate_fn" in module.code else ():
-            roots = loader.collate_frames()
-            yield WorkerCode(list(reach(roots)), UNSEEN._replace(loaders=[loader]))
-
-
 def _as_transforms(cls: Class) -> Iterator[WorkerCode]:
-    """A callable class that is named or filed as a transform, in a project that uses torch."""
-    _project, path = cls.analysis.project, cls.scope.module.path
-    if not cls.analysis.mentioning("torch"):
-        return
-    is_filed = _TRANSFORM_HOME.search("/".join(path.relative_to(path.anchor).parts[-2:]))
-    for member in family_of(cls):
-        made = Instance(member)
-        is_named = _TRANSFORM_NAME.search(_names(member))
-        if is_named or (is_filed and not is_model(made)):
-            entries = filter(None, (method_frame(made, name) for name in ("__call__", "forward")))
-            if frames := list(reach(entries)):
+    """A callable class that is named or registered as a transform, in a program that has torch."""
+    for member in family_of(cls) if cls.analysis.mentioning("torch") else ():
+        scopes = [each.scope for each in lineage(member)]
+        decorators = (words(d) for each in scopes for d in getattr(each.node, "decorators", ()))
+        names = chain((each.name for each in scopes), library_bases(member), decorators)
+        if any(map(hints.TRANSFORM_CLASS.search, names)):
+            entries = (method_frame(Instance(member), name) for name in ("__call__", "forward"))
+            if frames := reach(filter(None, entries)):
                 yield WorkerCode(frames, UNSEEN, is_seen=False)

@@ -1,32 +1,28 @@
-"""Which loaders read a dataset, with how many workers, and what runs when a worker starts."""
+"""Which loaders read a dataset, and with how many workers."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from dplint import libraries
 from dplint.libraries import workers as known
 from dplint.pipeline.data.datasets import Dataset, has_dataset_base, wrappers_made_by
+from dplint.pipeline.data.hf_trainers import Trainer, trainer_of
 from dplint.pipeline.data.loaders import Loader, loader_of
 from dplint.semantics import limits
-from dplint.semantics.arguments import argument_values
-from dplint.semantics.calls import called_names, invoke
-from dplint.semantics.classes import library_bases, methods_matching
+from dplint.semantics.calls import called_names
+from dplint.semantics.classes import methods_matching
 from dplint.semantics.flow import Act, Holder, Use, follow
 from dplint.semantics.memo import memoized
 from dplint.semantics.patterns import word_pattern
-from dplint.semantics.reach import reach
-from dplint.semantics.values import Constant, Frame, Instance, Opaque, Site, Value
+from dplint.semantics.values import Frame, Instance, Site, Value
 
 if TYPE_CHECKING:
     from dplint.semantics.analysis import Analysis
 
 _BUILDS_LOADER = re.compile(r"Loader\s*\(")
-_WORKER = re.compile(r"(?i)worker")
-_STARTS_WORKER = re.compile(r"(?i)worker.*(init|seed)|(init|seed|setup).*worker")
-_TAKES_DATASET = re.compile(r"(?:info|get_worker_info\(\))\.dataset\b")
 
 
 class Workers(NamedTuple):
@@ -41,7 +37,7 @@ class Readers(NamedTuple):
 
     loaders: list[Loader]
     wrappers: list[Dataset]
-    trainers: list[Site]
+    trainers: list[Trainer]
     handovers: list[Site]
     is_private: bool
     """The project iterates over it by itself, and lets nobody else have it."""
@@ -79,8 +75,8 @@ def _sorted_out(made: Value, starts: list[Site]) -> Readers:
         built = [call.frame.receiver] if call.name == "__init__" else call.values()
         if found := [loader for each in built if each and (loader := loader_of(each))]:
             loaders += found
-        elif known.TRAINERS.has_any([*called_names(call), *_own_bases(call)]):
-            trainers.append(call)
+        elif given := [trainer for each in built if each and (trainer := trainer_of(each))]:
+            trainers += given
         else:
             handovers.append(call)
     holders = (site.frame.receiver for use in uses for site in use.site.stack())
@@ -89,12 +85,6 @@ def _sorted_out(made: Value, starts: list[Site]) -> Readers:
     acts = {use.act for use in uses}
     is_private = Act.STARTED in acts and Act.RETURNED not in acts and not wrappers
     return Readers(list(dict.fromkeys(loaders)), wrappers, trainers, handovers, is_private)
-
-
-def _own_bases(call: Site) -> list[str]:
-    """Of the object that a call of a library's constructor makes, directly or by `super()`."""
-    made = [call.frame.receiver] if call.name == "__init__" else call.values()
-    return [name for each in made if isinstance(each, Instance) for name in library_bases(each.cls)]
 
 
 def _onwards(holder: Holder, call: Site) -> Iterator[Holder | Use]:
@@ -107,80 +97,51 @@ def _onwards(holder: Holder, call: Site) -> Iterator[Holder | Use]:
         return
     elif (
         not holder.path
-        or known.SELF_SHARDING_STREAMS.has_any(names)
+        or known.STREAM_LIBRARIES.has_any(names)
         or any(map(loader_of, call.values()))
     ):
         yield Use(Act.PASSED, call)
 
 
 def loader_workers(loader: Loader, fewest: int = 1) -> Workers | None:
-    counts = [each.value for each in loader.switches("num_workers")]
-    enough = [each for each in counts if not isinstance(each, int) or each >= fewest]
-    certain = any(isinstance(each, int) for each in enough)
-    return Workers(loader.site, certain) if enough else None
-
-
-def _trainer_workers(trainer: Site, fewest: int) -> Workers | None:
-    for settings in argument_values(trainer, "args", 1):
-        if not isinstance(settings, Opaque) or not known.TRAINER_SETTINGS.made(settings.name):
-            return Workers(trainer, False)
-        for count in argument_values(settings.site, "dataloader_num_workers"):
-            if not isinstance(count, Constant):
-                return Workers(trainer, False)
-            if isinstance(count.value, int) and count.value >= fewest:
-                return Workers(trainer, True)
-    return None
+    switches = loader.switches("num_workers")
+    if loader.sites("num_workers"):
+        # A number in the code holds, though an unknown `**overrides` could replace it.
+        switches = [each for each in switches if each.site != loader.site]
+    left_open = {each.site for each in switches if not isinstance(each.value, int)}
+    enough = {
+        each.site for each in switches if isinstance(each.value, int) and each.value >= fewest
+    }
+    return Workers(loader.site, bool(enough - left_open)) if enough or left_open else None
 
 
 def workers_of(readers: Readers, analysis: Analysis, fewest: int = 1) -> Workers | None:
     """The surest sign of at least `fewest` workers. None if the code shows that there are not."""
     if not (readers.loaders or readers.trainers):
-        is_open = not readers.is_private and _may_use_workers(analysis)
+        is_open = not readers.is_private and _may_use_workers(analysis.root_frame)
         return Workers(None, False) if is_open else None
-    found = [loader_workers(each, fewest) for each in readers.loaders]
-    found += (_trainer_workers(each, fewest) for each in readers.trainers)
+    found = (loader_workers(each, fewest) for each in (*readers.loaders, *readers.trainers))
     return max(filter(None, found), key=lambda each: each.certain, default=None)
 
 
-def _may_use_workers(analysis: Analysis) -> bool:
-    """False for a project that builds its own loaders and never speaks of workers."""
-    project = analysis.project
-    if analysis.mentioning("num_workers"):
-        return True
-    codes = [
-        project.module(path).code for path in analysis.mentioning("DataLoader")[: limits.FILES]
-    ]
-    building = [code for code in codes if _BUILDS_LOADER.search(code)]
-    return not building or any("**" in code or _WORKER.search(code) for code in building)
-
-
-def start_functions(loader: Loader) -> list[Frame]:
-    """The loader's `worker_init_fn`. The worker's id is the parameter that nothing fills."""
-    given = loader.values("worker_init_fn")
-    return [frame for value in given for frame in invoke(value, loader.site)]
-
-
-def start_code(readers: Readers, analysis: Analysis) -> list[Frame]:
-    """What runs as a worker starts. Where that is not known, all that the project has for it."""
-    given = (value for loader in readers.loaders for value in loader.values("worker_init_fn"))
-    if not readers.loaders or any(isinstance(value, Opaque) for value in given):
-        return _project_start_code(analysis.root_frame)
-    return list(reach(f for loader in readers.loaders for f in start_functions(loader)))
-
-
-@memoized(lambda _: [])
-def _project_start_code(root: Frame) -> list[Frame]:
-    analysis, project = root.analysis, root.analysis.project
-    paths = [
-        *root.analysis.mentioning("worker_init_fn"),
-        *root.analysis.mentioning("get_worker_info"),
-    ]
-    pattern = word_pattern("get_worker_info", "worker_id")
-    frames: Iterable[Frame] = (
-        frame
-        for path in list(dict.fromkeys(paths))[: limits.FILES]
-        for frame in analysis.frames_matching(pattern, project.module(path))
-        if frame.scope.is_function
-        and (_STARTS_WORKER.search(frame.scope.name) or frame.scope.may_mention(_TAKES_DATASET))
+@memoized(lambda _: True)
+def _may_use_workers(root: Frame) -> bool:
+    """False for a program that builds its own loaders, and none of them with workers."""
+    calls = (
+        call for frame in program_frames(root.analysis, "DataLoader") for call in frame.calls()
     )
-    return list(reach(frames, depth=3))
+    made = (value for call in calls if call.name == "DataLoader" for value in call.values())
+    is_built = False
+    for loader in filter(None, map(loader_of, made)):
+        if loader_workers(loader):
+            return True
+        is_built = True
+    return not is_built
+
+
+def program_frames(analysis: Analysis, *words: str, strays: bool = False) -> Iterator[Frame]:
+    """The code that has one of the words, and can run in one process with this file."""
+    paths = [path for word in words for path in analysis.mentioning(word)]
+    paths += (path for word in words if strays for path in analysis.strays_mentioning(word))
+    for module in map(analysis.project.module, dict.fromkeys(paths)):
+        yield from analysis.frames_matching(word_pattern(*words), module)

@@ -8,16 +8,16 @@ from collections.abc import Iterable, Iterator
 import libcst as cst
 
 from dplint.libraries import workers as known
+from dplint.pipeline import hints
 from dplint.pipeline.workers.worker_pools import is_sharding_wrapper
+from dplint.pipeline.workers.worker_starts import is_worker_info, takes_dataset
 from dplint.semantics.calls import evident_callees, is_plainly_named
+from dplint.semantics.conditions import can_run
 from dplint.semantics.names import free_reads
-from dplint.semantics.tree import dotted, last_name
+from dplint.semantics.tree import last_name, walk
 from dplint.semantics.values import Frame, Site
 
-_WORKER_CODE = re.compile(r"worker|shard")
-_NOT_A_SPLIT = re.compile(
-    r"(?i)seed|default_rng|^random(state)?$|^print$|^(info|debug|warning|log)$"
-)
+_WORKER_CODE = re.compile(r"worker|shard|Shard")
 
 
 def may_split(frame: Frame) -> bool:
@@ -26,39 +26,81 @@ def may_split(frame: Frame) -> bool:
 
 
 def worker_splits(frames: Iterable[Frame]) -> Iterator[Site]:
-    """The signs that code takes one worker's share. To seed by worker is not one."""
-    for frame in frames:
-        if not may_split(frame):
-            continue
-        for call in frame.calls():
-            if call.name == "get_worker_info":
-                yield from [call] if _goes_beyond_seeds(call, set()) else []
+    """Where code takes one worker's share. To seed by worker is not to take one."""
+    for frame in filter(may_split, frames):
+        for call in filter(can_run, frame.calls()):
+            if call.name in known.WORKER_INFO.words:
+                yield from _uses_beyond_seeds(call, set())
             elif (
                 call.name in known.PIPE_SHARDERS
-                or ("worker" in call.name.lower() and not evident_callees(call))
+                or (hints.WORKER.search(call.name) and not evident_callees(call))
                 or (is_plainly_named(call) and is_sharding_wrapper(call))
             ):
                 yield call
-        stages = map(frame.at, frame.scope.reads_by_word.get("split_by_worker", ()))
+        reads = frame.scope.reads_by_word
+        stages = (frame.at(n) for w in known.SHARDING_WRAPPERS.words for n in reads.get(w, ()))
         yield from filter(is_sharding_wrapper, stages)
 
 
-def _goes_beyond_seeds(site: Site, seen: set[cst.CSTNode]) -> bool:
-    """Whether what is worked out from this node is used for more than seeds and messages."""
-    scope = site.scope
-    seen.add(site.node)
+def deals_out(starts: list[Frame]) -> bool:
+    """A `worker_init_fn` that takes the worker's id to its copy of the dataset, and not to seed."""
+    for frame in filter(takes_dataset, starts):
+        scope = frame.scope
+        ids = (n for each in scope.positional[-1:] for n in scope.reads.get(each.name.value, ()))
+        if any(worker_splits([frame])) or any(
+            any(_uses_beyond_seeds(frame.at(each), set())) for each in ids
+        ):
+            return True
+    return False
+
+
+def _uses_beyond_seeds(site: Site, seen: set[Site]) -> Iterator[Site]:
+    """Where what is worked out from this node ends up, other than in seeds and messages."""
+    if site in seen or not can_run(site):
+        return
+    seen.add(site)
+    scope, onward = site.scope, None
     for parent, child in scope.ancestors(site.node):
+        name = last_name(parent)
         if isinstance(parent, cst.Call) and child is not parent.func:
-            if _NOT_A_SPLIT.search(last_name(parent)):
-                return False
-        elif isinstance(parent, cst.Attribute) and parent.attr.value == "seed":
-            return False
+            is_seed = name in known.GENERATORS.words or hints.SEEDING.search(name)
+            if is_seed or hints.MESSAGE.search(name):
+                return
+        elif isinstance(parent, cst.Attribute) and name in ("seed", "dataset"):
+            return
         elif isinstance(parent, cst.If | cst.IfExp) and child is parent.test:
-            return not re.fullmatch(r"(not )?\w*info( is( not)? None)?", site.at(child).code())
-        elif isinstance(parent, cst.Assign) and isinstance(parent.targets[0].target, cst.Name):
-            name = dotted(parent.targets[0].target)
-            reads = [*map(site.at, scope.reads.get(name, ())), *free_reads(name, site.frame)]
-            return any(each.node not in seen and _goes_beyond_seeds(each, seen) for each in reads)
-        elif isinstance(parent, cst.Assign):
-            return not re.search(r"(?i)seed|rng", last_name(parent.targets[0].target))
-    return True
+            if _asks_if_in_worker(site.at(child)):
+                return
+            break
+        elif isinstance(parent, cst.Return) and site.frame.site and _is_numbers(site.at(child)):
+            onward = [site.frame.site]
+        elif isinstance(parent, cst.Assign) and child is parent.value:
+            target = parent.targets[0].target
+            if isinstance(target, cst.Attribute) and hints.SEEDING.search(target.attr.value):
+                return
+            if _is_numbers(site.at(child)) and all(map(_is_local, walk(target))):
+                names = [each.value for each in walk(target) if isinstance(each, cst.Name)]
+                onward = [site.at(read) for each in names for read in scope.reads.get(each, ())]
+                onward += (read for each in names for read in free_reads(each, site.frame))
+    if onward is None:
+        yield site
+    for each in onward or ():
+        yield from _uses_beyond_seeds(each, seen)
+
+
+def _is_local(target: cst.CSTNode) -> bool:
+    return not isinstance(target, cst.Attribute | cst.Subscript)
+
+
+def _is_numbers(site: Site) -> bool:
+    """Not yet a share of something, as a slice is."""
+    return not any(isinstance(each, cst.Slice | cst.CompIf) for each in walk(site.node))
+
+
+def _asks_if_in_worker(test: Site) -> bool:
+    node = test.node
+    if isinstance(node, cst.UnaryOperation):
+        node = node.expression
+    elif isinstance(node, cst.Comparison) and last_name(node.comparisons[0].comparator) == "None":
+        node = node.left
+    return is_worker_info(test.at(node.value if isinstance(node, cst.NamedExpr) else node))

@@ -48,11 +48,13 @@ def check(facts: Facts) -> Iterator[Report]:
         source, name = found.stream.sources[0], found.stream.dataset.name
         who = "worker" if found.workers else "rank"
         remedy = _remedy(facts.framework_of(found.stream.dataset))
-        if found.splits_by_worker:
+        if found.splits_by_worker and found.workers:
+            remedy = "Take the worker's share on this branch too"
+        elif found.splits_by_worker:
             remedy = "Split it by `torch.distributed.get_rank()` as well as by worker"
         yield Report(
             found.declared,
-            Severity.of(proved=bool(found.workers and found.workers.certain)),
+            Severity.of(proved=found.certain),
             f"Nothing splits `{name}` by {who}, so every {who} yields all of it and each sample "
             f"comes once per {who}",
             remedy,

@@ -75,7 +75,8 @@ def check(facts: Facts) -> Iterator[Report]:
         site = facts.first_here(places) or unseen.site
         if site != unseen.site:
             message = message.replace("this change", "a later change")
-        yield Report(site, Severity.of(proved=unseen.certain), message, remedy, related)
+        severity = Severity.ADVICE if unseen.is_harmless else Severity.of(proved=unseen.certain)
+        yield Report(site, severity, message, remedy, related)
     for dataset, lost in facts.lost_results():
         framework = facts.framework_of(dataset)
         terms = {"persistent": _persistent(framework), "each_epoch": each_epoch(framework)}

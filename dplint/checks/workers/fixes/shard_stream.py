@@ -24,7 +24,7 @@ from dplint.source.edits import Fix, NoFixError
 def shard_stream(found: CopiedStream) -> Fix:
     stream, readers, proof = found.stream, found.readers, Editor()
     if found.splits_by_worker:
-        raise NoFixError("the stream splits by worker, in a way that the rank must be worked into")
+        raise NoFixError("the stream has a split of its own, which this must be worked into")
     source = _only_source(stream.sources)
     if any(runs_before(each, source) for each in shuffles_in(stream.code)):
         raise NoFixError("the stream is shuffled first, so the shares could overlap")

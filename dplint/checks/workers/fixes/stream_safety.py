@@ -8,7 +8,7 @@ import libcst as cst
 
 from dplint.editing.editor import Editor
 from dplint.libraries import effects as known
-from dplint.libraries import workers
+from dplint.libraries import options, workers
 from dplint.pipeline.data.loaders import Loader
 from dplint.pipeline.randomness.draws import seeding_at
 from dplint.pipeline.workers.streams import Stream
@@ -180,7 +180,7 @@ def _require_only_loaders(editor: Editor, made: Instance) -> None:
                 require_any_length_will_do(editor, step)
             require_short_batches_will_do(editor, each, map(body_of, steps_among(uses)))
             require_none(editor, _other_uses_of_worker_count(each, uses), _REPEATS)
-        is_trainer = workers.TRAINERS.has_any(called_names(use.site))
+        is_trainer = options.HF_TRAINERS.has_any(called_names(use.site))
         return () if loaders or is_trainer else None
 
     objects = holdings.objects_of_class(editor, made.cls)
