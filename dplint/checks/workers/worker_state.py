@@ -27,7 +27,7 @@ from dplint.semantics.callers import call_stacks
 from dplint.semantics.calls import method_frame
 from dplint.semantics.conditions import can_run, conditions_along, truth
 from dplint.semantics.flow import Act
-from dplint.semantics.tree import code, dotted, last_name, walk, words
+from dplint.semantics.tree import dotted, last_name, walk, words
 from dplint.semantics.values import Instance, Site, may_coincide
 
 
@@ -142,7 +142,8 @@ def _interrupts(access: Site, consumer: Site) -> bool:
     if not isinstance(loop, cst.For) or not access.is_inside(consumer.at(loop.body)):
         return False
     blocks = (p for p, _ in access.scope.ancestors(access.node) if isinstance(p, cst.IndentedBlock))
-    return code(next(blocks, loop.body).body[-1]) != "break"
+    last = next(blocks, loop.body).body[-1]
+    return not (isinstance(last, cst.SimpleStatementLine) and isinstance(last.body[-1], cst.Break))
 
 
 def _epoch_set_elsewhere(

@@ -4,9 +4,13 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+import libcst as cst
+
 from dplint.pipeline.data.loaders import Loader
+from dplint.semantics.arguments import passed_for
 from dplint.semantics.calls import setup_frames
-from dplint.semantics.conditions import conditions_along
+from dplint.semantics.conditions import conditions_along, conditions_of
+from dplint.semantics.control import Guard
 from dplint.semantics.values import Conditions, Constant, Instance, Site
 
 
@@ -34,12 +38,24 @@ def persistence(loader: Loader) -> Persistence | None:
     )
     for call in starts:
         conditions = conditions_along(call) | loader.site.values().get(loader.made, frozenset())
-        return Persistence(call, not conditions, conditions)
+        return Persistence(call, not conditions, conditions | _as_passed(conditions, loader.site))
     for switch in loader.switches("persistent_workers"):
         if switch.site != loader.site:
             always = loader.is_always_on("persistent_workers")
             return Persistence(switch.site, always, switch.conditions)
     return None
+
+
+def _as_passed(conditions: Conditions, site: Site) -> Conditions:
+    """The tests of a parameter, as tests of what the caller gives for it."""
+    parameters = {each.name.value: each for each in site.scope.all(cst.Param)}
+    return conditions_of(
+        Guard(given.node, outcome)
+        for test, outcome in conditions
+        if test in parameters
+        for given, _ in passed_for(parameters[test], site.frame)
+        if isinstance(given, Site) and isinstance(given.node, cst.BaseExpression)
+    )
 
 
 def may_persist(loader: Loader) -> bool:

@@ -270,6 +270,10 @@ CASES = {
         DataLoader(Resized(), num_workers=4)
     """,
 }
+BY_NAME = {
+    "a transform by name, and classes that are none",
+    "given by name to a transform that is chosen at run time",
+}
 
 
 def test_case(workspace, case):
