@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
@@ -36,6 +36,8 @@ class Report(NamedTuple):
     related: Sequence[tuple[Site | None, str]] = ()
     fix: Callable[[], Fix] | None = None
     """Raises `NoFixError` where it has none to offer."""
+    cause: Hashable = None
+    """Reports with an equal one become one finding, with the later places as related ones."""
 
 
 class Sighting(NamedTuple):

@@ -92,6 +92,7 @@ LIGHTNING_PACKAGES = tuple(_LIGHTNING.split("|"))
 
 LIGHTNING_MODULES = Names(f"{_LIGHTNING}:LightningModule")
 LIGHTNING_DATA = LIGHTNING_MODULES | Names(f"{_LIGHTNING}:LightningDataModule")
+LIGHTNING_SETUP_HOOKS = ("setup", "prepare_data")
 MODULE_BASES = LIGHTNING_MODULES | Names("torch:Module", "transformers:PreTrainedModel")
 MODULE_METHODS_RETURNING_SELF = frozenset(
     {"to", "cuda", "cpu", "train", "eval", "float", "half", "share_memory", "requires_grad_"}
@@ -101,6 +102,8 @@ DATA_PARALLEL = Names(
     "torch|apex:DistributedDataParallel",
     "torch|fairscale:FullyShardedDataParallel",
     "torch:fully_shard",
+    "torch:_composable.replicate",
+    "torch:_composable.replicate.replicate",
     "fairscale:ShardedDataParallel",
     "horovod:DistributedOptimizer",
     "colossalai:launch_from_torch",
@@ -109,13 +112,6 @@ IGNITE_ENGINES = Names(
     "ignite:Engine", "ignite:DeterministicEngine", "ignite:create_supervised_trainer"
 )
 
-# Devices
+# Processes
 
-DEVICE_TYPES = ("cuda", "mps", "xpu", "xla", "npu", "hpu", "mlu", "meta")
-DEVICE_ARGUMENTS = ("device", "map_location")
-FORMATTERS = ("with_format", "set_format")
-"""Those of Hugging Face's datasets, which take a device."""
-CURRENT_DEVICES = Names("torch:current_device", "torch:current_accelerator", "torch_xla:xla_device")
-TENSOR_LIBRARIES = Names("torch|torchvision|torchaudio|torchcodec|kornia|monai|safetensors:*")
-NOT_TRANSFERS = Names("torch:Generator", "torch:autocast", "torch:Stream", "torch:synchronize")
 SPAWNERS = Names("torch:multiprocessing.spawn")

@@ -12,6 +12,13 @@ def _word(alternatives: str) -> re.Pattern[str]:
 
 
 DEVICE = _word("device|dev|gpu|gpus|cuda|rank")
+ASKS_FOR_GPU = re.compile(r"(?i)cuda|gpu|mps")
+DECLINES_GPU = re.compile(
+    r"(?i)(?<!\bn_)(?<!num_)(?<!\bn)cpu(?!s|_?(count|core|thread|worker|num))"  # Not a count.
+    r"|(no|disable)_?(cuda|gpu)|(cuda|gpus?|device)\w* (is None|== 0|< [01])$"
+)
+TEXT_KEY = re.compile(r"(text|caption|prompt|\w*name|\w*path)s?")
+BATCH_SIZE = _word("bs|bsz|batch_?size")
 SETTINGS = _word(
     "args?|opts?|options|cfgs?|conf|configs?|hparams|hps?|params|settings|flags|kwargs"
     "|accelerator|fabric|trainer|env"
@@ -29,6 +36,19 @@ EVALUATION = _word(
     "(val|valid|test|eval|dev)(set|loader|data|dataset|dataloader)?|validat[a-z]+|evaluat[a-z]+"
     "|testing|predict[a-z]*|infer|inference|query|gallery|benchmark"
 )
+TRAINING_FLAG = re.compile(r"(?i)(is_?|for_)?train(ing)?(_?(mode|flag))?")
+EVALUATION_FLAG = re.compile(
+    r"(?i)(is_?|for_)?(test|testing|eval|evaluation|val|valid|validation)(_mode)?"
+)
+ASKS_FOR_TRAINING = re.compile(r"""(?i)^["']train\w*["'] in |startswith\(["']train""")
+SPLIT_SETTING = re.compile(r"(?i)(\w+_)?(mode|split|phase|stage|flag|subset|partition|set|set_?name)")
+EVALUATION_SPLIT = re.compile(r"(?i)val(id(at(e|ion))?)?|test(ing)?|eval(uat(e|ion))?|dev")
+DATASET_CLASS = re.compile(r"Dataset$")
+CALIBRATION = re.compile(r"(?i)calibrat")
+MODE = re.compile(r"(?i)train|mode$|split|phase|stage|flag|test|eval|val(id|$)")
+ASKS_ABOUT_STREAM = re.compile(r"(?i)isinstance|issubclass|hasattr|type\(|iter|stream|map_?style")
+ASKS_TO_DROP = re.compile(r"(?i)drop|last")
+LOADER_OPTION = re.compile(r"(?i)worker|sampler|shuffle|distrib|persist|prefetch")
 UPDATE = re.compile(r"(?i)backward|^_?(train|training|optimi[sz]er?)_?(step|batch|iter|param)")
 OPTIMIZER = re.compile(r"(?i)optim|(?<![a-z])opt(?![a-z])|scaler")
 SCHEDULER = re.compile(r"(?i:schedul)|LR$")

@@ -115,7 +115,7 @@ class ProjectChecker:
     ) -> Iterator[Finding | Suppressed]:
         from dplint.checks.facts import Facts
         from dplint.libraries import LIBRARIES
-        from dplint.reporting.locating import located
+        from dplint.reporting.causes import one_for_each_cause
         from dplint.semantics.project import Project
 
         if self._project and self._project.characters_parsed > _MOST_CHARACTERS_PARSED:
@@ -136,7 +136,7 @@ class ProjectChecker:
                     if facts.is_here(each.site)
                     or (rule.reports_in and self._runs_with(path, each.site.scope.module.path))
                 ]
-                yield from (located(rule, report) for report in reports)
+                yield from one_for_each_cause(rule, reports)
             except (Exception, SystemExit) as error:
                 owner = "dplint" if rule.code.startswith("DPL") else "that rule"
                 cause = f"{rule.code} failed here, which is a bug in {owner}: {error!r:.300}"

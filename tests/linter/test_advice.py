@@ -184,6 +184,7 @@ def test_a_pipeline_under_accelerate_is_split_by_worker_only(follow):
 )
 def test_batches_are_moved_by_whoever_runs_the_loader(follow, stack, words):
     text = sound(stack, TABLE.replace("[index]", "[index].cuda()"))
+    text = text.replace("dataloader_num_workers=4", "dataloader_pin_memory=False")
     message = follow(text, "DPL101", (words, (".cuda()", "")))
     assert ("DeviceLoader" in message) == (stack == "ddp")
 

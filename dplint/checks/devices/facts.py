@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from dplint.checks.devices import trainer_pinning
 from dplint.checks.devices.fixes import device_batches
 from dplint.pipeline.data import datasets
 from dplint.pipeline.data.datasets import Dataset
+from dplint.pipeline.data.hf_trainers import trainers_in
 from dplint.pipeline.data.loaders import Loader
 from dplint.pipeline.devices import transfers
 from dplint.pipeline.devices.devices import Transfer
+from dplint.pipeline.devices.purposes import Purpose, purposes
 from dplint.pipeline.facts import FileFacts
-from dplint.semantics.values import Site
 
 
 class DeviceRewrites:
@@ -21,15 +21,18 @@ class DeviceRewrites:
 
 
 class DeviceFacts(FileFacts):
-    def sample_transfers(self) -> Iterator[tuple[Dataset, Transfer]]:
-        """The transfers to an accelerator that a dataset makes for every sample."""
+    def sample_transfers(self) -> Iterator[tuple[Dataset, Transfer, Purpose | None]]:
+        """The transfers that a dataset makes for every sample, in the order of its code."""
         for dataset in (*self.datasets, *datasets.library_datasets(self._analysis)):
-            yield from ((dataset, each) for each in transfers.sample_transfers(dataset))
+            if found := transfers.sample_transfers(dataset):
+                for transfer, purpose in zip(found, purposes(dataset, found), strict=True):
+                    yield dataset, transfer, purpose
 
     def device_clash(self, loader: Loader) -> transfers.Clash | None:
         """How device tensors meet the loader's workers or its pinning, if they do."""
         return transfers.device_clash(loader)
 
-    def pinning_trainers(self) -> Iterator[tuple[Site, Transfer]]:
-        """The library trainers that would pin the device tensors of their collate function."""
-        return trainer_pinning.pinning_trainers(self._analysis)
+    @property
+    def trainers(self) -> list[Loader]:
+        """The file's Hugging Face Trainers, each as the loader that it builds."""
+        return [each for each in trainers_in(self._analysis) if not each.builds_own_loader]

@@ -32,11 +32,10 @@ from dplint.pipeline.options.scenarios import (
     subjects,
     together,
 )
+from dplint.pipeline.options.settings import setting_name
 from dplint.semantics.arguments import given_to
 from dplint.semantics.values import Constant, Site, library_name
 
-_MODE = re.compile(r"(?i)train|mode$|split|phase|stage|flag|test|eval|val(id|$)")
-_ASKS_ABOUT_STREAM = re.compile(r"(?i)isinstance|issubclass|hasattr|type\(|iter|stream|map_?style")
 _GIVEN = (Basis.FIXED, Basis.DEFAULT)
 
 
@@ -97,7 +96,7 @@ def _clashes(loader: Loader, option: str, other: str) -> Iterator[Clash]:
     pairs = [
         (first, second, both)
         for first, second in product(firsts, seconds)
-        if _is_blamed(option, first, other, second)
+        if _is_blamed(loader, option, first, other, second)
         for both in together([first.scenario], [second.scenario])
     ]
     built = scenarios_building(loader) if pairs else []
@@ -120,17 +119,18 @@ def _clashes(loader: Loader, option: str, other: str) -> Iterator[Clash]:
             yield Clash(loader, option, other, first, second, certain)
 
 
-def _is_blamed(option: str, first: Case, other: str, second: Case) -> bool:
+def _is_blamed(loader: Loader, option: str, first: Case, other: str, second: Case) -> bool:
     """Where both are handed through from the user, it is for the user to keep them apart."""
     if other == "dataset":
         return first.basis in _GIVEN
-    if option == "sampler" and other in subjects(second.scenario):
+    if option == "sampler" and _settings(loader, other) & subjects(second.scenario):
         return False  # The code only wraps a batch sampler that the user gave.
     if first.basis in _GIVEN and second.basis in _GIVEN:
         return True
     if first.basis is Basis.FIXED and second.basis is Basis.SETTING:
         # With `shuffle` on, a sampler that the user may give can only be None.
-        is_unusable = option == "shuffle" and subjects(first.scenario) <= {"sampler"} - {other}
+        asked = set() if other == "sampler" else _settings(loader, "sampler")
+        is_unusable = option == "shuffle" and subjects(first.scenario) <= asked
         return other == "num_workers" or is_unusable
     if first.basis is not Basis.SETTING or second.basis is not Basis.FIXED:
         return False
@@ -139,6 +139,12 @@ def _is_blamed(option: str, first: Case, other: str, second: Case) -> bool:
     return option == "batch_size" or (
         option == "shuffle" and libraries.DISTRIBUTED_SAMPLERS.made(made)
     )
+
+
+def _settings(loader: Loader, option: str) -> set[str]:
+    """The names under which the user gives an option."""
+    given = (each.site for each in option_cases(loader, option) if each.basis is Basis.SETTING)
+    return {option, *map(setting_name, given)}
 
 
 def _may_be_tied(first: Case, decisive: set[str]) -> bool:
@@ -150,11 +156,11 @@ def _may_be_tied(first: Case, decisive: set[str]) -> bool:
 
 
 def _is_mode(name: str) -> bool:
-    return name.isidentifier() and bool(_MODE.search(name)) and not hints.DISTRIBUTED.search(name)
+    return name.isidentifier() and bool(hints.MODE.search(name)) and not hints.DISTRIBUTED.search(name)
 
 
 def _asks_about_stream(scenario: Scenario) -> bool:
-    return any(_ASKS_ABOUT_STREAM.search(name) for name in subjects(scenario))
+    return any(hints.ASKS_ABOUT_STREAM.search(name) for name in subjects(scenario))
 
 
 def _stream_test(loader: Loader) -> Site | None:

@@ -37,8 +37,6 @@ from dplint.semantics.flow import Act
 from dplint.semantics.tree import walk
 from dplint.semantics.values import Opaque, Site, library_name, origin
 
-_ASKED_FOR = re.compile(r"(?i)drop|last")
-
 
 class DroppedTail(NamedTuple):
     """`sampler` is the one that drops, if the loader itself does not."""
@@ -112,7 +110,7 @@ def dropping(loader: Loader) -> list[tuple[Case, Site | None]]:
 
 def _is_asked_for(case: Case) -> bool:
     """A `drop_last` setting that is handed through does what its user asks."""
-    return case.basis is not Basis.DEFAULT and any(map(_ASKED_FOR.search, subjects(case.scenario)))
+    return case.basis is not Basis.DEFAULT and any(map(hints.ASKS_TO_DROP.search, subjects(case.scenario)))
 
 
 def _is_never_finished(usage: Usage) -> bool:

@@ -25,12 +25,6 @@ from dplint.semantics.arguments import argument_values
 from dplint.semantics.tree import last_name, walk
 from dplint.semantics.values import Constant, Site, constants, is_always, origin
 
-_TRAINS = re.compile(r"(?i)(is_?|for_)?train(ing)?(_?(mode|flag))?")
-_EVALUATES = re.compile(
-    r"(?i)(is_?|for_)?(test|testing|eval|evaluation|val|valid|validation)(_mode)?"
-)
-_SPLIT = re.compile(r"(?i)(\w+_)?(mode|split|phase|stage|flag|subset|partition|set|set_?name)")
-_EVALUATION_SPLIT = re.compile(r"(?i)val(id(at(e|ion))?)?|test(ing)?|eval(uat(e|ion))?|dev")
 
 
 def evaluations_of(usage: Usage) -> Iterator[tuple[Scenario, Site | None]]:
@@ -67,7 +61,7 @@ def _names_evaluation(name: str) -> bool:
 def _asks_for_held_out(dataset: Site) -> bool:
     """`MNIST(root, train=False)` or `ImageNet(root, split="val")`."""
     splits = constants(argument_values(dataset, "split"))
-    is_named = len(splits) == 1 and _EVALUATION_SPLIT.fullmatch(str(splits[0]))
+    is_named = len(splits) == 1 and hints.EVALUATION_SPLIT.fullmatch(str(splits[0]))
     return bool(is_named) or is_always(argument_values(dataset, "train"), False)
 
 
@@ -80,7 +74,7 @@ def _is_for_hook(loader: Loader) -> bool:
 def _has_other_purpose(loader: Loader) -> bool:
     """Training data is also read without gradients, for statistics or calibration."""
     stack = loader.site.stack()
-    if any("calibrat" in call.scope.name.lower() for call in stack):
+    if any(hints.CALIBRATION.search(call.scope.name) for call in stack):
         return True
     given = (site for site, is_loop in _selectors(loader) if not is_loop)
     if any({case.value for case in cases(site)} == {Constant("train")} for site in given):
@@ -115,7 +109,8 @@ def _selectors(loader: Loader) -> Iterator[tuple[Site, bool]]:
             yield from [(call.at(each), True) for each in inside if _is_read(call.at(each))][:1]
         for parameter in call.scope.all(cst.Param):
             name = parameter.name.value
-            if any(pattern.fullmatch(name) for pattern in (_SPLIT, _TRAINS, _EVALUATES)):
+            is_named = any(pattern.fullmatch(name) for pattern in (hints.SPLIT_SETTING, hints.TRAINING_FLAG, hints.EVALUATION_FLAG))
+            if is_named or any(map(hints.EVALUATION_SPLIT.fullmatch, _compared_with(call.at(parameter)))):
                 yield call.at(parameter), False
 
 
@@ -127,13 +122,13 @@ def _is_read(site: Site) -> bool:
 
 def _evaluating(selector: Site) -> list[Case]:
     name, found = selector.name, cases(selector)
-    if _TRAINS.fullmatch(name) or _EVALUATES.fullmatch(name):
-        flags = passing(found, TRUE._replace(outcome=not _TRAINS.fullmatch(name)))
+    if hints.TRAINING_FLAG.fullmatch(name) or hints.EVALUATION_FLAG.fullmatch(name):
+        flags = passing(found, TRUE._replace(outcome=not hints.TRAINING_FLAG.fullmatch(name)))
         return [each for each in flags if each.value in (None, Constant(True), Constant(False))]
     splits = [each.value.value for each in found if isinstance(each.value, Constant)]
     if any(each.value is None for each in found):
         splits += _compared_with(selector)
-    named = (each for each in splits if isinstance(each, str) and _EVALUATION_SPLIT.fullmatch(each))
+    named = (each for each in splits if isinstance(each, str) and hints.EVALUATION_SPLIT.fullmatch(each))
     return [case for split in dict.fromkeys(named) for case in passing(found, equals(split))]
 
 
@@ -148,9 +143,18 @@ def _compared_with(selector: Site) -> list[str]:
 def is_training(scenario: Scenario) -> bool:
     """Whether it assumes `phase == "train"` or `is_train`, whatever the loader's name says."""
     for subject, test in scenario:
-        if isinstance(subject, str) and _TRAINS.fullmatch(subject) and test == TRUE:
+        if not isinstance(subject, str):
+            continue
+        if test == TRUE and (hints.TRAINING_FLAG.fullmatch(subject) or hints.ASKS_FOR_TRAINING.search(subject)):
             return True
-        is_split = isinstance(subject, str) and _SPLIT.fullmatch(subject)
-        if is_split and test in (equals("train"), equals("training")):
+        named = test.operand if isinstance(test.operand, tuple) else (test.operand,)
+        splits = [each for each in named if isinstance(each, str)]
+        if test.outcome and splits and all(map(_names_training, splits)):
+            return True
+        if not test.outcome and len(splits) > 1 and all(map(_names_evaluation, splits)):
             return True
     return False
+
+
+def _names_training(name: str) -> bool:
+    return bool(hints.TRAINING.search(name)) and not hints.EVALUATION.search(name)

@@ -12,8 +12,8 @@ from dplint.libraries import options
 from dplint.libraries.names import Names
 from dplint.semantics.arguments import argument_values, arguments_of
 from dplint.semantics.callers import in_each_context
-from dplint.semantics.calls import callees, function_values, setup_frames
-from dplint.semantics.classes import library_bases
+from dplint.semantics.calls import callees, function_values, method_frame, setup_frames
+from dplint.semantics.classes import family_of, library_bases
 from dplint.semantics.conditions import can_run
 from dplint.semantics.modules import Module
 from dplint.semantics.patterns import followed_by, word_pattern
@@ -107,9 +107,26 @@ def builds_of(
         for call in frame.calls():
             given = map(_keyword, arguments_of(call))
             if (call.name in names or any(k in keywords for k in given)) and _builds(call, kinds):
-                for site in filter(can_run, in_each_context(call)):
+                sites = (each for site in in_each_context(call) for each in _with_heirs(site))
+                for site in filter(can_run, sites):
                     found = (construction_of(value, kinds) for value in site.values())
                     yield from (each for each in found if each and each.site == site)
+
+
+def _with_heirs(site: Site) -> Iterator[Site]:
+    """A method that nobody is seen to call also runs for subclasses, with what they supply."""
+    yield site
+    root, *inner = reversed(site.stack())
+    owner = root.frame.receiver
+    if not isinstance(owner, Instance) or owner.site or root.scope.name == "__init__":
+        return
+    for heir in family_of(owner.cls)[1:]:
+        start = method_frame(Instance(heir), root.scope.name)
+        sites = [start.at(root.node)] if start and start.scope is root.scope else []
+        for step in inner:
+            frames = (each for call in sites for each in callees(call) if each.scope is step.scope)
+            sites = [frame.at(step.node) for frame in frames]
+        yield from sites
 
 
 def _builds(call: Site, kinds: Names) -> bool:

@@ -60,6 +60,12 @@ class Dataset:
         return made.cls.scope.name if isinstance(made, Instance) else made.site.name
 
     @property
+    def definition(self) -> cst.CSTNode:
+        """The class, or the call of a library's."""
+        made = self.made
+        return made.cls.scope.node if isinstance(made, Instance) else made.site.node
+
+    @property
     def arguments(self) -> tuple[Site, ...]:
         made = self.made
         return made.arguments if isinstance(made, Instance) else arguments_of(made.site)
@@ -190,7 +196,7 @@ def is_dataset_class(cls: Class) -> bool:
 
 def _is_named_dataset(cls: Class) -> bool:
     return (
-        cls.scope.name.endswith("Dataset")
+        bool(hints.DATASET_CLASS.search(cls.scope.name))
         and {*library_bases(cls)} <= {"builtins.object"}
         and bool(_TORCH_IMPORT.search(cls.scope.module.code))
     )

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 import libcst as cst
 
 from dplint import libraries
+from dplint.libraries import objects
 from dplint.libraries.names import Names
 from dplint.libraries.rows import TABLE
 from dplint.pipeline.data import declarations
@@ -49,7 +50,7 @@ def is_model(value: Value) -> bool:
 
 def _is_layer(name: str) -> bool:
     is_class = names_a_class(name) and "(" not in name
-    return name.startswith("torch.nn.") and is_class and not name.endswith("Parameter")
+    return name.startswith(objects.LAYER_PACKAGE) and is_class and name not in objects.NOT_LAYERS
 
 
 def flattened(values: Values, depth: int = 3) -> Iterator[Value]:
@@ -76,10 +77,10 @@ class TorchLibrary:
         given = given_to(call)
         if not given:
             return {}
-        if name in libraries.ACCELERATE_PREPARE:
+        if name in objects.RETURN_THEIR_ARGUMENTS:
             entries = tuple(Entry(*each) for each in enumerate(given))
             return given[0].values() if len(given) == 1 else only(Collection(entries))
-        if name in libraries.DATASET_SPLITTERS:
+        if name in objects.RETURN_PARTS:
             return only(Collection((Entry(Key.ANY, given[0]),)))
         return {}
 
@@ -92,22 +93,22 @@ class TorchLibrary:
         return models if inherited and any(map(is_model, models)) else {}
 
     def attribute(self, owner: Value, name: str, site: Site) -> Values:
-        if name in ("sampler", "batch_sampler", "dataset") and (loader := loader_of(owner)):
+        if name in objects.KEPT_BY_LOADERS and (loader := loader_of(owner)):
             return loader.attribute(name, site)
         if not isinstance(owner, Opaque):
             return {}
-        if name == "sampler" and libraries.BATCH_SAMPLERS.made(owner.name):
-            return argument_values(owner.site, "sampler", 0)
-        if name == "module" and libraries.MODEL_WRAPPERS.made(owner.name):
-            return argument_values(owner.site, "module", 0)
+        if (kept := objects.KEPT.get(name)) and kept.names.made(owner.name):
+            return argument_values(owner.site, name, kept.position)
         return _hyperparameter(owner.site, name)
 
     def delegates(self, wrapper: Value) -> Iterable[Value]:
         if isinstance(wrapper, Instance):
-            forward = method(wrapper, "forward")
-            return [forward] if forward else []
-        wrappers = libraries.TRANSFORM_WRAPPERS | libraries.MODEL_WRAPPERS
-        if isinstance(wrapper, Opaque) and wrappers.made(wrapper.name):
+            if forward := method(wrapper, objects.FORWARD):
+                return [forward]
+            rows = (each for each in objects.HOOKS if is_a(wrapper, each.bases))
+            names = (name for each in rows for name in (*each.methods, *each.former))
+            return [hook for name in names if (hook := method(wrapper, name))]
+        if isinstance(wrapper, Opaque) and objects.CALL_THEIR_ARGUMENTS.made(wrapper.name):
             return passed_values(arguments_of(wrapper.site))
         return []
 
@@ -115,7 +116,7 @@ class TorchLibrary:
 def _hyperparameter(hparams: Site, name: str) -> Values:
     """Lightning's `save_hyperparameters` keeps the constructor's arguments in `self.hparams`."""
     node = hparams.node
-    if not isinstance(node, cst.Attribute) or node.attr.value != "hparams":
+    if not isinstance(node, cst.Attribute) or node.attr.value != objects.KEPT_ARGUMENTS:
         return {}
     for owner in hparams.at(node.value).values():
         for frame in setup_frames(owner)[:1] if isinstance(owner, Instance) else ():

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from dplint import libraries
+from dplint.libraries import devices as known
 from dplint.pipeline import hints
 from dplint.pipeline.data.library import is_model
 from dplint.pipeline.devices.placement import ON_CPU, Placement, Verdict, lacks_gpu, placement
@@ -21,7 +21,9 @@ from dplint.semantics.tree import last_name, receiver
 from dplint.semantics.values import ALWAYS, Class, Conditions, Frame, Function, Site, library_name
 from dplint.semantics.variables import parameter_sources
 
-_TRANSFER_CODE = re.compile(r"cuda|\.\s*to\b|device|map_location|\.type\b|Tensor\(")
+_TRANSFER_CODE = re.compile(
+    "|".join((*known.DEVICE_METHODS, *known.DEVICE_ARGUMENTS, r"\.\s*to\b|\.type\b|Tensor\("))
+)
 _TENSOR_METHODS = re.compile(r"to|new_\w+|(with|set)_format|\w*[tT]ensor\w*")
 
 
@@ -45,9 +47,12 @@ def transfers_in(frame: Frame) -> list[Transfer]:
 
 def moves_model(transfer: Transfer) -> bool:
     owner = receiver(transfer.site.node)
-    if owner is None or transfer.site.name not in ("to", "cuda"):
+    if owner is None or transfer.site.name not in known.MOVES:
         return False
-    step = transfer.site.scope.step_of(owner)
+    scope = transfer.site.scope
+    if last_name(scope.parent_of(transfer.site.node) or owner) in known.MODEL_MODES:
+        return True
+    step = scope.step_of(owner)
     names = [last_name(owner), *(last_name(each.target) for each in getattr(step, "targets", ()))]
     return any(map(hints.MODEL_VARIABLE.search, names)) or any(
         map(is_model, transfer.site.at(owner).evident_values())
@@ -67,7 +72,7 @@ def transfer_at(call: Site) -> Transfer | None:
 
 
 def _is_setting_test(test: Site) -> bool:
-    return truth(test) is None and "is_available" not in test.code()
+    return truth(test) is None and known.AVAILABILITY not in test.code()
 
 
 def _where_chosen(call: Site, device: Site) -> Site:
@@ -92,13 +97,11 @@ def _destination(call: Site) -> tuple[Site | None, Placement]:
     """The argument that names the device, if there is one, and where the result lands."""
     node, name = cst.ensure_type(call.node, cst.Call), call.name
     is_method = receiver(node) is not None
-    named = [
-        a.value for a in node.args if a.keyword and a.keyword.value in libraries.DEVICE_ARGUMENTS
-    ]
+    named = [a.value for a in node.args if a.keyword and a.keyword.value in known.DEVICE_ARGUMENTS]
     typed = name.endswith("Tensor") or (name == "type" and is_method and node.args)
-    if not (named or typed or (is_method and name in ("cuda", "to"))) or not _is_library_call(call):
+    if not (named or typed or (is_method and name in known.MOVES)) or not _is_library_call(call):
         return None, ON_CPU
-    if name == "cuda":
+    if name in known.DEVICE_METHODS:
         return None, (Verdict.YES, ALWAYS)
     if named:
         place = placement(call.at(named[0]), True)
@@ -110,13 +113,18 @@ def _destination(call: Site) -> tuple[Site | None, Placement]:
         return (first[0], placement(first[0], False)) if first else (None, ON_CPU)
     kinds = call.at(node.args[0].value if name == "type" else node.func).values()
     usable = [kind for kind, conditions in kinds.items() if not lacks_gpu(conditions)]
-    on_gpu = [library_name(kind).startswith("torch.cuda.") for kind in usable]
+    on_gpu = [library_name(kind).startswith(known.DEVICE_TENSOR_TYPES) for kind in usable]
     return None, (Verdict.YES if all(on_gpu) else Verdict.MAYBE, ALWAYS) if any(on_gpu) else ON_CPU
 
 
+def library_names(call: Site) -> list[str]:
+    """Of a function that is called by its name, and not of a method."""
+    return called_names(call) if is_plainly_named(call) else []
+
+
 def _makes_tensors(call: Site) -> bool:
-    names = called_names(call) if is_plainly_named(call) else []
-    return libraries.TENSOR_LIBRARIES.has_any(names) or bool(_TENSOR_METHODS.fullmatch(call.name))
+    is_known = known.TENSOR_LIBRARIES.has_any(library_names(call))
+    return is_known or bool(_TENSOR_METHODS.fullmatch(call.name))
 
 
 def _is_library_call(call: Site) -> bool:
@@ -124,4 +132,4 @@ def _is_library_call(call: Site) -> bool:
     functions = function_values(call) if is_plainly_named(call) else ()
     if any(isinstance(each, Class | Function) for each in functions) or evident_callees(call):
         return False
-    return not libraries.NOT_TRANSFERS.has_any(map(library_name, functions))
+    return not known.NOT_TRANSFERS.has_any(map(library_name, functions))

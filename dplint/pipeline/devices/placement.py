@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import enum
-import re
 
 import libcst as cst
 
-from dplint import libraries
+from dplint.libraries import devices as known
 from dplint.pipeline import hints
-from dplint.pipeline.data.library import is_model
-from dplint.semantics.arguments import argument_sites
-from dplint.semantics.classes import library_bases
+from dplint.pipeline.data.library import is_a, is_model
+from dplint.semantics.arguments import argument_sites, given_to
+from dplint.semantics.calls import called_names
 from dplint.semantics.conditions import IN_HANDLER
 from dplint.semantics.memo import memoized
-from dplint.semantics.tree import code, last_name, receiver, words
+from dplint.semantics.tree import receiver, walk, words
 from dplint.semantics.values import (
     ALWAYS,
     Conditions,
@@ -24,14 +23,9 @@ from dplint.semantics.values import (
     Opaque,
     Site,
     Value,
+    library_name,
 )
 from dplint.semantics.variables import parameter_sources
-
-_ASKS_FOR_GPU = re.compile(r"(?i)cuda|gpu|mps")
-_DECLINES_GPU = re.compile(
-    r"(?i)(?<!\bn_)(?<!num_)(?<!\bn)cpu(?!s|_?(count|core|thread|worker|num))"  # Not a count.
-    r"|(no|disable)_?(cuda|gpu)|(cuda|gpus?|device)\w* (is None|== 0|< [01])$"
-)
 
 
 class Verdict(enum.IntEnum):
@@ -47,13 +41,17 @@ ON_CPU: Placement = (Verdict.NO, ALWAYS)
 def means_cpu(conditions: Conditions) -> bool:
     """Whether the conditions hold only in runs that use no accelerator."""
     return any(
-        outcome if _DECLINES_GPU.search(test) else not outcome and _ASKS_FOR_GPU.search(test)
+        outcome
+        if hints.DECLINES_GPU.search(test)
+        else not outcome and hints.ASKS_FOR_GPU.search(test)
         for test, outcome in conditions
     )
 
 
 def lacks_gpu(conditions: Conditions) -> bool:
-    return any(not outcome and test.endswith("is_available()") for test, outcome in conditions)
+    return any(
+        not outcome and test.endswith(f"{known.AVAILABILITY}()") for test, outcome in conditions
+    )
 
 
 @memoized(lambda *_: ON_CPU)
@@ -73,8 +71,8 @@ def _verdict(value: Value, named: bool) -> Verdict | None:
     """None for a value that only a caller out of sight could supply."""
     if isinstance(value, Constant):
         given = value.value
-        is_name = isinstance(given, str) and given.startswith(libraries.DEVICE_TYPES)
-        return Verdict.YES if is_name or (type(given) is int and given >= 0) else Verdict.NO
+        is_gpu = _names_gpu(given) or (type(given) is int and given >= 0)
+        return Verdict.YES if is_gpu else Verdict.NO
     if isinstance(value, Library):
         is_setting = hints.DEVICE.search(value.name.rpartition(".")[2])
         return Verdict.MAYBE if is_setting else Verdict.NO
@@ -84,13 +82,16 @@ def _verdict(value: Value, named: bool) -> Verdict | None:
     if isinstance(site.node, cst.AnnAssign):
         return None
     if isinstance(site.node, cst.Param):
-        return _of_argument(site, named or value.name == "torch.device()")
-    if value.name == "torch.device()":
+        return _of_argument(site, named or known.DEVICES.made(value.name))
+    if known.DEVICES.made(value.name):
         kinds = argument_sites(site, "type", 0) or argument_sites(site, "device")
         return placement(kinds[0], True)[0] if kinds else Verdict.NO
-    if libraries.CURRENT_DEVICES.made(value.name) or _spells_gpu(site.node):
+    if known.CURRENT_DEVICES.made(value.name) or _names_gpu(_leading_text(site.node)):
         return Verdict.YES
-    return Verdict.MAYBE if _is_setting(site) else Verdict.NO
+    if part := _leading_part(site):
+        return placement(part, named)[0]
+    is_given = _is_setting(site) or (named and _reads_environment(site))
+    return Verdict.MAYBE if is_given else Verdict.NO
 
 
 def _of_argument(parameter: Site, named: bool) -> Verdict | None:
@@ -107,12 +108,36 @@ def _of_argument(parameter: Site, named: bool) -> Verdict | None:
     return Verdict.MAYBE if is_device else Verdict.NO
 
 
-def _spells_gpu(node: cst.CSTNode) -> bool:
-    """`f"cuda:{n}"`, `"cuda:%d" % n` and the like."""
-    builds_text = isinstance(node, cst.FormattedString | cst.BinaryOperation)
-    if not (builds_text or last_name(node) == "format"):
-        return False
-    return bool(re.match(r"""\(*f?["'](?:cuda|xpu|npu)""", code(node)))
+def _names_gpu(text: object) -> bool:
+    return isinstance(text, str) and text.startswith(known.DEVICE_TYPES)
+
+
+def _leading_text(node: cst.CSTNode) -> str:
+    first = node.parts[0] if isinstance(node, cst.FormattedString) and node.parts else None
+    return first.value if isinstance(first, cst.FormattedStringText) else ""
+
+
+def _leading_part(site: Site) -> Site | None:
+    """What gives the type in `f"{kind}:{n}"`, `"cuda:%d" % n`, `device.type` and the like."""
+    node = site.node
+    if isinstance(node, cst.FormattedString):
+        first = next(iter(node.parts), None)
+        if isinstance(first, cst.FormattedStringExpression):
+            return site.at(first.expression)
+    if isinstance(node, cst.BinaryOperation):
+        texts = (isinstance(each, cst.BaseString) for each in walk(node))
+        return site.at(node.left) if any(texts) else None
+    if isinstance(node, cst.Attribute) and site.name in known.DEVICE_PARTS:
+        return site.at(node.value)
+    if isinstance(node, cst.Call) and site.name in ("format", "lower", "strip"):
+        return site.at(owner) if (owner := receiver(node)) else None
+    return next(iter(given_to(site)), None) if site.name == "str" else None
+
+
+def _reads_environment(site: Site) -> bool:
+    if isinstance(site.node, cst.Subscript):
+        return known.ENVIRONMENT.has_any(map(library_name, site.at(site.node.value).values()))
+    return known.ENVIRONMENT.has_any(called_names(site))
 
 
 def _is_setting(site: Site) -> bool:
@@ -120,7 +145,7 @@ def _is_setting(site: Site) -> bool:
     node, name = site.node, site.name
     if isinstance(node, cst.Call) and name in ("get", "pop", "getattr", "int", "getenv"):
         text = words(node)
-        is_setting = hints.SETTINGS.search(text) or "environ" in text or name == "getenv"
+        is_setting = hints.SETTINGS.search(text) or _reads_environment(site)
         return bool(is_setting and hints.DEVICE.search(text))
     if not hints.DEVICE.search(name) or isinstance(node, cst.Name):
         return False
@@ -133,6 +158,6 @@ def _has_own_device(owner: Site) -> bool:
         if is_model(value):
             return True
         if isinstance(value, Instance):
-            return "torch.Tensor" not in library_bases(value.cls)
+            return not is_a(value, known.TENSORS)
     text = words(owner.node) if isinstance(owner.node, cst.Call) else owner.name
     return bool(hints.SETTINGS.search(text) or hints.MODEL.search(text) or "parameters" in text)

@@ -2,104 +2,101 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import libcst as cst
 
 from dplint import libraries
-from dplint.libraries import samples as known
+from dplint.libraries import devices as known
+from dplint.libraries.samples import DATA_ATTRIBUTES
 from dplint.pipeline import hints
 from dplint.pipeline.data.datasets import has_dataset_base
-from dplint.pipeline.devices.devices import Transfer, moves_model, transfer_at
-from dplint.semantics.bindings import Binding, Kind
+from dplint.pipeline.data.library import is_model
+from dplint.pipeline.devices.devices import Transfer, library_names, moves_model, transfer_at
+from dplint.semantics.backward import Step, trace_back, usual_inputs
 from dplint.semantics.callers import callers
-from dplint.semantics.calls import called_names, evident_callees, is_plainly_named
-from dplint.semantics.conditions import can_run
-from dplint.semantics.dependence import assigned, put_into
-from dplint.semantics.memo import memoized, nothing
-from dplint.semantics.stores import stored_definitions
-from dplint.semantics.tree import children, dotted, last_name, receiver, subscript_key, words
+from dplint.semantics.inputs import Input
+from dplint.semantics.rows import Link
+from dplint.semantics.tree import dotted, last_name, receiver, words
 from dplint.semantics.values import Frame, Instance, Site, library_name
 
-_LEAVE_THE_DEVICE = frozenset(
-    {"cpu", "numpy", "item", "tolist", "size", "numel", "dim", "shape", "dtype", "device", "ndim"}
-)
-_TEXT_KEY = re.compile(r"(text|caption|prompt|\w*name|\w*path)s?")
-_MOST_EXPRESSIONS = 400
 
-
-def transfer_behind(starts: list[Site]) -> Transfer | None:
+def transfer_behind(starts: Iterable[Site]) -> Transfer | None:
     """A transfer whose result one of the expressions holds, still on the device."""
-    pending, seen = list(starts), set(starts)
-    for site in pending:
-        if isinstance(site.node, cst.Call) and (transfer := transfer_at(site)):
-            if not moves_model(transfer):
-                return transfer
-            continue
-        for earlier in _tensor_inputs(site):
-            if earlier not in seen and len(seen) < _MOST_EXPRESSIONS and can_run(earlier):
-                seen.add(earlier)
-                pending.append(earlier)
+    for step in trace_back(starts, Link.DATA, _on_the_same_device):
+        transfer = _transfer(step.site)
+        if transfer and not moves_model(transfer) and not _is_text(step):
+            return transfer
     return None
 
 
-@memoized(nothing)
-def _tensor_inputs(site: Site) -> list[Site]:
-    node = site.node
-    if isinstance(node, cst.Attribute | cst.Call) and last_name(node) in _LEAVE_THE_DEVICE:
-        return []
-    if _is_text(node):
-        return []
-    if isinstance(node, cst.Call):
-        return list(_call_inputs(site, node))
-    if isinstance(node, cst.Name | cst.Attribute):
-        return list(_variable_inputs(site))
-    if isinstance(node, cst.Subscript | cst.DictComp):
-        return [site.at(node.value)]
-    if isinstance(node, cst.IfExp):
-        return [site.at(node.body), site.at(node.orelse)]
-    if isinstance(node, cst.ListComp | cst.GeneratorExp):
-        return [site.at(node.elt)]
-    if isinstance(node, cst.Lambda | cst.FormattedString):
-        return []
-    return [site.at(child) for child in children(node)]
+def brings_back(call: Site) -> bool:
+    if call.name == "to" and isinstance(call.node, cst.Call):
+        return any("cpu" in words(each) for each in call.node.args)
+    return call.name in known.BRING_BACK
 
 
-def _is_text(node: cst.CSTNode) -> bool:
+def _transfer(site: Site) -> Transfer | None:
+    return transfer_at(site) if isinstance(site.node, cst.Call) else None
+
+
+def _is_text(step: Step) -> bool:
     """A batch that is moved whole keeps its strings where they were."""
-    if isinstance(node, cst.Call) and last_name(node) == "split":
+    node = step.site.node
+    if isinstance(node, cst.Call) and step.site.name == "split":
         return any(isinstance(each.value, cst.SimpleString) for each in node.args)
-    key = subscript_key(node) if isinstance(node, cst.Subscript) else None
-    return isinstance(key, cst.SimpleString) and bool(_TEXT_KEY.fullmatch(key.raw_value))
+    return any(isinstance(key, str) and hints.TEXT_KEY.fullmatch(key) for key in step.path)
 
 
-def _variable_inputs(site: Site) -> Iterator[Site]:
-    variable = dotted(site.node)
-    found = [each for each in stored_definitions(site) if _runs_before_loading(each.frame, site)]
-    for definition in found:
-        if definition.binding.kind is not Kind.IMPORT:
-            yield from assigned(definition)
-    for frame in dict.fromkeys([site.frame, *(each.frame for each in found)]):
-        yield from put_into(variable, frame.at(site.node))
-        for change in frame.scope.changes.get(variable, ()):
-            if isinstance(change, cst.Call) and last_name(change) == "set_format":
-                yield frame.at(change)
-            elif (
-                isinstance(change, Binding) and change.value and _replaces_data(change, frame, site)
-            ):
-                yield frame.at(change.value)
-    if isinstance(site.node, cst.Attribute) and not found:
-        yield site.at(site.node.value)
+def _on_the_same_device(step: Step) -> Iterator[Input]:
+    site, node = step.site, step.site.node
+    if isinstance(node, cst.Call):
+        yield from _of_call(step)
+    elif isinstance(node, cst.Name | cst.Attribute):
+        if isinstance(node, cst.Name) or site.name not in known.ABOUT_A_TENSOR:
+            yield from (each for each in usual_inputs(step) if _counts(each, step))
+        changes = map(site.at, site.scope.changes.get(dotted(node), ()))  # type: ignore[arg-type]
+        yield from (Input(each) for each in changes if each.name in known.FORMATTERS)
+    elif not isinstance(node, cst.FormattedString):
+        yield from usual_inputs(step)
 
 
-def _replaces_data(change: Binding, frame: Frame, reader: Site) -> bool:
-    """`mnist.data = ...`, before the dataset is used."""
-    target, order = change.target, frame.scope.order
-    if not isinstance(target, cst.Attribute) or last_name(target) not in known.DATA_ATTRIBUTES:
+def _of_call(step: Step) -> Iterator[Input]:
+    call, owner = step.site, receiver(step.site.node)
+    names = library_names(call)
+    if _transfer(call) or brings_back(call) or _is_text(step) or known.HOST_VALUES.has_any(names):
+        return
+    for each in usual_inputs(step):
+        is_argument = each.link is Link.COMPUTED and each.site.node is not owner
+        if not is_argument or known.KEEP_THE_DEVICE.has_any(names) or runs_model(call):
+            yield each
+
+
+def runs_model(call: Site) -> bool:
+    """Asked of a call that is given a tensor."""
+    if call.name in known.MODEL_METHODS or hints.MODEL_VARIABLE.search(call.name):
+        return True
+    return any(map(is_model, call.at(cst.ensure_type(call.node, cst.Call).func).evident_values()))
+
+
+def _counts(source: Input, step: Step) -> bool:
+    """Whether what is stored here can be in a sample."""
+    store = source.store
+    if store is None:
+        return True
+    is_member = isinstance(store.node, cst.Attribute) and bool(source.put)
+    if is_member and step.path[:1] != source.put[:1] and not _replaces_data(store, step.site):
         return False
-    owners = map(library_name, frame.at(target.value).evident_values())
-    is_earlier = frame is not reader.frame or order[target] < order[reader.node]
+    return _runs_before_loading(store.frame, step.site)
+
+
+def _replaces_data(target: Site, reader: Site) -> bool:
+    """`mnist.data = ...`, before the dataset is used."""
+    node, order = cst.ensure_type(target.node, cst.Attribute), target.scope.order
+    if last_name(node) not in DATA_ATTRIBUTES:
+        return False
+    owners = map(library_name, target.at(node.value).evident_values())
+    is_earlier = target.frame is not reader.frame or order[node] < order[reader.node]
     return is_earlier and any(name.startswith(libraries.DATASET_PACKAGES) for name in owners)
 
 
@@ -109,21 +106,5 @@ def _runs_before_loading(frame: Frame, reader: Site) -> bool:
     is_setter = frame.site is None and frame.scope.name != "__init__"
     if not is_setter or frame is reader.frame or not isinstance(owner, Instance):
         return True
-    is_hook = frame.scope.name in ("setup", "prepare_data")
+    is_hook = frame.scope.name in libraries.LIGHTNING_SETUP_HOOKS
     return is_hook or (has_dataset_base(owner.cls) and bool(callers(frame).frames))
-
-
-def _call_inputs(site: Site, node: cst.Call) -> Iterator[Site]:
-    if frames := evident_callees(site):
-        yield from (each for frame in frames for each in frame.outputs())
-        return
-    if last_name(node) == "to" and any("cpu" in words(each) for each in node.args):
-        return
-    names, owner = called_names(site) if is_plainly_named(site) else [], receiver(node)
-    keeps = ("torch.", "builtins.list", "builtins.tuple", "builtins.dict", "builtins.zip")
-    if owner:
-        yield site.at(owner)
-    called = owner if owner and site.name in ("encode", "forward") else node
-    runs_model = hints.MODEL_VARIABLE.search(last_name(called))
-    if runs_model or any(name.startswith(keeps) for name in names):
-        yield from (site.at(each.value) for each in node.args)

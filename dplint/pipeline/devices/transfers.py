@@ -9,21 +9,25 @@ from typing import NamedTuple
 import libcst as cst
 
 from dplint import libraries
+from dplint.libraries import devices as known
 from dplint.pipeline import hints
 from dplint.pipeline.data.datasets import Dataset, datasets_of
+from dplint.pipeline.data.hf_trainers import Trainer
 from dplint.pipeline.data.loaders import Loader, Switch
 from dplint.pipeline.data.storage import own_accesses
+from dplint.pipeline.devices.caches import is_done_beforehand, is_preloading
 from dplint.pipeline.devices.devices import Transfer, moves_model, transfer_at, transfers_in
 from dplint.pipeline.devices.placement import means_cpu
 from dplint.pipeline.devices.residence import transfer_behind
 from dplint.semantics.attributes import stores
+from dplint.semantics.callers import constructions
 from dplint.semantics.calls import called_names
-from dplint.semantics.classes import class_mentions
+from dplint.semantics.classes import class_mentions, lineage, subclasses
 from dplint.semantics.conditions import can_run
 from dplint.semantics.dependence import sources
 from dplint.semantics.reach import reach
-from dplint.semantics.tree import dotted, last_name, walk, words
-from dplint.semantics.values import Constant, Frame, Instance, Site, may_coincide
+from dplint.semantics.tree import last_name, walk, words
+from dplint.semantics.values import Class, Constant, Frame, Instance, Site, may_coincide
 
 _START_METHOD_CODE = re.compile(r"set_start_method|spawn")
 _NAMES_DEVICE = re.compile(r"cuda|device")
@@ -50,7 +54,7 @@ def sample_transfers(dataset: Dataset) -> list[Transfer]:
         for frame in dataset.sample_code
         for transfer in transfers_in(frame)
         if not moves_model(transfer)
-        and not _is_preloading(transfer, dataset)
+        and not is_preloading(transfer)
         and not (dataset.is_stream and _moves_a_batch(transfer))
     ]
     # A prefetcher moves batches, and a rollout must run where its model is.
@@ -59,38 +63,23 @@ def sample_transfers(dataset: Dataset) -> list[Transfer]:
     return found
 
 
-def _is_preloading(transfer: Transfer, dataset: Dataset) -> bool:
-    """Whether it happens once a pass, or once to fill an attribute."""
-    stack = transfer.site.stack()
-    if stack[-1].scope.name == "__iter__" and not any(_is_per_item(site) for site in stack):
-        return True
-    is_cached = any("cached_property" in site.scope.decorators for site in stack)
-    return is_cached or any(_fills_attribute_once(site) for site in stack)
-
-
 def _moves_a_batch(transfer: Transfer) -> bool:
     parts = [node for node in walk(transfer.site.node) if isinstance(node, cst.Slice | cst.Call)]
     gathered = (each for each in parts if isinstance(each, cst.Slice) or last_name(each) == "stack")
     return any(hints.BATCH.search(words(each)) for each in gathered)
 
 
-def _is_per_item(site: Site) -> bool:
-    return (
-        bool(site.scope.loops_around(site.node))
-        or site.name == "map"
-        or (isinstance(site.scope.parent_of(site.node), cst.Yield))
-    )
+def relatives(dataset: Dataset, transfers: list[Transfer]) -> list[Dataset]:
+    """Every object that is built of a class that has the transfers in its per-sample code."""
+    if not isinstance(dataset.made, Instance):
+        return [dataset]
+    top = highest_holder(dataset.made.cls, transfers)
+    return [Dataset(each) for cls in (top, *subclasses(top)) for each in constructions(cls)]
 
 
-def _fills_attribute_once(site: Site) -> bool:
-    step = site.scope.step_of(site.node)
-    tests = " ".join(words(guard.test) for guard in site.scope.guards_of(site.node)).split()
-    if isinstance(step, cst.Assign):
-        target = step.targets[0].target
-        is_own = dotted(target).startswith(f"{site.scope.self_name}.")
-        return is_own and (last_name(target) in tests or "None" in tests)
-    is_statement = isinstance(step, cst.Expr) and step.value is site.node
-    return is_statement and bool({"None", "hasattr"} & {*tests})
+def highest_holder(cls: Class, transfers: list[Transfer]) -> Class:
+    homes = {site.scope.parent for each in transfers for site in each.site.stack()}
+    return next((each for each in reversed(lineage(cls)) if each.scope in homes), cls)
 
 
 def _producers(loader: Loader) -> tuple[list[Dataset], list[Frame]]:
@@ -108,15 +97,22 @@ def device_data(loader: Loader) -> Transfer | None:
 
 def device_clash(loader: Loader) -> Clash | None:
     workers, pinning = loader.switches("num_workers"), loader.switches("pin_memory")
-    # Pinning is rare enough beside device data that an unknown value is taken to be off.
-    pinning = [each for each in pinning if each.site != loader.site]
+    if isinstance(loader, Trainer):
+        # Its settings are mostly out of sight, and mostly left at no workers and pinning.
+        workers = [each for each in workers if each.site != loader.site]
+    else:
+        # Pinning is rare enough beside device data that an unknown value is taken to be off.
+        pinning = [each for each in pinning if each.site != loader.site]
     if not workers and not pinning:
         return None
     datasets, collate = _producers(loader)
     handed_out = [held] if (held := device_data(loader)) else []
-    code = [*reach(collate), *(frame for dataset in datasets for frame in dataset.sample_code)]
-    made = [*(each for frame in code for each in transfers_in(frame)), *handed_out]
-    made += (each for dataset in datasets for each in _kept_on_device(dataset))
+    made = [each for frame in reach(collate) for each in transfers_in(frame)]
+    for dataset in datasets:
+        own = (each for frame in dataset.sample_code for each in transfers_in(frame))
+        made += (each for each in own if not is_done_beforehand(each, dataset))
+    made += handed_out
+    made += (each for dataset in datasets for _, each in kept_on_device(dataset))
     in_workers = [each for each in made if not _minds_workers(each)]
     clashes = [*_clashes("pin_memory", pinning, handed_out, loader)]
     if in_workers and not starts_fresh_workers(loader):
@@ -124,24 +120,24 @@ def device_clash(loader: Loader) -> Clash | None:
     return max(clashes, key=lambda clash: clash.certain, default=None)
 
 
-def _kept_on_device(dataset: Dataset) -> Iterator[Transfer]:
-    """A model or a table that the constructor puts on the device, and that samples use."""
+def kept_on_device(dataset: Dataset) -> Iterator[tuple[Site, Transfer]]:
+    """A model or a table that the constructor puts on the device, each with a sample's use."""
     made = dataset.made
     if not isinstance(made, Instance) or not class_mentions(made.cls, _NAMES_DEVICE):
         return
     used = {
-        access.name
+        access.name: access
         for frame in dataset.sample_code
         if frame.receiver == made
         for access in own_accesses(frame)
         if _is_called_or_indexed(access) and can_run(access)
     }
-    for name in sorted(used):
+    for name, access in used.items():
         given = [each.value for each in stores(made, name) if each.value]
         calls = [each for each in given if isinstance(each.node, cst.Call)]
         found = list(filter(None, map(transfer_at, calls)))
         if found and len(found) == len(given):
-            yield found[0]._replace(certain=False)
+            yield access, found[0]._replace(certain=False)
 
 
 def _is_called_or_indexed(access: Site) -> bool:
@@ -154,9 +150,9 @@ def _minds_workers(transfer: Transfer) -> bool:
     given = [site.at(each.value) for each in getattr(site.node, "args", ())]
     devices = [each for each in given if site.name == "to" or hints.DEVICE.search(each.name)]
     tests = (site.at(guard.test) for guard in site.scope.guards_of(site.node))
-    is_asked = site.analysis.mentioning("get_worker_info")
+    is_asked = site.analysis.mentioning(known.WORKER_INFO)
     inputs = sources([*devices, *tests]) if is_asked else ()
-    return any(each.name == "get_worker_info" for each in inputs)
+    return any(each.name == known.WORKER_INFO for each in inputs)
 
 
 def _clashes(
@@ -167,7 +163,7 @@ def _clashes(
             if may_coincide(switch.conditions, transfer.conditions) and not means_cpu(
                 switch.conditions
             ):
-                always = loader.is_always_on(option)
+                always = loader.is_always_on(option) and switch.site != loader.site
                 yield Clash(option, switch, transfer, transfer.certain and always)
 
 

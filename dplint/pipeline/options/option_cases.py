@@ -7,6 +7,7 @@ import re
 import libcst as cst
 
 from dplint.libraries import options
+from dplint.pipeline import hints
 from dplint.pipeline.data.loaders import Loader
 from dplint.pipeline.options.cases import of_choices, taking
 from dplint.pipeline.options.scenarios import Basis, Case, Scenario, together
@@ -14,9 +15,8 @@ from dplint.pipeline.options.settings import branches_to, demands, is_later, is_
 from dplint.semantics.tree import words
 from dplint.semantics.values import Constant, Site
 
-_OPTION_WORDS = re.compile(r"(?i)worker|sampler|shuffle|distrib|persist|prefetch")
 _OWNERS = frozenset({"self", "args", "opt", "cfg", "config", "hparams", "None", "True", "False"})
-_TEST_CODE = re.compile(r"pytest\b|TestCase\b")
+_TEST_CODE = re.compile(r"(?m)^ *(import [\w, ]*pytest\b|from pytest\b|class \w+\([^:]*TestCase\b)")
 
 
 def call_of(loader: Loader) -> Site:
@@ -43,7 +43,7 @@ def scenarios_building(loader: Loader) -> list[Scenario]:
     for demand in demands(call):
         assert isinstance(demand.test, Site)
         about = words(demand.test.node)
-        if given.isdisjoint(about.split()) and not _OPTION_WORDS.search(about):
+        if given.isdisjoint(about.split()) and not hints.LOADER_OPTION.search(about):
             continue
         # One that cannot be met has been misread, as the check in a constructor's other branch.
         found = together(found, taking([demand])) or found

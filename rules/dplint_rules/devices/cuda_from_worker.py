@@ -10,6 +10,8 @@ from dplint_rules.advice import loader_option, move_batches
 
 if TYPE_CHECKING:
     from dplint.checks.facts import Facts
+    from dplint.pipeline.data.loaders import Loader
+    from dplint.pipeline.devices.transfers import Clash
     from dplint.watching.observations import Observations
 
 
@@ -24,38 +26,35 @@ def _remedy(framework: Framework) -> str:
 
 def check(facts: Facts) -> Iterator[Report]:
     for loader in facts.loaders:
-        clash = facts.device_clash(loader)
-        if clash is None:
-            continue
-        count = clash.switch.value
-        if clash.option == "pin_memory":
-            has = "pins memory" if count else "may pin memory"
-            loss = "pinning a GPU tensor raises"
-        else:
-            has = f"has {count} worker{'s' * (count != 1)}" if count else "may have workers"
-            loss = "CUDA cannot start again in a forked worker"
-        yield Report(
-            loader.site,
-            Severity.of(proved=clash.certain),
-            f"This loader {has}, but its data {'is' if clash.transfer.certain else 'can be'} on "
-            f"the GPU, and {loss}",
-            _remedy(facts.framework_of(loader)),
-            [
-                (clash.transfer.site, "the data is put on the GPU here"),
-                (clash.entry(loader), "which is reached from here"),
-                (clash.switch.site, f"the loader built here {has}"),
-            ],
-            partial(facts.rewrites.resolve_clash, clash, loader, facts.loaders),
-        )
-    for trainer, transfer in facts.pinning_trainers():
-        yield Report(
-            trainer,
-            Severity.WARNING,
-            "This Trainer's loaders pin memory by default, but its `data_collator` can return "
-            "tensors on the GPU, and pinning a GPU tensor raises",
-            "Return CPU tensors, which the Trainer moves itself",
-            [(transfer.site, "the data is put on the GPU here")],
-        )
+        if clash := facts.device_clash(loader):
+            fix = partial(facts.rewrites.resolve_clash, clash, loader, facts.loaders)
+            yield _report("loader", loader, clash, facts.framework_of(loader))._replace(fix=fix)
+    for trainer in facts.trainers:
+        if clash := facts.device_clash(trainer):
+            yield _report("Trainer's loader", trainer, clash, Framework.HF_TRAINER)
+
+
+def _report(noun: str, loader: Loader, clash: Clash, framework: Framework) -> Report:
+    count = clash.switch.value
+    if clash.option == "pin_memory":
+        has = "pins memory" if count else "may pin memory"
+        loss = "pinning a GPU tensor raises"
+    else:
+        has = f"has {count} worker{'s' * (count != 1)}" if count else "may have workers"
+        loss = "CUDA cannot start again in a forked worker"
+    return Report(
+        loader.site,
+        Severity.of(proved=clash.certain),
+        f"This {noun} {has}, but its data {'is' if clash.transfer.certain else 'can be'} on "
+        f"the GPU, and {loss}",
+        _remedy(framework),
+        [
+            (clash.transfer.site, "the data is put on the GPU here"),
+            (clash.entry(loader), "which is reached from here"),
+            (clash.switch.site, f"the loader built here {has}"),
+        ],
+        cause=clash.transfer.site.node,
+    )
 
 
 def watch(job: Observations) -> Iterator[Sighting]:
@@ -87,8 +86,9 @@ RULE = Rule(
         A loader whose dataset, transforms or collate function use the GPU, or whose dataset was
         moved there beforehand. It is an error if both the device and the workers or the pinning
         are fixed in the code, and a warning if a setting decides. Unknown options, as in
-        `DataLoader(data, **options)`, may hold workers. Also a Hugging Face `Trainer` whose
-        `data_collator` returns GPU tensors, since it pins memory by default.
+        `DataLoader(data, **options)`, may hold workers. A `Trainer` of transformers or TRL,
+        or a subclass of one, counts as the loader that it builds, which pins memory by default.
+        The loaders of a file that meet the same transfer get one finding.
     """,
     fine="""
         No workers and no pinning, also where they are switched on only for runs on the CPU.
@@ -113,7 +113,7 @@ RULE = Rule(
         for x, y in loader:
             x, y = x.cuda(), y.cuda()
     """,
-    triggers=("loader", "num_workers", "pin_memory", "data_collator"),
+    triggers=("loader", "num_workers", "pin_memory", "data_collator", "train_dataset"),
     check=check,
     watched="""
         A batch on a device that leaves a worker or is to be pinned, and the error that CUDA raises

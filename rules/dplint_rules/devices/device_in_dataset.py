@@ -19,20 +19,32 @@ def _remedy(framework: Framework) -> str:
 
 
 def check(facts: Facts) -> Iterator[Report]:
-    for dataset, transfer in facts.sample_transfers():
+    for dataset, transfer, purpose in facts.sample_transfers():
+        verb = "puts" if transfer.certain else "can put"
+        puts = f"`{dataset.name}` {verb} each sample on the GPU"
         outermost = transfer.site.stack()[-1]
-        yield Report(
+        report = Report(
             transfer.site,
             Severity.of(proved=transfer.certain),
-            f"`{dataset.name}` {'puts' if transfer.certain else 'can put'} each sample on the GPU "
-            "by itself, which costs a transfer per sample and rules out workers and pinned memory",
+            f"{puts} by itself, which costs a transfer per sample and rules out workers and "
+            "pinned memory",
             _remedy(facts.framework_of(dataset)),
             [
                 (outermost, f"`{dataset.name}` reaches it from here for every sample"),
                 (transfer.move, "the tensor is moved here"),
             ],
             partial(facts.rewrites.move_batches_of, dataset),
+            cause=dataset.definition,
         )
+        if purpose:
+            report = report._replace(
+                severity=Severity.ADVICE,
+                message=f"{puts}, which rules out forked workers. That looks intended, since "
+                f"{purpose.value}",
+                fix=None,
+                cause=(report.cause, Severity.ADVICE),
+            )
+        yield report
 
 
 def watch(job: Observations) -> Iterator[Sighting]:
@@ -59,7 +71,13 @@ RULE = Rule(
         `.to(device)`, `.cuda()` and `device=` in code that runs per sample: `__getitem__`,
         `__getitems__`, `__iter__`, `__next__`, PyG's `get`, and the methods, helpers and
         transforms that they reach, in any file. It is an error if the device is the GPU whenever
-        there is one, and a warning if a setting decides.
+        there is one, and a warning if a setting or the environment decides. A dataset gets one
+        finding, which lists its other transfers.
+
+        It is only advice where the design looks intended: the dataset decodes on the GPU, runs a
+        model or other heavy work there, or fills a cache once; its items are whole batches, as
+        with `batch_size=None` or `batch_size=1`; or no loader reads it, and it either simulates
+        its data or is read by hand.
     """,
     fine="""
         Casts to a dtype, an explicit CPU, the device of a tensor at hand (`device=x.device`), a
@@ -98,7 +116,7 @@ RULE = Rule(
             batch = batch.to("cuda", non_blocking=True)
     """,
     triggers=("dataset", "datapipe", "__getitem__"),
-    reports_in=("cuda", ".to(", "device", "map_location"),
+    reports_in=("cuda", ".to(", "device", "map_location", ".xpu(", ".npu(", ".mlu(", ".mtia("),
     check=check,
     watched="""
         Samples that reach the collate function on a device, from a dataset that holds no tensor

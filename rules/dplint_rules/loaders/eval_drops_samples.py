@@ -26,6 +26,7 @@ def check(facts: Facts) -> Iterator[Report]:
                 (first.evaluation, "it serves evaluation here"),
             ],
             partial(facts.rewrites.keep_last_batch, tails, facts.configured_loaders),
+            cause=first.cause.site.node,
         )
 
 

@@ -194,7 +194,7 @@ NEIGHBOURS = [
     ("DPL401", "model = DDP(model)", "if args.many: model = DDP(model)", "a run in one process"),
     ("DPL401", "DDP(model)", "DDP(model, process_group=part)", "`part` holds all ranks"),
     ("DPL401", "class Rows(Dataset)", "import lib\nclass Rows(lib.Base)", "in some other way"),
-    ("DPL401", "class Rows(", "import litdata\nclass Rows(litdata.StreamingDataset, ", "!splits"),
+    ("DPL401", "class Rows(", "import deeplake\nclass Rows(deeplake.Dataset, ", "!splits"),
     ("DPL402", "#before", "cached = [x for x in loader]", "does not rely on the order"),
     ("DPL402", "#step", "loss + teacher[step]", "by a batch's position"),
     ("DPL402", "#step", "bank[x] = loss; model(bank)", "the same samples at the same places"),

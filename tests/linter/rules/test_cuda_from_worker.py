@@ -4,16 +4,15 @@ ON_GPU = """
                 return self.x[i].cuda()
 """
 CASES = {
-    "workers and pinning": ON_GPU
-    + """
-        DataLoader(Data(), num_workers=4)  # error
-        DataLoader(Data(), 8, False, None, None, 2)  # error
-        DataLoader(Data(), pin_memory=True)  # error
-        DataLoader(Data(), num_workers=args.workers)  # warning
-        DataLoader(Data(), **options)  # warning
-        DataLoader(Data())
-        DataLoader(Data(), num_workers=0, pin_memory=False)
-        DataLoader(Data(), **{"batch_size": 2})
+    "workers and pinning": """
+        DataLoader(TensorDataset(x.cuda()), num_workers=4)  # error
+        DataLoader(TensorDataset(x.cuda()), 8, False, None, None, 2)  # error
+        DataLoader(TensorDataset(x.cuda()), pin_memory=True)  # error
+        DataLoader(TensorDataset(x.cuda()), num_workers=args.workers)  # warning
+        DataLoader(TensorDataset(x.cuda()), **options)  # warning
+        DataLoader(TensorDataset(x.cuda()))
+        DataLoader(TensorDataset(x.cuda()), num_workers=0, pin_memory=False)
+        DataLoader(TensorDataset(x.cuda()), **{"batch_size": 2})
     """,
     "options built up in a dict": ON_GPU
     + """
@@ -84,13 +83,16 @@ CASES = {
             def encode(self, batch):
                 return torch.stack(batch).cuda()
         DataLoader(data, num_workers=2, collate_fn=Collator())  # error
-        DataLoader(data, num_workers=2, collate_fn=Collator().encode)  # error
+        class Encoder:
+            def encode(self, batch):
+                return torch.stack(batch).cuda()
+        DataLoader(data, num_workers=2, collate_fn=Encoder().encode)  # error
         DataLoader(data, num_workers=2, collate_fn=lambda b: stack(b, "cuda"))  # error
         DataLoader(data, num_workers=2, collate_fn=partial(stack, device="cuda"))  # error
         DataLoader(data, num_workers=2, collate_fn=partial(stack, device="cpu"))
         DataLoader(data, collate_fn=Collator())
         late = DataLoader(data, num_workers=2)  # error
-        late.collate_fn = Collator()
+        late.collate_fn = lambda batch: torch.stack(batch).cuda()
     """,
     "factory in another file": ON_GPU
     + """
@@ -188,14 +190,11 @@ CASES = {
         DataLoader(Data(), num_workers=2)
     """,
     "workers counted in CPUs": """
-        class Data(Dataset):
-            def __getitem__(self, i):
-                return self.x[i].cuda()
         def build(opt):
-            DataLoader(Data(), num_workers=opt.n_cpu)  # warning
-            DataLoader(Data(), num_workers=opt["num_cpu_cores"])  # warning
-            DataLoader(Data(), num_workers=os.cpu_count())  # warning
-            DataLoader(Data(), num_workers=4 if opt.use_cpu else 0)
+            DataLoader(TensorDataset(x.cuda()), num_workers=opt.n_cpu)  # warning
+            DataLoader(TensorDataset(x.cuda()), num_workers=opt["num_cpu_cores"])  # warning
+            DataLoader(TensorDataset(x.cuda()), num_workers=os.cpu_count())  # warning
+            DataLoader(TensorDataset(x.cuda()), num_workers=4 if opt.use_cpu else 0)
     """,
     "a library dataset's data is moved": """
         from torchvision import datasets
@@ -251,6 +250,72 @@ CASES = {
             def __getitem__(self, i):
                 return self.rows[i]
         DataLoader(Captions(next(batches)), num_workers=2)
+    """,
+    "one finding for the loaders that meet one transfer": ON_GPU
+    + """
+        DataLoader(Data(), num_workers=args.workers)
+        DataLoader(Data(), num_workers=2)  # error
+        DataLoader(Data(), pin_memory=True)
+    """,
+    "Trainers of every kind": """
+        import transformers, trl
+        class Quiet(transformers.Trainer):
+            def __init__(self, label, **options):
+                super().__init__(**options)
+        class Own(transformers.Trainer):
+            def get_train_dataloader(self):
+                return DataLoader(self.train_dataset)
+        busy = transformers.TrainingArguments("out", dataloader_num_workers=4)
+        Quiet("a", args=busy, data_collator=lambda rows: torch.stack(rows).cuda())  # error
+        parts = dict(model=model, train_dataset=TensorDataset(x.cuda()))
+        transformers.Trainer(**parts)  # warning
+        trl.DPOTrainer(model, None, busy, lambda rows: torch.stack(rows).cuda())  # error
+        Own(model, train_dataset=TensorDataset(x.cuda()))
+        calm = trl.SFTConfig("out")
+        calm.dataloader_pin_memory = False
+        trl.SFTTrainer(model, calm, train_dataset=TensorDataset(x.cuda()))
+    """,
+    "a cache that the constructor fills": """
+        class Data(Dataset):
+            def __init__(self, n):
+                self.ready = {}
+                for i in range(n):
+                    self.ready[i] = self.fetch(i)
+            def fetch(self, i):
+                if i in self.ready:
+                    return self.ready[i]
+                return self.x[i].cuda().sort().values.cpu()
+            def __getitem__(self, i):
+                return self.fetch(i)
+        class Lazy(Data):
+            def __init__(self):
+                self.ready = {}
+        DataLoader(Data(8), num_workers=2)
+        DataLoader(Lazy(), num_workers=2)  # warning
+    """,
+    "the part of a pair that stays on the CPU": """
+        def load():
+            return x.cuda(), y
+        moved, kept = load()
+        DataLoader(TensorDataset(kept), pin_memory=True)
+        DataLoader(TensorDataset(moved), pin_memory=True)  # error
+    """,
+    "what only a subclass supplies": """
+        import lightning as L
+        class Base(L.LightningDataModule):
+            workers = 0
+            def rows(self):
+                raise NotImplementedError
+            def train_dataloader(self):
+                return DataLoader(self.rows(), num_workers=self.workers)  # error
+        class Fast(Base):
+            workers = 4
+            def rows(self):
+                return TensorDataset(x.cuda())
+    """,
+    "PyG discards a collate function": """
+        from torch_geometric import loader
+        loader.DataLoader(data, num_workers=2, collate_fn=lambda rows: torch.stack(rows).cuda())
     """,
 }
 

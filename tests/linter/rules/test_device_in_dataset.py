@@ -1,3 +1,16 @@
+def each_in_a_dataset(*samples):
+    """A dataset gets one finding, so each sample has a class of its own."""
+    return "".join(
+        f"""
+        class Data{number}(Dataset):
+            def __init__(self, args, cfg, device):
+                self.args, self.cfg, self.device = args, cfg, device
+            def __getitem__(self, i):
+                return {sample}"""
+        for number, sample in enumerate(samples)
+    )
+
+
 CASES = {
     "every call of one helper, far below __getitem__": """
         def upload(array, device):
@@ -8,22 +21,32 @@ CASES = {
             def transform(self, index):
                 return self.load(index)
             def load(self, index):
-                image = upload(self.images[index], "cuda")  # error
-                mask = upload(self.masks[index], "cuda")  # error
+                image = upload(self.images[index], "cpu")
+                mask = upload(self.masks[index], "cpu")
                 return image, mask, upload(self.depths[index], "cuda")  # error
     """,
-    "every spelling of a transfer": """
-        class Data(Dataset):
-            def __getitem__(self, i):
-                a = self.x[i].cuda()  # error
-                b = self.x[i].to("cuda:1", torch.half)  # error
-                c = torch.tensor(self.y[i], device=torch.device("mps"))  # error
-                d = torch.load(self.files[i], map_location=f"cuda:{self.n}")  # error
-                e = torch.cuda.FloatTensor(self.x[i])  # error
-                f = self.x[i].type(torch.cuda.LongTensor)  # error
-                g = self.x[i].to(device=0)  # error
-                return a, b, c, d, e, f, g
-    """,
+    "every spelling of a transfer": each_in_a_dataset(
+        "self.x[i].cuda()  # error",
+        "self.x[i].xpu()  # error",
+        'self.x[i].to("cuda:1", torch.half)  # error',
+        'torch.tensor(self.y[i], device=torch.device("mps"))  # error',
+        'torch.load(self.files[i], map_location=f"cuda:{self.n}")  # error',
+        'self.x[i].to("cuda:%d" % self.n)  # error',
+        'self.x[i].to("cuda:{}".format(self.n))  # error',
+        "torch.cuda.FloatTensor(self.x[i])  # error",
+        "self.x[i].type(torch.cuda.LongTensor)  # error",
+        "self.x[i].to(device=0)  # error",
+        "self.x[i].to(torch.accelerator.current_accelerator().type)  # error",
+        "self.x[i].to(torch.accelerator.current_device_index())  # error",
+        "self.x[i].to(self.x[i].device.type)",
+    ),
+    "device from the environment": each_in_a_dataset(
+        'self.x[i].to(torch.device(os.environ["BACKEND"]))  # warning',
+        'self.x[i].to(torch.device(os.getenv("KIND", "cpu").lower(), 0))  # warning',
+        """self.x[i].to(torch.device(f"{os.environ.get('KIND')}:0"))  # warning""",
+        'self.x[i].to(os.environ["DEVICE"])  # warning',
+        'self.x[i].to(getattr(torch, os.environ["PRECISION"]))',
+    ),
     "stored device that defaults to the gpu": """
         class Data(Dataset):
             def __init__(self, where=torch.device("cuda" if torch.cuda.is_available() else "cpu")):
@@ -31,16 +54,11 @@ CASES = {
             def __getitem__(self, i):
                 return self.x[i].to(self.where)  # error
     """,
-    "device from the caller or the settings": """
-        class Data(Dataset):
-            def __init__(self, args, cfg, device):
-                self.args, self.cfg, self.device = args, cfg, device
-            def __getitem__(self, i):
-                a = self.x[i].to(self.device)  # warning
-                b = self.x[i].to(self.args.device)  # warning
-                c = self.x[i].to(self.cfg["device"])  # warning
-                return a, b, c
-    """,
+    "device from the caller or the settings": each_in_a_dataset(
+        "self.x[i].to(self.device)  # warning",
+        "self.x[i].to(self.args.device)  # warning",
+        'self.x[i].to(self.cfg["device"])  # warning',
+    ),
     "behind a flag": """
         class Data(Dataset):
             def __init__(self, on_gpu=False):
@@ -330,8 +348,146 @@ CASES = {
             state = State(**values)
             return Data(device=state.device)
     """,
+    "hooks of library transforms": """
+        from torchvision.transforms import v2
+        class Halve(v2.Transform):
+            def transform(self, value, params):
+                return (value / 2).cuda()  # error
+        class Older(v2.Transform):
+            def _transform(self, value, params):
+                return value.cuda()  # error
+        class NoHook:
+            def transform(self, value):
+                return value.cuda()
+        class Data(Dataset):
+            def __init__(self, *steps):
+                self.steps = v2.Compose([v2.Resize(64), *steps])
+            def __getitem__(self, i):
+                return self.steps(self.x[i])
+        class Other(Data):
+            pass
+        Data(Halve(), NoHook()), Other(Older())
+    """,
+    "simulators": """
+        class Batches(Dataset):
+            def __getitem__(self, i):
+                start = torch.rand(self.cfg.batch_size, device="cuda")  # advice
+                return start + self.offsets[i].cuda()
+        class Noise(IterableDataset):
+            def __iter__(self):
+                while True:
+                    yield torch.tensor(np.random.rand(self.n) * self.dt).cuda()  # advice
+        class Gathered(Dataset):
+            def __getitem__(self, i):
+                return torch.rand(3, device="cuda")  # error
+        class Noisy(Dataset):
+            def __getitem__(self, i):
+                return (self.x[i] + torch.rand(3)).cuda()  # error
+        class Lines(IterableDataset):
+            def __iter__(self):
+                for row in self.rows:
+                    yield torch.tensor(row).cuda()  # error
+        DataLoader(Gathered(), batch_size=8)
+    """,
+    "no loader gathers the samples": """
+        class Frames(Dataset):
+            def __getitem__(self, i):
+                return self.x[i].cuda()  # advice
+        class Scene(Frames):
+            pass
+        class Whole(Dataset):
+            def __getitem__(self, i):
+                return self.x[i].cuda()  # advice
+        class Both(Dataset):
+            def __getitem__(self, i):
+                return self.x[i].cuda()  # error
+        class Inspected(Dataset):
+            def __getitem__(self, i):
+                return self.x[i].cuda()  # error
+        scene, both = Scene(), Both()
+        for t in range(9):
+            track(scene[t], both[t])
+        DataLoader(Whole(), batch_size=None), DataLoader(both, batch_size=4)
+        print(Inspected()[0])
+    """,
+    "work on the device": """
+        import nvdiffrast.torch as raster
+        from torchvision.io import decode_jpeg
+        class Decodes(Dataset):
+            def __getitem__(self, i):
+                return decode_jpeg(self.x[i], device="cuda"), self.y[i].cuda()  # advice
+        class Renders(Dataset):
+            def __getitem__(self, i):
+                return raster.rasterize(self.context, self.x[i].cuda())  # advice
+        class Sorts(Dataset):
+            def __getitem__(self, i):
+                return self.x[i].cuda().sort().values.cpu()  # advice
+        class Encodes(Dataset):
+            def __getitem__(self, i):
+                return self.vae.encode(self.x[i].cuda())  # advice
+        class OnRequest(Dataset):
+            def __getitem__(self, i):
+                if self.fast:
+                    return decode_jpeg(self.x[i], device="cuda")  # advice
+                return self.y[i].cuda()  # warning
+        class WorksFirst(Dataset):
+            def __getitem__(self, i):
+                return torch.fft.fft(self.vae.encode(self.x[i].numpy())).cuda()  # error
+        class Transforms(Dataset):
+            def __getitem__(self, i):
+                return self.transform(self.x[i].cuda())  # error
+    """,
+    "caches": """
+        class Eager(Dataset):
+            def __init__(self, n):
+                self.ready = {}
+                self.ready = {i: self.fetch(i) for i in range(n)}
+            def fetch(self, i):
+                if i in self.ready:
+                    return self.ready[i]
+                return self.x[i].cuda()  # advice
+            def __getitem__(self, i):
+                return self.fetch(i)
+        class Lazy(Dataset):
+            def __getitem__(self, i):
+                if i not in self.ready:
+                    self.ready[i] = self.x[i].cuda()  # advice
+                return self.ready[i]
+        class OnTheHost(Dataset):
+            def __getitem__(self, i):
+                if i not in self.ready:
+                    self.ready[i] = load(i)
+                return self.ready[i].cuda()  # error
+    """,
+    "rollout whose policy a subclass supplies": """
+        class Rollout(IterableDataset):
+            def choose(self, state):
+                raise NotImplementedError
+            def __iter__(self):
+                for _ in range(9):
+                    state = torch.as_tensor(self.world.look()).cuda()  # advice
+                    yield state, self.choose(state)
+        DataLoader(Rollout(), batch_size=4)
+    """,
 }
+BY_NAME = {"class inside a function"}
 
 
 def test_case(workspace, case):
     workspace.verify("DPL101", case)
+
+
+def test_one_finding_lists_the_transfers_that_are_not_suppressed(workspace):
+    text = """
+        from torch.utils.data import Dataset
+        class Data(Dataset):
+            def __getitem__(self, i):
+                a = self.a[i].cuda()  # dplint: ignore[DPL101]
+                b = self.b[i].cuda()
+                c = self.c[i].cuda()  # dplint: ignore[DPL101]
+                return a, b, c, self.d[i].cuda()
+    """
+    workspace.write("a.py", text)
+    (finding,) = workspace.findings()
+    assert finding["location"]["row"] == 6
+    assert [each["location"]["row"] for each in finding["related"]] == [8]

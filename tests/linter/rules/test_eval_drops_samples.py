@@ -166,6 +166,26 @@ CASES = {
         whole = val_loader.dataset
         rest = Subset(whole, range(len(val_loader) * 8, len(whole)))
     """,
+    "a split that is tested for membership": """
+        def feed(rows, spec):
+            stage = spec["stage"]
+            if stage in ["train", "train_extra"]:
+                options = dict(dataset=rows, batch_size=8, drop_last=True)
+            else:
+                options = dict(dataset=rows, batch_size=8)
+            return DataLoader(**options)
+        def other(rows, spec):
+            return DataLoader(rows, 8, drop_last=spec["stage"] not in ("val", "test"))
+        def third(rows, spec):
+            return DataLoader(rows, 8, drop_last=spec["stage"].startswith("train"))
+        def wrong(rows, spec):
+            return DataLoader(rows, 8, drop_last=spec["stage"] in ("train", "test"))  # warning
+        def score(rows, spec):
+            test_loader = feed(rows, spec)
+            val_loader = other(rows, spec)
+            dev_loader = third(rows, spec)
+            eval_loader = wrong(rows, spec)
+    """,
 }
 
 

@@ -13,23 +13,23 @@ from dplint.checks.devices.fixes.device_names import device_text
 from dplint.checks.devices.fixes.device_safety import Takers
 from dplint.editing.editor import Editor, text_of
 from dplint.editing.imports import RUNTIME, import_name
+from dplint.libraries.devices import FORMATTERS, TENSOR_DATASETS
 from dplint.pipeline.data.datasets import Dataset, datasets_in, datasets_of
 from dplint.pipeline.data.library import flattened
 from dplint.pipeline.data.loaders import Loader
 from dplint.pipeline.devices.devices import Transfer, transfers_in
-from dplint.pipeline.devices.transfers import Clash, sample_transfers
+from dplint.pipeline.devices.transfers import Clash, highest_holder, relatives, sample_transfers
 from dplint.pipeline.jobs.drivers import framework_of
 from dplint.pipeline.loops.passes import usage_of
 from dplint.safety import data, holdings
 from dplint.semantics.arguments import passed_sites
-from dplint.semantics.callers import constructions
 from dplint.semantics.calls import evident_callees
-from dplint.semantics.classes import library_bases, lineage, subclasses
+from dplint.semantics.classes import library_bases
 from dplint.semantics.flow import Act
 from dplint.semantics.reach import reach
 from dplint.semantics.references import anywhere
 from dplint.semantics.tree import walk
-from dplint.semantics.values import Frame, Instance, Opaque, Site, library_name, origin
+from dplint.semantics.values import Class, Frame, Instance, Opaque, Site, library_name, origin
 from dplint.source.edits import Fix, NoFixError
 
 _MESSAGE = "Keep samples on the CPU and move whole batches"
@@ -38,7 +38,7 @@ _MESSAGE = "Keep samples on the CPU and move whole batches"
 def move_batches_of(dataset: Dataset) -> Fix:
     editor, family = Editor(), _family(dataset)
     if isinstance(dataset.made, Instance):
-        calls = holdings.objects_of_class(editor, _top(dataset).cls)
+        calls = holdings.objects_of_class(editor, _top(dataset))
         known = {each.made.site.node for each in family if each.made.site}
         if not known >= {each.node for each in calls}:
             editor.guess("the objects of this class that dplint could not follow need no change")
@@ -62,7 +62,7 @@ def resolve_clash(clash: Clash, loader: Loader, all_loaders: list[Loader]) -> Fi
         made = dataset.made
         if any(each.site.node is site.node for each in sample_transfers(dataset)):
             return move_batches_of(dataset)
-        is_tensors = isinstance(made, Opaque) and made.name.endswith(".TensorDataset()")
+        is_tensors = isinstance(made, Opaque) and TENSOR_DATASETS.made(made.name)
         tensors = passed_sites(dataset.arguments) if is_tensors else []
         if made.site and site in tensors:
             moved = [part for each in tensors for part in moved_parts(each, [])]
@@ -76,7 +76,7 @@ def resolve_clash(clash: Clash, loader: Loader, all_loaders: list[Loader]) -> Fi
                 [dataset],
             )
             return editor.done(_MESSAGE)
-    if site.name in libraries.FORMATTERS and _is_moved_by_framework(loader):
+    if site.name in FORMATTERS and _is_moved_by_framework(loader):
         editor.guess("only this loader reads the dataset, and the framework trains on that device")
         remove_transfer(editor, site, may_change_later=False)
         return editor.done("Leave moving the batches to the framework")
@@ -105,21 +105,14 @@ def _removable(transfer: Transfer) -> Site:
     )
 
 
-def _top(dataset: Dataset) -> Instance:
-    """Of the highest class that holds one of the transfers."""
-    made = dataset.made
-    assert isinstance(made, Instance)
-    homes = {site.scope.parent for each in sample_transfers(dataset) for site in each.site.stack()}
-    return Instance(next((c for c in reversed(lineage(made.cls)) if c.scope in homes), made.cls))
+def _top(dataset: Dataset) -> Class:
+    assert isinstance(dataset.made, Instance)
+    return highest_holder(dataset.made.cls, sample_transfers(dataset))
 
 
 def _family(dataset: Dataset) -> list[Dataset]:
     """Every object that runs the same per-sample code."""
-    if not isinstance(dataset.made, Instance):
-        return [dataset]
-    top = _top(dataset).cls
-    made = [each for cls in (top, *subclasses(top)) for each in constructions(cls)]
-    family = [Dataset(each) for each in made]
+    family = relatives(dataset, sample_transfers(dataset))
     return family if any(map(sample_transfers, family)) else [*family, dataset]
 
 

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from dplint import libraries
 from dplint.editing.editor import Editor, statement_of
+from dplint.libraries.devices import DEVICE_ARGUMENTS, FORMATTERS
 from dplint.libraries.workers import DRAWS
 from dplint.pipeline import hints
 from dplint.pipeline.data.aliases import aliases
@@ -26,11 +26,7 @@ from dplint.source.edits import NoFixError
 
 def device_argument(call: Site) -> cst.Arg | None:
     arguments = cst.ensure_type(call.node, cst.Call).args
-    named = (
-        each
-        for each in arguments
-        if each.keyword and each.keyword.value in libraries.DEVICE_ARGUMENTS
-    )
+    named = (each for each in arguments if each.keyword and each.keyword.value in DEVICE_ARGUMENTS)
     positional = (a for a in arguments[:1] if not a.keyword and call.name in ("to", "cuda"))
     given = (
         a for a in arguments if evident_callees(call) and placement(call.at(a.value), False)[0]
@@ -67,7 +63,7 @@ def remove_transfer(editor: Editor, call: Site, *, may_change_later: bool) -> No
         _name_the_cpu(editor, call, device)
     elif device is None or call.name == "cuda":
         raise NoFixError("the transfer has no device argument to take out")
-    elif is_torch or is_move or call.name.startswith("new_") or call.name in libraries.FORMATTERS:
+    elif is_torch or is_move or call.name.startswith("new_") or call.name in FORMATTERS:
         editor.remove_items(call, node.args, [device])
         editor.wrap(call, "", ".clone()" * keeps_copy)
     else:
