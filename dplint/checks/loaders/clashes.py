@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from itertools import product
 from typing import NamedTuple
@@ -156,7 +155,9 @@ def _may_be_tied(first: Case, decisive: set[str]) -> bool:
 
 
 def _is_mode(name: str) -> bool:
-    return name.isidentifier() and bool(hints.MODE.search(name)) and not hints.DISTRIBUTED.search(name)
+    return (
+        name.isidentifier() and bool(hints.MODE.search(name)) and not hints.DISTRIBUTED.search(name)
+    )
 
 
 def _asks_about_stream(scenario: Scenario) -> bool:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -110,7 +109,9 @@ def dropping(loader: Loader) -> list[tuple[Case, Site | None]]:
 
 def _is_asked_for(case: Case) -> bool:
     """A `drop_last` setting that is handed through does what its user asks."""
-    return case.basis is not Basis.DEFAULT and any(map(hints.ASKS_TO_DROP.search, subjects(case.scenario)))
+    return case.basis is not Basis.DEFAULT and any(
+        map(hints.ASKS_TO_DROP.search, subjects(case.scenario))
+    )
 
 
 def _is_never_finished(usage: Usage) -> bool:

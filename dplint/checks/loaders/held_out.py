@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 
 import libcst as cst
@@ -24,7 +23,6 @@ from dplint.pipeline.options.scenarios import (
 from dplint.semantics.arguments import argument_values
 from dplint.semantics.tree import last_name, walk
 from dplint.semantics.values import Constant, Site, constants, is_always, origin
-
 
 
 def evaluations_of(usage: Usage) -> Iterator[tuple[Scenario, Site | None]]:
@@ -109,8 +107,13 @@ def _selectors(loader: Loader) -> Iterator[tuple[Site, bool]]:
             yield from [(call.at(each), True) for each in inside if _is_read(call.at(each))][:1]
         for parameter in call.scope.all(cst.Param):
             name = parameter.name.value
-            is_named = any(pattern.fullmatch(name) for pattern in (hints.SPLIT_SETTING, hints.TRAINING_FLAG, hints.EVALUATION_FLAG))
-            if is_named or any(map(hints.EVALUATION_SPLIT.fullmatch, _compared_with(call.at(parameter)))):
+            is_named = any(
+                pattern.fullmatch(name)
+                for pattern in (hints.SPLIT_SETTING, hints.TRAINING_FLAG, hints.EVALUATION_FLAG)
+            )
+            if is_named or any(
+                map(hints.EVALUATION_SPLIT.fullmatch, _compared_with(call.at(parameter)))
+            ):
                 yield call.at(parameter), False
 
 
@@ -128,7 +131,9 @@ def _evaluating(selector: Site) -> list[Case]:
     splits = [each.value.value for each in found if isinstance(each.value, Constant)]
     if any(each.value is None for each in found):
         splits += _compared_with(selector)
-    named = (each for each in splits if isinstance(each, str) and hints.EVALUATION_SPLIT.fullmatch(each))
+    named = (
+        each for each in splits if isinstance(each, str) and hints.EVALUATION_SPLIT.fullmatch(each)
+    )
     return [case for split in dict.fromkeys(named) for case in passing(found, equals(split))]
 
 
@@ -145,7 +150,9 @@ def is_training(scenario: Scenario) -> bool:
     for subject, test in scenario:
         if not isinstance(subject, str):
             continue
-        if test == TRUE and (hints.TRAINING_FLAG.fullmatch(subject) or hints.ASKS_FOR_TRAINING.search(subject)):
+        if test == TRUE and (
+            hints.TRAINING_FLAG.fullmatch(subject) or hints.ASKS_FOR_TRAINING.search(subject)
+        ):
             return True
         named = test.operand if isinstance(test.operand, tuple) else (test.operand,)
         splits = [each for each in named if isinstance(each, str)]
