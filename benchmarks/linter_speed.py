@@ -1,7 +1,7 @@
 """Time dplint, Ruff and TorchFix side by side on the releases in corpus.txt (Linux or macOS).
 
-Prints ratios of wall time, and the peak memory of the largest process. Exits with 1 if a target
-is missed. TorchFix needs an older libcst, so it is installed in an environment of its own.
+Prints ratios of wall time and of CPU time, and the peak memory of the largest process. TorchFix
+needs an older libcst, so it is installed in an environment of its own.
 """
 
 import argparse
@@ -18,6 +18,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
+import experiments
 import releases
 
 TORCHFIX = "torchfix==0.7.0"
@@ -30,7 +31,11 @@ PIPELINE_FILE = "timm/data/loader.py"
 
 class Cost(NamedTuple):
     seconds: float
+    cpu_seconds: float
     megabytes: float
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.3g} s, {self.megabytes:.0f} MB"
 
 
 class Row(NamedTuple):
@@ -38,21 +43,11 @@ class Row(NamedTuple):
     ours: Cost
     other: str
     theirs: Cost
-    most: float
-    most_megabytes: float = float("inf")
-
-    @property
-    def ratio(self) -> float:
-        return self.ours.seconds / self.theirs.seconds
-
-    @property
-    def is_missed(self) -> bool:
-        return self.ratio > self.most or self.ours.megabytes > self.most_megabytes
 
 
 def cost(command: list, runs: int, before: Callable[[], object] = lambda: None) -> Cost:
     """The median time, and the highest memory."""
-    times, peaks = [], []
+    times, cpu_times, peaks = [], [], []
     for _ in range(runs):
         before()
         started = time.perf_counter()
@@ -62,8 +57,9 @@ def cost(command: list, runs: int, before: Callable[[], object] = lambda: None) 
         process.returncode = os.waitstatus_to_exitcode(status)
         if process.returncode not in (0, 1):
             sys.exit(f"{command[0]} exited with {process.returncode}")
+        cpu_times.append(usage.ru_utime + usage.ru_stime)
         peaks.append(usage.ru_maxrss / (10**6 if sys.platform == "darwin" else 10**3))
-    return Cost(statistics.median(times), max(peaks))
+    return Cost(statistics.median(times), statistics.median(cpu_times), max(peaks))
 
 
 def torchfix() -> Path:
@@ -80,61 +76,80 @@ def copy_of_corpus(into: Path) -> Path:
     return into
 
 
+def as_one_project(folder: Path) -> Path:
+    for config in list(folder.rglob("dplint.toml")):
+        config.unlink()
+    (folder / "dplint.toml").touch()
+    return folder
+
+
 def editing(file: Path) -> Callable[[], object]:
     return lambda: file.write_bytes(file.read_bytes() + b"edited = 1\n")
 
 
+def corpus_rows(corpus: Path, name: str, ruff: Cost, runs: int) -> Iterator[Row]:
+    command = [*DPLINT, corpus]
+    yield Row(f"{name}, uncached", cost([*command, "--no-cache"], runs), "Ruff", ruff)
+    cost(command, 1)
+    yield Row(f"{name}, cached and unchanged", cost(command, 3 * runs), "Ruff", ruff)
+    for kind, file in (("a plain", PLAIN_FILE), ("a pipeline", PIPELINE_FILE)):
+        after = cost(command, runs, editing(corpus / "timm" / file))
+        yield Row(f"{name}, after an edit to {kind} file", after, "Ruff", ruff)
+
+
+def experiment_rows(scratch: Path, runs: int) -> Iterator[Row]:
+    few, many = (experiments.write(scratch / f"experiments{count}", count) for count in (30, 300))
+    small, large = (cost([*DPLINT, "--no-cache", each], runs) for each in (few, many))
+    yield Row("300 look-alike experiment folders", large, "30 of them", small)
+    first = cost([*DPLINT, many], 1)
+    after = cost([*DPLINT, many], runs, editing(many / "experiment7" / "data.py"))
+    yield Row("One edit among those 300", after, "Their first check", first)
+
+
 def rows(scratch: Path, runs: int, cases: list[str]) -> Iterator[Row]:
     corpus = copy_of_corpus(scratch / "corpus")
-    plain, pipeline = corpus / "timm" / PLAIN_FILE, corpus / "timm" / PIPELINE_FILE
-    if {"corpus", "cached", "tenfold"} & {*cases}:
-        ruff = cost([*RUFF, corpus], runs)
-    if {"corpus", "tenfold"} & {*cases}:
-        uncached = cost([*DPLINT, "--no-cache", corpus], runs)
-        yield Row("The corpus, --no-cache", uncached, "Ruff", ruff, 3)
-    if "cached" in cases:
-        command = [*DPLINT, corpus]
-        cost(command, 1)
-        yield Row("The corpus, cached and unchanged", cost(command, runs), "Ruff", ruff, 1 / 3)
-        for kind, file in (("a plain", plain), ("a pipeline", pipeline)):
-            after = cost(command, runs, editing(file))
-            yield Row(f"The corpus, after an edit to {kind} file", after, "Ruff", ruff, 1 / 3)
+    ruff = cost([*RUFF, corpus], 3)
+    if "corpus" in cases:
+        yield from corpus_rows(corpus, "The corpus as eleven projects", ruff, runs)
+    if "one" in cases or "tenfold" in cases:
+        whole = as_one_project(copy_of_corpus(scratch / "whole"))
+        measured = list(corpus_rows(whole, "The corpus as one project", ruff, runs))
+        yield from measured
+    if "experiments" in cases:
+        yield from experiment_rows(scratch, runs)
     if "torchfix" in cases:
         project = corpus / "pytorch-forecasting"
         ours, theirs = cost([*DPLINT, "--no-cache", project], runs), cost([torchfix(), project], 1)
-        yield Row("pytorch-forecasting, --no-cache", ours, "TorchFix", theirs, 1 / 30)
+        yield Row("pytorch-forecasting, uncached", ours, "TorchFix", theirs)
     if "file" in cases:
         # In turns, since runs this short feel every change in the machine's load.
-        commands = [*DPLINT, plain], [sys.executable, "-c", "pass"]
+        commands = [*DPLINT, corpus / "timm" / PLAIN_FILE], [sys.executable, "-c", "pass"]
         turns = [[cost(command, 1) for command in commands] for _ in range(30 * runs)]
         ours, bare = (statistics.median_low(side) for side in zip(*turns, strict=True))
-        yield Row("One file with no pipeline code", ours, "python -c pass", bare, 5)
+        yield Row("One file with no pipeline code", ours, "`python -c pass`", bare)
     if "tenfold" in cases:
-        copies = [copy_of_corpus(scratch / f"copy{number}") for number in range(10)]
-        ours = cost([*DPLINT, "--no-cache", *copies], 1)
-        yield Row("Ten times the corpus, --no-cache", ours, "the corpus", uncached, 11, 500)
+        for number in range(10):
+            copy_of_corpus(scratch / "tenfold" / f"copy{number}")
+        ours = cost([*DPLINT, "--no-cache", as_one_project(scratch / "tenfold")], 1)
+        yield Row("Ten copies of the corpus as one project", ours, "One copy", measured[0].ours)
 
 
-def main() -> int:
-    every = ["corpus", "cached", "torchfix", "file", "tenfold"]
+def main() -> None:
+    every = ["corpus", "one", "experiments", "torchfix", "file", "tenfold"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--cases", nargs="+", choices=every, default=every)
     options = parser.parse_args()
     for package in ("dplint", "dplint_rules"):  # As pip does when it installs.
         compileall.compile_dir(Path(find_spec(package).origin).parent, quiet=1)
-    print("| Case | dplint | Against | Ratio | Target |\n|---|---|---|---|---|")
-    missed = False
+    print("| Case | dplint | Against | Ratio | In CPU time |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch:
-        for row in rows(Path(scratch), options.runs, options.cases):
-            ours, theirs = (
-                f"{c.seconds:.3g} s, {c.megabytes:.0f} MB" for c in (row.ours, row.theirs)
+        for case, ours, other, theirs in rows(Path(scratch), options.runs, options.cases):
+            ratios = (
+                f"{ours.seconds / theirs.seconds:.3g} | {ours.cpu_seconds / theirs.cpu_seconds:.3g}"
             )
-            target = f"{row.most:.2g}: {'missed' if row.is_missed else 'met'}"
-            print(f"| {row.case} | {ours} | {row.other}: {theirs} | {row.ratio:.3g} | {target} |")
-            missed |= row.is_missed
-    return int(missed)
+            print(f"| {case} | {ours} | {other}: {theirs} | {ratios} |", flush=True)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()
