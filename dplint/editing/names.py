@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from dplint.semantics.modules import Module
-from dplint.semantics.programs import importers, star_sources
+from dplint.semantics.programs import importers
 from dplint.semantics.values import Site
 from dplint.source.edits import NoFixError
 
@@ -23,7 +23,7 @@ def require_builtins(place: Site, new: str, old: str) -> None:
     scope = place.scope
     for name in {*_BUILTIN_CALL.findall(new)} - {*_BUILTIN_CALL.findall(old)}:
         is_bound = name in scope.hiding_globals or name in scope.module.scope.bindings
-        stars = (path for path in star_sources(place.analysis.project, scope.module) if path)
+        stars = (path for _, path in place.analysis.project.star_sources(scope.module.path) if path)
         modules = (place.analysis.project.module(path) for path in stars if path.suffix == ".py")
         if is_bound or any(name in each.scope.bindings for each in modules):
             raise NoFixError(f"the program has its own `{name}`, where the new code needs Python's")
@@ -50,7 +50,7 @@ def may_be_brought(name: str, place: Site) -> bool:
         return False
     project, modules = place.analysis.project, [place.scope.module]
     for each in modules:
-        paths = star_sources(project, each)
+        paths = [path for _, path in project.star_sources(each.path)]
         if paths.count(None) > len(_KNOWN_STAR.findall(each.code)):
             return True
         found = (project.module(path) for path in paths if path and path.suffix == ".py")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from os import sep
 
@@ -66,7 +66,7 @@ class ImportGraph:
         self._root, self._imports = root, imports
         self._listing = Listing(root, imports)
         self._finder = ModuleFinder(root, self._listing)
-        self._programs: dict[str, frozenset[str]] = {}
+        self._programs: dict[frozenset[str], frozenset[str]] = {}
         self._users: dict[str, frozenset[str]] = {}
         self._strays: dict[frozenset[str], frozenset[str]] = {}
         self._alike: dict[frozenset[str], frozenset[str]] = {}
@@ -77,7 +77,7 @@ class ImportGraph:
         }
 
     def is_test(self, file: str) -> bool:
-        return bool(_TEST_FILE.search(file[len(self._root) :].replace(sep, "/")))
+        return file in self._tests
 
     def importers(self, file: str) -> list[str]:
         """Tests show misuse too, and would join all programs into one, so they are left out."""
@@ -92,14 +92,15 @@ class ImportGraph:
     def users(self, file: str) -> frozenset[str]:
         """A file, and all that import it, directly or not."""
         if file not in self._users:
-            self._users[file] = self._closure([file], self.importers)
+            self._users[file] = self._closure([file], self._importers)
         return self._users[file]
 
     def program(self, file: str) -> frozenset[str]:
         """The users of a file, and all that they import, directly or not."""
-        if file not in self._programs:
-            self._programs[file] = self._closure(self.users(file), self._run_by)
-        return self._programs[file]
+        users = self.users(file)
+        if users not in self._programs:
+            self._programs[users] = self._closure(users, self._runs)
+        return self._programs[users]
 
     def strays(self, program: frozenset[str]) -> frozenset[str]:
         """The files in the folders of a program that nothing imports."""
@@ -115,14 +116,8 @@ class ImportGraph:
 
     def affected_by(self, files: Iterable[str]) -> frozenset[str]:
         """Those whose program holds one of `files`."""
-        importers: dict[str, list[str]] = {}
-        for file in self.edges:
-            for other in self._run_by(file):
-                importers.setdefault(other, []).append(file)
-        users = self._closure(files, lambda file: importers.get(file, ()))
-        return users | self._closure(
-            (each for each in users if not self.is_test(each)), self._run_by
-        )
+        users = self._closure(files, self._run_by)
+        return users | self._closure(users - self._tests, self._runs)
 
     def imported_by(self, file: str, imports: str) -> list[str]:
         folder, found = file.rpartition(sep)[0], set()
@@ -160,24 +155,31 @@ class ImportGraph:
         holders = [] if level else self._finder.nearest_holders(folder, top)
         return list(filter(None, (self._finder.descend(each, name) for each in holders)))
 
-    def _run_by(self, file: str) -> list[str]:
-        """Importing a module also runs the package that holds it."""
-        package = importable(file)[0] + PACKAGE_FILE
-        edges = self.edges.get(file, [])
-        return [package, *edges] if package in self.edges else edges
-
-    def _closure(
-        self, files: Iterable[str], step: Callable[[str], Iterable[str]]
-    ) -> frozenset[str]:
-        found = set(files)
-        pending = list(found)
-        while pending:
-            for other in step(pending.pop()):
-                if other not in found:
-                    found.add(other)
-                    pending.append(other)
+    def _closure(self, files: Iterable[str], steps: Mapping[str, list[str]]) -> frozenset[str]:
+        found: set[str] = set()
+        new = set(files)
+        while new:
+            found |= new
+            new = set().union(*filter(None, map(steps.get, new))) - found
         closure = frozenset(found)
         return self._alike.setdefault(closure, closure)
+
+    @cached_property
+    def _tests(self) -> set[str]:
+        start = len(self._root)
+        return {each for each in self._imports if _TEST_FILE.search(each[start:].replace(sep, "/"))}
+
+    @cached_property
+    def _runs(self) -> dict[str, list[str]]:
+        """Importing a module also runs the package that holds it."""
+        packages = ((file, importable(file)[0] + PACKAGE_FILE) for file in self.edges)
+        return {
+            file: [*self.edges[file], *[each] * (each in self.edges)] for file, each in packages
+        }
+
+    @cached_property
+    def _run_by(self) -> dict[str, list[str]]:
+        return _reversed(self._runs.items())
 
     @cached_property
     def _by_folder(self) -> dict[str, list[str]]:
@@ -194,8 +196,12 @@ class ImportGraph:
 
     @cached_property
     def _importers(self) -> dict[str, list[str]]:
-        found: dict[str, list[str]] = {}
-        for file, imported in self.edges.items():
-            for other in () if self.is_test(file) else imported:
-                found.setdefault(other, []).append(file)
-        return found
+        return _reversed(each for each in self.edges.items() if each[0] not in self._tests)
+
+
+def _reversed(edges: Iterable[tuple[str, list[str]]]) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for file, others in edges:
+        for other in others:
+            found.setdefault(other, []).append(file)
+    return found

@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from pathlib import Path
 from typing import NamedTuple
 
 from dplint.index.graph import CONFIG_SUFFIXES
-from dplint.index.statements import STAR, statements
 from dplint.semantics import limits
 from dplint.semantics.memo import memoized
 from dplint.semantics.modules import Module
@@ -56,14 +54,6 @@ def importers(project: Project, module: Module, *, by_star: bool = False) -> Ite
     graph, file = project.index.graph, str(module.path)
     found = graph.star_importers(file) if by_star else graph.importers(file)
     return map(project.module, project.paths(found))
-
-
-def star_sources(project: Project, module: Module) -> list[Path | None]:
-    """The file of each star import, if it is the project's."""
-    found = statements(project.index.imports_of(str(module.path)))
-    return [
-        project.locate(module, name, level) for level, name, members in found if STAR in members
-    ]
 
 
 def frames_in(program: Program, asker: Site, pattern: re.Pattern[str]) -> Iterator[Frame]:

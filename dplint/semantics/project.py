@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
 from dplint.index.files import FileIndex, Where
 from dplint.index.finder import PACKAGE_FILE
 from dplint.index.graph import CONFIG_SUFFIXES
+from dplint.index.statements import STAR, statements
 from dplint.semantics.modules import Module
 from dplint.semantics.tree import forget_nodes
 from dplint.settings.declared import NOTHING_DECLARED, Declared
@@ -87,11 +88,41 @@ class Project:
 
     def locate(self, importer: Module, name: str, level: int) -> Path | None:
         """The file or package folder that an import means, or None for a library."""
+        return self._locate(importer.path, name, level)
+
+    def _locate(self, importer: Path, name: str, level: int) -> Path | None:
         if not level and name.partition(".")[0] in self._libraries:
             return None
-        found = self.index.finder.find(str(importer.path.parent), name, level)
-        is_itself = found == str(importer.path) and not found.endswith(PACKAGE_FILE)
+        found = self.index.finder.find(str(importer.parent), name, level)
+        is_itself = found == str(importer) and not found.endswith(PACKAGE_FILE)
         return self.index.path(found) if found and not is_itself else None
+
+    def star_sources(self, path: Path) -> list[tuple[str, Path | None]]:
+        """Each star import as it is written, with its file if that is the project's."""
+        written = self.index.imports_of(str(path))
+        found = statements(written) if STAR in written else ()
+        return [
+            (name, self._locate(path, name, level)) for level, name, each in found if STAR in each
+        ]
+
+    def starred(self, path: Path, name: str) -> Iterator[tuple[str, Path | None]]:
+        """The star imports that may bring `name`, the last first.
+
+        A package may gather thousands of modules so, which are passed through without being read.
+        """
+        pending, seen, index = self.star_sources(path), {path}, self.index
+        holders = (
+            index.having(name, Where.TEXT, index.program(path))
+            if any(p for _, p in pending)
+            else ()
+        )
+        while pending:
+            source, other = pending.pop()
+            if other is None or str(other) in holders or str(other) not in index.paths:
+                yield source, other
+            elif other not in seen:
+                seen.add(other)
+                pending += self.star_sources(other)
 
     def submodule(self, package: Path, name: str) -> Path | None:
         found = self.index.finder.descend(str(package).removesuffix(PACKAGE_FILE), name)

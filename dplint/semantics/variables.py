@@ -68,7 +68,8 @@ def _fixed_global(module: Frame, name: str) -> Values:
 
 
 def _undefined(name: str, module: Frame) -> Values:
-    return _star_imported(module, name, not is_builtin(name)) or (
+    root, path = module.analysis.root_frame, module.scope.module.path
+    return _star_imported(root, path, name, not is_builtin(name)) or (
         only(Library(f"builtins.{name}")) if is_builtin(name) else {}
     )
 
@@ -198,17 +199,14 @@ def module_member(root: Frame, path: Path, name: str) -> Values:
     module = root.analysis.any_call_of(root.analysis.project.module(path).scope)
     if name in module.scope.module.code and (found := final_definitions(name, module)):
         return defined_values(name, found)
-    return _submodule(root, path, name) or _star_imported(module, name, True)
+    return _submodule(root, path, name) or _star_imported(root, path, name, True)
 
 
-def _star_imported(module: Frame, name: str, from_libraries: bool) -> Values:
+def _star_imported(root: Frame, path: Path, name: str, from_libraries: bool) -> Values:
     guesses = []
-    for binding in reversed(module.scope.bindings.get("*", ())):
-        assert binding.imported
-        source, level = binding.imported.module, binding.imported.level
-        path = module.analysis.project.locate(module.scope.module, source, level)
-        found = module_member(module.analysis.root_frame, path, name) if path else {}
+    for source, other in root.analysis.project.starred(path, name):
+        found = module_member(root, other, name) if other else only(Library(f"{source}.{name}"))
         if any(not isinstance(value, Library) for value in found):
             return found
-        guesses.append(found or ({} if path else only(Library(f"{source}.{name}"))))
+        guesses.append(found)
     return union(guesses) if from_libraries else {}
