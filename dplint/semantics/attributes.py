@@ -6,12 +6,13 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from dplint.semantics import limits
+from dplint.semantics import defaults, limits
 from dplint.semantics.arguments import argument
 from dplint.semantics.bindings import Kind
 from dplint.semantics.calls import invoke, is_property, own_calls, setup_frames
 from dplint.semantics.classes import (
     body_frame,
+    library_bases,
     lineage,
     lookup_order,
     may_store,
@@ -91,6 +92,8 @@ def member(owner: Value, name: str, site: Site) -> Values:
         found = chosen(choices, site) if any(isinstance(c.source, Site) for c in choices) else {}
     elif isinstance(owner, Opaque) and 0 < len(owner.name) < limits.LIBRARY_NAME_LENGTH:
         found = only(Opaque(site, f"{owner.name}.{name}"))
+    if default := defaults.member(owner, name, site):
+        return union([found or only(Opaque(site)), default])
     return found or only(Opaque(site))
 
 
@@ -157,7 +160,18 @@ def _field(instance: Instance, name: str, site: Site) -> Values:
         return _any_field(instance, name, site)
     choices = argument(instance.arguments, name, names.index(name))
     defaulted = any(choice.source is Missing.ABSENT for choice in choices)
-    return union([chosen(choices, site), _class_member(instance, name, site) if defaulted else {}])
+    if not defaulted:
+        return chosen(choices, site)
+    if _only_holds_settings(instance.cls):
+        return union([chosen(choices, site), _any_field(instance, name, site)])
+    return union([chosen(choices, site), _class_member(instance, name, site)])
+
+
+def _only_holds_settings(cls: Class) -> bool:
+    """Such a dataclass is there to be filled from a file or the command line, or edited."""
+    methods = {each.name for base in lineage(cls) for each in base.scope.children.values()}
+    special = {each for each in methods if each.endswith("__")} - {"__post_init__"}
+    return "dataclass" in cls.scope.decorators and not special and not library_bases(cls)
 
 
 def _any_field(instance: Instance, name: str, site: Site) -> Values:

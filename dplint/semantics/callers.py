@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import libcst as cst
 
+from dplint.libraries.registries import SUPPLYING_DECORATORS
 from dplint.semantics import limits
 from dplint.semantics.arguments import arguments_of
 from dplint.semantics.calls import (
@@ -89,7 +90,8 @@ def _callers(frame: Frame) -> Callers:
     is_whole = references.complete and calls.complete
     kept = Found(ranked_calls([*dict.fromkeys(found + indirect)]), is_whole).at_most(limits.CALLERS)
     parents = (each.scope.parent_of(each.node) for each in uncalled)
-    is_lost = not all(indirect and isinstance(each, _ALIASING) for each in parents)
+    is_supplied = not SUPPLYING_DECORATORS.isdisjoint(scope.decorators)
+    is_lost = is_supplied or not all(indirect and isinstance(each, _ALIASING) for each in parents)
     is_registered = bool(indirect and looked_up)
     return Callers(
         kept, is_whole and kept.complete and bool(kept) and not (is_lost or is_registered)

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterable, Iterator
 
 import libcst as cst
 
-from dplint.semantics.bindings import Binding, changed_variable, place_of
+from dplint.semantics.bindings import Binding, Kind, changed_variable, place_of
 from dplint.semantics.conditions import can_run, conditions_at
 from dplint.semantics.memo import memoized, nothing
 from dplint.semantics.patterns import filling_pattern
@@ -115,9 +115,13 @@ def added_entries(variable: str, frame: Frame) -> Iterator[Entry]:
 def entries_put(change: Binding | cst.Call, frame: Frame) -> Iterator[Entry]:
     if isinstance(change, Binding):
         target = change.target
-        if isinstance(target, cst.Subscript):
+        value = target if change.path or not change.value else change.value
+        if isinstance(target, cst.Attribute):
+            yield Entry(
+                target.attr.value, frame.at(value if change.kind is Kind.ASSIGNMENT else target)
+            )
+        elif isinstance(target, cst.Subscript):
             key = subscript_key(target)
-            value = target if change.path or not change.value else change.value
             yield Entry(key_of(frame.at(key)) if key else Key.ANY, frame.at(value))
     elif change.args:
         method, last = last_name(change), frame.at(change.args[-1].value)
@@ -168,7 +172,8 @@ def _lookup(collection: Collection, key: Hashable) -> list[Choice]:
     exact = key is not Key.ANY and (collection.is_mapping or (isinstance(key, int) and key >= 0))
     for entry in reversed(collection.entries):
         if entry.site is None:
-            choices.append(Choice(Missing.UNKNOWN))
+            is_other = exact and not isinstance(entry.key, Key) and entry.key != key
+            choices += [Choice(Missing.UNKNOWN)] * (not is_other)
         elif entry.key is Key.SPREAD:
             inner = key if collection.is_mapping else Key.ANY
             found = _spread(entry.site, inner)

@@ -9,7 +9,7 @@ from typing import Any
 
 import libcst as cst
 
-from dplint.semantics import registries
+from dplint.semantics import defaults, registries
 from dplint.semantics.attributes import attribute_values
 from dplint.semantics.conditions import conditions_of, truth, truth_of
 from dplint.semantics.containers import display, keys_of, lookup
@@ -197,7 +197,7 @@ EVALUATORS: dict[type, Callable[[Site], Values]] = {
     cst.Decorator: applied,
     cst.FunctionDef: undecorated,
     cst.ClassDef: undecorated,
-    cst.Param: unknown_argument,
+    cst.Param: lambda site: union([unknown_argument(site), defaults.option(site)]),
     cst.IfExp: _conditional,
     cst.BooleanOperation: _boolean,
     cst.UnaryOperation: _unary,

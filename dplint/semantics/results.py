@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import re
 import sys
 
 import libcst as cst
 
+from dplint.libraries import registries as known
+from dplint.semantics import defaults
 from dplint.semantics.arguments import argument_sites, argument_values, arguments_of
 from dplint.semantics.calls import invoke
 from dplint.semantics.conditions import can_run, conditions_at
@@ -13,8 +16,10 @@ from dplint.semantics.containers import keys_of, keyword_entries, lookup, mappin
 from dplint.semantics.control import EXIT
 from dplint.semantics.decorators import decorated, decorator_arguments
 from dplint.semantics.memo import memoized
+from dplint.semantics.namespaces import attribute_dict, is_attribute_dict
 from dplint.semantics.tree import receiver
 from dplint.semantics.values import (
+    ALWAYS,
     Class,
     Collection,
     Constant,
@@ -40,9 +45,6 @@ from dplint.semantics.values import (
 _COPIES = frozenset({"copy.copy", "copy.deepcopy"})
 _SEQUENCES = frozenset(
     f"builtins.{name}" for name in ("list", "tuple", "sorted", "reversed", "set")
-)
-_MAPPINGS = frozenset(
-    {"builtins.dict", "collections.OrderedDict", "types.SimpleNamespace", "argparse.Namespace"}
 )
 
 
@@ -83,6 +85,8 @@ def applied(site: Site) -> Values:
 
 def _result(function: Value, site: Site) -> Values:
     if isinstance(function, Class):
+        if is_attribute_dict(function):
+            return attribute_dict("", site)
         return only(Instance(function, site, arguments_of(site)))
     if isinstance(function, Constant):
         return {}
@@ -91,13 +95,18 @@ def _result(function: Value, site: Site) -> Values:
         # What a pipeline of callables returns is not what each of them returns.
         entered = [] if isinstance(function, Opaque) else invoke(function, site, arguments_of(site))
         return union(map(returned_values, entered)) or only(Opaque(site))
-    known = _standard_result(name, site) or site.analysis.library.result(name, site)
-    return known or only(Opaque(site, f"{name}()"))
+    found = _standard_result(name, site) or site.analysis.library.result(name, site)
+    return found or only(Opaque(site, f"{name}()"))
 
 
 def _standard_result(name: str, site: Site) -> Values:
     arguments = arguments_of(site)
-    if name in _MAPPINGS:
+    if name in known.ATTRIBUTE_DICTS:
+        return attribute_dict(name, site)
+    if name == "builtins.vars":
+        given = argument_values(site, "object", 0)
+        return given if all(isinstance(each, Collection) for each in given) else {}
+    if name in known.PLAIN_DICTS:
         return only(mapping(keyword_entries(arguments), site))
     if name in _SEQUENCES:
         return only(Collection(tuple(keyword_entries(arguments[:1]))))
@@ -119,7 +128,7 @@ def _standard_result(name: str, site: Site) -> Values:
         }
     if name in ("builtins.int", "builtins.float", "builtins.bool"):
         return _converted(name, site)
-    return {}
+    return defaults.result(name, site)
 
 
 def _copied(value: Value, site: Site) -> Value:
@@ -131,9 +140,12 @@ def _converted(name: str, site: Site) -> Values:
     found: Values = {}
     for value, conditions in argument_values(site, "x", 0).items():
         number = value.value if isinstance(value, Constant) else None
-        if not isinstance(number, int | float) or not abs(number) < sys.float_info.max:
-            return {}
-        found[Constant(convert(number))] = conditions
+        if isinstance(number, str) and re.fullmatch(r"[0-9]{1,18}", number) and convert is not bool:
+            number = int(number)
+        if isinstance(number, int | float) and abs(number) < sys.float_info.max:
+            found[Constant(convert(number))] = conditions
+        else:
+            found[Opaque(site, f"{name}()")] = ALWAYS
     return found
 
 
@@ -147,12 +159,12 @@ def _super(frame: Frame | None) -> Values:
 
 def _collection_method(site: Site) -> Values:
     name, owner = site.name, receiver(site.node)
-    if owner is None or name not in ("get", "pop", "copy", "values"):
+    if owner is None or name not in ("get", "pop", "values", *known.DICT_COPIES):
         return {}
     owners = site.at(owner).values()
     if not all(isinstance(value, Collection) for value in owners):
         return {}
-    if name == "copy":
+    if name in known.DICT_COPIES:
         return owners
     if name == "values":
         choices = lookup(owners, Key.ANY)
