@@ -68,13 +68,21 @@ class _Effort:
     They are kept apart so that a hasty answer never stands in for a careful one.
     """
 
-    __slots__ = ("depth", "for_searches", "memo", "most_steps", "steps")
+    __slots__ = ("depth", "for_searches", "hasty", "memo", "most_steps", "steps")
 
     def __init__(self, most_steps: int, for_searches: _Effort | None = None) -> None:
         self.most_steps = most_steps
         self.for_searches = for_searches
         self.memo: dict[Hashable, Any] = {}
+        self.hasty: list[Hashable] = []
+        """The answers that were finished after the open question had spent its steps."""
         self.steps = self.depth = 0
+
+    def forget_hasty(self) -> None:
+        """Each may be found in full when it is asked for by itself."""
+        for key in self.hasty:
+            self.memo.pop(key, None)
+        self.hasty.clear()
 
 
 class _Notes:
@@ -249,7 +257,9 @@ class Analysis:
         if known is not None:
             return known or unknown_at(site)
         effort.steps = effort.steps + 1 if effort.depth else 0
-        if effort.steps > effort.most_steps or effort.depth == limits.EVALUATION_DEPTH:
+        if effort.depth == limits.EVALUATION_DEPTH:
+            effort.steps += effort.most_steps
+        if effort.steps > effort.most_steps:
             return unknown_at(site)
         effort.memo[site] = _UNDER_WAY
         effort.depth += 1
@@ -262,6 +272,11 @@ class Analysis:
         if len(values) > limits.VALUES:
             values = {**dict(islice(values.items(), limits.VALUES)), Opaque(site): ALWAYS}
         effort.memo[site] = values
+        if effort.steps > effort.most_steps:
+            if effort.depth:
+                effort.hasty.append(site)
+            else:
+                effort.forget_hasty()
         return values
 
     def evaluate_quickly(self, site: Site) -> Values:

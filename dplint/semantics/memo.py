@@ -18,11 +18,14 @@ def memoized(on_cycle: Callable[..., Any], *, exact: bool = False) -> Callable[[
 
     def decorate(query: _Query) -> _Query:
         def answer(*question: Any) -> Any:
-            memo, key = question[0].analysis.effort.memo, (query, question)
+            effort = question[0].analysis.effort
+            memo, key = effort.memo, (query, question)
             known = memo.get(key, memo)
             if known is memo:
                 memo[key] = _IN_PROGRESS
                 known = memo[key] = query(*question)
+                if effort.depth and effort.steps > effort.most_steps:
+                    effort.hasty.append(key)
             return on_cycle(*question) if known is _IN_PROGRESS else known
 
         def answer_exactly(*question: Any) -> Any:

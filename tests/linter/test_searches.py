@@ -12,6 +12,7 @@ from dplint.semantics.classes import family_of
 from dplint.semantics.flow import follow
 from dplint.semantics.project import Project
 from dplint.semantics.reach import reach
+from dplint.semantics.values import Constant
 
 DATA = """
     from torch.utils.data import Dataset
@@ -45,6 +46,14 @@ def first_definition(workspace, text):
     analysis = Analysis(project, project.module(path), TorchLibrary())
     scope = analysis.module.scope.outlined[0]
     return analysis.class_of(scope) if scope.is_class else analysis.any_call_of(scope)
+
+
+def test_an_answer_that_ran_out_of_steps_is_not_kept(workspace):
+    chain = "".join(f" x{n + 1} = x{n}\n" for n in range(limits.QUICK_STEPS + 5))
+    frame = first_definition(workspace, f"def f():\n x0 = 4\n{chain}")
+    reads = [frame.at(each.value) for each in frame.scope.all_bindings]
+    assert Constant(4) not in reads[-1].evident_values()
+    assert Constant(4) in reads[20].evident_values()
 
 
 SEARCHES = {
