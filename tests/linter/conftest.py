@@ -1,15 +1,19 @@
 """Small projects written as text, and ways to check them."""
 
 import json
+import pickle
 import re
 import subprocess
 import sys
+from contextlib import nullcontext
 from textwrap import dedent
+from unittest import mock
 
 import pytest
 from click.testing import CliRunner
 
 from dplint.cli import main
+from dplint.process.deep_stack import on_deep_stack
 
 HEADER = """\
 import copy, itertools, os, random, sys
@@ -32,11 +36,23 @@ class Images(Dataset):
 """
 
 
+# Their many cases test the analysis, and a fork of pytest's large process costs more than a case.
+FOLDERS_WITHOUT_WORKERS = ("rules", "fixing")
+
+
+def in_this_process(work, groups, processes):
+    """Stands in for the pool. The results are copied as if they came through its pipes."""
+    jobs = [job for group in groups for job in group]
+    results = on_deep_stack(lambda: [work(job, lambda step: None) for job in jobs])
+    return zip(jobs, pickle.loads(pickle.dumps(results)), strict=True)
+
+
 class Workspace:
     buggy = BUGGY
 
-    def __init__(self, root):
+    def __init__(self, root, *, has_workers=True):
         self.root = root
+        self.has_workers = has_workers
 
     def write(self, name, content):
         path = self.root / name
@@ -45,7 +61,9 @@ class Workspace:
         return path
 
     def run(self, *arguments, **options):
-        return CliRunner().invoke(main, arguments, catch_exceptions=False, **options)
+        no_workers = mock.patch("dplint.workspace.pool.in_workers", in_this_process)
+        with nullcontext() if self.has_workers else no_workers:
+            return CliRunner().invoke(main, arguments, catch_exceptions=False, **options)
 
     def spawn(self, *arguments, **options):
         command = [sys.executable, "-m", "dplint", *arguments]
@@ -103,11 +121,11 @@ class Workspace:
 
 
 @pytest.fixture
-def bare_workspace(tmp_path, monkeypatch):
+def bare_workspace(tmp_path, monkeypatch, request):
     root = tmp_path.resolve() / "project"
     root.mkdir()
     monkeypatch.chdir(root)
-    return Workspace(root)
+    return Workspace(root, has_workers=request.path.parent.name not in FOLDERS_WITHOUT_WORKERS)
 
 
 @pytest.fixture

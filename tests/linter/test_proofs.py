@@ -1,8 +1,6 @@
 """Each example does measurable harm and is reported. After `dplint fix` it does neither."""
 
-import os
 import re
-import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -23,49 +21,30 @@ PROVED = [
 ]
 
 
-# A gloo thread that frees its last tensor while Python shuts down aborts the process.
-RUN_AND_LINGER = (
-    "import runpy, sys, time; del sys.argv[0]; "
-    "kept = runpy.run_path(sys.argv[0], run_name='__main__'); time.sleep(0.5)"
-)
-
-
 def example_of(code):
     return EXAMPLES / "bugs" / f"{installed_rules()[code].name.replace('-', '_')}.py"
 
 
-def run(script, **environment):
-    launcher = []
-    if "torchrun" in script.read_text():
-        with socket.create_server(("127.0.0.1", 0)) as server:
-            port = server.getsockname()[1]
-        launcher = ["-m", "torch.distributed.run", "--nproc-per-node=2"]
-        launcher += ["--master-addr=127.0.0.1", f"--master-port={port}"]
-        launcher += ["--no-python", sys.executable, "-c", RUN_AND_LINGER]
-    return subprocess.run(
-        [sys.executable, *launcher, script],
-        env={**os.environ, "OMP_NUM_THREADS": "1", **environment},
-        capture_output=True,
-        text=True,
-        timeout=200,
-    )
+def on_gpu(script):
+    return subprocess.run([sys.executable, script], capture_output=True, text=True, timeout=200)
 
 
-def last_line_printed(script, *, on_gpu=False):
-    done = run(script) if on_gpu else run(script, CUDA_VISIBLE_DEVICES="")
+def last_line_on_gpu(script):
+    done = on_gpu(script)
     assert done.returncode == 0, done.stderr
     return done.stdout.splitlines()[-1]
 
 
 @pytest.mark.parametrize("code", PROVED)
-def test_the_harm_comes_and_goes_with_the_finding(workspace, code):
+def test_the_harm_comes_and_goes_with_the_finding(workspace, run_job, code):
     example, rule = example_of(code), installed_rules()[code]
     [(before, after)] = re.findall(r"(?m)^Prints: (.+)\nOnce fixed: (.+)$", example.read_text())
     assert before != after
     selection = ("--extend-select", code)
     script = workspace.write("job.py", example.read_text())
     assert {each["code"] for each in workspace.findings(*selection)} == {code}
-    assert last_line_printed(script) == before
+    ranks = 2 if "torchrun" in example.read_text() else 1
+    assert run_job(script, ranks=ranks).splitlines()[-1] == before
 
     if rule.fix:
         unsafe = ["--unsafe-fixes"] * ("--unsafe-fixes" in example.read_text())
@@ -73,7 +52,7 @@ def test_the_harm_comes_and_goes_with_the_finding(workspace, code):
     else:
         workspace.write("job.py", (EXAMPLES / "corrected" / example.name).read_text())
     assert workspace.findings(*selection) == []
-    assert last_line_printed(script) == after
+    assert run_job(script, ranks=ranks).splitlines()[-1] == after
 
 
 def test_only_the_bugs_among_the_examples_are_reported(workspace):
@@ -88,9 +67,9 @@ needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUD
 @needs_cuda
 def test_on_a_gpu_samples_are_moved_singly_until_fixed(workspace):
     script = workspace.write("job.py", example_of("DPL101").read_text())
-    assert last_line_printed(script, on_gpu=True) == "64 transfers for 4 batches"
+    assert last_line_on_gpu(script) == "64 transfers for 4 batches"
     assert workspace.run("fix").exit_code == 0
-    assert last_line_printed(script, on_gpu=True) == "4 transfers for 4 batches"
+    assert last_line_on_gpu(script) == "4 transfers for 4 batches"
 
 
 @needs_cuda
@@ -104,6 +83,6 @@ def test_on_a_gpu_samples_are_moved_singly_until_fixed(workspace):
 def test_on_a_gpu_workers_and_pinning_raise_until_fixed(workspace, option, error):
     text = example_of("DPL102").read_text().replace("num_workers=2", option)
     script = workspace.write("job.py", text)
-    assert error in run(script).stderr
+    assert error in on_gpu(script).stderr
     assert workspace.run("fix").exit_code == 0
-    assert last_line_printed(script, on_gpu=True).startswith("0 of 4 batches left a worker")
+    assert last_line_on_gpu(script).startswith("0 of 4 batches left a worker")

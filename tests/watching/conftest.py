@@ -2,9 +2,6 @@
 
 import ast
 import json
-import os
-import subprocess
-import sys
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,13 +17,6 @@ from dplint.watching.job import Job
 from dplint.watching.observations import Observations
 
 JOBS = Path(__file__).parent / "jobs"
-ENVIRONMENT = {
-    "CUDA_VISIBLE_DEVICES": "",
-    "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
-    "HF_HUB_OFFLINE": "1",
-    "OMP_NUM_THREADS": "1",
-    "OPENBLAS_NUM_THREADS": "1",
-}
 
 
 class Watched(NamedTuple):
@@ -58,42 +48,24 @@ class Watched(NamedTuple):
         return json.loads(Path("found.json").read_text())
 
 
-@pytest.fixture(scope="session")
-def nursery():
-    with subprocess.Popen(
-        [sys.executable, JOBS / "nursery.py"],
-        env={**os.environ, **ENVIRONMENT},
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        text=True,
-    ) as process:
-        yield process
-
-
 @pytest.fixture
-def project(tmp_path, monkeypatch):
+def project(tmp_path, monkeypatch, job_environment):
     root = tmp_path.resolve() / "project"
     root.mkdir()
     (root / "pyproject.toml").touch()
     monkeypatch.chdir(root)
-    for name, value in ENVIRONMENT.items():
-        monkeypatch.setenv(name, value)
     return root
 
 
 @pytest.fixture
-def watch(nursery, project, tmp_path_factory):
+def watch(run_job, project, tmp_path_factory):
     """Runs a script, or a function in one, on each rank of a real job."""
 
     def run(file, function=None, *, ranks=1, watched=True):
         folder = tmp_path_factory.mktemp("job")
         (folder / "events").mkdir()
-        request = {"file": str(JOBS / file), "function": function, "folder": str(folder)}
-        request |= {"ranks": ranks, "watched": watched}
-        print(json.dumps(request), file=nursery.stdin, flush=True)
-        failures, output = nursery.stdout.readline(), (folder / "output").read_text()
-        assert failures == "0\n", output
-        return Watched(folder / "events", output)
+        options = {"function": function, "ranks": ranks, "watched": watched, "stderr": "stdout"}
+        return Watched(folder / "events", run_job(JOBS / file, folder=folder, path=JOBS, **options))
 
     return run
 

@@ -6,9 +6,6 @@ Each prints `name value` lines. Those named `own` show the bug, and no others ma
 import json
 import os
 import random
-import socket
-import subprocess
-import sys
 from collections import defaultdict
 from textwrap import dedent, indent
 
@@ -209,11 +206,12 @@ torch.Tensor.to = counted_move
 if "RANK" in os.environ:
     dist.init_process_group("gloo", timeout=datetime.timedelta(seconds=100))
 printed = {}
-for path in sys.argv[2:]:
+for path in sys.argv[1:]:
     with contextlib.redirect_stdout(io.StringIO()) as out:
         runpy.run_path(path)
     printed[path] = out.getvalue().splitlines()
-json.dump(printed, open(f"{sys.argv[1]}{os.environ.get('RANK', 0)}.json", "w"))
+with open(f"printed{os.environ.get('RANK', 0)}.json", "w") as file:
+    json.dump(printed, file)
 """
 
 
@@ -244,31 +242,19 @@ def programs(seed):
             yield f"{code}_{number}.py", compose(code, sorted(group, key="a resume".__eq__))
 
 
-def outputs(folder, label, names):
+def outputs(run_job, folder, names):
     """The lines that each program printed on each rank."""
     printed = defaultdict(list)
     for ranks in (1, 2):
         chosen = [name for name in names if (name[:6] in ON_RANKS) == (ranks == 2)]
-        with socket.create_server(("127.0.0.1", 0)) as server:
-            port = server.getsockname()[1]
-        launcher = ["-m", "torch.distributed.run", "--nproc-per-node=2"]
-        launcher += ["--master-addr=127.0.0.1", f"--master-port={port}"]
-        done = subprocess.run(
-            [sys.executable, *launcher * (ranks - 1), "../runner.py", label, *chosen],
-            env={**os.environ, "OMP_NUM_THREADS": "1", "CUDA_VISIBLE_DEVICES": ""},
-            cwd=folder,
-            capture_output=True,
-            text=True,
-            timeout=250,
-        )
-        assert done.returncode == 0, done.stderr
+        run_job(folder.parent / "runner.py", *chosen, ranks=ranks, folder=folder)
         for rank in range(ranks):
-            for name, lines in json.loads((folder / f"{label}{rank}.json").read_text()).items():
+            for name, lines in json.loads((folder / f"printed{rank}.json").read_text()).items():
                 printed[name] += (f"{line} on {rank}" for line in lines)
     return printed
 
 
-def test_a_plain_fix_changes_only_the_number_of_its_bug(workspace):
+def test_a_plain_fix_changes_only_the_number_of_its_bug(workspace, run_job):
     texts = dict(programs(seed=int(os.environ.get("DPLINT_TEST_SEED", "0"))))
     for name, text in texts.items():
         workspace.write(f"fixed/{name}", text)
@@ -281,7 +267,7 @@ def test_a_plain_fix_changes_only_the_number_of_its_bug(workspace):
     assert {f"{code}_{number}.py" for code in BUGS for number in (0, 1)} <= {*changed}
     assert len(changed) < len(texts)
 
-    before, after = (outputs(root / each, "printed", changed) for each in ("given", "fixed"))
+    before, after = (outputs(run_job, root / each, changed) for each in ("given", "fixed"))
     for name in changed:
         own = [[line for line in side[name] if line.startswith("own")] for side in (before, after)]
         rest = [{*side[name]} - {*lines} for side, lines in zip((before, after), own, strict=True)]

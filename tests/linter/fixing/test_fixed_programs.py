@@ -1,7 +1,5 @@
 """The other forms of each fix, proved by running a program before and after it."""
 
-import subprocess
-import sys
 from importlib.util import find_spec
 
 import pytest
@@ -114,18 +112,11 @@ print(trainer.run(DataLoader(data, batch_size=4), max_epochs=2).iteration, "of 1
 }
 
 
-def printed(script):
-    done = subprocess.run([sys.executable, script], capture_output=True, text=True, timeout=200)
-    assert done.returncode == 0, done.stderr
-    return done.stdout.strip()
-
-
 @pytest.mark.parametrize("name", PROGRAMS)
-def test_the_harm_is_gone(workspace, monkeypatch, name):
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+def test_the_harm_is_gone(workspace, run_job, name):
     program, before, after = PROGRAMS[name]
     script = workspace.write("job.py", HEADER + program)
-    assert printed(script) == before
+    assert run_job(script).strip() == before
     result = workspace.run("fix", "--unsafe-fixes")
     assert result.exit_code == 0, result.output
-    assert printed(script) == after
+    assert run_job(script).strip() == after

@@ -9,6 +9,7 @@ from datetime import timedelta
 from pathlib import Path
 
 import torch
+import torch._dynamo  # an optimizer imports it, which would take seconds in each forked rank
 import torch.distributed as dist
 from ignite.engine import Events
 from rt_data import Noisy, rows, seed_all

@@ -125,7 +125,8 @@ if __name__ == "__main__":
     import torch.multiprocessing
 
     target, size, method, folder = sys.argv[1], int(sys.argv[2]), sys.argv[3], Path(sys.argv[4])
-    _load(target)  # so that forked ranks import nothing
+    if method == "fork":
+        _load(target)  # so that the ranks import nothing
     torch.multiprocessing.start_processes(
         _rank_main, (target, size, method, folder), nprocs=size, start_method=method
     )

@@ -1,4 +1,9 @@
-"""Imports the libraries once, and runs each job that it is sent in processes forked from it."""
+"""Imports the libraries once, and runs each job that it is sent in processes forked from it.
+
+A job has `argv`, `ranks` and a `folder`, where its output goes to the files `stdout` and `stderr`.
+It may have a `function` to call, a `path` to import from, and another file for `stderr`. If it is
+`watched`, its events go to the folder's `events`.
+"""
 
 import gc
 import json
@@ -26,19 +31,20 @@ def run_rank(job, rank, port):
     os.setsid()
     signal.alarm(240)
     os.chdir(job["folder"])
-    with Path("output").open("a") as output:
-        os.dup2(output.fileno(), 1)
-        os.dup2(output.fileno(), 2)
+    for descriptor, name in enumerate(["stdout", job.get("stderr", "stderr")], 1):
+        with Path(name).open("a") as output:
+            os.dup2(output.fileno(), descriptor)
     if job["ranks"] > 1:
         ranks = {"RANK": rank, "LOCAL_RANK": rank, "WORLD_SIZE": job["ranks"], "MASTER_PORT": port}
         os.environ.update({name: str(value) for name, value in ranks.items()})
         os.environ.update(MASTER_ADDR="127.0.0.1", LOCAL_WORLD_SIZE=str(job["ranks"]))
     torch.seed()
-    sys.argv[:] = [job["file"]]
-    with watching(str(Path("events").absolute())) if job["watched"] else nullcontext():
-        names = runpy.run_path(job["file"], run_name=None if job["function"] else "__main__")
-        if job["function"]:
-            names[job["function"]]()
+    file, function = job["argv"][0], job.get("function")
+    sys.argv[:], sys.path[0] = job["argv"], job.get("path", str(Path(file).parent))
+    with watching(str(Path("events").absolute())) if job.get("watched") else nullcontext():
+        names = runpy.run_path(file, run_name=None if function else "__main__")
+        if function:
+            names[function]()
 
 
 def start_rank(job, rank, port):
