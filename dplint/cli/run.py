@@ -18,7 +18,7 @@ from dplint.process.interruption import Interrupted
 from dplint.reporting import formats
 from dplint.reporting.excerpts import inert, printable
 from dplint.settings.registry import installed_rules
-from dplint.workspace.targets import TargetFinder, absolute
+from dplint.workspace.targets import TargetFinder, Wanted, absolute
 
 if TYPE_CHECKING:
     from dplint.reporting.findings import Finding
@@ -120,7 +120,7 @@ def _refuse_bad_settings(
 def _report(
     folder: Path, finder: TargetFinder, options: dict[str, Any], beside: Path | None = None
 ) -> int:
-    from dplint.watching import caveats
+    from dplint.watching import caveats, limits
     from dplint.watching.job import read_job
     from dplint.watching.locating import findings_in
     from dplint.watching.table import table
@@ -131,18 +131,23 @@ def _report(
     blind_spots = caveats.blind_spots(job, folder)
     for each in blind_spots:
         say(f"warning: {each}")
-    unchecked = _unchecked(job, finder, options)
+    wanted = _wanted(job, finder)
+    cut_short = limits.cut_short(job, {code for each in wanted for code in each.codes})
+    unchecked = _unchecked(job, wanted, options)
     if options["strict"]:
         gaps = [f"{code} could not be checked: it needs {need}" for code, need in unchecked.items()]
         gaps = [] if blind_spots else gaps
         for each in gaps:
             say(f"warning: {each}")
         blind_spots += gaps
-    _write_extras(job, findings, blind_spots, unchecked, options)
+    _write_extras(job, findings, blind_spots, unchecked, cut_short, options)
 
     file, is_document = options["output_file"], options["output_format"] in formats.DOCUMENTS
     verdict = formats.FORMATS[options["output_format"]](findings)
-    summary = [inert(part) for part in (job.loaders and table(job), *caveats.remarks(job)) if part]
+    if cut_short and not findings and not is_document:
+        verdict = caveats.NOT_FULLY_CHECKED
+    notes = [*map(printable, cut_short), *caveats.remarks(job)]
+    summary = [inert(part) for part in (job.loaders and table(job), *notes) if part]
     if is_document:
         parts = [verdict]
     elif blind_spots:
@@ -161,13 +166,17 @@ def _report(
     return 1 if findings and not options["exit_zero"] else 0
 
 
-def _unchecked(job: Job, finder: TargetFinder, options: dict[str, Any]) -> dict[str, str]:
+def _wanted(job: Job, finder: TargetFinder) -> list[Wanted]:
+    """The rules that are on where the loaders are made."""
+    made = [absolute(Path(file)) for each in job.loaders for file, _ in each.about.stack[:1]]
+    return list(finder.find((), made or [Path.cwd() / "-"]).values())
+
+
+def _unchecked(job: Job, wanted: list[Wanted], options: dict[str, Any]) -> dict[str, str]:
     """Among the rules that were selected. No job allows all of the default ones."""
     from dplint.watching.needs import unmet
 
-    made = [absolute(Path(file)) for each in job.loaders for file, _ in each.about.stack[:1]]
-    targets = finder.find((), made or [Path.cwd() / "-"])
-    codes = {code for wanted in targets.values() for code in wanted.advice}
+    codes = {code for each in wanted for code in each.advice}
     found = dict(unmet(job, codes))
     # A prefix may well take in rules that have only a static check.
     named = {each.lower() for each in (*options["select"], *options["extend_select"])}
@@ -183,6 +192,7 @@ def _write_extras(
     findings: list[Finding],
     blind_spots: list[str],
     unchecked: dict[str, str],
+    cut_short: list[str],
     options: dict[str, Any],
 ) -> None:
     from dplint.watching.caveats import remarks
@@ -190,10 +200,10 @@ def _write_extras(
     from dplint.watching.summary import summary
 
     if file := options["summary_file"]:
-        _write(file, summary(job, findings, blind_spots, unchecked), "w")
+        _write(file, summary(job, findings, blind_spots, unchecked, cut_short), "w")
     if file := options["html"]:
-        notes = [*(f"Warning: {each}" for each in blind_spots), *remarks(job)]
-        _write(file, page(job, findings, notes, is_blind=bool(blind_spots)), "w")
+        notes = [*(f"Warning: {each}" for each in blind_spots), *cut_short, *remarks(job)]
+        _write(file, page(job, findings, notes, has_gaps=bool(blind_spots or cut_short)), "w")
 
 
 def _write(file: Path, text: str, mode: str) -> None:

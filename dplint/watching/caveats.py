@@ -12,6 +12,7 @@ _WHY_NO_EVENTS = (
     " The job may have ended before it loaded torch, or run in a container or under `python -I` or"
     " `python -E`, where the probe cannot enter."
 )
+NOT_FULLY_CHECKED = "There are no findings, but the job was not fully checked."
 
 
 def blind_spots(job: Job, events: Path) -> list[str]:

@@ -246,18 +246,35 @@ def _by_content(
             is_picked = one.is_random and learnt.distinct >= _FEWEST_VALUES
             is_leak = not evaluated.common(training.stored) and (is_picked or is_varied)
         else:
-            is_all = all(p.is_complete and p.contents.total >= p.delivered for p in (one, first))
+            is_all = all(map(_has_all_contents, (one, first)))
             is_partial = common < _MOST * min(scored.distinct, learnt.distinct)
-            is_drawn = bool(one.about.sampling and one.about.sampling.kind != "whole")
-            is_leak = (
-                is_all
-                and is_partial
-                and is_varied
-                and not (one.is_random or first.is_random or is_drawn)
-            )
+            is_leak = is_all and is_partial and is_varied and _are_comparable(first, one)
         if is_leak:
             return replace(_leak(account, [training], common, scored.distinct), by_content=True)
     return None
+
+
+def _has_all_contents(epoch: Pass) -> bool:
+    return epoch.contents.total >= epoch.delivered
+
+
+def _are_comparable(scored: Pass, learnt: Pass) -> bool:
+    """Whether each gave all of its samples, and gave them as they are stored."""
+    is_drawn = bool(learnt.about.sampling and learnt.about.sampling.kind != "whole")
+    return not is_drawn and all(p.is_complete and not p.is_random for p in (scored, learnt))
+
+
+def is_too_long_to_compare(account: Account, accounts: list[Account]) -> bool:
+    """Only contents could show that it was trained on, and the probe kept just the first."""
+    if (epoch := last_evaluation(account)) is None:
+        return False
+    first = epoch.passes[0]
+    trained = trainings(accounts, epoch.loaders[0], first.about.run, first.about.began)
+    return any(batch.arrays for batch in first.examined) and any(
+        _are_comparable(first, one) and not all(map(_has_all_contents, (one, first)))
+        for one in (each.passes[0] for each in trained)
+        if not _stores(first) & _stores(one)
+    )
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from pathlib import Path
 from dplint.reporting.excerpts import location, printable
 from dplint.reporting.findings import Finding
 from dplint.watching import table
+from dplint.watching.caveats import NOT_FULLY_CHECKED
 from dplint.watching.job import Job
 from dplint.watching.ledger import Account
 from dplint.watching.loaders import Role
@@ -50,11 +51,11 @@ def _table(headings: Iterable[str], rows: Iterable[_Markup], kind: str = "list")
     return _tag("div", _tag("table", head, *rows, kind=kind), kind="wide")
 
 
-def page(job: Job, findings: Sequence[Finding], caveats: Sequence[str], *, is_blind: bool) -> str:
+def page(job: Job, findings: Sequence[Finding], caveats: Sequence[str], *, has_gaps: bool) -> str:
     named = list(zip(table.labels(job), job.accounts, strict=True))
     verdict = f"{len(findings)} finding{'s' * (len(findings) != 1)}."
     if not findings:
-        verdict = "The job was not fully checked." if is_blind else "All checks passed."
+        verdict = NOT_FULLY_CHECKED if has_gaps else "All checks passed."
     body = [
         _tag("h1", "dplint run"),
         _tag("p", verdict),

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from dplint.watching.likeness import is_varied
 from dplint.watching.loaders import Loader, Pass, Role
 
-_MOST_RANKS_COMPARED = 32
+MOST_RANKS_COMPARED = 32
 # Ranks that average gradients in another way may be context-parallel, and split each sample.
 DDP = "DistributedDataParallel"
 
@@ -79,7 +79,7 @@ class Pair(NamedTuple):
 
 
 def pairs_in(team: list[Loader]) -> Iterator[Pair]:
-    for one, other in combinations(team[:_MOST_RANKS_COMPARED], 2):
+    for one, other in combinations(team[:MOST_RANKS_COMPARED], 2):
         for first, second in zip(used_passes(one), used_passes(other), strict=False):
             if first.about.rank != second.about.rank:  # all are 0 until there is a process group
                 yield Pair(one, other, first, second)

@@ -47,6 +47,12 @@ class Loader:
     split: int | None  # a checksum of a subset's indices, if they are not in order
     source: int | None = None  # the identity of what a subset is taken from
     held: list[int] = field(default_factory=list)  # the subset's indices under 256
+    is_subset_unread: bool = False  # it is too large, so `source` and `held` are not known
+
+
+@dataclass
+class Crowd:
+    id: str  # of the last loader that is recorded for a line, which went on to make more
 
 
 @dataclass
@@ -79,6 +85,7 @@ class Selection:
     view: int  # equal where an index leads to the same stored sample
     is_plain: bool  # each index is that of the stored sample
     maker: int  # within a process, equal for the same transforms or else the same dataset
+    is_cut_short: bool = False  # something on the way to the stored sample is too large to follow
 
 
 @dataclass
@@ -131,6 +138,7 @@ class Pass:
     sampling: Sampling | None = None
     stream: Stream | None = None
     plain_settings: dict[str, int] = field(default_factory=dict)  # where there may be laps
+    has_more_parts: bool = False  # than the probe searched for generators and state
 
 
 @dataclass(frozen=True)
@@ -345,6 +353,7 @@ EVENTS: dict[str, type] = {
     "activity": Activity,
     "replicas": Replicas,
     "loader": Loader,
+    "crowd": Crowd,
     "totals": Totals,
     "failure": Failure,
     "pass": Pass,

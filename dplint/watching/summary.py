@@ -17,13 +17,18 @@ VERSION = 1
 
 
 def summary(
-    job: Job, findings: Sequence[Finding], blind_spots: list[str], unchecked: dict[str, str]
+    job: Job,
+    findings: Sequence[Finding],
+    blind_spots: list[str],
+    unchecked: dict[str, str],
+    cut_short: list[str],
 ) -> str:
     document = {
         "version": VERSION,
         "findings": Counter(each.code for each in findings),
         "warnings": blind_spots,
         "unchecked": unchecked,
+        "cut_short": cut_short,
         "loaders": list(map(_loader, labels(job), job.accounts)),
     }
     return json.dumps(document, indent=2) + "\n"

@@ -57,6 +57,38 @@ def test_every_check_that_one_batch_cannot_show_has_its_needs(watch, project):
     assert watched - lacking.keys() == {"DPL101", "DPL102"}
 
 
+@pytest.mark.parametrize(
+    ("job", "ranks", "note"),
+    [
+        ("many_samples", 1, "DPL704, since there were too many samples to compare"),
+        ("many_members", 1, "DPL704, since its dataset joins"),
+        ("many_objects", 1, "DPL301, since its dataset holds too many objects"),
+        ("many_loaders", 1, "#8 stands for several loaders"),
+        ("a_large_subset", 2, "DPL404, since its subset is too large"),
+        ("a_stream_that_is_slow_to_count", 1, "DPL702, since counting its whole stream"),
+        ("two_ranks", 2, "DPL403, since only its first 1 ranks"),
+    ],
+)
+def test_a_check_that_was_cut_short_is_not_called_passed(watch, monkeypatch, job, ranks, note):
+    if job == "two_ranks":
+        monkeypatch.setattr("dplint.watching.limits.MOST_RANKS_COMPARED", 1)
+    watched = watch("ledgers.py", job, ranks=ranks)
+    result = watched.report("--strict", "--html=a.html", "--summary-file=a.json")
+    assert result.exit_code == 0, result.stderr
+    for text in (result.stderr, Page(Path("a.html").read_text()).text):
+        assert note in text
+        assert "the job was not fully checked" in text
+        assert "passed" not in text
+    [listed] = json.loads(Path("a.json").read_text())["cut_short"]
+    assert note in listed
+
+
+def test_a_job_passes_if_no_rule_that_is_on_met_a_limit(watch):
+    assert "All checks passed!" in watch("ledgers.py", "few_samples").report().stderr
+    ignoring = watch("ledgers.py", "many_samples").report("--ignore=DPL704")
+    assert "All checks passed!" in ignoring.stderr
+
+
 def test_the_summary_file(watch):
     watched = watch("ledgers.py", "two_ranks", ranks=2)
     usual = watched.report("--output-format=json").stderr

@@ -91,6 +91,7 @@ class Loaders:
             return (same or replaced)[0]
         if len(alike) == _MOST_LOADERS_PER_SITE:
             alike[-1].is_counted_only = True
+            self._log.keep("crowd", alike[-1].id)
             return alike[-1]
         self._count += 1
         name = f"{self._log.name}/{self._count}"
@@ -145,8 +146,10 @@ def _subset(dataset: Any) -> dict[str, Any]:
     """What a subset is taken from, and which of the first samples there it holds."""
     indices: Any = dataset.indices if is_a(dataset, data.Subset) else None
     size = len(indices) if type(indices) is range else size_of(indices)
-    if size is None or size > _LARGEST_SUBSET_READ:
+    if size is None:
         return {}
+    if size > _LARGEST_SUBSET_READ:
+        return {"is_subset_unread": True}
     numbers = as_numbers(indices, True)
     return {
         "source": state.identity(parts_of(dataset=dataset.dataset)),

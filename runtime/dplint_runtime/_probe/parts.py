@@ -18,7 +18,7 @@ from torch.utils.data import DataLoader
 from . import sites
 from .checksums import SCALARS, fields, is_array
 
-_MOST_PARTS = 1500
+MOST_PARTS = 1500
 _DEPTH = 10
 _SHORT = 40
 _FIRST_OF_MANY = 2
@@ -42,7 +42,7 @@ def parts_of(**roots: Any) -> list[Part]:
         if depths[at] == _DEPTH or type(part.value) in SCALARS:
             continue
         for child in _children(part):
-            if len(found) == _MOST_PARTS:
+            if len(found) == MOST_PARTS:
                 return found
             if type(child.value) in SCALARS:
                 if child.names is None:

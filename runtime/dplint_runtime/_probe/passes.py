@@ -17,7 +17,7 @@ from .generators import owned_generators, state_of
 from .loaders import Loader
 from .log import Log
 from .models import Models
-from .parts import Part, is_a, parts_of, users_code
+from .parts import MOST_PARTS, Part, is_a, parts_of, users_code
 from .samplers import batch_size_of, shares, size_if_measured
 from .staleness import Staleness
 from .tally import Tally
@@ -96,6 +96,7 @@ class Pass:
             generators={p.path: state_of(p.value).checksum for p in owned_generators(parts)},
             replays=bool(models) and state.keeps_experience(parts),
             code=users_code(parts),
+            has_more_parts=len(parts) == MOST_PARTS,
             began=time.time(),
             run=self._training.run,
             restores=self._training.restores,

@@ -31,6 +31,7 @@ class Selection:
         self._objects: list[int] = []
         self._transforms: list[int] = []
         self._views: list[int] = []
+        self.is_cut_short = False  # an index is not followed to its end, as that costs too much
         self._follow = self._follower(dataset)
 
     @property
@@ -43,6 +44,7 @@ class Selection:
             "stores": self.stores[:_MOST_MEMBERS],
             "view": checksum([self.stores, self._views]),
             "is_plain": self.is_plain,
+            "is_cut_short": self.is_cut_short,
             "maker": checksum(self._transforms or [self.stores, self._objects]),
         }
 
@@ -56,8 +58,10 @@ class Selection:
         lookup, held = getattr(type(dataset), "__getitem__", None), fields(dataset)
         if lookup is data.Subset.__getitem__ and _is_readable(held.get("indices")):
             return self._picking(held["indices"], self._follower(held["dataset"]))
-        if lookup is data.ConcatDataset.__getitem__ and len(held["datasets"]) <= _MOST_MEMBERS:
-            return self._joining(held["cumulative_sizes"], [*map(self._follower, held["datasets"])])
+        if lookup is data.ConcatDataset.__getitem__:
+            if len(members := held["datasets"]) <= _MOST_MEMBERS:
+                return self._joining(held["cumulative_sizes"], [*map(self._follower, members)])
+            self.is_cut_short = True
         inner, rows = (isinstance(lookup, types.FunctionType) and handed_on(lookup.__code__)) or (
             "",
             "",
@@ -72,6 +76,7 @@ class Selection:
                 return stored
             if chosen.num_rows <= _MOST_ROWS_COPIED:
                 return self._picking(chosen.column(0).to_numpy(), stored)
+            self.is_cut_short = True
         return self._storing(dataset, _of_attributes(dataset))
 
     def _picking(self, rows: Any, inner: _Follow) -> _Follow:

@@ -13,6 +13,7 @@ from resumes import seeded, stop_after
 from torch.utils.data import ConcatDataset, DataLoader, DistributedSampler, Subset, TensorDataset
 
 from dplint_runtime import auto_dataloader, shard
+from dplint_runtime._probe import loaders, reading
 
 
 def two_ranks():
@@ -44,6 +45,47 @@ def long_ones():
     list(DataLoader(range(400_000), 10_000, sampler=order, collate_fn=len))
     list(DataLoader(Stream(lambda _: (i % 2000 for i in range(3000))), 100, collate_fn=len))
     list(islice(DataLoader(Stream(lambda _: range(9000)), 100, collate_fn=len), 30))
+
+
+def fit_and_evaluate(train, held_out):
+    learner = Learner()
+    learner.fit(DataLoader(train, 16, shuffle=True))
+    learner.evaluate(DataLoader(held_out, 16))
+
+
+def few_samples():
+    fit_and_evaluate(TensorDataset(rows(256)), TensorDataset(rows(32) + 9999))
+
+
+def many_samples():
+    fit_and_evaluate(TensorDataset(rows(320)), TensorDataset(rows(32) + 9999))
+
+
+def many_members():
+    members = [TensorDataset(rows(4) + 16 * number) for number in range(17)]
+    fit_and_evaluate(ConcatDataset(members), TensorDataset(rows(32) + 9999))
+
+
+def many_objects():
+    data = TensorDataset(rows())
+    data.table = [[object() for _ in range(40)] for _ in range(40)]
+    fit(DataLoader(data, 4, shuffle=True))
+
+
+def many_loaders():
+    for data in [rows(8) + number for number in range(9)]:
+        fit(DataLoader(data, 4, shuffle=True), 1)
+
+
+def a_large_subset():
+    loaders._LARGEST_SUBSET_READ = 8
+    learner, rank = join()
+    learner.fit(DataLoader(Subset(rows(), range(rank, 32, 2)), 4, shuffle=True), 1)
+
+
+def a_stream_that_is_slow_to_count():
+    reading._FREE_SECONDS = -1
+    fit(DataLoader(Stream(lambda _: shard(range(2400))), 100, num_workers=2), 1)
 
 
 def killed_while_it_hangs():
