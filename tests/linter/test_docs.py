@@ -1,6 +1,7 @@
 import re
 import runpy
 import shlex
+import shutil
 from inspect import cleandoc
 from pathlib import Path
 
@@ -12,6 +13,7 @@ ROOT = Path(__file__).parents[2]
 README = (ROOT / "README.md").read_text()
 COMMAND_PAGES = ("checking", "fixing", "adopting", "ci")
 PAGES = [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]
+STACKS = sorted((ROOT / "docs" / "stacks").glob("*.md"))
 
 
 @pytest.mark.parametrize("code", [code for code, rule in installed_rules().items() if rule.bad])
@@ -54,6 +56,50 @@ def test_the_rule_on_the_architecture_page_works(workspace, monkeypatch):
 def test_ci_runs_the_readmes_test_command():
     [command] = re.findall(r"(?m)^python3 .*pytest.*$", README)
     assert command in (ROOT / ".ci" / "run").read_text()
+
+
+def test_the_readmes_first_command_checks_the_examples(workspace):
+    *_, command = code_in("README.md", "bash")[0].split(" && ")
+    program, *arguments = shlex.split(command)
+    shutil.copytree(ROOT / "examples", "examples")
+    result = workspace.run(*arguments)
+    assert (program, result.exit_code) == (".venv/bin/dplint", 0)
+    assert "DPL201" in result.stdout
+
+
+def test_the_readme_lists_every_page():
+    table = README.partition("## Manual")[2]
+    pages = (each.relative_to(ROOT) for each in PAGES[1:] if each.parent.name != "rules")
+    assert [each for each in pages if f"({each.as_posix()})" not in table] == []
+
+
+@pytest.mark.parametrize("page", STACKS, ids=lambda page: page.stem)
+def test_the_examples_of_a_stack_have_the_findings_that_they_show(workspace, page):
+    """Blocks with no prose between them are one step. A block's first line may name its file."""
+    files, seen = {}, []
+    steps = re.findall(r"(?m)(?:^```(?:python|yaml)\n[^`]*```\n*)+", page.read_text())
+    for step in steps:
+        for code in re.findall(r"```\w+\n([^`]*)```", step):
+            name = re.match(r"# (\S+)\n", code)
+            files[name[1] if name else "train.py"] = code
+        marked = [
+            (name, row, mark)
+            for name, code in files.items()
+            for row, line in enumerate(workspace.write(name, code).read_text().split("\n"), 1)
+            for mark in re.findall(r"DPL\d+", line)
+        ]
+        assert sorted(workspace.places()) == sorted(marked)
+        seen.append(bool(marked))
+    assert seen[:1] + seen[-1:] == [True, False]
+
+
+@pytest.mark.parametrize("page", STACKS, ids=lambda page: page.stem)
+def test_a_stacks_page_names_the_commands_that_find_each_bug(page):
+    rows = re.findall(r"(?m)\| \[(DPL\d+)\]\(.*\) \| (.*) \|$", page.read_text())
+    assert rows
+    for code, commands in rows:
+        rule = installed_rules()[code]
+        assert ("check" in commands, "run" in commands) == (bool(rule.triggers), bool(rule.watched))
 
 
 def test_the_config_in_the_manual_is_valid(workspace):
