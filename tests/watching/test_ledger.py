@@ -54,6 +54,11 @@ def test_what_is_not_exact_says_so(watch):
     assert (type(cut.distinct), f"{cut.distinct:,}") == (AtLeast, "1,100+")
 
 
+def test_a_stream_that_is_slow_to_count_keeps_its_true_length(watch):
+    [[(_, delivered, distinct, _, _)]] = counts(watch, "a_stream_that_is_slow_to_count")
+    assert (delivered, f"{distinct:,}") == (2400, "2,200+")
+
+
 def test_sketches_stay_small_and_can_be_compared():
     room = sketch.room_for_one_of(64)
     one, other = sketch.Sketch(room), sketch.Sketch(4 * room)

@@ -86,8 +86,9 @@ class Reader:
             if is_examined:
                 self._generators.before_fetch()
                 self._buffer.before_fetch()
-        is_tapped = is_recorded or (self._is_stream and self._contents is not None)
-        untap = self._tap(fetcher, event, is_examined) if is_tapped else None
+        is_summed = is_recorded or (self._is_stream and self._contents is not None)
+        is_tapped = is_recorded or self._is_stream
+        untap = self._tap(fetcher, event, is_examined, is_summed) if is_tapped else None
         is_heard = self._is_stream and number == 0 and self._ranks > 1
         stop_hearing = streams.hear_world_size(self._patches) if is_heard else None
         called = self._models.listen() if self._models and number < FETCHES_EXAMINED else None
@@ -121,7 +122,9 @@ class Reader:
 
         return after
 
-    def _tap(self, fetcher: Any, event: dict[str, Any], is_examined: bool) -> Callable[[], None]:
+    def _tap(
+        self, fetcher: Any, event: dict[str, Any], is_examined: bool, is_summed: bool
+    ) -> Callable[[], None]:
         """Look at the samples on their way to the collate function, until the result is called."""
         if is_auto_part(fetcher.dataset):
             owner, name = fetcher.dataset, "_collate"
@@ -133,14 +136,16 @@ class Reader:
         def look(samples: Any) -> None:
             # `__getitems__` may return a batch that is already put together.
             is_list = is_batch and type(samples) is list
-            with without_overrides():
-                self._look(samples if is_list else [samples], event, is_examined and is_list)
+            listed = samples if is_list else [samples]
+            self._samples += len(listed)  # also when a stream is no longer checksummed
+            if is_summed:
+                with without_overrides():
+                    self._look(listed, event, is_examined and is_list)
 
         setattr(owner, name, self._patches.wrapped(collate, look))
         return lambda: setattr(owner, name, collate)
 
     def _look(self, samples: list[Any], event: dict[str, Any], is_examined: bool) -> None:
-        self._samples += len(samples)
         since = time.perf_counter()
         contents = [checksum(s) for s in (samples if self._is_stream else samples[:_MOST_SAMPLES])]
         event["samples"] = contents[: self._most_samples]
