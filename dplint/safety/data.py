@@ -85,7 +85,7 @@ def require_tables(editor: Editor, loader: Loader, assumption: str) -> None:
 
 def refuse_self_splitting(loader: Loader) -> None:
     for dataset in datasets_of(loader):
-        if workers.SELF_SHARDING_STREAMS.has_any([*dataset.bases, library_name(dataset.made)]):
+        if workers.STREAM_LIBRARIES.has_any([*dataset.bases, library_name(dataset.made)]):
             raise NoFixError(f"`{dataset.name}` splits itself by rank and by worker")
 
 

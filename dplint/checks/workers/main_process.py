@@ -2,20 +2,26 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import cached_property
 
 import libcst as cst
 
-from dplint.checks.workers.handles import HandleTracer, Held
-from dplint.pipeline.data.datasets import Dataset
-from dplint.pipeline.data.storage import Store
+from dplint import libraries
+from dplint.checks.workers.handles import Held, handles_in
+from dplint.libraries import handles as known
+from dplint.pipeline.data.datasets import Dataset, has_dataset_base
+from dplint.pipeline.data.library import is_a
 from dplint.pipeline.data.touches import touches_of
+from dplint.pipeline.loops.passes import usage_of
+from dplint.pipeline.workers.worker_pools import readers_of
 from dplint.semantics.callers import call_stacks
 from dplint.semantics.calls import method_frame, setup_frames
-from dplint.semantics.reach import reach
+from dplint.semantics.conditions import can_run, conditions_at
+from dplint.semantics.reach import entered_from, reach
 from dplint.semantics.scopes import Scope
-from dplint.semantics.tree import last_name, receiver, words
-from dplint.semantics.values import Frame, Instance, Site
+from dplint.semantics.tree import last_name, receiver, walk, words
+from dplint.semantics.values import Conditions, Frame, Instance, Site, may_coincide
 
 _SET_UP = ("__init__", "__post_init__", "setup", "prepare_data")
 _PER_SAMPLE = ("__getitem__", "__getitems__", "__iter__", "__next__", "get")
@@ -28,90 +34,137 @@ class MainProcess:
         self._dataset, self._made = dataset, made
 
     @cached_property
-    def _frames(self) -> list[Frame]:
-        lengths = filter(None, map(self._dataset.method, ("__len__", "len")))
-        return list(reach([*setup_frames(self._made)[:1], *lengths, *self._peeks]))
+    def _lengths(self) -> list[Frame]:
+        return list(filter(None, map(self._dataset.method, ("__len__", "len"))))
 
     @cached_property
-    def _peeks(self) -> dict[Frame, Site]:
+    def _frames(self) -> list[Frame]:
+        return reach([*setup_frames(self._made)[:1], *self._lengths, *self._peeks.values()])
+
+    @cached_property
+    def _peeks(self) -> dict[Site, Frame]:
         """What the scope that makes the dataset calls on it, as in `dataset[0]`."""
         found, maker = {}, self._made.site
         for touch in touches_of(self._dataset):
             name = "__getitem__" if isinstance(touch.node, cst.Subscript) else touch.name
             frame = method_frame(self._made, name)
-            if frame and maker and touch.scope is maker.scope and self._precedes_loading(touch):
-                found[frame] = touch
+            if frame and maker and touch.scope is maker.scope and not self._is_late(touch):
+                found[touch] = frame
         return found
 
-    def _precedes_loading(self, touch: Site) -> bool:
-        scope = touch.scope
-        loops = (each for each in scope.all(cst.For) if "loader" in words(each.iter).lower())
-        return all(scope.order[touch.node] < scope.order[each] for each in list(loops)[-1:])
+    @cached_property
+    def _loadings(self) -> list[Site]:
+        readers = readers_of(self._dataset)
+        usages = list(map(usage_of, readers.loaders))
+        starts = [site for each in usages for site in (*each.starts, *each.handovers)]
+        starts = starts or [each.site for each in (*readers.loaders, *readers.trainers)]
+        return [site for start in starts for site in start.stack()]
+
+    def _is_late(self, site: Site) -> bool:
+        """Whether it comes after the last place in its scope that starts workers."""
+        scope = site.scope
+        starts = [scope.order[each.node] for each in self._loadings if each.scope is scope]
+        return bool(starts) and max(starts) < scope.order[site.node]
 
     def _entries_to(self, scope: Scope) -> list[Frame]:
         return [frame for frame in self._frames if frame.scope is scope]
 
-    def runs(self, store: Store) -> bool:
-        stack = store.site.stack()
+    def runs(self, store: Site) -> bool:
+        stack = store.stack()
         names = [site.scope.name for site in stack]
         if names[-1] not in _PER_SAMPLE and (
             not stack[-1].scope.is_function or {*names} & {*_SET_UP}
         ):
             return True
-        if self._entries_to(store.site.scope):
+        if self._entries_to(store.scope):
             return True
-        if store.site.frame.receiver:
-            return False
-        return any(map(_is_set_up, call_stacks(store.site)))
+        return not store.frame.receiver and any(map(_is_set_up, call_stacks(store)))
 
-    def trigger(self, store: Store) -> Site | None:
-        for frame in self._entries_to(store.site.scope):
+    def trigger(self, store: Site) -> Site | None:
+        for frame in self._entries_to(store.scope):
             root = [*frame.stack()][-1]
             if root not in setup_frames(self._made):
                 calls = (each.site for each in frame.stack() if each.site)
-                return self._peeks.get(root) or [None, *calls][-1]
+                peeks = (touch for touch, entered in self._peeks.items() if entered is root)
+                return next(peeks, None) or [None, *calls][-1]
         return None
 
-    def releases(self, held: Held, tracer: HandleTracer) -> bool:
-        """Whether the handle is closed or dropped again before the workers start."""
-        assert held.keeper
-        keeper = held.keeper
-        homes = (site.frame for site in (*held.opening.stack(), *keeper.site.stack()))
-        for frame in dict.fromkeys([*self._frames, *homes]):
-            for call in frame.calls():
-                owner = receiver(call.node)
-                if owner and call.name in ("close", "clear", "release") and _undoes(call, held):
-                    closed = (h.opening.node for h in tracer.held(call.at(owner)) if not h.is_view)
-                    if last_name(owner) == keeper.name or held.opening.node in closed:
-                        return True
-        entries = (frame.site for frame in self._entries_to(keeper.site.scope) if frame.site)
-        calls = [site for entry in entries for site in entry.stack()]
-        return any(_drops_after(site, keeper.name) for site in (*keeper.site.stack(), *calls))
+    def releases(self, held: Held, needed_if: Conditions) -> bool:
+        """Whether the last thing done with the handle before the workers start is to let it go."""
+        homes = [*held.opening.stack(), *held.keeper.stack()]
+        maker = self._made.site.stack() if self._made.site else []
+        scopes = {each.scope for each in (*self._frames, *homes, *maker)}
+        last: dict[Scope, bool | None] = {}
+
+        def leaves_open(frame: Frame) -> bool | None:
+            """None if the function neither opens the handle nor lets it go."""
+            if frame.scope not in last:
+                last[frame.scope] = None
+                last[frame.scope] = next(outcomes(frame), None)
+            return last[frame.scope]
+
+        def outcomes(frame: Frame) -> Iterator[bool]:
+            scope = frame.scope
+            entered = [(each.site, each) for each in entered_from(frame) if each.site]
+            entered += self._peeks.items()
+            events = [
+                (s, leaves_open(f)) for s, f in entered if f.scope in scopes and s.scope is scope
+            ]
+            events += ((site, True) for site in (held.opening, held.keeper) if site.scope is scope)
+            events += ((site, False) for site in releases_in(frame, held))
+            for site, is_open in sorted(events, key=lambda each: -scope.order[each[0].node]):
+                if is_open or (is_open is False and self._counts(site, needed_if)):
+                    yield is_open
+
+        # A loader asks for the length last. What keeps the handle may have run long before.
+        roots = [*self._lengths, *([maker[-1].frame] if maker else setup_frames(self._made)[:1])]
+        roots += (each.stack()[-1].frame for each in (held.keeper, held.opening))
+        return next((each for each in map(leaves_open, roots) if each is not None), True) is False
+
+    def _counts(self, release: Site, needed_if: Conditions) -> bool:
+        """A script closes its files when it is done, and a function, before it hands them on."""
+        scope = release.scope
+        if scope.is_in_handler(release.node) or not can_run(release):
+            return False
+        is_loading = any(each.scope is scope for each in self._loadings)
+        is_early = not self._is_late(release) if is_loading else bool(scope.owner or scope.returned)
+        return is_early and may_coincide(conditions_at(release), needed_if)
 
 
-def _undoes(close: Site, held: Held) -> bool:
-    """A script closes its files when it is done, and a method, before it returns."""
-    scope = close.scope
-    opened = (scope.order[each.node] for each in held.opening.stack() if each.scope is scope)
-    is_later = all(each < scope.order[close.node] for each in opened)
-    return is_later and scope.owner is not None and not scope.is_in_handler(close.node)
+def releases_in(frame: Frame, held: Held) -> Iterator[Site]:
+    """Where the function closes the handle, or empties the attribute that keeps it."""
+    for call in frame.calls():
+        if call.name in known.CLOSERS and (owner := receiver(call.node)):
+            closed = (each.opening.node for each in handles_in(call.at(owner)) if not each.is_view)
+            if last_name(owner) == held.name or held.opening.node in closed or _is_own(call, held):
+                yield call
+    for node in frame.scope.all(cst.Del):
+        yield from [frame.at(node)] * (held.name in words(node).split())
+    for binding in frame.scope.all_bindings:
+        target, value = binding.target, binding.value
+        if isinstance(target, cst.Attribute) and target.attr.value == held.name and value:
+            is_empty = words(value) in ("None", "", "dict") and target is not held.keeper.node
+            yield from [frame.at(target)] * is_empty
+
+
+def _is_own(close: Site, held: Held) -> bool:
+    """It closes the local variable that the handle was opened into."""
+    step = close.scope.step_of(held.opening.node) if close.scope is held.opening.scope else None
+    if not isinstance(step, cst.Assign) or step.value is not held.opening.node:
+        return False
+    names = (last_name(node) for each in step.targets for node in walk(each.target))
+    return last_name(receiver(close.node) or close.node) in names
 
 
 def _is_set_up(stack: list[Site]) -> bool:
-    names = {site.scope.name for site in stack}
+    """Whether a dataset or a data module makes these calls while it is set up."""
     owners = (site.frame.receiver for site in stack if site.scope.name in _SET_UP)
-    holders = (each.cls.scope.name for each in owners if isinstance(each, Instance))
-    return names.isdisjoint(_PER_SAMPLE) and any("data" in name.lower() for name in holders)
-
-
-def _drops_after(site: Site, name: str) -> bool:
-    scope, step = site.scope, site.scope.step_of(site.node)
-    for later in scope.flow.after(step) if step else ():
-        if isinstance(later, cst.Del) and name in words(later).split():
-            return True
-        is_emptied = isinstance(later, cst.Assign) and words(later.value) in ("None", "", "dict")
-        if is_emptied and isinstance(later, cst.Assign) and not scope.is_in_handler(later):
-            targets = (each.target for each in later.targets)
-            if any(isinstance(t, cst.Attribute) and t.attr.value == name for t in targets):
-                return True
-    return False
+    return {site.scope.name for site in stack}.isdisjoint(_PER_SAMPLE) and any(
+        isinstance(each, Instance)
+        and (
+            has_dataset_base(each.cls)
+            or is_a(each, libraries.LIGHTNING_DATA)
+            or method_frame(each, "train_dataloader")
+        )
+        for each in owners
+    )

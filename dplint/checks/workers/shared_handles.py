@@ -4,27 +4,32 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from itertools import islice
+from pathlib import Path
 from typing import NamedTuple
 
 import libcst as cst
 
-from dplint.checks.workers.handles import HandleTracer, Held, file_suffixes, may_keep_handle
+from dplint.checks.workers.handles import Held, file_suffixes, handles_in, may_keep_handle
 from dplint.checks.workers.main_process import MainProcess
-from dplint.checks.workers.reopening import is_reopened
-from dplint.libraries import samples as known
-from dplint.pipeline.data.datasets import Dataset, has_dataset_base, is_dataset_class
+from dplint.checks.workers.reopening import Reopening, reopening
+from dplint.libraries import handles as known
+from dplint.libraries.workers import START_METHOD_SETTERS
+from dplint.pipeline.data.datasets import Dataset, has_dataset_base, is_dataset_class, objects_of
 from dplint.pipeline.data.storage import own_accesses
 from dplint.pipeline.devices.transfers import starts_fresh_workers
 from dplint.pipeline.workers.worker_lives import fewest_workers
-from dplint.pipeline.workers.worker_pools import readers_of, workers_of
+from dplint.pipeline.workers.worker_pools import program_frames, readers_of, workers_of
 from dplint.semantics import limits
-from dplint.semantics.arguments import argument_sites, passed_sites
-from dplint.semantics.calls import evident_callees, invoke, method_frame, setup_frames
+from dplint.semantics.arguments import argument_sites, argument_values, passed_sites
+from dplint.semantics.calls import called_names, evident_callees, invoke, method_frame, setup_frames
 from dplint.semantics.classes import lineage, method
 from dplint.semantics.conditions import can_run, conditions_along
+from dplint.semantics.modules import Module
+from dplint.semantics.patterns import word_pattern
 from dplint.semantics.reach import reach
+from dplint.semantics.searches import classes_matching
 from dplint.semantics.tree import last_name, receiver, subscript_key
-from dplint.semantics.values import Frame, Instance, Site, may_coincide
+from dplint.semantics.values import Frame, Instance, Site, is_always, may_coincide
 
 
 class SharedHandle(NamedTuple):
@@ -37,6 +42,8 @@ class SharedHandle(NamedTuple):
     trigger: Site | None
     loader: Site | None
     certain: bool
+    is_refused: bool
+    """The workers try to open it again, which fails while they have the inherited one."""
 
     @property
     def places(self) -> list[Site]:
@@ -48,19 +55,50 @@ class SharedHandle(NamedTuple):
 
 
 def shared_handles(dataset: Dataset) -> Iterator[SharedHandle]:
+    """Less those of a reader in another file, where another of its datasets answers for it."""
+    for found in _shared_handles(dataset):
+        rivals = (
+            each for rival in _ranked_before(dataset, found) for each in _shared_handles(rival)
+        )
+        if not any(
+            each.opening.node is found.opening.node and each.certain >= found.certain
+            for each in rivals
+        ):
+            yield found
+
+
+def _ranked_before(dataset: Dataset, found: SharedHandle) -> Iterator[Dataset]:
+    """The datasets in other files that may use the same reader, in an order that all agree on."""
+    analysis, home = dataset.analysis, found.opening.scope.module
+    if home is analysis.module:
+        return
+
+    def rank(module: Module) -> tuple[bool, str, Path]:
+        return module is not home, "".join(module.code.split()), module.path
+
+    paths = analysis.users_mentioning("__getitem__", home)
+    for module in sorted(map(analysis.project.module, paths), key=rank):
+        if rank(module) >= rank(analysis.module):
+            return
+        classes = map(
+            analysis.class_of, classes_matching(module.scope, word_pattern("__getitem__"))
+        )
+        yield from (each for cls in filter(has_dataset_base, classes) for each in objects_of(cls))
+
+
+def _shared_handles(dataset: Dataset) -> Iterator[SharedHandle]:
     if not isinstance(dataset.made, Instance) or not _may_open(dataset, dataset.made):
         return
-    main = MainProcess(dataset, dataset.made)
-    tracer, seen = HandleTracer(main.runs), set()
+    main, seen = MainProcess(dataset, dataset.made), set()
     code = dict.fromkeys([*dataset.sample_code, *_indexed_readers(dataset)])
     frames = (frame for frame in code if _may_hold(frame, dataset))
     for read in (site for frame in frames for site in _uses(frame)):
-        for held in tracer.held(read):
-            if held.nesting or not held.keeper or held.opening.node in seen:
+        for held in handles_in(read):
+            if held.opening.node in seen or not can_run(held.keeper) or not main.runs(held.keeper):
                 continue
             if _reads_through(read, held) and _is_left_open(held.opening, dataset.made):
                 seen.add(held.opening.node)
-                if not main.releases(held, tracer) and not is_reopened(held, dataset):
+                if not main.releases(held, conditions_along(read)):
                     yield from _with_workers(dataset, held, read, main.trigger(held.keeper))
 
 
@@ -153,7 +191,7 @@ def _reads_through(use: Site, held: Held) -> bool:
         return ".npz" in suffixes or (is_named and ".npy" not in suffixes)
     if isinstance(parent, cst.Arg):
         call = use.at(scope.parent_of(parent) or parent)
-        inspects = call.name in ("len", "isinstance", "hasattr", "print", "type", "str", "id")
+        inspects = call.name in known.INSPECTORS
         return isinstance(call.node, cst.Call) and not inspects and not evident_callees(call)
     return not (isinstance(parent, cst.Attribute) and last_name(parent) in known.POSITIONLESS)
 
@@ -161,8 +199,9 @@ def _reads_through(use: Site, held: Held) -> bool:
 def _with_workers(
     dataset: Dataset, held: Held, read: Site, trigger: Site | None
 ) -> Iterator[SharedHandle]:
-    assert held.keeper
-    readers, kind, owner = readers_of(dataset), held.kind, held.keeper.site.frame.receiver
+    if (reopened := reopening(held, dataset)) is Reopening.IN_EACH_WORKER:
+        return
+    readers, kind, owner = readers_of(dataset), held.kind, held.keeper.frame.receiver
     workers = workers_of(readers, dataset.analysis)
     loaders = [each for each in readers.loaders if each.switches("num_workers")]
     is_dropped = isinstance(owner, Instance) and method_frame(owner, "__getstate__") is not None
@@ -172,8 +211,21 @@ def _with_workers(
     if is_dropped or not isinstance(owner, Instance):
         if loaders and all(map(starts_fresh_workers, loaders)):
             return
-        if is_dropped and dataset.analysis.mentioning("set_start_method"):
+        if is_dropped and _may_spawn(dataset):
             return
     is_direct = not any(map(conditions_along, (held.opening, read))) or trigger is not None
     certain = kind.corrupts and is_direct and any(fewest_workers(each) > 1 for each in loaders)
-    yield SharedHandle(kind.noun, kind.corrupts, held.opening, read, trigger, workers.site, certain)
+    is_refused = reopened is Reopening.REFUSED
+    places = held.opening, read, trigger, workers.site
+    yield SharedHandle(kind.noun, kind.corrupts, *places, certain and not is_refused, is_refused)
+
+
+def _may_spawn(dataset: Dataset) -> bool:
+    frames = program_frames(dataset.analysis, *START_METHOD_SETTERS.words)
+    calls = (call for frame in frames for call in frame.calls())
+    return any(
+        START_METHOD_SETTERS.has_any(called_names(call))
+        and not is_always(argument_values(call, "method", 0), "fork")
+        for call in calls
+        if call.name in START_METHOD_SETTERS.words
+    )

@@ -212,7 +212,8 @@ def _runs_in(use: Site, code: WorkerCode) -> bool:
 def _is_optional(reseed: Site, code: WorkerCode) -> bool:
     """Whether it is behind a test for a seed that the caller may leave out."""
     scope = reseed.scope
-    passed = {dotted(node) for each in given_to(reseed) for node in walk(each.node)}
+    given = (each for c in reseed.frame.calls() if c.name in known.RESEEDS for each in given_to(c))
+    passed = {dotted(node) for each in given for node in walk(each.node)}
     seeds = passed & {each.name.value for each in scope.all(cst.Param)} - {scope.self_name}
     guards = [g for g in scope.guards_of(reseed.node) if seeds & set(map(dotted, walk(g.test)))]
     frames = [frame for frame in code.frames if frame.scope is scope]

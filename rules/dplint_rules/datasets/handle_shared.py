@@ -21,7 +21,10 @@ def check(facts: Facts) -> Iterator[Report]:
             "Close it and set it to `None` before the workers start, and open it on first use in "
             "each worker"
         )
-        if "LMDB" in handle.noun:
+        if handle.is_refused:
+            loss = "and open it again without closing that one, which lmdb 3 refuses"
+            remedy = "Close the inherited environment before a worker opens its own"
+        elif "LMDB" in handle.noun:
             remedy += (
                 ". lmdb 3 refuses to open a path that is open in the process, also through an "
                 "inherited handle or another dataset"

@@ -323,6 +323,151 @@ CASES = {
                     self.file, self.served = open(self.path), 0
                 return self.file.readline()
     """,
+    "opened to read and append": """
+        import h5py
+        class Rows(Dataset):
+            def __init__(self, path):
+                self.file = h5py.File(path, mode="a")  # warning
+            def __getitem__(self, i):
+                return self.file["x"][i]
+    """,
+    "closed, and opened again before the workers start": """
+        class Base(Dataset):
+            def attach(self):
+                if self.file is None:
+                    self.file = open(self.path)
+            def detach(self):
+                self.file.close()
+                self.file = None
+            def __getitem__(self, i):
+                self.attach()
+                return self.file.readline()
+        class ClosedLast(Base):
+            def __init__(self):
+                self.file = None
+                self.first = self[0]
+                self.detach()
+        class OpenedLast(Dataset):
+            def __init__(self):
+                self.file = None
+                self.first = self.line()
+                self.file.close()
+                self.file = None
+                self.second = self.line()
+            def line(self):
+                if self.file is None:
+                    self.file = open(self.path)  # warning
+                return self.file.readline()
+            def __getitem__(self, i):
+                return self.line()
+    """,
+    "closed on the branch that does not read it": """
+        import h5py
+        class Rows(Dataset):
+            def __init__(self, path, in_memory):
+                self.in_memory = in_memory
+                self.file = h5py.File(path)  # warning
+                if in_memory:
+                    self.rows = self.file["x"][:]
+                    self.file.close()
+            def __getitem__(self, i):
+                return self.rows[i] if self.in_memory else self.file["x"][i]
+    """,
+    "closed by its maker, in time or too late": """
+        class Early(Dataset):
+            def __getitem__(self, i):
+                if self.file is None:
+                    self.file = open("a")
+                return self.file.readline()
+            def close(self):
+                self.file = None
+        class Late(Dataset):
+            def __init__(self):
+                self.file = open("a")  # error
+            def __getitem__(self, i):
+                return self.file.readline()
+            def close(self):
+                self.file.close()
+        def main():
+            early, late = Early(), Late()
+            print(early[0])
+            early.close()
+            for batch in DataLoader(early, num_workers=2):
+                pass
+            for batch in DataLoader(late, num_workers=2):
+                pass
+            late.close()
+    """,
+    "the process id": """
+        class Logged(Dataset):
+            def __init__(self):
+                self.file = open("a")  # warning
+            def __getitem__(self, i):
+                print(os.getpid())
+                return self.file.readline()
+        class Checked(Dataset):
+            def __init__(self):
+                self.file = open("a")
+            def __getitem__(self, i):
+                now = os.getpid()
+                if self.file is None or self.owner != now:
+                    self.file, self.owner = open("a"), now
+                return self.file.readline()
+        class Keyed(Dataset):
+            def __init__(self):
+                self.files = {os.getpid(): open("a")}
+            def __getitem__(self, i):
+                if os.getpid() not in self.files:
+                    self.files[os.getpid()] = open("a")
+                return self.files[os.getpid()].readline()
+    """,
+    "LMDB is opened again, with the inherited one open or closed": """
+        import lmdb
+        class Open(Dataset):
+            def __init__(self):
+                self.env = lmdb.open("a", lock=False)  # warning
+            def __getitem__(self, i):
+                if self.pid != os.getpid():
+                    self.pid, self.env = os.getpid(), lmdb.open("a", lock=False)
+                return self.env.begin().get(i)
+        class Closed(Dataset):
+            def __init__(self):
+                self.env = lmdb.open("a", lock=False)
+            def __getitem__(self, i):
+                if self.pid != os.getpid():
+                    self.env.close()
+                    self.pid, self.env = os.getpid(), lmdb.open("a", lock=False)
+                return self.env.begin().get(i)
+        class AtStart(Dataset):
+            def __init__(self):
+                self.connect()
+            def connect(self):
+                self.env = lmdb.open("a", lock=False)  # warning
+            def __getitem__(self, i):
+                return self.env.begin().get(i)
+        def start(worker):
+            torch.utils.data.get_worker_info().dataset.connect()
+        DataLoader(AtStart(), num_workers=2, worker_init_fn=start)
+    """,
+    "one reader for datasets in several files": """
+        class Reader:
+            def __init__(self, path):
+                self.file = open(path, "rb")  # warning
+            def record(self, i):
+                return self.file.read(i)
+        class Texts(Dataset):
+            def __init__(self):
+                self.reader = Reader("a")
+            def __getitem__(self, i):
+                return self.reader.record(i)
+        # file: images.py
+        from main import Reader
+        class Images(Dataset):
+            def __init__(self):
+                self.reader = Reader("b")
+            def __getitem__(self, i):
+                return self.reader.record(i)
+    """,
 }
 
 

@@ -346,6 +346,193 @@ CASES = {
         stages = [Urls(), wds.split_by_worker]
         DataLoader(wds.DataPipeline(*stages), num_workers=4)
     """,
+    "an unknown iterator, beside a file that cannot give it": """
+        class Rows(IterableDataset):  # warning
+            def __init__(self, reader):
+                self.reader = reader
+            def __iter__(self):
+                yield from self.reader
+        def load(reader):
+            return DataLoader(Rows(reader), num_workers=4)
+        # file: other.py
+        import webdataset
+        tars = webdataset.WebDataset(urls)
+    """,
+    "libraries' ways to read all rows": """
+        import datasets, ray, webdataset as wds
+        class Batched(IterableDataset):  # warning
+            def __init__(self):
+                self.rows = datasets.load_dataset("c4", streaming=True).rename_column("a", "b")
+            def __iter__(self):
+                batches = self.rows.iter(batch_size=4)
+                for batch in batches:
+                    yield from batch["b"]
+        class Rays(IterableDataset):  # warning
+            def __iter__(self):
+                return iter(ray.data.read_parquet(self.path).iter_rows())
+        class ByNode(IterableDataset):  # warning
+            def __iter__(self):
+                yield from wds.DataPipeline(wds.SimpleShardList(self.urls), wds.split_by_node)
+        class ByWorker(IterableDataset):
+            def __iter__(self):
+                yield from wds.DataPipeline(wds.SimpleShardList(self.urls), wds.split_by_worker)
+    """,
+    "WebDataset, split by node only": """
+        import webdataset as wds
+        by_node = wds.DataPipeline(wds.SimpleShardList(urls), wds.split_by_node)
+        DataLoader(by_node, num_workers=2)  # error
+        DataLoader(wds.WebDataset(urls, workersplitter=None).decode(), num_workers=2)  # error
+        DataLoader(wds.WebDataset(urls, nodesplitter=wds.split_by_node), num_workers=2)
+        def mine(urls):
+            info = torch.utils.data.get_worker_info()
+            return itertools.islice(urls, info.id, None, info.num_workers)
+        DataLoader(wds.DataPipeline(wds.SimpleShardList(urls), mine), num_workers=2)
+    """,
+    "a Hugging Face stream knows nothing of ranks": """
+        from datasets import load_dataset
+        from datasets.distributed import split_dataset_by_node
+        class Whole(IterableDataset):  # warning
+            def __iter__(self):
+                yield from load_dataset("c4", streaming=True)
+        class Part(IterableDataset):
+            def __init__(self, rows):
+                self.rows = rows
+            def __iter__(self):
+                yield from self.rows
+        model = DDP(model)
+        for batch in DataLoader(Whole(), num_workers=2):
+            model(batch).backward()
+        rows = split_dataset_by_node(load_dataset("c4", streaming=True), me, everyone)
+        for batch in DataLoader(Part(rows), num_workers=2):
+            model(batch).backward()
+    """,
+    "it fills what it then reads": """
+        class Played(IterableDataset):
+            def __init__(self, game):
+                self.game, self.states, self.scores = game, [], []
+            def __iter__(self):
+                for _ in range(8):
+                    state, score = self.game.step(random.random())
+                    self.states.append(state)
+                    self.scores.append(score)
+                yield from zip(self.states, self.scores)
+        class Parsed(IterableDataset):  # warning
+            def __init__(self, paths):
+                self.paths = paths
+            def __iter__(self):
+                rows = []
+                for path in self.paths:
+                    rows.append(parse(path))
+                random.shuffle(rows)
+                return iter(rows)
+        class Extended(IterableDataset):  # warning
+            def __iter__(self):
+                rows = list(self.rows)
+                rows.append(END)
+                return iter(rows)
+    """,
+    "split on one branch only": """
+        def share():
+            info = torch.utils.data.get_worker_info()
+            return (info.id, info.num_workers) if info else (0, 1)
+        class Half(IterableDataset):  # warning
+            def __iter__(self):
+                first, step = share()
+                if self.mixed:
+                    yield from self.mixed_rows[first::step]
+                else:
+                    yield from self.rows
+        class Off(IterableDataset):  # error
+            def __init__(self, rows, split=False):
+                self.rows, self.split = rows, split
+            def __iter__(self):
+                rows = self.rows
+                if self.split:
+                    first, step = share()
+                    rows = rows[first::step]
+                return iter(rows)
+        class Alone(IterableDataset):
+            def __iter__(self):
+                info = torch.utils.data.get_worker_info()
+                if info is None:
+                    return iter(self.rows)
+                return iter(self.rows[info.id :: info.num_workers])
+        class Both(IterableDataset):
+            def mine(self, rows):
+                first, step = share()
+                return rows[first::step]
+            def __iter__(self):
+                if self.mixed:
+                    yield from self.mine(self.mixed_rows)
+                else:
+                    yield from self.mine(self.rows)
+        DataLoader(Half(), num_workers=2), DataLoader(Off(rows), num_workers=2)
+    """,
+    "endless, and random only in a transform": """
+        def jitter(row):
+            return row + random.random()
+        class Rows(IterableDataset):  # warning
+            def __iter__(self):
+                while True:
+                    for row in self.rows:
+                        yield jitter(row)
+    """,
+    "heirs that read the same source": FINE.replace("Dataset):", "Dataset):  # warning")
+    + """
+        class Upper(Lines):
+            pass
+        class Lower(Lines):
+            pass
+    """,
+    "the source or the split is an heir's": """
+        class Base(IterableDataset):
+            def paths(self):
+                raise NotImplementedError
+            def mine(self, path):
+                raise NotImplementedError
+            def __iter__(self):
+                for path in self.all_paths:
+                    if self.mine(path):
+                        yield path
+        class Dealt(Base):
+            def mine(self, path):
+                info = torch.utils.data.get_worker_info()
+                return hash(path) % info.num_workers == info.id
+        class Walker(IterableDataset):  # error
+            def __iter__(self):
+                return self.rows()
+        # file: tables.py
+        # bare
+        from main import Walker
+        class Table(Walker):
+            def rows(self):
+                yield from open("rows")
+        # file: train.py
+        from tables import Table
+        DataLoader(Table(), num_workers=2)
+    """,
+    "a method that the worker calls as it starts": """
+        class Rows(IterableDataset):
+            def keep_share(self):
+                info = torch.utils.data.get_worker_info()
+                self.rows = self.rows[info.id :: info.num_workers]
+            def __iter__(self):
+                return iter(self.rows)
+        def start(_):
+            torch.utils.data.get_worker_info().dataset.keep_share()
+        DataLoader(Rows(), num_workers=2, worker_init_fn=start)
+    """,
+    "no workers, unless the caller overrides that": FINE
+    + """
+        from transformers import Trainer, TrainingArguments
+        def fit(**overrides):
+            settings = {"dataloader_num_workers": 0, **overrides}
+            Trainer(model, TrainingArguments(**settings), train_dataset=Lines(paths))
+        def load(**overrides):
+            options = dict(num_workers=0)
+            options.update(overrides)
+            return DataLoader(Lines(paths), **options)
+    """,
 }
 
 

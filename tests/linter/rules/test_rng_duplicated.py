@@ -110,6 +110,24 @@ CASES = {
             def __getitem__(self, index):
                 return self.noise(self.seed)
     """,
+    "reseeded and restored only on request": """
+        import contextlib
+        @contextlib.contextmanager
+        def borrowed(rng, key):
+            if key is None:
+                yield
+            else:
+                before = rng.get_state()
+                rng.seed(key)
+                yield
+                rng.set_state(before)
+        class Noisy(Dataset):
+            def __init__(self, key=None):
+                self.key, self.rng = key, np.random.RandomState()  # warning
+            def __getitem__(self, index):
+                with borrowed(self.rng, self.key):
+                    return self.rng.rand()
+    """,
     "drawn from only while it is built": """
         class Split(Dataset):
             def __init__(self):
@@ -268,6 +286,29 @@ CASES = {
         DataLoader(Data(), num_workers=4, worker_init_fn=rebuild)
         DataLoader(BuiltInWorker(), num_workers=4)
         DataLoader(Resized(), num_workers=4)
+    """,
+    "in a function that a transform calls, built in other files": """
+        NOISE = np.random.default_rng()  # error
+        def shake(x):
+            return x + NOISE.normal()
+        # file: steps.py
+        from torchvision.transforms import Compose
+        from main import shake
+        class Shake:
+            def __call__(self, x):
+                return shake(x)
+        def build():
+            return Compose([Shake()])
+        # file: rows.py
+        class Rows(Dataset):
+            def __init__(self, change):
+                self.change = change
+            def __getitem__(self, i):
+                return self.change(self.rows[i])
+        # file: train.py
+        from rows import Rows
+        from steps import build
+        DataLoader(Rows(build()), num_workers=2)
     """,
 }
 BY_NAME = {

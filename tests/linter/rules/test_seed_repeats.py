@@ -187,6 +187,59 @@ CASES = {
                 np.random.seed(worker_id)  # error
         train(start)
     """,
+    "an endless stream whose seed is the same in all workers": """
+        class ByEpoch(IterableDataset):
+            def set_epoch(self, epoch):
+                self.epoch = epoch
+            def __iter__(self):
+                rng = random.Random(self.seed + self.epoch)  # warning
+                while True:
+                    yield rng.choice(self.rows)
+        class IfGiven(IterableDataset):
+            def __iter__(self):
+                if self.seed is not None:
+                    random.seed(self.seed)  # warning
+                while True:
+                    random.shuffle(self.rows)
+                    yield from self.rows
+        class ByClock(IterableDataset):
+            def __iter__(self):
+                rng = random.Random(self.epoch + os.getpid())
+                while True:
+                    yield rng.choice(self.rows)
+    """,
+    "an endless stream that is started again in every epoch": """
+        class Picks(IterableDataset):
+            def __iter__(self):
+                rng = random.Random(torch.utils.data.get_worker_info().id)  # warning
+                while True:
+                    yield rng.choice(self.rows)
+        loader = DataLoader(Picks(), num_workers=2)
+        for epoch in range(3):
+            for batch in itertools.islice(loader, 100):
+                model(batch).backward()
+    """,
+    "an endless sampler": NOISY
+    + """
+        class Forever(Sampler):
+            def __iter__(self):
+                while True:
+                    yield from range(8)
+        train(lambda worker: np.random.seed(worker), sampler=Forever())
+    """,
+    "a library's function in the epoch loop, and a loop that makes a new model": """
+        from transformers import enable_full_determinism
+        loader = DataLoader(data, shuffle=True)
+        for turn in range(3):
+            enable_full_determinism(0)  # error
+            for batch in loader:
+                model(batch).backward()
+        for turn in range(3):
+            torch.manual_seed(0)
+            model = nn.Linear(2, 2)
+            for batch in loader:
+                model(batch).backward()
+    """,
 }
 
 

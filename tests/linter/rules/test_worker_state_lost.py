@@ -319,6 +319,16 @@ CASES = {
         DataLoader(Partners(), num_workers=2)
         DataLoader(OneWorker(), num_workers=1)
     """,
+    "a refresh every so many steps": STAGED
+    + """
+        data = Staged()
+        batches = DataLoader(data, num_workers=2)
+        for epoch in range(3):
+            for step, batch in enumerate(batches):
+                if step % 1000 == 0:
+                    data.items = draw()  # advice
+                model(batch).backward()
+    """,
 }
 
 
