@@ -1,7 +1,7 @@
 """How soon `dplint server` answers an edit, and whether its memory grows.
 
-Twenty files of a release are open, half of them with datasets or loaders. Each edit puts a new
-statement into a function, and is timed until the diagnostics for that version arrive.
+A hundred files of a release, drawn at random, are opened in turn, and the last five stay open. Each
+edit puts a new statement into a function, and is timed until the diagnostics for that version come.
 """
 
 import argparse
@@ -11,6 +11,7 @@ import random
 import re
 import sys
 import time
+from itertools import cycle, islice
 from statistics import median, quantiles
 
 import psutil
@@ -19,12 +20,14 @@ from lsprotocol import types
 from pygls.lsp.client import LanguageClient
 
 PROJECTS = ("timm", "ultralytics")
-FILES = 20
-EDITS_IN_A_ROW = 5
+FILES = 100
+OPEN_FILES = 5
+EDITS_IN_A_ROW = 2
 MOST_SECONDS = 0.2
 MOST_GROWTH = 1.1
 # Just over the server's pause, so that the next edit finds it checking the other open files.
-SECONDS_BETWEEN_ROUNDS = 0.35
+SECONDS_OF_A_PAUSE = 0.35
+EDITS_BETWEEN_PAUSES = 100
 PIPELINE = re.compile(r"class \w+\(.*(Dataset|Sampler|Loader)\b|Loader\(|def __getitem__")
 
 
@@ -59,10 +62,7 @@ def change(first, last, text):
 def chosen_files(folder, rng):
     files = [File(path) for path in sorted(folder.rglob("*.py"))]
     files = [each for each in files if "\n    def " in each.text or "\ndef " in each.text]
-    rng.shuffle(files)
-    pipelines = [each for each in files if each.has_pipeline][: FILES // 2]
-    others = [each for each in files if not each.has_pipeline][: FILES - len(pipelines)]
-    return rng.sample(pipelines + others, FILES)
+    return rng.sample(files, FILES)
 
 
 def usage(server):
@@ -88,28 +88,31 @@ async def measure(folder, edits):
     await client.start_io(sys.executable, "-m", "dplint", "server")
     [server] = psutil.Process().children()
     await client.initialize_async(types.InitializeParams(types.ClientCapabilities()))
-    opened = []
-    for file in files:
-        item = types.TextDocumentItem(file.uri, "python", 0, file.text)
+    opened, timings, sizes = [], [], []
+    for file in islice(cycle(files), edits // EDITS_IN_A_ROW):
+        file.added = None
+        item = types.TextDocumentItem(file.uri, "python", file.version, file.text)
         client.text_document_did_open(types.DidOpenTextDocumentParams(item))
         await answer_for(file)
-        opened.append(time.perf_counter() - began)
-    timings, sizes, cpu_before = [], [], usage(server)[0]
-    while len(timings) < edits:
-        for file in files:
-            place = rng.choice(places[file])
-            for _ in range(EDITS_IN_A_ROW):
-                began = time.perf_counter()
-                client.text_document_did_change(file.edit(*place))
-                await answer_for(file)
-                timings.append((file, time.perf_counter() - began))
-        sizes.append(usage(server)[1])
-        await asyncio.sleep(SECONDS_BETWEEN_ROUNDS)
-    cpu = usage(server)[0] - cpu_before
+        if not opened:
+            start = time.perf_counter() - began
+        opened.append(file)
+        if len(opened) > OPEN_FILES:
+            oldest = types.TextDocumentIdentifier(opened.pop(0).uri)
+            client.text_document_did_close(types.DidCloseTextDocumentParams(oldest))
+        for _ in range(EDITS_IN_A_ROW):
+            began = time.perf_counter()
+            client.text_document_did_change(file.edit(*rng.choice(places[file])))
+            await answer_for(file)
+            timings.append((file, time.perf_counter() - began))
+        if len(timings) % EDITS_BETWEEN_PAUSES == 0:
+            sizes.append(usage(server)[1])
+            await asyncio.sleep(SECONDS_OF_A_PAUSE)
+    cpu = usage(server)[0]
     await client.shutdown_async(None)
     client.exit(None)
     await client.stop()
-    return opened, timings, sizes, cpu
+    return start, timings, sizes, cpu
 
 
 def spread(seconds):
@@ -131,15 +134,16 @@ def main():
         if requirement.partition("==")[0] not in names:
             continue
         folder = releases.unpacked(requirement)
-        opened, timings, sizes, cpu = asyncio.run(measure(folder, options.edits))
+        start, timings, sizes, cpu = asyncio.run(measure(folder, options.edits))
         seconds = [each for _, each in timings]
-        print(f"{folder.name}: first file after {opened[0]:.1f} s, all after {opened[-1]:.1f} s")
+        print(f"{folder.name}: first answer after {start:.1f} s, {cpu:.0f} CPU seconds in all")
         print(f"  {len(seconds)} edits: {spread(seconds)}")
-        print(f"  in pipeline code: {spread([s for file, s in timings if file.has_pipeline])}")
-        print(f"  CPU time for an edit: {1000 * cpu / len(seconds):.0f} ms on average")
-        print(f"  MB after each {FILES * EDITS_IN_A_ROW} edits:", *map(round, sizes))
+        if own := [each for file, each in timings if file.has_pipeline]:
+            print(f"  {len(own)} of them in files with a dataset or a loader: {spread(own)}")
+        print(f"  MB after each {EDITS_BETWEEN_PAUSES} edits:", *map(round, sizes))
         is_met &= quantiles(seconds, n=10)[-1] <= MOST_SECONDS
-        is_met &= sizes[-1] <= MOST_GROWTH * max(sizes[:3])
+        # Until each file has been opened twice, the server is still reading the project.
+        is_met &= sizes[-1] <= MOST_GROWTH * max(sizes[:4])
     sys.exit(0 if is_met else "Edits are answered too late, or the memory grows.")
 
 

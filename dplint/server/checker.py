@@ -57,6 +57,7 @@ class Checker:
 
     def broken_parts(self, path: Path, data: bytes) -> set[int]:
         """The cells that do not parse, counted from 0. Any other file is one such part."""
+        self._announce(Step(path))
         try:
             source = source_of(path, data)
             if not source.cells:

@@ -1,6 +1,7 @@
 """Gives questions to workers, so that a file that is slow or crashes holds up no other.
 
-One worker does everything for as long as it keeps up, since it has the project in memory.
+One worker does everything for as long as it keeps up, since it has the project in memory. Once an
+edit has had to wait, one worker is kept for urgent jobs and the others do the rest.
 """
 
 from __future__ import annotations
@@ -23,7 +24,6 @@ from dplint.workspace.pool import MOST_SECONDS_PER_STEP, ending
 _MOST_WORKERS = 3
 _SECONDS_BETWEEN_LOOKS = 0.1
 _SECONDS_TO_STOP = 2.0
-_SECONDS_A_SPARE_IS_KEPT = 300
 # With `-m`, a `queue.py` in the user's folder would be imported in place of Python's own.
 _PROGRAM = "import sys; sys.path[:] = sys.argv[1:]; from dplint.server.worker import main; main()"
 
@@ -59,8 +59,6 @@ class _Worker:
     def __init__(self, on_answer: Callable[[_Worker], None]) -> None:
         self.job: Job | None = None
         self.stale: set[Path] = set()
-        self.paths: set[Path] = set()
-        """The files that it was the last to check, and so has results for."""
         self.has_ended = False
         self._on_answer = on_answer
         self._known: dict[Path, bytes] = {}
@@ -68,7 +66,7 @@ class _Worker:
         self._process: asyncio.subprocess.Process | None = None
         self._step = Step(Path())
         self._job_began = self._step_began = time.monotonic()
-        self._is_stopping = False
+        self._is_stopping = self._has_spoken = False
         self._task = asyncio.ensure_future(self._run())
 
     @property
@@ -82,7 +80,7 @@ class _Worker:
 
     def is_worth_waiting_for(self, job: Job) -> bool:
         """An unwanted job ends with its step. Another worker would have to read the project."""
-        if self.job is None:
+        if self.job is None or not self._has_spoken:
             return True
         return (self.step_seconds if self.job.answer.done() else self.seconds) < job.patience
 
@@ -144,6 +142,8 @@ class _Worker:
         self.end("" if self.has_ended else f"crashed {ending(exit_code)}")
 
     def _receive(self, message: Step | Answer) -> None:
+        if not self._has_spoken:  # Another worker would take as long to start.
+            self._has_spoken, self._job_began = True, time.monotonic()
         if isinstance(message, Step):
             self._step, self._step_began = message, time.monotonic()
         elif not self.has_ended:
@@ -157,6 +157,7 @@ class Pool:
     def __init__(self, unsaved: Callable[[], dict[Path, bytes]]) -> None:
         self._unsaved = unsaved
         self._workers: list[_Worker] = []
+        """The first is that for urgent jobs."""
         self._waiting: list[Job] = []
         self._longest: dict[Hashable, float] = defaultdict(float)
         self._timer: asyncio.TimerHandle | None = None
@@ -197,43 +198,36 @@ class Pool:
         waiting, self._waiting = sorted(self._waiting, key=lambda job: job.patience), []
         for job in (each for each in waiting if not each.answer.done()):
             if found := self._worker_for(job):
-                for each in self._workers:
-                    each.paths.discard(job.path)
-                found.paths.add(job.path)
                 found.begin(job, self._unsaved())
             else:
                 self._waiting.append(job)
         if self._waiting or any(each.job for each in self._workers):
             self._look_in(_SECONDS_BETWEEN_LOOKS)
-        elif len(self._workers) > 1:
-            spare = max(self._workers, key=lambda each: each.seconds)
-            if spare.seconds > _SECONDS_A_SPARE_IS_KEPT:
-                self._dismiss(spare)
-            self._look_in(_SECONDS_A_SPARE_IS_KEPT / 10)
 
     def _worker_for(self, job: Job) -> _Worker | None:
         """None if the job has to wait."""
-        is_urgent = job.patience is Patience.URGENT
-        for each in list(self._workers):
+        is_urgent, workers = job.patience is Patience.URGENT, self._workers
+        for each in list(workers):
             if each.job and each.job.subject == job.subject:
                 # The edit may have removed what makes it slow. If not, the next try gets longer.
                 allowed = max(_SECONDS_TO_STOP, 2 * self._longest[job.subject])
                 if not (is_urgent and each.job.answer.done() and each.step_seconds > allowed):
                     return None
                 self._dismiss(each)
-        usual = next((each for each in self._workers if job.path in each.paths), None)
-        if usual and usual.is_worth_waiting_for(job):
-            return None if usual.job else usual
-        if idle := next((each for each in self._workers if not each.job), None):
+        usual = workers[:1] if is_urgent else workers[1:] or workers
+        if idle := next((each for each in usual if not each.job), None):
             return idle
-        if any(each.is_worth_waiting_for(job) for each in self._workers):
+        if any(each.is_worth_waiting_for(job) for each in usual):
             return None
-        if len(self._workers) == _MOST_WORKERS and is_urgent:
-            self._dismiss(min(self._workers, key=lambda each: each.seconds))
-        if len(self._workers) >= _MOST_WORKERS - (not is_urgent):  # The last is kept for edits.
+        if is_urgent and (idle := next((each for each in workers if not each.job), None)):
+            workers.remove(idle)
+        elif is_urgent and len(workers) == _MOST_WORKERS:
+            self._dismiss(min(workers, key=lambda each: each.seconds))
+        elif len(workers) == _MOST_WORKERS:
             return None
-        self._workers.append(_Worker(self._free))
-        return self._workers[-1]
+        chosen = idle or _Worker(self._free)
+        workers.insert(0 if is_urgent else len(workers), chosen)
+        return chosen
 
     def _dismiss(self, worker: _Worker) -> None:
         if job := worker.job:

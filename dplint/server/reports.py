@@ -43,18 +43,35 @@ class Shown(NamedTuple):
 
 
 class Presenter(NamedTuple):
-    report: Report
     documents: Mapping[Path, Document]
     columns: Columns
 
-    def shown(self) -> Iterator[Shown]:
-        for finding in self.report.findings:
-            if not (located := self._located(finding.place)):
+    def shown(self, report: Report) -> list[Shown]:
+        return list(self._shown(report))
+
+    def completed(self, part: Report, last_whole: Report) -> list[Shown]:
+        """Until the other files are checked, what they gave stays if its code is still there."""
+        shown = self.shown(part)
+        taken = [(each.uri, each.finding.code, each.diagnostic.range.start) for each in shown]
+        for each in self._shown(last_whole):
+            code, place = each.finding.code, each.finding.place
+            now = self.documents[place.path].part(each.uri)
+            if (
+                (installed_rules()[code].reports_in or code == UNUSED_SUPPRESSION)
+                and (each.uri, code, each.diagnostic.range.start) not in taken
+                and all(now and line in now.text for line in place.lines)
+            ):
+                shown.append(each)
+        return shown
+
+    def _shown(self, report: Report) -> Iterator[Shown]:
+        for finding in report.findings:
+            if not (located := self._located(finding.place, report)):
                 continue
             related = [
                 types.DiagnosticRelatedInformation(other[0], other[1] + text)
                 for place, text in finding.related
-                if (other := self._located(place))
+                if (other := self._located(place, report))
             ]
             is_needless = finding.code == UNUSED_SUPPRESSION
             diagnostic = types.Diagnostic(
@@ -68,9 +85,9 @@ class Presenter(NamedTuple):
             )
             yield Shown(located[0].uri, finding, diagnostic)
 
-    def _located(self, place: Place) -> tuple[types.Location, str] | None:
+    def _located(self, place: Place, report: Report) -> tuple[types.Location, str] | None:
         """With words for what a location cannot say. None if the cell has been deleted."""
-        document, snapshot = self.documents.get(place.path), self.report.snapshots.get(place.path)
+        document, snapshot = self.documents.get(place.path), report.snapshots.get(place.path)
         if place.cell and not (document and snapshot and document.has_cells):
             uri = document.uri if document else uri_of(place.path)
             return types.Location(uri, _TOP), f"Cell {place.cell}, line {place.span.start.row}: "

@@ -23,11 +23,12 @@ from dplint.source.roots import project_root
 
 # While one file is typed in, the other open files wait for a pause of this length.
 _SECONDS_OF_A_PAUSE = 0.3
-# After this, a file's own findings are shown without those that start from other files.
+# Findings can start from other files. In a project where those have once taken longer than this,
+# a file's own findings are shown first.
 _SECONDS_FOR_OTHER_FILES = 0.5
 _SECONDS_BETWEEN_LOOKS = 1.0
 _SHARE_OF_TIME_FOR_LOOKS = 0.02
-_ALL_FILES = "all files"
+_ALL_FILES, _FIXES = "all files", "fixes"
 
 
 class _Open:
@@ -35,12 +36,12 @@ class _Open:
 
     def __init__(self, document: Document) -> None:
         self.document = document
-        self.report = Report()
+        self.report = self.last_whole = Report()
         self.published: dict[str, types.PublishDiagnosticsParams] = {}
         self.root: Path | None = None
         self.baseline: Path | None = None
         self.problem = ""
-        self.has_edits = self.is_due = False
+        self.is_due = False
         self.is_behind = True
         """Whether the client has had no answer to its latest text."""
         self.task: asyncio.Task[None] | None = None
@@ -61,6 +62,7 @@ class Session:
         """The files on which a worker was lost, with the cause. They wait until they change."""
         self._latest: Path | None = None
         """The document that was last opened or edited, which goes before all others."""
+        self._slow_roots: set[Path | None] = set()
         self.edits_seen = 0
         self._pool = Pool(lambda: {path: each.data for path, each in self._snapshots().items()})
         self._following = asyncio.ensure_future(self._follow_disk())
@@ -86,7 +88,7 @@ class Session:
         self.edits_seen += 1
         self._lost.pop(document.path, None)
         opened, self._latest = self._open[document.path], document.path
-        opened.is_behind = opened.has_edits = True
+        opened.is_behind = True
         self._start_all()
 
     def close(self, document: Document) -> None:
@@ -111,8 +113,11 @@ class Session:
                     each.task = asyncio.ensure_future(self._keep_up(each))
 
     def shown(self, document: Document) -> list[Shown]:
-        report = self._open[document.path].report
-        return list(Presenter(report, self.documents, self.columns).shown())
+        opened = self._open[document.path]
+        presenter = Presenter(self.documents, self.columns)
+        if opened.report is opened.last_whole:
+            return presenter.shown(opened.report)
+        return presenter.completed(opened.report, opened.last_whole)
 
     async def current(self, document: Document, seconds: float) -> list[Shown]:
         """The findings once the latest edit is checked. None of them, if it is half typed."""
@@ -121,14 +126,16 @@ class Session:
             await asyncio.sleep(0.01)
         is_open = self._open.get(document.path) is opened
         is_current = is_open and document.shows(opened.report.snapshots.get(document.path))
-        return self.shown(document) if is_current else []
+        return Presenter(self.documents, self.columns).shown(opened.report) if is_current else []
 
     async def rewrite(self, finding: Finding, choice: Choice) -> dict[Path, tuple[bytes, bytes]]:
         """Each file before and after a verified fix. Raises `NoFixError` with the reason."""
         path, seen = finding.place.path, self.edits_seen
         arguments = finding, choice, set(self._lost)
+        # It needs the findings that start from other files, so it goes where those are kept.
+        job = Job(_FIXES, Patience.BACKGROUND, path, "rewrite", arguments)
         try:
-            files = await self._pool.ask(Job(path, Patience.URGENT, path, "rewrite", arguments))
+            files = await self._pool.ask(job)
         except (LostError, SetupError) as error:
             raise NoFixError(str(error)) from error
         if seen != self.edits_seen:
@@ -158,14 +165,12 @@ class Session:
     async def _refresh(self, opened: _Open) -> None:
         path, problem = opened.document.path, ""
         is_first = opened.is_behind and path == self._latest
-        is_typed_in = opened.is_behind and opened.has_edits
-        patience = Patience.URGENT if is_typed_in else Patience.BACKGROUND
         try:
             if path not in self._lost:
-                await self._accept(opened, patience)
+                await self._accept(opened)
                 if not is_first:
                     await asyncio.sleep(_SECONDS_OF_A_PAUSE)
-                await self._check(opened, patience if is_first else Patience.BACKGROUND)
+                await self._check(opened, Patience.URGENT if is_first else Patience.BACKGROUND)
         except LostError as error:
             self._lost[path] = str(error)
         except SetupError as error:  # The last findings stay until the settings are mended.
@@ -174,16 +179,18 @@ class Session:
                 self._complain(problem)
         if cause := self._lost.get(path):
             shown = opened.document.snapshot(opened.document.parts)
-            opened.report = Report([fault(path, f"{cause} on this file")], {path: shown})
+            lost = fault(path, f"{cause} on this file")
+            opened.report = opened.last_whole = Report([lost], {path: shown})
         opened.problem, opened.is_behind = problem, False
         self._show(opened)
 
-    async def _accept(self, opened: _Open, patience: Patience) -> None:
+    async def _accept(self, opened: _Open) -> None:
         document = opened.document
         if document.accepted and list(document.accepted.parts) == document.parts:
             return
         parts, data = document.snapshot(document.parts)
-        broken = await self._ask(document.path, patience, document.path, "broken_parts", data)
+        path = document.path
+        broken = await self._ask(path, Patience.URGENT, path, "broken_parts", data)
         if document.accept(parts, broken):
             self._start_all(but=opened)
 
@@ -194,14 +201,14 @@ class Session:
         snapshots = self._snapshots()
         findings, is_whole = await self._ask(path, patience, path, "check", set(self._lost), True)
         if not is_whole:
-            meanwhile = Report(findings, snapshots)
+            seconds = 0 if opened.root in self._slow_roots else _SECONDS_FOR_OTHER_FILES
             loop = asyncio.get_running_loop()
-            timer = loop.call_later(_SECONDS_FOR_OTHER_FILES, self._show_part, opened, meanwhile)
+            timer = loop.call_later(seconds, self._show_part, opened, Report(findings, snapshots))
             try:
                 findings = await self._whole_findings(path)
             finally:
                 timer.cancel()
-        opened.report = Report(findings, snapshots)
+        opened.report = opened.last_whole = Report(findings, snapshots)
 
     async def _whole_findings(self, path: Path) -> list[Finding]:
         while True:
@@ -220,9 +227,9 @@ class Session:
         return await self._pool.ask(Job(subject, patience, path, method, (path, *arguments)))
 
     def _show_part(self, opened: _Open, report: Report) -> None:
-        if opened.is_behind:
-            opened.report, opened.is_behind = report, False
-            self._show(opened)
+        self._slow_roots.add(opened.root)
+        opened.report, opened.is_behind = report, False
+        self._show(opened)
 
     def _show(self, opened: _Open) -> None:
         """Each version of a text gets an answer, and after that only news."""

@@ -69,6 +69,7 @@ def test_unsaved_text_gives_what_the_command_gives_for_the_file(editor):
 def test_a_finding_follows_unsaved_edits_in_another_file(editor):
     editor.write("data.py", USER_OF_MOVING)
     editor.open("moving.py", MOVING)
+    editor.until(lambda: editor.diagnostics("moving.py"))
     [found] = editor.diagnostics("moving.py")
     related = [each.location for each in found.related_information]
     assert (editor.uri("data.py"), "move(i)") in [
@@ -199,6 +200,7 @@ def assert_columns_are_the_clients(editor):
     editor.write("other.py", USER_OF_MOVING.replace("return ", 'return "é😀", '))
     tell_of(editor, "other.py")
     editor.open("moving.py", MOVING)
+    editor.until(lambda: editor.diagnostics("moving.py"))
     [found] = editor.diagnostics("moving.py")
     places = [each.location for each in found.related_information]
     assert "move(i)" in [editor.marked(each.uri, each.range) for each in places]
@@ -419,19 +421,23 @@ def test_a_crash_costs_only_that_file_until_it_changes(editor):
 
 def test_a_slow_file_blocks_no_edit_and_its_worker_ends_with_the_server(start_editor):
     editor = start_editor()
-    editor.open("data.py", f"{DATASET}neighbour = 1\n")
-    editor.open("slow.py", f"import data\n{TROUBLE}")
-    assert (editor.codes("data.py"), editor.codes("slow.py")) == (["DPL101"], [])
+    editor.write("data.py", USER_OF_MOVING)
+    editor.open("moving.py", f"{MOVING}neighbour = 1\n")
+    editor.open("slow.py", f"import moving\n{TROUBLE}")
+    editor.until(lambda: (editor.codes("moving.py"), editor.codes("slow.py")) == (["DPL101"], []))
     editor.replace("slow.py", "Trouble", "TroubleHangs")
     editor.until(editor.hanging)
     [first] = editor.hanging()
-    editor.replace("data.py", ".cuda()", "")
-    assert editor.codes("data.py") == []
+    editor.replace("moving.py", "def", f"{EPOCHS}def")
+    assert sorted(editor.codes("moving.py")) == ["DPL101", "DPL402"]
+    editor.replace("moving.py", ".cuda()", "")
+    assert editor.codes("moving.py") == ["DPL402"]
     assert first in editor.hanging()
     editor.replace("slow.py", editor.texts[editor.uri("slow.py")], DATASET)
     assert editor.codes("slow.py") == ["DPL101"]
+    assert first not in editor.hanging()
     editor.replace("slow.py", "class Data(", "class TroubleHangs(")
-    editor.until(lambda: first not in editor.hanging() and editor.hanging())
+    editor.until(editor.hanging)
     editor.process.kill()
     editor.until(lambda: not editor.hanging())
 
