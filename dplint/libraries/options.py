@@ -147,17 +147,3 @@ IN_MEMORY = Names(
     *("torch:TensorDataset", "torch:tensor", "torch:from_numpy", "torch:arange", "torch:randn"),
     *("torch:rand", "numpy:array", "numpy:arange", "builtins:range", "builtins:zip"),
 )
-
-# Arrays, by the last part of a function's or a method's name
-
-PER_CLASS_FUNCTIONS = frozenset(
-    {"bincount", "unique", "value_counts", "Counter", "compute_class_weight", "set"}
-)
-SIZED_ARRAYS = frozenset({"zeros", "ones", "full", "empty", "range", "arange"})
-LENGTH_KEEPERS = frozenset(
-    {"tensor", "Tensor", "FloatTensor", "DoubleTensor", "as_tensor", "from_numpy", "array"}
-    | {"asarray", "list", "tuple", "sorted", "enumerate", "float", "double", "astype", "type", "to"}
-    | {"cpu", "cuda", "numpy", "tolist", "to_list", "to_numpy", "clone", "copy", "detach", "values"}
-    | {"items", "keys", "sort_index", "to_dict", "dict", "sqrt", "log", "log1p", "exp", "pow"}
-    | {"power", "reciprocal", "clamp", "clip", "softmax", "round", "float32", "float64"}
-)

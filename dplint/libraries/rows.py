@@ -65,24 +65,24 @@ _ARRAYS = (
     Entry(
         (row("0 -> result", Link.VIEW),),
         functions("torch", "from_numpy as_tensor unsqueeze permute flatten narrow")
-        | functions("numpy", "asarray ascontiguousarray expand_dims ravel flipud fliplr rot90")
+        | functions("numpy", "asarray expand_dims ravel flipud fliplr rot90")
         | functions("numpy|torch", "transpose squeeze reshape moveaxis swapaxes"),
     ),
     Entry(
         (row("self -> result", Link.VIEW),),
         methods="view view_as reshape permute transpose swapaxes squeeze unsqueeze narrow ravel"
-        " detach numpy t contiguous",
+        " detach numpy t",
         attributes="T data",
     ),
     Entry(
         (row("0 -> result", Link.COPY),),
         functions("torch", "tensor Tensor FloatTensor DoubleTensor LongTensor clone")
-        | functions("numpy", "array copy float32 float64"),
+        | functions("numpy", "array ascontiguousarray copy float32 float64"),
     ),
     Entry(
         (row("self -> result", Link.COPY),),
         methods="copy clone astype type to cpu cuda float double half long int tolist to_list"
-        " to_numpy to_dict sort_index",
+        " to_numpy to_dict sort_index contiguous",
         attributes="values",
     ),
     Entry(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dplint.libraries.handles import HDF5
 from dplint.libraries.names import Names
 
 SHARED_STORAGE = Names(
@@ -28,14 +29,32 @@ IN_MEMORY = Names(
     *("torch:Tensor", "torch:FloatTensor", "torch:LongTensor"),
 )
 """They give data in memory, of which indexing gives a part and not a copy."""
-ALIASING_FUNCTIONS = Names(
-    *("torch:from_numpy", "torch:as_tensor", "numpy:asarray", "numpy:expand_dims"),
-    *("numpy|torch:transpose", "numpy|torch:squeeze", "numpy|torch:reshape", "torch:unsqueeze"),
-)
-ALIASING_METHODS = frozenset(
-    {"view", "reshape", "permute", "transpose", "squeeze", "unsqueeze", "detach", "numpy", "t"}
-)
+TENSOR_FUNCTIONS = ("torch", "torch.nn.functional", "torch.nn.utils.rnn")
+"""The modules whose functions give tensors."""
+TENSORS = "tensors"
+"""Where a `TensorDataset` keeps its own."""
+ON_DISK = HDF5.openers | Names("numpy:memmap", "numpy:open_memmap", "zarr|xarray|datasets|lmdb:*")
+"""Indexing them reads a new object."""
 IN_PLACE_ARITHMETIC = frozenset({"add_", "sub_", "mul_", "div_", "pow_", "neg_", "log_", "exp_"})
 
 DATA_ATTRIBUTES = ("data", "targets")
 """Where the datasets of libraries keep their samples."""
+
+# By the last part of a function's or a method's name
+
+CLASS_COUNTERS = frozenset({"bincount", "value_counts", "Counter", "compute_class_weight"})
+DISTINCT_VALUES = frozenset({"unique", "set"})
+SIZED_ARRAYS = frozenset({"zeros", "ones", "full", "empty", "range", "arange"})
+ITEM_FOR_ITEM = frozenset({"values", "items", "enumerate"})
+STATISTICS = frozenset({"mean", "max", "min", "std", "norm", "sum", "amax", "amin"})
+SCALARS = frozenset({"int", "float", "str", "len", "item", "randint", "randrange", "format"})
+TAKE_NEXT = frozenset(
+    {"pop", "popleft", "popitem", "readline", "__next__", "next", "get_nowait", "fetchone"}
+)
+LISTINGS = frozenset({"listdir", "scandir", "glob", "rglob", "iterdir"})
+FILE_LOADERS = frozenset({"load", "open", "imread", "read_image", "loadtxt", "loadmat", "read_csv"})
+MAKE_FLOAT32 = frozenset({"float32", "float", "FloatTensor", "Tensor", "rand", "randn"})
+POSITION_DRAWS = frozenset(
+    {"random", "rand", "randint", "randrange", "randbelow", "random_integers", "integers"}
+    | {"uniform", "randperm", "permutation", "choice", "choices", "sample", "multinomial"}
+)

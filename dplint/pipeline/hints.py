@@ -80,3 +80,19 @@ SHARED_MEMORY = re.compile(r"(?i)share[d_]|_share|manager|memmap|mmap|shm")
 VIDEO = re.compile(r"(?i)cap|video")
 PATHS = re.compile(r"(?i)path|file|name|image|img|ids|keys")
 MEMBER_NAME = re.compile(r"(?i)key|name|group|split|field|path")
+
+# Samples and their classes
+
+CLASS_COUNT = re.compile(r"(?i)(^|_)(n|nb|no|num|number)_?(of_)?(class(es)?|labels|categories)$")
+LABELS = re.compile(r"(?i)label|class|target|categor|(?<![a-z])ys?(?![a-z])")
+CLASS_SIZES = re.compile(
+    r"(?i)(class|cls)_(sample_)?(counts?|sizes|freq|num_list)|(num|samples|items|count)s?_per_(class|cls)"
+)
+CLASSES = re.compile(r"(?i)classes|class_?names|class_to_idx")
+MANY_KEYS = re.compile(r"(?i)(ids|idxs|inds|indices|indexes|mask|choice|perm|keep|order)$")
+AUGMENTS = re.compile(r"(?i)transform|augment|noise|jitter|flip|rotate|crop|^rand(?!int)")
+LOOKS_UP = re.compile(r"(?i)load|open|read|get|fetch")
+GENERATOR = re.compile(r"(?i)rng|rand|^_?rs$|^R$")
+SPLIT_SETTING = re.compile(
+    r"(?i)transf|aug|tfms?$|^tf$|preprocess|^(set_)?(is_?)?(train|training|eval|mode|phase)(_mode)?$"
+)

@@ -10,7 +10,6 @@ from dplint import libraries
 from dplint.editing.editor import Editor
 from dplint.libraries import effects as known
 from dplint.libraries import options
-from dplint.libraries.samples import ALIASING_FUNCTIONS, ALIASING_METHODS
 from dplint.pipeline.data.library import flattened, is_model
 from dplint.pipeline.data.loaders import Loader, loader_of
 from dplint.pipeline.loops.batch_sources import is_progress_bar
@@ -21,8 +20,10 @@ from dplint.semantics.arguments import arguments_of, given_to, passed_sites
 from dplint.semantics.calls import called_names, function_values
 from dplint.semantics.dependence import sources
 from dplint.semantics.flow import Holder
+from dplint.semantics.inputs import inputs
 from dplint.semantics.references import constructor_references
-from dplint.semantics.tree import COMPREHENSIONS, dotted, receiver
+from dplint.semantics.rows import Link
+from dplint.semantics.tree import COMPREHENSIONS, dotted
 from dplint.semantics.uses import How, Use, entered_by, items_of
 from dplint.semantics.values import (
     Class,
@@ -82,10 +83,8 @@ def _viewed(made: Site) -> list[Site]:
     base: cst.CSTNode | None = None
     if isinstance(node, cst.Subscript) and isinstance(node.slice[0].slice, cst.Slice):
         base = node.value
-    elif ALIASING_FUNCTIONS.has_any(called_names(made)):
-        base = next((each.node for each in given_to(made)), None)
-    elif made.name in ALIASING_METHODS:
-        base = receiver(node)
+    elif isinstance(node, cst.Call):
+        base = next((each.site.node for each in inputs(made) if each.link is Link.VIEW), None)
     is_other = base and dotted(base) and made not in map(origin, made.at(base).values())
     return [made.at(base)] if base and is_other else []
 

@@ -9,12 +9,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
+from typing import Generic, TypeVar
 
 from dplint.semantics import limits
 from dplint.semantics.conditions import can_run
 from dplint.semantics.inputs import Input, inputs
 from dplint.semantics.rows import Link, Path, Slot
 from dplint.semantics.values import ALWAYS, Conditions, Site
+
+_Answer = TypeVar("_Answer")
 
 _NEW_CONTAINERS = (Link.SLICE, Link.ITEMS, Link.SHALLOW)
 _WHOLE_INPUTS = (Link.COMPUTED, Link.SIZE, Link.CHOICE)
@@ -134,3 +137,27 @@ def trace_back(
 ) -> Trace:
     """Follows the values back, over the links in `along` and no others."""
     return Trace(starts, along, inputs_of)
+
+
+class Fold(Generic[_Answer]):
+    """For a question whose answer at a step is made of the answers at the steps before it.
+
+    `answer` calls the fold for those. A cycle gets `nothing`, and so does a step past a limit,
+    which makes the fold incomplete.
+    """
+
+    def __init__(self, answer: Callable[[Step], _Answer], nothing: _Answer) -> None:
+        self._answer, self._nothing = answer, nothing
+        self._known: dict[tuple[Site, Path], _Answer] = {}
+        self.complete = True
+
+    def __call__(self, start: Site | Step) -> _Answer:
+        step = start if isinstance(start, Step) else Step(start)
+        key = (step.site, step.path)
+        if key not in self._known:
+            self._known[key] = self._nothing
+            if len(self._known) <= limits.FOLD_STEPS and len(step.path) <= limits.PATH_LENGTH:
+                self._known[key] = self._answer(step)
+            else:
+                self.complete = False
+        return self._known[key]

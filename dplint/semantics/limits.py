@@ -67,6 +67,8 @@ FORWARD_STEPS = 300
 """An object that is stored on a trainer is seen in all of its methods."""
 BACKWARD_STEPS = 400
 """A sample that is built by a few helpers fits. What passes through a model does not."""
+FOLD_STEPS = 4000
+"""A fold has no answer until it has met every operand, and `__getitem__` can be long."""
 PATH_LENGTH = 6
 """`node = node["next"]` in a loop would lengthen the path of keys for ever."""
 STEPS_TO_A_LOADER = 60

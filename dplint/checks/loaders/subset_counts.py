@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 import libcst as cst
@@ -11,13 +11,14 @@ import libcst as cst
 from dplint import libraries
 from dplint.pipeline.data.library import is_a
 from dplint.pipeline.data.loaders import Loader, loader_of
-from dplint.semantics import limits
 from dplint.semantics.arguments import argument_sites, given_to
+from dplint.semantics.backward import Step, trace_back, usual_inputs
 from dplint.semantics.callers import contexts
+from dplint.semantics.calls import evident_callees
 from dplint.semantics.conditions import can_run
-from dplint.semantics.containers import key_of, lookup
-from dplint.semantics.dependence import earlier_values, sources
-from dplint.semantics.tree import subscript_key
+from dplint.semantics.dependence import varies_with
+from dplint.semantics.inputs import Input
+from dplint.semantics.rows import Link
 from dplint.semantics.values import Frame, Instance, Site, Value, origin
 
 if TYPE_CHECKING:
@@ -42,7 +43,7 @@ def miscounts(analysis: Analysis) -> Iterator[Miscount]:
         return
     for frame in analysis.frames_matching(_DIVISION):
         for node, total, divisor in _divisions(frame):
-            if next(_lengths(frame.at(divisor)), None):
+            if _lengths(frame.at(divisor)):
                 for context in contexts(frame):
                     yield from _miscounts(context.at(node), context.at(total), context.at(divisor))
 
@@ -56,39 +57,61 @@ def _divisions(frame: Frame) -> Iterator[tuple[cst.CSTNode, cst.CSTNode, cst.CST
             yield update, update.target, update.value
 
 
-def _lengths(site: Site, depth: int = limits.WRAPPING) -> Iterator[Site]:
-    """The calls of `len` that a number can be the result of."""
-    node = site.node
-    earlier: list[Site] = []
-    if isinstance(node, cst.Call) and len(node.args) == 1 and site.name in ("len", "float"):
-        if site.name == "len":
-            yield site
-            return
-        earlier = given_to(site)
-    elif isinstance(node, cst.Name | cst.Attribute):
-        earlier = earlier_values(site)
-    elif isinstance(node, cst.Subscript) and (key := subscript_key(node)):
-        entries = lookup(site.at(node.value).evident_values(), key_of(site.at(key)))
-        earlier = [source for source, _ in entries if isinstance(source, Site)]
-    found = [list(_lengths(each, depth - 1)) for each in earlier if depth]
-    if all(found):
-        yield from (length for group in found for length in group)
+def _lengths(number: Site) -> list[Site]:
+    """The calls of `len` that a number is the result of, if it can be nothing else."""
+    trace = trace_back([number], Link.COPY)
+    found = [each.site for each in trace.ends if not _is_unmatched(each)]
+    are_lengths = all(each.name == "len" and len(given_to(each)) == 1 for each in found)
+    return list(dict.fromkeys(found)) if are_lengths and trace.complete else []
+
+
+def _is_unmatched(end: Step) -> bool:
+    """An entry of the empty table that is filled later."""
+    return bool(end.path) and isinstance(end.site.node, cst.Dict | cst.List)
 
 
 def _miscounts(division: Site, total: Site, divisor: Site) -> Iterator[Miscount]:
     if not can_run(division):
         return
-    lengths = list(_lengths(divisor))
-    for looped in filter(_is_looped_over, sources([total])):
-        values = looped.values()
+    lengths = _lengths(divisor)
+    # A count of the samples, which only their sizes go into, is the subset's share of the whole.
+    summed = trace_back([total], Link.DATA, _around_models)
+    loops = [each for each in summed if _is_looped_over(each.site)]
+    found = []
+    for step in loops:
+        looped, values = step.site, step.site.values()
         for loader in filter(None, map(loader_of, values)):
             samplers = loader.values("sampler")
             subsets = [site for each in samplers if (site := _subset_sampler(each))]
             wrong = [each for each in lengths if subsets and _measures_dataset(each, loader)]
             # Another of the divisors may be the one that goes with this loader.
             if wrong and (wrong == lengths or _is_table_of_datasets(divisor, lengths)):
+                if _spans_folds(step, loader, division):
+                    return
                 certain = len(values) == len(samplers) == len(lengths) == 1
-                yield Miscount(division, wrong[0], loader, looped, subsets[0], certain)
+                found.append(Miscount(division, wrong[0], loader, looped, subsets[0], certain))
+    # The sums over several subsets may add up to the whole.
+    if len({each.looped for each in found}) == 1 or len({each.sampler for each in found}) == 1:
+        yield from found
+
+
+def _around_models(step: Step) -> Iterable[Input]:
+    is_call = isinstance(step.site.node, cst.Call)
+    if is_call and any(each.scope.name == "forward" for each in evident_callees(step.site)):
+        return [Input(each, Link.COMPUTED) for each in given_to(step.site)]
+    return usual_inputs(step)
+
+
+def _spans_folds(looped: Step, loader: Loader, division: Site) -> bool:
+    """The sum goes on through a loop that takes another subset in each round."""
+    for place in looped.site.stack():
+        for loop in map(place.at, place.scope.loops_around(place.node)):
+            if any(each.is_inside(loop) for each in division.stack()):
+                break
+            is_made_there = any(each.is_inside(loop) for each in loader.site.stack())
+            if is_made_there or varies_with([looped.site], loop):
+                return True
+    return False
 
 
 def _is_table_of_datasets(divisor: Site, lengths: list[Site]) -> bool:
@@ -119,14 +142,16 @@ def _subset_sampler(value: Value) -> Site | None:
     return None if any(map(_is_every_index, argument_sites(made, "indices", 0))) else made
 
 
-def _is_every_index(site: Site, depth: int = limits.WRAPPING) -> bool:
+def _is_every_index(indices: Site) -> bool:
     """`range(len(dataset))` and the like, as a way to shuffle."""
-    given = given_to(site)
-    if site.name in ("range", "arange", "randperm", "permutation") and len(given) == 1:
-        return next(_lengths(given[0]), None) is not None
-    if site.name != "list" or not given:
-        given = earlier_values(site)
-    return bool(depth and given) and all(_is_every_index(each, depth - 1) for each in given)
+    ends = trace_back([indices], Link.ITEMS | Link.COPY).ends
+    return bool(ends) and all(
+        each.site.name in ("range", "arange", "randperm", "permutation")
+        and not each.path
+        and len(given := given_to(each.site)) == 1
+        and _lengths(given[0])
+        for each in ends
+    )
 
 
 def _measured(length: Site) -> Site:

@@ -22,6 +22,8 @@ class ReusedBuffer(NamedTuple):
     returned: Site
     written: Site
     certain: bool
+    may_be_batch: bool
+    """It is gathered item by item, and no loader is seen to batch it again."""
 
 
 def reused_buffers(dataset: Dataset) -> Iterator[ReusedBuffer]:
@@ -32,7 +34,8 @@ def reused_buffers(dataset: Dataset) -> Iterator[ReusedBuffer]:
                     loaders = readers_of(dataset).loaders
                     batched = [each for each in loaders if _may_batch(each)]
                     if batched or not loaders:
-                        yield ReusedBuffer(returned, written, bool(batched))
+                        is_gathered = written.name == "clear" and not batched
+                        yield ReusedBuffer(returned, written, bool(batched), is_gathered)
 
 
 def _may_batch(loader: Loader) -> bool:
@@ -56,7 +59,7 @@ def _refill(returned: Site) -> Site | None:
     """Where the object that is handed out is overwritten for the next sample."""
     scope, node = returned.scope, returned.node
     for written in _written_attributes(returned.frame):
-        if any(not each.depth and each.store.name == written.name for each in aliases(returned)):
+        if any(not each.path and each.store.name == written.name for each in aliases(returned)):
             return written.site
     if isinstance(node, cst.Call) and last_name(node) == "from_numpy" and node.args:
         node = node.args[0].value

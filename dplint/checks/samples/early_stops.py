@@ -9,14 +9,15 @@ from typing import NamedTuple
 import libcst as cst
 
 from dplint import libraries
+from dplint.checks.samples.picks import is_spelled_out
 from dplint.pipeline.data.datasets import Dataset
 from dplint.semantics import limits
+from dplint.semantics.backward import trace_back
 from dplint.semantics.calls import called_names
 from dplint.semantics.conditions import can_run
 from dplint.semantics.control import is_endless
-from dplint.semantics.dependence import earlier_values
 from dplint.semantics.names import is_assigned_locally
-from dplint.semantics.tree import last_name, walk, words
+from dplint.semantics.tree import dotted, last_name, walk, words
 from dplint.semantics.values import Frame, Generator, Site, library_name
 
 _STOP_CODE = re.compile(r"next\(|StopIteration")
@@ -54,30 +55,42 @@ def _is_past_end(site: Site) -> bool:
     tests = (guard.test for guard in site.scope.guards_of(site.node))
     compared = (n for test in tests for n in walk(test) if isinstance(n, cst.Comparison))
     index = [each.name.value for each in site.scope.positional[1:2]]
-    return any(
-        not isinstance(each.comparisons[0].operator, cst.In | cst.NotIn)
-        and {*index} & {*words(each).split()}
-        and re.search(r"(?i)len|size|num|count|total|^n_|\bn\b|max", words(each))
+    bounds = cst.GreaterThan | cst.GreaterThanEqual | cst.LessThan | cst.LessThanEqual
+    sides = (
+        (dotted(each.left), dotted(last.comparator))
         for each in compared
+        if isinstance((last := each.comparisons[-1]).operator, bounds)
+        or (
+            not isinstance(last.operator, cst.In | cst.NotIn)
+            and not isinstance(last.comparator, cst.Integer)
+        )
     )
+    return any({*index} & {*each} for each in sides)
 
 
 def _can_run_out(iterator: Site) -> bool:
     """A search, or an iterator that is kept from sample to sample and has an end."""
-    node = iterator.node
     # Deep in a parser or a toolkit, a search looks for what the code knows to be there.
     is_near = len(iterator.stack()) <= limits.NEAR_CALLS
+    for step in trace_back([iterator]):
+        site, node = step.site, step.site.node
+        is_kept = any(
+            isinstance(e.site.node, cst.Attribute) and not is_assigned_locally(e.site)
+            for e in step.route()
+        )
+        if step.path or isinstance(node, cst.Name | cst.Attribute | cst.Param):
+            continue
+        if _is_finite(site) if is_kept else is_near and _is_search(site):
+            return True
+    return False
+
+
+def _is_search(site: Site) -> bool:
+    """Among a few options that the code spells out, one is taken to match."""
+    node = site.node
     if isinstance(node, cst.GeneratorExp):
-        return is_near and bool(node.for_in.ifs)
-    if isinstance(node, cst.Call):
-        return is_near and last_name(node) == "filter"
-    if isinstance(node, cst.Name):
-        given = earlier_values(iterator)
-        return any(not isinstance(each.node, cst.Name) and _can_run_out(each) for each in given)
-    if not isinstance(node, cst.Attribute) or is_assigned_locally(iterator):
-        return False
-    made = earlier_values(iterator)
-    return any(map(_is_finite, made))
+        return bool(node.for_in.ifs) and not is_spelled_out(site.at(node.for_in.iter))
+    return isinstance(node, cst.Call) and site.name == "filter"
 
 
 def _is_finite(made: Site) -> bool:

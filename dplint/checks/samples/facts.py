@@ -8,7 +8,7 @@ from dplint.checks.samples import buffers, early_stops, indexing, mutations, spl
 from dplint.checks.samples.fixes import cursor, out_of_place, own_dataset
 from dplint.pipeline.data import datasets
 from dplint.pipeline.data.datasets import Dataset
-from dplint.pipeline.facts import FileFacts
+from dplint.pipeline.facts import FileFacts, once_each
 from dplint.semantics.values import Instance
 
 
@@ -22,11 +22,17 @@ class SampleRewrites:
 class SampleFacts(FileFacts):
     def ignored_indices(self) -> Iterator[tuple[Dataset, indexing.IgnoredIndex]]:
         """The returns of a map-style dataset that give stored data not chosen by the index."""
+        found = []
         for cls in self._classes:
             dataset = Dataset(Instance(cls))
-            found = list(indexing.ignored_index(dataset))
-            if found and datasets.serves_as_dataset(cls):
-                yield from ((dataset, each) for each in found)
+            ignored = indexing.ignored_index(dataset)
+            if ignored and datasets.serves_as_dataset(cls):
+                found += [(dataset, each) for each in ignored]
+        return once_each(
+            found,
+            lambda each: each[1].pick if self.is_here(each[1].pick) else each[1].returned,
+            lambda each: not each[1].is_meant,
+        )
 
     def sample_mutations(self) -> Iterator[tuple[Dataset, mutations.Mutation]]:
         """The changes to stored samples that add up from epoch to epoch."""

@@ -2,28 +2,45 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import libcst as cst
 
+from dplint.checks.samples.picks import as_far_as_attributes
 from dplint.libraries import samples as known
-from dplint.pipeline.data.aliases import Alias, aliases, holds_arrays, is_in_memory
+from dplint.libraries.rows import TABLE
+from dplint.pipeline import hints
+from dplint.pipeline.data.aliases import Alias, Stuff, aliases, holds_arrays, stuff_of
 from dplint.pipeline.data.datasets import Dataset
 from dplint.pipeline.data.loaders import Loader
 from dplint.pipeline.data.storage import own_changes
 from dplint.pipeline.workers.worker_lives import fewest_workers, may_persist, persistence
 from dplint.pipeline.workers.worker_pools import readers_of
+from dplint.semantics.arguments import argument_sites
+from dplint.semantics.backward import trace_back
 from dplint.semantics.bindings import Binding, Kind
 from dplint.semantics.conditions import can_run, conditions_along
 from dplint.semantics.dependence import sources
-from dplint.semantics.tree import code, dotted, last_name, receiver, walk, words
+from dplint.semantics.rows import Link, Slot
+from dplint.semantics.tree import (
+    code,
+    dotted,
+    last_name,
+    receiver,
+    root_of,
+    subscript_key,
+    walk,
+    words,
+)
 from dplint.semantics.values import Frame, Site, may_coincide
 
 _GROW = ("append", "extend", "insert")
-_COMPOUNDS = re.compile(r"(?i)transform|augment|noise|jitter|flip|rotate|crop|^rand(?!int)")
-_ARRAY_MEMBERS = known.ALIASING_METHODS | {"shape", "size", "mean", "std", "max", "min", "float"}
+_EMPTY = ("pop", "popleft", "remove", "clear")
+_OVERWRITE = ("zero_", "fill", "fill_", "copy_")
+_ARRAY_MEMBERS = {"shape", "size", "float", "astype", *known.STATISTICS} | {
+    name for name, rows in TABLE.methods.items() if rows[0].link is Link.VIEW
+}
 
 
 class Mutation(NamedTuple):
@@ -37,11 +54,14 @@ class Mutation(NamedTuple):
 
 def mutations(dataset: Dataset) -> Iterator[Mutation]:
     for frame in dataset.sample_code:
-        for site, changed, needs_array in _changes_in_place(frame):
+        changes = sorted(_changes_in_place(frame), key=lambda each: frame.scope.order[each[0].node])
+        for site, changed, needs_array in changes:
             for alias in aliases(changed):
                 if not _is_sample(alias, site, dataset) or not _compounds(site):
                     continue
                 if (needs_array or alias.is_sliced) and not _is_array(changed, alias, site):
+                    continue
+                if _is_done_once(site, changed) or _is_work_buffer(alias, site, dataset):
                     continue
                 loaders = readers_of(dataset).loaders
                 if not loaders or any(map(_may_keep_changes, loaders)):
@@ -60,6 +80,9 @@ def _changes_in_place(frame: Frame) -> Iterator[tuple[Site, Site, bool]]:
         elif binding.kind is Kind.AUGMENTED and isinstance(target, cst.Name):
             is_list = isinstance(binding.value, cst.List) or _is_repeated_list(binding)
             yield frame.at(scope.step_of(target) or target), frame.at(target), not is_list
+        if binding.kind is Kind.AUGMENTED and isinstance(target, cst.Subscript):
+            # An entry that is itself an array is changed in place, even in a new container.
+            yield frame.at(scope.step_of(target) or target), frame.at(target), True
     for call in frame.calls():
         owner = receiver(call.node)
         if owner and (call.name in known.IN_PLACE_ARITHMETIC or call.name in (*_GROW, "pop")):
@@ -72,24 +95,84 @@ def _is_repeated_list(binding: Binding) -> bool:
 
 def _is_sample(alias: Alias, change: Site, dataset: Dataset) -> bool:
     store = alias.store
-    if not alias.depth or store.frame.receiver != dataset.made or not can_run(change):
+    # A sample is one of many, and so is not under keys that are all written out.
+    is_one_of_many = any(isinstance(key, Slot) for key in alias.path)
+    if not is_one_of_many or store.frame.receiver != dataset.made or not can_run(change):
         return False
     if not may_coincide(alias.conditions, conditions_along(change)):
         return False
-    # `self.counts[label][0] += 1` is meant to last.
-    root = next(n for n in walk(change.node) if isinstance(n, cst.Name | cst.Attribute))
-    is_direct = dotted(root) == dotted(store.node) and store.frame is change.frame
-    if is_direct and not _is_transformed(change):
+    if _is_bookkeeping(store, change):
+        return False
+    stuff = stuff_of(alias)
+    # A file gives no tensors, and another dataset seldom gives a bare one.
+    is_tensor = (
+        change.name in known.IN_PLACE_ARITHMETIC and len(alias.path) == 1 and not alias.is_array
+    )
+    if Stuff.FRESH in stuff or (stuff <= {Stuff.EMPTY, Stuff.UNKNOWN} and not is_tensor):
         return False
     # What per-sample code assigns anew, such as the batch at hand, is not kept for another epoch.
     changes = (each for frame in dataset.sample_code for each in own_changes(frame))
-    return is_in_memory(store) and not any(
-        each.name == store.name and not each.in_place for each in changes
+    return not any(each.name == store.name and not each.in_place for each in changes)
+
+
+def _is_bookkeeping(store: Site, change: Site) -> bool:
+    """`self.counts[label][0] += 1` is meant to last, unlike a change to what is handed out."""
+    node, outputs = change.node, trace_back(store.frame.outputs(), Link.DATA, as_far_as_attributes)
+    is_handed_out = any(
+        each.site.is_own_attribute and each.site.name == store.name for each in outputs
     )
+    if (
+        store.frame.outputs()
+        and store.frame is change.frame
+        and outputs.complete
+        and not is_handed_out
+    ):
+        return True
+    root = next(n for n in walk(node) if isinstance(n, cst.Name | cst.Attribute))
+    if dotted(root) != dotted(store.node) or store.frame is not change.frame:
+        return False
+    if isinstance(node, cst.AugAssign):
+        return isinstance(node.value, cst.Integer) or not is_handed_out
+    return not (isinstance(node, cst.Assign) and "transform" in words(node.value))
 
 
-def _is_transformed(change: Site) -> bool:
-    return isinstance(change.node, cst.Assign) and "transform" in words(change.node.value)
+def _is_work_buffer(alias: Alias, change: Site, dataset: Dataset) -> bool:
+    """Per-sample code also empties or overwrites it, or puts back what it takes out."""
+    undo = _GROW if change.name == "pop" else _EMPTY if change.name in _GROW else ()
+    for frame in dataset.sample_code:
+        objects = [receiver(each.node) for each in frame.calls() if each.name in undo + _OVERWRITE]
+        targets: list[cst.CSTNode] = [each.target for each in frame.scope.all(cst.Del) if undo]
+        targets += (
+            each.target
+            for each in frame.scope.all(cst.AssignTarget)
+            if code(each.target).endswith(("[:]", "[...]"))
+            and frame.scope.parent_of(each) is not change.node
+        )
+        objects += (each.value for each in targets if isinstance(each, cst.Subscript))
+        others = (other for each in objects if each for other in aliases(frame.at(each)))
+        if any((each.store.name, each.path) == (alias.store.name, alias.path) for each in others):
+            return True
+    return False
+
+
+def _is_done_once(change: Site, changed: Site) -> bool:
+    """It happens only while the object is too long, lacks something, or is out of range."""
+    scope, node = change.scope, change.node
+    tests = [each.test for each in scope.guards_of(node)]
+    tests += (each.test for each in scope.loops_around(node) if isinstance(each, cst.While))
+    parts = sources(map(change.at, tests), into_calls=False, skip=_is_own_attribute)
+    reads = (each for each in parts if each.frame is change.frame)
+    return any(dotted(e.node) and e.code() == changed.code() and _is_inspected(e) for e in reads)
+
+
+def _is_inspected(read: Site) -> bool:
+    parent = read.scope.parent_of(read.node)
+    if isinstance(parent, cst.Subscript):
+        return code(subscript_key(parent) or parent) in ("0", "-1")
+    if isinstance(parent, cst.ComparisonTarget):
+        return isinstance(parent.operator, cst.In | cst.NotIn)
+    asker = read.scope.parent_of(parent) if isinstance(parent, cst.Arg) else parent
+    return asker is not None and last_name(asker) in ("len", "isinstance", *known.STATISTICS)
 
 
 def _compounds(change: Site) -> bool:
@@ -115,12 +198,12 @@ def _compounds(change: Site) -> bool:
         return False
     calls = (each for each in inputs if isinstance(each.node, cst.Call))
     return isinstance(node.value, cst.BinaryOperation) or any(
-        _COMPOUNDS.search(each.name) for each in calls
+        hints.AUGMENTS.search(each.name) for each in calls
     )
 
 
 def _is_own_attribute(node: cst.CSTNode) -> bool:
-    return dotted(node).startswith("self.")
+    return isinstance(node, cst.Attribute) and last_name(root_of(node)) == "self"
 
 
 def _has_list(node: cst.CSTNode) -> bool:
@@ -131,7 +214,7 @@ def _normalises(change: Site, target: cst.CSTNode, value: cst.CSTNode) -> bool:
     """`x -= x.mean()` and `x /= x.max()` do nothing the second time."""
     variable = next(dotted(each) for each in walk(target) if dotted(each))
     for site in sources([change.at(value)], into_calls=False, skip=_is_own_attribute):
-        is_statistic = site.name in ("mean", "max", "min", "std", "norm", "sum", "amax", "amin")
+        is_statistic = isinstance(site.node, cst.Call) and site.name in known.STATISTICS
         if is_statistic and variable in map(dotted, walk(site.node)):
             return True
     return False
@@ -148,32 +231,29 @@ def _is_array(changed: Site, alias: Alias, change: Site) -> bool:
     if alias.is_array or change.name in known.IN_PLACE_ARITHMETIC:
         return True
     if alias.is_sliced:
-        return change.name not in (*_GROW, "pop") and holds_arrays(alias.store)
+        return change.name not in (*_GROW, "pop") and holds_arrays(alias)
+    stuff = stuff_of(alias)
+    if Stuff.ARRAY in stuff or (Stuff.ROW in stuff and _adds_an_array(change)):
+        return True
     scope = changed.scope
     for read in scope.reads.get(dotted(changed.node), ()):
         parent = scope.parent_of(read)
         outer = scope.parent_of(parent) if parent else None
-        is_sliced = isinstance(parent, cst.Subscript) and len(parent.slice) > 1
+        is_sliced = isinstance(parent, cst.Subscript) and (
+            len(parent.slice) > 1 or Stuff.ROW in stuff
+        )
         is_asked = isinstance(parent, cst.Attribute) and parent.attr.value in _ARRAY_MEMBERS
         is_wrapped = isinstance(parent, cst.Arg) and outer and last_name(outer) == "from_numpy"
         if (is_sliced or is_asked or is_wrapped) and aliases(changed.at(read)):
             return True
-    return _has_rows(alias)
-
-
-def _has_rows(alias: Alias) -> bool:
-    """The stored data is a tensor, or an array that is built with several axes."""
-    for value in alias.store.values():
-        made = getattr(value, "site", None)
-        name = getattr(value, "name", "")
-        if made and alias.depth == 1 and isinstance(made.node, cst.Call):
-            shapes = (getattr(each.value, "elements", ()) for each in made.node.args[:1])
-            is_shaped = made.name in ("zeros", "ones", "full", "empty") and any(
-                len(each) > 1 for each in shapes
-            )
-            if name.startswith("torch.") or is_shaped or made.name in ("stack", "vstack"):
-                return True
     return False
+
+
+def _adds_an_array(change: Site) -> bool:
+    """As in `x += np.random.normal(0, 1, size=3)`."""
+    calls = (change.at(each) for each in walk(change.node) if isinstance(each, cst.Call))
+    positions = {"rand": 0, "randn": 0, "normal": 2, "uniform": 2}
+    return any(argument_sites(each, "size", positions.get(each.name)) for each in calls)
 
 
 def _may_keep_changes(loader: Loader) -> bool:

@@ -2,70 +2,48 @@
 
 from __future__ import annotations
 
-import re
-
 import libcst as cst
 
-from dplint.semantics.attributes import stores
-from dplint.semantics.classes import class_mentions
-from dplint.semantics.dependence import assigned, sources
-from dplint.semantics.names import definitions, is_assigned_locally
+from dplint.libraries import samples as known
+from dplint.libraries.handles import FILE
+from dplint.libraries.workers import GLOBAL_GENERATORS, PICKS
+from dplint.pipeline import hints
+from dplint.semantics.backward import Step, trace_back, usual_inputs
+from dplint.semantics.dependence import sources
+from dplint.semantics.inputs import Input
+from dplint.semantics.names import is_assigned_locally
+from dplint.semantics.rows import Link
+from dplint.semantics.stores import lasting_users
 from dplint.semantics.tree import last_name, receiver
-from dplint.semantics.values import (
-    Collection,
-    Constant,
-    Instance,
-    Key,
-    Library,
-    Site,
-    Value,
-    library_name,
-)
-
-_DRAWS = re.compile(r"rand\w*|choices?|sample|integers|uniform|multinomial|permutation")
-_PICKS = ("choice", "choices", "sample")
-_TAKES_NEXT = frozenset(
-    {"pop", "popleft", "popitem", "readline", "__next__", "next", "get_nowait", "fetchone"}
-)
-_LISTINGS = ("listdir", "scandir", "glob", "rglob", "iterdir")
-_KEEP_ITEMS = ("list", "tuple", "sorted")
-_OPENERS = ("open", "GzipFile")
-_FILE_READERS = ("load", "open", "imread", "read_image", "loadtxt", "loadmat", "read_csv")
-_SEEKS = re.compile(r"seek")
-_RANDOM_MODULES = ("random.", "numpy.random.", "torch.", "secrets.")
-_GENERATOR = re.compile(r"(?i)rng|rand|^_?rs$|^R$")
+from dplint.semantics.values import Collection, Constant, Key, Library, Site, Value, library_name
 
 
 def is_stored(site: Site) -> bool:
     """Whether the expression is part of the dataset object, or a list of files."""
-    pending = [site]
-    for current in pending:
-        root = _collection_behind(current)
-        if isinstance(root.node, cst.Call) and root.name in _LISTINGS:
-            return True
-        while isinstance(root.node, cst.Subscript | cst.Attribute):
-            if root.is_own_attribute:
-                return True
-            root = root.at(root.node.value)
-        inputs = (each for found in definitions(root) for each in assigned(found))
-        pending += (each for each in inputs if each not in pending)
-    return False
+    steps = trace_back([site], Link.ITEMS | Link.ALIAS, as_far_as_attributes)
+    return any(
+        each.site.is_own_attribute
+        or (isinstance(each.site.node, cst.Call) and each.site.name in known.LISTINGS)
+        for each in steps
+    )
 
 
-def _collection_behind(site: Site) -> Site:
-    """`a` for `list(a.keys())`."""
-    if isinstance(site.node, cst.Call):
-        owner, first = receiver(site.node), _first_argument(site)
-        if owner and site.name in ("keys", "values", "items"):
-            return _collection_behind(site.at(owner))
-        if first and site.name in _KEEP_ITEMS:
-            return _collection_behind(first)
-    return site
+def as_far_as_attributes(step: Step) -> list[Input]:
+    site, node = step.site, step.site.node
+    if isinstance(node, cst.Attribute):
+        return [] if site.is_own_attribute else [Input(site.at(node.value))]
+    if (owner := receiver(node)) and site.name in known.ITEM_FOR_ITEM:
+        return [Input(site.at(owner))]
+    return list(usual_inputs(step))
 
 
 def is_data(site: Site) -> bool:
     """Stored, and not a few options written in the code, from which samples are made up."""
-    return is_stored(site) and not all(map(_is_written_out, site.evident_values()))
+    return is_stored(site) and not is_spelled_out(site)
+
+
+def is_spelled_out(site: Site) -> bool:
+    return all(map(_is_written_out, site.evident_values()))
 
 
 def has_one_entry(site: Site) -> bool:
@@ -80,7 +58,7 @@ def takes_next(call: Site) -> bool:
     owner, first = receiver(call.node), _first_argument(call)
     if first and call.name in ("read", "load"):
         return is_open_file(call.at(owner) if owner and call.name == "read" else first)
-    if call.name not in _TAKES_NEXT and not (call.name in ("read", "get") and first is None):
+    if call.name not in known.TAKE_NEXT and not (call.name in ("read", "get") and first is None):
         return False
     is_keyed = owner and first and isinstance(first.node, cst.SimpleString)
     queue = call.at(owner) if owner else first
@@ -89,40 +67,43 @@ def takes_next(call: Site) -> bool:
 
 def is_open_file(site: Site) -> bool:
     """A file that the dataset keeps open from sample to sample, and never winds."""
-    owner = site.frame.receiver
-    if not site.is_own_attribute or not isinstance(owner, Instance) or is_assigned_locally(site):
+    if not site.is_own_attribute or is_assigned_locally(site):
         return False
-    given = (each.value for each in stores(owner, site.name) if each.value)
-    return any(each.name in _OPENERS for each in given) and not class_mentions(owner.cls, _SEEKS)
+    if not any(each.site.name in FILE.openers.words for each in trace_back([site]).ends):
+        return False
+    calls = (
+        each for frame, name in lasting_users(site) for each in frame.scope.changes.get(name, ())
+    )
+    return not any(isinstance(each, cst.Call) and last_name(each) == "seek" for each in calls)
 
 
 def reads_named_file(call: Site) -> bool:
     """A read of a file whose name is put together, and so chosen by what goes into it."""
-    path = _first_argument(call) if call.name in _FILE_READERS else None
+    path = _first_argument(call) if call.name in known.FILE_LOADERS else None
     parts = sources([path], into_calls=False) if path else ()
     return any(isinstance(p.node, cst.FormattedString) or p.name == "format" for p in parts)
 
 
 def is_draw(call: Site) -> bool:
-    if not _DRAWS.fullmatch(call.name):
+    if call.name not in known.POSITION_DRAWS:
         return False
     function, owner = call.at(cst.ensure_type(call.node, cst.Call).func), receiver(call.node)
     values = function.values() if is_stored(function) else function.evident_values()
     names = [library_name(value) for value in values]
-    if any(name.startswith(_RANDOM_MODULES) for name in names):
+    if any(name.partition(".")[0] in (*GLOBAL_GENERATORS, "secrets") for name in names):
         return not any("distributions" in name for name in names)
-    return bool(owner and _GENERATOR.search(last_name(owner))) or _is_table_draw(call)
+    return bool(owner and hints.GENERATOR.search(last_name(owner))) or _is_table_draw(call)
 
 
 def draws_data(draw: Site) -> bool:
     """Whether the draw itself picks stored data, as `random.choice(self.paths)` does."""
     first = _first_argument(draw)
-    return draw.name in _PICKS and (_is_table_draw(draw) or bool(first and is_data(first)))
+    return draw.name in PICKS and (_is_table_draw(draw) or bool(first and is_data(first)))
 
 
 def draws_option(draw: Site) -> bool:
     """Whether it picks among values that the code or a library spells out."""
-    first = _first_argument(draw) if draw.name in _PICKS else None
+    first = _first_argument(draw) if draw.name in PICKS else None
     return first is not None and all(
         _is_written_out(value) or isinstance(value, Library) for value in first.evident_values()
     )

@@ -2,30 +2,27 @@
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 import libcst as cst
 
+from dplint import libraries
 from dplint.checks.samples.subsets import Part, loads_a_part, splits_in
+from dplint.pipeline import hints
 from dplint.pipeline.data.storage import binding_of
 from dplint.pipeline.data.touches import members_through
-from dplint.semantics.arguments import argument_sites
+from dplint.semantics.arguments import argument_sites, given_to
+from dplint.semantics.attributes import stores
 from dplint.semantics.bindings import Binding
 from dplint.semantics.conditions import can_run, conditions_at
 from dplint.semantics.dependence import varies_with
-from dplint.semantics.tree import dotted, last_name, words
-from dplint.semantics.values import Instance, Opaque, Site, may_coincide
+from dplint.semantics.tree import dotted, last_name
+from dplint.semantics.values import Constant, Instance, Opaque, Site, library_name, may_coincide
 
 if TYPE_CHECKING:
     from dplint.semantics.analysis import Analysis
-
-
-_SETTING = re.compile(
-    r"(?i)transf|aug|tfms?$|^tf$|preprocess|^(set_)?(is_?)?(train|training|eval|mode|phase)(_mode)?$"
-)
 
 
 class Setting(NamedTuple):
@@ -63,7 +60,7 @@ def shared_settings(analysis: Analysis) -> Iterator[SharedSetting]:
 
 
 def _setting(target: Site, subset: Site) -> Setting | None:
-    if not _SETTING.search(target.name) or not can_run(target):
+    if not hints.SPLIT_SETTING.search(target.name) or not can_run(target):
         return None
     binding, parent = binding_of(target), target.scope.parent_of(target.node)
     if binding and binding.value:
@@ -149,20 +146,18 @@ def _varies(setting: Setting) -> bool:
 
 
 def _is_given(whole: Site, name: str) -> bool:
-    made = (v.site for v in whole.values() if isinstance(v, Instance | Opaque) and v.site)
-    calls = (each for each in made if isinstance(each.node, cst.Call))
-    given = (s for call in calls for s in (*argument_sites(call, name), *_named_arguments(call)))
-    return any(words(site.node) != "None" for site in given)
-
-
-def _named_arguments(call: Site) -> Iterator[Site]:
-    """The transforms that are passed by position."""
-    given = (each.value for each in getattr(call.node, "args", ()) if not each.keyword)
-    return (
-        call.at(each)
-        for each in given
-        if re.search(r"(?i)transform|tfms?|(^|_)tf(_|$)", last_name(each))
-    )
+    """Whether the dataset was built with a value for the setting, by keyword or by position."""
+    for made in whole.values():
+        if not isinstance(made, Instance | Opaque) or not made.site:
+            continue
+        if any(each.code() != "None" for each in argument_sites(made.site, name)):
+            return True
+        given = [each for site in given_to(made.site) for each in site.values()]
+        kept = (e.value for e in stores(made, name)) if isinstance(made, Instance) else ()
+        stored = {each for site in kept if site for each in site.values()} - {Constant(None)}
+        if any(e in stored or libraries.TRANSFORM_WRAPPERS.made(library_name(e)) for e in given):
+            return True
+    return False
 
 
 def _is_switched(

@@ -51,9 +51,7 @@ def splits_in(analysis: Analysis) -> Iterator[tuple[list[Part], Site]]:
     makers = ("random_split", "Subset", "SubsetRandomSampler")
     aliases = {alias for name in makers for alias in analysis.module.names_for(name)}
     for frame in analysis.frames_matching(word_pattern(*sorted(aliases))):
-        for call in (
-            each for each in frame.calls() if each.name in aliases or "Loader" in each.name
-        ):
+        for call in (e for e in frame.calls() if e.name in aliases or argument_sites(e, "sampler")):
             names = called_names(call)
             for whole in argument_sites(call, "dataset", 0)[:1]:
                 if libraries.DATASET_SPLITTERS.has_any(names):

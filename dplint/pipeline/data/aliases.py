@@ -2,33 +2,39 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator
+import enum
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import libcst as cst
 
 from dplint import libraries
 from dplint.libraries import samples as known
-from dplint.pipeline.data.storage import lasting_stores
-from dplint.semantics.arguments import argument_sites, argument_values
-from dplint.semantics.bindings import EACH, Kind
-from dplint.semantics.calls import called_names, evident_callees, function_values, is_plainly_named
-from dplint.semantics.conditions import can_run, conditions_at
+from dplint.pipeline import hints
+from dplint.semantics.arguments import argument_sites, argument_values, given_to
+from dplint.semantics.backward import Step, trace_back, usual_inputs
+from dplint.semantics.calls import called_names, function_values, is_plainly_named
+from dplint.semantics.classes import method
 from dplint.semantics.containers import lookup
-from dplint.semantics.dependence import assigned, sources
+from dplint.semantics.inputs import Input
 from dplint.semantics.memo import memoized, nothing
-from dplint.semantics.names import Definition, definitions, is_assigned_locally
-from dplint.semantics.tree import last_name, receiver, subscript_key, words
-from dplint.semantics.values import ALWAYS, Collection, Conditions, Frame, Instance, Opaque, Site
-
-_FLOAT32 = re.compile(r"\b(float32|float|FloatTensor|Tensor|rand|randn)\b")
-_MANY_KEYS = re.compile(r"(?i)(ids|idxs|inds|indices|indexes|mask|choice|perm|keep|order)$")
-_MOST_EXPRESSIONS = 80
+from dplint.semantics.names import is_assigned_locally
+from dplint.semantics.rows import Link, Path, Slot
+from dplint.semantics.stores import owners_of
+from dplint.semantics.tree import COMPREHENSIONS, receiver, subscript_key, walk
+from dplint.semantics.values import (
+    Conditions,
+    Frame,
+    Instance,
+    Opaque,
+    Site,
+    library_name,
+    names_a_class,
+)
 
 
 class Alias(NamedTuple):
-    """The attribute `store`, indexed `depth` times. `taken` is where that first happened.
+    """What lies under the keys of `path` in the attribute `store`. `taken` first indexes that.
 
     `is_array` tells that it was treated as one on the way, and `is_sliced`, that it went through
     a plain slice, which copies a list.
@@ -36,54 +42,98 @@ class Alias(NamedTuple):
 
     store: Site
     taken: Site
-    depth: int = 0
-    is_array: bool = False
-    is_sliced: bool = False
-    conditions: Conditions = ALWAYS
+    path: Path
+    is_array: bool
+    is_sliced: bool
+    conditions: Conditions
+
+
+class Stuff(enum.Enum):
+    """What a part of the stored data is."""
+
+    ARRAY = "an array or a tensor"
+    ROW = "an entry of a NumPy array, which may be a number"
+    OBJECT = "some object in memory"
+    EMPTY = "a container that starts empty"
+    FRESH = "made anew whenever it is looked up"
+    UNKNOWN = "part of something out of sight"
 
 
 @memoized(nothing)
 def aliases(site: Site) -> list[Alias]:
-    node = site.node
-    if isinstance(node, cst.Attribute):
-        if site.scope.is_self(node.value):
-            return [] if is_assigned_locally(site) else [Alias(site, site)]
-        owners = aliases(site.at(node.value))
-        if node.attr.value in ("T", "data"):
-            return _as_array(site.at(node.value))
-        if is_assigned_locally(site):
+    steps = trace_back([site], Link.ALIAS, _shared_with)
+    return [
+        alias
+        for step in steps
+        if _is_store(step.site) and not str(step.path[0] if step.path else "").startswith(".")
+        if _is_never_converted(step, alias := _alias(step))
+    ]
+
+
+def _is_store(site: Site) -> bool:
+    is_kept = site.is_own_attribute and not is_assigned_locally(site)
+    return is_kept and not any(method(each, site.name) for each in owners_of(site))
+
+
+def _alias(step: Step) -> Alias:
+    route = [each.site for each in step.route()]
+    taken = next((each for each in route if isinstance(each.node, cst.Subscript)), step.site)
+    views, slices = Link.VIEW in step.links, Link.SLICE in step.links
+    path = (*step.path, *[Slot.ANY] * slices)
+    return Alias(step.site, taken, path, views, slices, step.conditions)
+
+
+def _shared_with(step: Step) -> Iterable[Input]:
+    """The inputs that per-sample code reaches without a copy, up to the dataset's attributes."""
+    site, node = step.site, step.site.node
+    if isinstance(node, cst.Attribute) and not site.is_own_attribute:
+        is_view = node.attr.value in site.analysis.library.rows.attributes
+        if not is_view and not is_assigned_locally(site):
+            return [Input(site.at(node.value), taken=(f".{site.name}",))]
+    elif isinstance(node, cst.Subscript):
+        keys = (each.slice.value for each in node.slice if isinstance(each.slice, cst.Index))
+        if any(_selects_many(site.at(each)) for each in keys):
             return []
-        fields = (each for each in owners if each.depth and not each.is_array)
-        return [each._replace(depth=each.depth + 1, is_sliced=False) for each in fields]
-    if isinstance(node, cst.Name):
-        found = (each for each in definitions(site) if each.frame.scope.is_function)
-        return [alias for each in found for alias in _defined(each)]
-    if isinstance(node, cst.Subscript):
-        return list(_entry(site, node))
-    if isinstance(node, cst.IfExp):
-        return [a for each in (node.body, node.orelse) for a in aliases(site.at(each))]
-    return _result(site, node) if isinstance(node, cst.Call) else []
-
-
-def _as_array(site: Site) -> list[Alias]:
-    return [each._replace(is_array=True) for each in aliases(site)]
-
-
-def _defined(definition: Definition) -> list[Alias]:
-    binding = definition.binding
-    if binding.kind is Kind.PARAMETER and not _gets_the_arguments(definition.frame):
+    elif owner := receiver(node):
+        if site.name == "float" or (site.name == "copy" and _is_under_a_name(step.path)):
+            return [Input(site.at(owner), Link.VIEW if site.name == "float" else Link.SAME)]
+        if site.name in known.TAKE_NEXT:
+            return []
+    if _is_store(site):
         return []
-    if binding.kind is Kind.AUGMENTED:
-        return aliases(definition.target)
-    value, steps = definition.value, len(binding.path)
-    if value and steps and (whole := aliases(value)):
-        found = [each._replace(depth=each.depth + steps, taken=value) for each in whole]
-    elif value and binding.path[:1] == (EACH,):
-        found = []
-    else:
-        parts = (each for each in assigned(definition) if not steps or each != value)
-        found = [alias for each in parts for alias in aliases(each)]
-    return [each._replace(conditions=each.conditions | definition.conditions) for each in found]
+    found = [each for each in usual_inputs(step) if _is_per_sample(each)]
+    return _latest(found, step) if step.path else found
+
+
+def _is_under_a_name(path: Path) -> bool:
+    """So the container is a mapping, whose `copy` is shallow."""
+    return bool(path) and isinstance(path[0], str) and not path[0].startswith(".")
+
+
+def _is_per_sample(source: Input) -> bool:
+    store = source.store
+    if store and isinstance(store.node, cst.Param):
+        return _gets_the_arguments(store.frame)
+    return source.site.scope.is_function
+
+
+def _latest(found: list[Input], read: Step) -> list[Input]:
+    """After `sample["x"] = ...` the entry is the new one, and before it, not yet."""
+    scope, node = read.site.scope, read.site.node
+    earlier, others = [], []
+    for each in found:
+        store = each.store
+        is_entry = store and store.frame is read.site.frame and each.put and not each.link
+        if not (store and is_entry and isinstance(store.node, cst.Subscript | cst.Attribute)):
+            others.append(each)
+        elif (
+            len(each.put) <= len(read.path)
+            and read.back(each)
+            and scope.order[store.node] < scope.order[node]
+            and scope.step_of(store.node) is not scope.step_of(node)
+        ):
+            earlier.append(each)
+    return earlier[-1:] or others
 
 
 def _gets_the_arguments(frame: Frame) -> bool:
@@ -101,121 +151,124 @@ def _gets_the_arguments(frame: Frame) -> bool:
     return True
 
 
-def _entry(site: Site, node: cst.Subscript) -> Iterator[Alias]:
-    parts = [each.slice for each in node.slice]
-    keys = [site.at(each.value) for each in parts if isinstance(each, cst.Index)]
-    if any(map(_selects_many, keys)):
-        return
-    if _was_replaced(site, node) and not site.scope.is_self(getattr(node.value, "value", node)):
-        return
-    if len(parts) == 1 and keys and isinstance(keys[0].node, cst.SimpleString):
-        # A new dict that holds the stored sample.
-        for entry, _ in lookup(site.at(node.value).evident_values(), keys[0].node.raw_value):
-            if isinstance(entry, Site) and isinstance(
-                entry.scope.parent_of(entry.node), cst.DictElement
-            ):
-                yield from aliases(entry)
-    for each in aliases(site.at(node.value)):
-        yield each._replace(
-            taken=each.taken if each.depth else site,
-            depth=each.depth + 1,
-            is_array=len(parts) > 1,
-            is_sliced=not keys,
-        )
-
-
-def _was_replaced(site: Site, node: cst.Subscript) -> bool:
-    """`sample["x"]` after `sample["x"] = ...`, which is what is reported if anything is."""
-    scope, step = site.scope, site.scope.step_of(node)
-    targets = (b.target for b in scope.bindings.get("[]", ()) if b.kind is Kind.ASSIGNMENT)
-    earlier = (t for t in targets if scope.order[t] < scope.order[node])
-    return any(site.at(t).code() == site.code() and scope.step_of(t) is not step for t in earlier)
-
-
-def _selects_many(key: Site, depth: int = 3) -> bool:
+def _selects_many(key: Site) -> bool:
     """Indexing by a list, an array or a mask copies."""
-    node = key.node
-    if isinstance(node, cst.List | cst.ListComp | cst.Comparison | cst.UnaryOperation):
-        return not isinstance(getattr(node, "expression", None), cst.Integer)
-    if isinstance(node, cst.BaseString):
-        return False
-    if isinstance(node, cst.Call):
-        return last_name(node) not in ("int", "str", "item", "randint", "randrange", "format")
-    if isinstance(node, cst.Subscript):
-        return subscript_key(node) is None
-    given = (each for found in definitions(key) for each in assigned(found)) if depth else ()
-    return bool(_MANY_KEYS.search(key.name)) or any(_selects_many(e, depth - 1) for e in given)
+    trace = trace_back([key], Link.UPDATE | Link.ELEMENTWISE)
+    for end in (each.site for each in trace.ends if not each.path):
+        node = end.node
+        if isinstance(node, (cst.List, cst.Comparison, cst.Subscript, *COMPREHENSIONS)):
+            return True
+        if isinstance(node, cst.Call) and end.name not in known.SCALARS:
+            return True
+        if end.name == "randint" and (len(given_to(end)) > 2 or argument_sites(end, "size")):
+            return True
+    # What the loader asks for is one index, whatever it is called.
+    named = (each.site for each in trace if not each.path)
+    attributes = (each for each in named if isinstance(each.node, cst.Attribute))
+    return any(hints.MANY_KEYS.search(each.name) for each in attributes)
 
 
-def _result(call: Site, node: cst.Call) -> list[Alias]:
-    name, owner = last_name(node), receiver(node)
-    if name in known.ALIASING_FUNCTIONS.words and node.args and is_plainly_named(call):
-        converts = name in ("asarray", "as_tensor") and len(node.args) > 1
-        if known.ALIASING_FUNCTIONS.has_any(called_names(call)) and not converts:
-            found = _as_array(call.at(node.args[0].value))
-            may_be_list = name in ("asarray", "as_tensor")
-            return [each for each in found if not may_be_list or holds_arrays(each.store)]
-    if owner and name in known.ALIASING_METHODS:
-        return _as_array(call.at(owner))
-    if owner and name == "float":
-        return [each for each in _as_array(call.at(owner)) if _is_float32(each.store)]
-    frames = evident_callees(call)
-    returned = (each for f in frames for each in f.returned())
-    return [
-        alias._replace(conditions=alias.conditions | conditions_at(each))
-        for each in returned
-        if can_run(each)
-        for alias in aliases(each)
-    ]
-
-
-def _contents(store: Site) -> list[Site]:
-    found = (
-        assigned(each.definition) if each.definition else filter(None, [each.value])
-        for each in lasting_stores(store)
-    )
-    return [site for sites in found for site in sites]
+def _is_never_converted(step: Step, alias: Alias) -> bool:
+    """`asarray` copies a list, and it and `float` copy what has another dtype."""
+    for call in (each.site for each in step.route() if isinstance(each.site.node, cst.Call)):
+        if call.name == "float" and not _is_float32(alias.store):
+            return False
+        is_array = call.name not in ("asarray", "as_tensor") or holds_arrays(alias)
+        if not is_array or (call.name in ("asarray", "as_tensor") and len(given_to(call)) > 1):
+            return False
+    return True
 
 
 def _is_float32(store: Site) -> bool:
-    text = " ".join(words(each.node) for each in _contents(store))
-    return bool(_FLOAT32.search(text)) and "int" not in text
+    made = trace_back([Step(store, (Slot.ANY,))], Link.CONTENTS)
+    calls = (each.site for each in made if isinstance(each.site.node, cst.Call))
+    words = {call.at(part).name for call in calls for part in walk(call.node)}
+    return bool(words & known.MAKE_FLOAT32) and not any("int" in each for each in words)
 
 
-def holds_arrays(store: Site) -> bool:
-    calls = (s for s in sources(_contents(store)) if isinstance(s.node, cst.Call))
-    names = (name for call in calls if is_plainly_named(call) for name in called_names(call))
-    return any(name.startswith(("numpy.", "torch.")) and name in known.IN_MEMORY for name in names)
+def holds_arrays(alias: Alias) -> bool:
+    return not stuff_of(alias).isdisjoint({Stuff.ARRAY, Stuff.ROW})
 
 
-def is_in_memory(store: Site) -> bool:
-    """A list, a dict or an array, unlike a file or another dataset, which give fresh objects."""
-    if any(isinstance(value, Instance) for value in store.values()):
-        return False
-    pending = _contents(store)
-    for site in pending:
-        node = site.node
-        if len(pending) > _MOST_EXPRESSIONS:
-            break
-        is_named = isinstance(node, cst.Call) and is_plainly_named(site)
-        if is_named and known.IN_MEMORY.has_any(called_names(site)):
-            is_lazy = site.name == "memmap" or ".npz" in site.code()
-            return not is_lazy and not argument_sites(site, "mmap_mode")
-        if any(isinstance(value, Collection) for value in site.values()):
-            return True
-        pending += (each for each in _whole_of(site) if each not in pending)
-    return False
+def stuff_of(alias: Alias) -> set[Stuff]:
+    """What the aliased object can be, by what the dataset puts in that place."""
+    path = alias.path[:-1] if alias.is_sliced else alias.path
+    along = Link.CONTENTS | Link.ELEMENTWISE
+    trace = trace_back([Step(alias.store, path)], along, _towards_makers)
+    found = {stuff for end in trace.ends if (stuff := _stuff(end))}
+    return found if trace.complete else {*found, Stuff.UNKNOWN}
 
 
-def _whole_of(site: Site) -> list[Site]:
-    node = site.node
-    if isinstance(node, cst.Subscript):
-        return [site.at(node.value)]
-    if isinstance(node, cst.BinaryOperation):
-        return [site.at(node.left)]
-    if isinstance(node, cst.Call):
-        returned = [each for f in evident_callees(site) for each in f.returned()]
-        return returned or [site.at(each) for each in filter(None, [receiver(node)])]
-    if isinstance(node, cst.Attribute):
-        return _contents(site)
-    return [each for found in definitions(site) for each in assigned(found)]
+def _towards_makers(step: Step) -> Iterable[Input]:
+    site = step.site
+    if isinstance(site.node, cst.Call):
+        is_converted = site.name in ("tolist", "numpy", "astype", *known.SCALARS - {"float"})
+        if is_converted or known.IN_MEMORY.has_any(_library_names(site)):
+            return []
+    # What per-sample code adds later is the change that is in question.
+    return (each for each in usual_inputs(step) if not (each.link and each.put))
+
+
+def _library_names(site: Site) -> list[str]:
+    """Of the function that is called, or of the class that a parameter is annotated with."""
+    if isinstance(site.node, cst.Param):
+        return [library_name(each).removesuffix("()") for each in site.values()]
+    return called_names(site) if isinstance(site.node, cst.Call) and is_plainly_named(site) else []
+
+
+def _stuff(end: Step) -> Stuff | None:
+    site, node, names = end.site, end.site.node, _library_names(end.site)
+    is_mapped = isinstance(node, cst.Call) and argument_sites(site, "mmap_mode")
+    if known.ON_DISK.has_any(names) or is_mapped or (names and ".npz" in site.code()):
+        return _row(end) if any(map(_reads_whole, end.route())) else Stuff.FRESH
+    if isinstance(node, cst.BaseNumber) or site.name == "None":
+        return None
+    if isinstance(node, cst.List | cst.Dict | cst.Tuple) or known.PLAIN_CONTAINERS.has_any(names):
+        is_empty = not getattr(node, "elements", ())
+        return None if end.path else Stuff.EMPTY if is_empty else Stuff.OBJECT
+    if isinstance(node, cst.Call) and site.name in ("numpy", "astype"):
+        return _row(end)
+    for name in (each for each in names if each in known.IN_MEMORY):
+        # A file may hold a dict or lists, whose entries are numbers.
+        is_nested = site.name == "load" and sum(not isinstance(k, str) for k in end.path) > 1
+        if name.startswith("torch.") and not is_nested:
+            return Stuff.ARRAY
+        return _row(end) if name.startswith("numpy.") else Stuff.OBJECT
+    if any(map(_gives_a_tensor, names)) or (site.is_own_attribute and site.name == known.TENSORS):
+        return Stuff.ARRAY
+    if end.path and isinstance(node, cst.Call) and _makes_indexed_object(site):
+        return Stuff.FRESH
+    if end.path and isinstance(end.path[0], Slot) and site.name != "tolist":
+        return Stuff.UNKNOWN  # It may be a file as well as a list.
+    is_in_container = any(len(e.path) < len(e.later.path) for e in end.route() if e.later)
+    return Stuff.OBJECT if is_in_container or site.name == "tolist" else Stuff.UNKNOWN
+
+
+def _gives_a_tensor(name: str) -> bool:
+    return name.rpartition(".")[0] in known.TENSOR_FUNCTIONS and not names_a_class(name)
+
+
+def _makes_indexed_object(call: Site) -> bool:
+    made = call.evident_values()
+    return any(isinstance(each, Instance) and method(each, "__getitem__") for each in made)
+
+
+def _reads_whole(step: Step) -> bool:
+    """`file["x"][:]`, in the constructor."""
+    node = step.site.node
+    return isinstance(node, cst.Subscript) and subscript_key(node) is None
+
+
+def _row(end: Step) -> Stuff:
+    """An entry of a NumPy array is an array if the whole has more axes than were indexed."""
+    calls = (each.site for each in end.route() if isinstance(each.site.node, cst.Call))
+    axes = max((_axes(each) for each in calls), default=1)
+    return Stuff.ARRAY if max(axes, 1) > len(end.path) else Stuff.ROW
+
+
+def _axes(call: Site) -> int:
+    given = given_to(call)
+    shapes = [len(each.node.elements) for each in given if isinstance(each.node, cst.Tuple)]
+    if call.name in ("rand", "randn") or (call.name == "reshape" and not shapes):
+        return len(given)
+    return max([*shapes, 2 if call.name in ("stack", "vstack") else 1])

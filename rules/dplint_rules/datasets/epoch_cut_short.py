@@ -51,7 +51,8 @@ RULE = Rule(
     """,
     fine="""
         A default, a handler, an endless iterator, `next(iter(mapping))` for a first entry, an index
-        past the end, and generators, which turn it into a `RuntimeError`.
+        past the end, a search among options that the code spells out, and generators, which turn it
+        into a `RuntimeError`.
     """,
     bad="""
         from torch.utils.data import Dataset

@@ -31,10 +31,17 @@ def check(facts: Facts) -> Iterator[Report]:
                 ", and leave the order to the sampler; a true stream is an `IterableDataset` that "
                 "gives each worker its share"
             )
+        message = f"`{dataset.name}` {_LOSSES[source].format(index=index)}"
+        if ignored.is_part:
+            message = (
+                f"`{dataset.name}` picks this part of the sample without `{index}`, so it does not "
+                "go with the parts that use it"
+            )
+        is_proved = source != "RANDOM" and not ignored.is_part
         yield Report(
             ignored.pick if facts.is_here(ignored.pick) else ignored.returned,
-            Severity.of(proved=source != "RANDOM"),
-            f"`{dataset.name}` {_LOSSES[source].format(index=index)}",
+            Severity.ADVICE if ignored.is_meant else Severity.of(proved=is_proved),
+            message,
             remedy,
             [
                 (ignored.pick, "the sample is picked here"),
@@ -42,6 +49,7 @@ def check(facts: Facts) -> Iterator[Report]:
                 (ignored.parameter, "the index that the loader asks for"),
             ],
             partial(facts.rewrites.use_index, ignored, dataset),
+            cause=(ignored.parameter.node, source),
         )
 
 
@@ -77,8 +85,12 @@ RULE = Rule(
     reported="""
         Any returning path of `__getitem__`, or of PyG's `get`, that gives stored data chosen by a
         cursor, `pop`, `next` or a fixed key. That includes a single branch, a helper, and an
-        index that is overwritten. These are errors. A random pick is a warning, since some
-        datasets do it on purpose.
+        index that is overwritten. These are errors. It is a warning if only one element of the
+        returned tuple or dict ignores the index.
+
+        A random pick is a warning if it simply stands in for the index. It is advice where it looks
+        meant: the length is not that of the data that is drawn from, an option switches the draw
+        on, or it is made in a loop or for several items.
     """,
     fine="""
         Synthetic data, abstract methods, a retry with another sample after a failure, and a

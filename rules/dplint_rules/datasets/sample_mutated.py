@@ -24,11 +24,12 @@ def check(facts: Facts) -> Iterator[Report]:
                 (mutation.alias.taken, "this is the stored sample, not a copy"),
             ],
             partial(facts.rewrites.spare_sample, mutation),
+            cause=mutation.alias.taken.node,
         )
     for dataset, reused in facts.reused_buffers():
         yield Report(
             reused.returned,
-            Severity.of(proved=reused.certain),
+            Severity.ADVICE if reused.may_be_batch else Severity.of(proved=reused.certain),
             f"`{dataset.name}` hands out one buffer for every sample, so a batch holds its last "
             "sample over and over",
             "Make a new object for each sample",
@@ -71,11 +72,14 @@ RULE = Rule(
         sample is followed through helpers, transforms, views, `from_numpy` and a `.float()` that
         has nothing to convert. One buffer that is refilled and handed out for every sample is
         reported too. It is an error if the change always happens and the loader has no workers or
-        persistent ones, and otherwise a warning.
+        persistent ones, and otherwise a warning. Several changes to one sample give one finding.
     """,
     fine="""
         Copies, indexing by a list or a mask, numbers, data that is read from a file or another
-        dataset, changes that do nothing the second time, and workers that end with the epoch.
+        dataset, changes that do nothing the second time, and workers that end with the epoch. So is
+        a work buffer, which starts empty or which per-sample code also empties or overwrites, and a
+        list that is rotated. A stream that yields a list and then clears it gets advice, unless a
+        loader is seen to batch those lists.
     """,
     fix="""
         It turns `x /= 255` into `x = x / 255` and `x.mul_(2)` into `x = x.mul(2)`. That is safe if

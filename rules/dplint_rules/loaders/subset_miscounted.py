@@ -47,8 +47,9 @@ RULE = Rule(
     """,
     fine="""
         A `Subset` or a part from `random_split` as the dataset. A sampler over all indices. A
-        `DistributedSampler`, whose sums are usually added up over the ranks. The share that the
-        subset has of the whole.
+        `DistributedSampler`, whose sums are usually added up over the ranks. A count of the
+        samples, which gives the subset's share of the whole. A total over all folds, or over
+        several subsets.
     """,
     fix="""
         It divides by `len(loader.sampler)`, which for a loader with no sampler is the size of the

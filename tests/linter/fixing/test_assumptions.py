@@ -313,7 +313,7 @@ NEIGHBOURS = [
     ("DPL501", "#after", "import torch.nn.modules.batchnorm", "too small for batch norm"),
     ("DPL502", "(torch.rand(1))\n", "(torch.rand(1))\n        self.net.done = True\n", "not wait"),
     ("DPL506", "#step", "torch.optim.lr_scheduler.StepLR(o, len(loader)).step()", "of steps"),
-    ("DPL604", "x.sum().item()", "len(x)", "make up for the wrong count"),
+    ("DPL604", "x.sum().item()", "x.sum().item(); hits += len(x)", "make up for the wrong count"),
     ("DPL604", "#after", "assert result > 2 * other()", "make up for the wrong count"),
     ("DPL604", "#after", "assert result > 0.1", "make up for the wrong count"),
     ("DPL604", "x.sum().item()", "x.sum().item() * 9", "make up for the wrong count"),

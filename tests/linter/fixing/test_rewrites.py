@@ -171,6 +171,7 @@ SAFE = {
    +trainer.fit(module, NoPrefetchFetcher(DataLoader(Games(net))))
     """,
 }
+ADVICE = {"a random pick that is tried again": "DPL201"}
 UNSAFE = {
     "no loader is in sight": """
     class Data(Dataset):
@@ -414,9 +415,10 @@ def test_safe(workspace, name):
 @pytest.mark.parametrize("name", UNSAFE)
 def test_unsafe(workspace, name):
     before = written(workspace, UNSAFE[name])
-    assert "--unsafe-fixes accepts" in workspace.run("fix", "--output-format", "concise").stdout
+    fix = ("fix", "--select", ADVICE[name]) if name in ADVICE else ("fix",)
+    assert "--unsafe-fixes accepts" in workspace.run(*fix, "--output-format", "concise").stdout
     assert on_disk(workspace) == before
-    result = workspace.run("fix", "--unsafe-fixes")
+    result = workspace.run(*fix, "--unsafe-fixes")
     assert on_disk(workspace) == versions(UNSAFE[name], "+"), result.output
     assert "This assumes that" in result.stdout
 

@@ -48,7 +48,7 @@ CASES = {
     """,
     "across functions and files": """
         from balance import make_sampler
-        DataLoader(data, sampler=make_sampler(labels))
+        DataLoader(data, sampler=make_sampler(data.targets))
         # file: balance.py
         def count(labels):
             return np.bincount(labels), len(labels)
@@ -60,6 +60,14 @@ CASES = {
         def make_sampler(labels):
             return WeightedRandomSampler(1 / np.bincount(labels), len(labels))  # warning
     """,
+    "tallied under any name": weighted(
+        "a = load(); weights = 1 / np.array([(a == c).sum() for c in np.unique(a)])", "# warning"
+    ),
+    "a local name for the labels": per_class("a = data.targets; weights = 1 / np.bincount(a)"),
+    "appended, then spread over the samples": weighted(
+        "weights = []\n        for c in set(y): weights.append(share(c))"
+        "\n        weights = np.array(weights)[y]"
+    ),
     "grouped by label": per_class("weights = 1 / table.groupby('label').size()"),
     "grouped by patient": """
         weights = table.groupby("patient")["scan"].count()

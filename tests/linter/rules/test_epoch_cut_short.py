@@ -1,4 +1,10 @@
 CASES = {
+    "a search among options that are spelled out": """
+        BANDS = ("g", "r", "i")
+        class Data(Dataset):
+            def __getitem__(self, at):
+                return next(each for each in BANDS if self.rows[at][each])
+    """,
     "raised": """
         class Data(Dataset):
             def load(self, i):

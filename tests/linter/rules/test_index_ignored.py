@@ -1,3 +1,4 @@
+BY_NAME = {"named as a dataset, with no base and no loader"}
 CASES = {
     "named as a dataset, with no base and no loader": """
         class LineDataset:
@@ -89,7 +90,7 @@ CASES = {
             def __getitem__(self, index):
                 if self.training:
                     index = np.random.randint(len(self.items))
-                return self.items[index]  # warning
+                return self.items[index]  # advice
     """,
     "file named by a cursor": """
         class Data(Dataset):
@@ -105,6 +106,87 @@ CASES = {
             def __getitem__(self, _):
                 start = self.rng.integers(100)
                 return self.text[start : start + 8]  # warning
+    """,
+    "a draw that stands in for the index, and draws that are meant": """
+        class Slip(Dataset):
+            def __len__(self):
+                return len(self.labels)
+            def __getitem__(self, at):
+                at = random.randint(0, len(self.labels) - 1)
+                return self.photos[at], self.labels[at]  # warning
+        class Counted(Dataset):
+            def __init__(self, photos):
+                self.photos = photos
+                self.count = len(self.photos)
+            def __len__(self):
+                return self.count
+            def __getitem__(self, at):
+                return load(random.choice(self.photos))  # warning
+        class Epoch(Dataset):
+            def __len__(self):
+                return self.per_epoch or len(self.photos)
+            def __getitem__(self, at):
+                return random.choice(self.photos)  # advice
+        class Windows(Dataset):
+            def __len__(self):
+                return len(self.text) // 8
+            def __getitem__(self, at):
+                start = random.randrange(len(self.text) - 8)
+                return self.text[start : start + 8]  # advice
+        class Bag(Dataset):
+            def __len__(self):
+                return len(self.photos)
+            def __getitem__(self, at):
+                return random.sample(self.photos, 4)  # advice
+        class Rooms(Dataset):
+            def __len__(self):
+                return 1000
+            def plan(self):
+                return self.plans[random.choice(list(self.plans))]  # advice
+            def __getitem__(self, at):
+                return torch.randn(2) + self.plan()["origin"]
+    """,
+    "one finding for a class and its heirs": """
+        class Base(Dataset):
+            def __getitem__(self, index):
+                if self.pairs:
+                    return self.first.pop()  # error
+                return self.second.pop()
+        class Heir(Base):
+            pass
+    """,
+    "the index in only one element": """
+        class Image(Dataset):
+            def __getitem__(self, index):
+                self.at += 1
+                return self.transform(self.images[self.at]), self.labels[index]  # warning
+        class Label(Dataset):
+            def __len__(self):
+                return len(self.images)
+            def __getitem__(self, index):
+                label = self.labels[self.at]  # warning
+                self.at = (self.at + 1) % len(self.images)
+                return {"image": self.images[index], "label": label}
+        class Filled(Dataset):
+            def __getitem__(self, index):
+                sample = {}
+                sample["text"] = self.file.readline()  # warning
+                sample["name"] = self.names[index]
+                return sample
+        class Drawn(Dataset):
+            def __len__(self):
+                return len(self.images)
+            def __getitem__(self, index):
+                return random.choice(self.images), self.labels[index]  # warning
+        class Unlabelled(Dataset):
+            def __len__(self):
+                return len(self.images)
+            def __getitem__(self, index):
+                self.at = (self.at + 1) % len(self.pool)
+                return self.images[index], self.pool[self.at], next(self.more)
+        class Negative(Dataset):
+            def __getitem__(self, index):
+                return random.choice(self.images), self.images[index]
     """,
     "fixed entry": """
         class Data(Dataset):
@@ -263,7 +345,7 @@ CASES = {
         class Data(Dataset):
             def __getitem__(self, index):
                 for _ in range(3):
-                    with open(random.choice(self.paths)) as file:  # warning
+                    with open(random.choice(self.paths)) as file:  # advice
                         text = file.read()
                 return text
     """,
@@ -283,7 +365,7 @@ CASES = {
             def __getitem__(self, index):
                 names = os.listdir(self.folder)
                 if self.shuffle:
-                    name = random.sample(names, 1)[0]  # warning
+                    name = random.sample(names, 1)[0]  # advice
                 else:
                     name = names[index]
                 return np.load(name)
@@ -330,11 +412,11 @@ CASES = {
     "helpers rename the index": """
         class Pairs(Dataset):
             def __getitem__(self, item):
-                first, second = self.pair(item)
-                return encode(first), encode(second)
+                first, second, label = self.pair(item)
+                return encode(first), encode(second), label
             def pair(self, index):
                 first, second = self.line(index)
-                return first, second
+                return first, second, 1
             def line(self, row):
                 if self.in_memory:
                     return self.lines[row][0], self.lines[row][1]

@@ -21,9 +21,156 @@ CASES = {
                 row = self.rows[i]
                 row["image"] = self.transform(row["image"])  # warning
                 tokens = row["tokens"]
+                tokens.append(0)
+                return row
+        class Appends(Data):
+            def __getitem__(self, i):
+                tokens = self.rows[i].copy()["tokens"]
                 tokens.append(0)  # warning
+                return tokens
+        class Extends(Data):
+            def __getitem__(self, i):
+                tokens = dict(self.rows[i]).get("tokens")
                 tokens += [1]  # warning
+                return tokens
+        class Pops(Data):
+            def __getitem__(self, i):
+                row = self.rows[i]
                 return row, row.pop("label")  # warning
+    """,
+    "rows of tensors and arrays, however they are made": """
+        class Scaled(Dataset):
+            def __init__(self, raw):
+                self.x = torch.tensor(raw).float().view(-1, 4) / 255
+            def __getitem__(self, i):
+                x, y = self.x[i], self.y[i]
+                x += self.offset  # warning
+                return x, y
+        class Given(Dataset):
+            def __init__(self, x: torch.Tensor):
+                self.x = x
+            def __getitem__(self, i):
+                x = self.x[i]
+                x *= 2  # warning
+                return x
+        class Unseen(Dataset):
+            def __getitem__(self, i):
+                return self.x[i].mul_(2)  # warning
+        class Computed(Dataset):
+            def __init__(self):
+                self.x, self.visits = torch.linspace(0, 1, 64).reshape(16, 4), torch.zeros(16)
+            def __getitem__(self, i):
+                x, visits = self.x[i : i + 4], self.visits[i]
+                x *= 2  # warning
+                visits += 1
+                return x
+        class Heir(TensorDataset):
+            def __getitem__(self, i):
+                x = self.tensors[0][i]
+                x /= 255  # warning
+                return x
+        class Listed(Dataset):
+            def __init__(self, paths):
+                self.pairs = [(torch.load(each), 0) for each in paths]
+            def __getitem__(self, i):
+                x, label = self.pairs[i]
+                label += 1
+                x -= 0.5  # warning
+                return x, label
+        class Direct(Dataset):
+            def __init__(self):
+                self.x, self.time = np.random.rand(64, 4), np.zeros(64)
+            def __getitem__(self, i):
+                self.x[i] += np.random.rand(4)  # warning
+                self.time[i] += 0.5
+                return self.x[i]
+        class Wrapped(Dataset):
+            def __init__(self):
+                self.x, self.y = np.load("x"), np.load("y")
+            def __getitem__(self, i):
+                sample, y = {"x": self.x[i]}, self.y[i]
+                sample["x"] += np.random.normal(0, 1, 4)  # warning
+                y -= 1
+                return sample, y
+    """,
+    "entries of a list that read from a file": """
+        import h5py
+        class Lazy(Dataset):
+            def __init__(self, paths):
+                self.tables = [None for _ in paths]
+            def attach(self, k):
+                self.tables[k] = h5py.File(self.paths[k])["height"]
+            def __getitem__(self, i):
+                self.attach(i // 24)
+                grid = self.tables[i // 24][i % 24]
+                grid[:, 0] -= 3
+                return grid
+        class Unknown(Dataset):
+            def __init__(self, paths):
+                self.tables = [open_table(each) for each in paths]
+            def __getitem__(self, i):
+                grid = self.tables[i // 24][i % 24]
+                grid[:, 0] -= 3
+                return grid
+        class Read(Dataset):
+            def __init__(self, path):
+                with h5py.File(path) as file:
+                    self.table = file["height"][:]
+            def __getitem__(self, i):
+                grid = self.table[i]
+                grid[:, 0] -= 3  # warning
+                return grid
+    """,
+    "work buffers, rotations and changes that are made once": """
+        class Buckets(IterableDataset):
+            def __init__(self):
+                self.bins = [[] for _ in range(4)]
+            def __iter__(self):
+                for text in self.texts:
+                    waiting = self.bins[len(text) % 4]
+                    waiting.append(text)
+                    yield list(waiting)
+        class Data(Dataset):
+            def __init__(self):
+                self.rivals, self.tokens = torch.load("a"), torch.load("b")
+                self.scratch = np.zeros((4, 8, 8))
+            def __getitem__(self, i):
+                rivals, tokens, canvas = self.rivals[i], self.tokens[i], self.scratch[i % 4]
+                rival = rivals.pop(0)
+                rivals.append(rival)
+                canvas[:] = 0
+                canvas += self.draw(i)
+                if tokens[-1] != 2:
+                    tokens.append(2)
+                return rival, tokens, canvas.copy()
+        class Truncates(Data):
+            def __getitem__(self, i):
+                tokens = self.tokens[i]
+                while True:
+                    size = len(tokens)
+                    if size < 8:
+                        break
+                    tokens.pop()
+                return tokens
+        class Batches(IterableDataset):
+            def __iter__(self):
+                batch = []
+                for text in self.texts:
+                    batch.append(text)
+                    yield batch  # advice
+                    batch.clear()
+    """,
+    "an entry that was replaced by its copy": """
+        def scale(sample):
+            sample["x"][:, 0] *= 2
+        class Data(Dataset):
+            def __init__(self):
+                self.x = torch.load("x")
+            def __getitem__(self, i):
+                sample = {"x": self.x[i]}
+                sample["x"] = sample["x"].clone()
+                scale(sample)
+                return sample
     """,
     "in a transform": """
         from steps import Shift

@@ -60,6 +60,55 @@ CASES = {
                 total += model(batch)
             total / len(loaders[phase].dataset)  # warning
     """,
+    "the share of the pool that was seen": f"""
+        data = TensorDataset(x, y)
+        seen, kept = 0, []
+        loader = {SUBSET}
+        for step, (x, y) in enumerate(loader):
+            seen += y.size(0)
+            kept.extend(x[model(x) > 0.9])
+            print(step * len(x) / len(loader.dataset))
+        seen / len(data), len(kept) / len(data)
+    """,
+    "a total over all folds": f"""
+        data = TensorDataset(x, y)
+        def score(loader):
+            return sum((model(x) == y).sum() for x, y in loader)
+        total = other = 0
+        for _, rows in folds.split(data):
+            loader = {SUBSET}
+            correct = 0
+            for x, y in loader:
+                correct += (model(x) == y).sum()
+            correct / len(loader.dataset)  # error
+            total += correct
+            other += score(loader)
+        total / len(data), other / len(data)
+    """,
+    "a total over a list of loaders, and over two": f"""
+        data = TensorDataset(x, y)
+        def score(loader):
+            return sum((model(x) == y).sum() for x, y in loader)
+        total = 0
+        for loader in [{SUBSET} for rows in folds]:
+            total += score(loader)
+        total / len(data)
+        first = {SUBSET}
+        second = {SUBSET}
+        (score(first) + score(second)) / len(data)
+    """,
+    "a total over epochs, through a progress bar and a model": f"""
+        from tqdm import tqdm
+        class Net(nn.Module):
+            def forward(self, x):
+                return self.layer(self.other)
+        net, loader, total = Net(), {SUBSET}, 0
+        for epoch in range(3):
+            bar = tqdm(loader)
+            for x in bar:
+                total += net(x).item() * len(x)
+        total / len(loader.dataset) / 3  # error
+    """,
     "the divisor follows the sampler": scored(
         "correct / (len(rows) if args.small else len(loader.dataset))"
     ),

@@ -11,17 +11,18 @@ from dplint.checks.samples.mutations import Mutation
 from dplint.editing.editor import Editor, statement_of, text_of
 from dplint.editing.imports import import_name
 from dplint.libraries.effects import METADATA
-from dplint.libraries.samples import ALIASING_FUNCTIONS, ALIASING_METHODS, IN_PLACE_ARITHMETIC
+from dplint.libraries.samples import IN_PLACE_ARITHMETIC
 from dplint.pipeline.data.aliases import aliases
 from dplint.safety.accounting import Verdict, account, inert, measured, members, require_none
 from dplint.safety.classes import require_plain_class
 from dplint.safety.holdings import makers_of
 from dplint.safety.ranks import tests_over
 from dplint.semantics.bindings import EACH, Kind
-from dplint.semantics.calls import called_names
 from dplint.semantics.holders import attribute_reads, variable_reads
+from dplint.semantics.inputs import rows_of
 from dplint.semantics.names import definitions
 from dplint.semantics.references import anywhere
+from dplint.semantics.rows import Link
 from dplint.semantics.tree import code, walk
 from dplint.semantics.uses import How, Use
 from dplint.semantics.values import Collection, Instance, Site
@@ -121,7 +122,7 @@ def _is_kept(read: Site) -> bool:
     """In a container, under another name, or as a view."""
     parent = read.scope.parent_of(read.node)
     call = read.at(read.scope.parent_of(parent or read.node) or read.node)
-    is_view = ALIASING_FUNCTIONS.has_any(called_names(call)) or call.name in ALIASING_METHODS
+    is_view = isinstance(call.node, cst.Call) and any(e.link is Link.VIEW for e in rows_of(call))
     return is_view or isinstance(parent, cst.Element | cst.DictElement | cst.Assign | cst.Subscript)
 
 
