@@ -45,7 +45,9 @@ class _Handlers:
         self._following = asyncio.ensure_future(self._follow_client(params.process_id))
 
     def register(self) -> None:
-        quick_fixes = types.CodeActionOptions([types.CodeActionKind.QuickFix])
+        quick_fixes = types.CodeActionOptions(
+            [types.CodeActionKind.QuickFix], resolve_provider=True
+        )
         handlers: dict[str, Callable[[Any], Any]] = {
             types.INITIALIZED: self._initialized,
             types.SHUTDOWN: self._shutdown,

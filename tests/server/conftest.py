@@ -162,6 +162,7 @@ class Editor:
         return list(self.request("textDocument/codeAction", {**params, "context": context}))
 
     def resolved(self, action):
+        assert self.capabilities.code_action_provider.resolve_provider
         return action.edit or self.request("codeAction/resolve", action).edit
 
     def outcome(self, action):
