@@ -71,9 +71,10 @@ ITERATORS = Names(
     *(f"builtins:{name}" for name in ("iter", "enumerate", "zip", "map", "filter")),
     *(f"itertools:{name}" for name in ("islice", "chain", "zip_longest", "from_iterable")),
     "tqdm:tenumerate",
+    "rich:track",
 )
 REITERABLE_WRAPPERS = Names(
-    *("tqdm:tqdm", "tqdm:tqdm_notebook", "rich:track", "fastprogress:progress_bar"),
+    *("tqdm:tqdm", "tqdm:tqdm_notebook", "fastprogress:progress_bar"),
     *("dplint_runtime:DeviceLoader", "torch_xla:MpDeviceLoader"),
 )
 CYCLES = Names("itertools:cycle")

@@ -48,43 +48,78 @@ class Preparer(NamedTuple):
 
     title: str
     calls: Names
-    owner: str
-    """What its object is commonly called, for code that does not show the object's class."""
     switch: str
     looks_first: bool
     sets_epoch: bool
+    model_calls: Names = Names()
+    """They make a model data-parallel."""
+    members: tuple[str, ...] = ()
+    owner: str = ""
+    """What its object is asked for and is commonly called, for code that hides its class."""
 
 
-ACCELERATE = Preparer("Accelerate", ACCELERATE_PREPARE, "accelerator", "", False, True)
+ACCELERATE = Preparer(
+    "Accelerate",
+    ACCELERATE_PREPARE,
+    "",
+    looks_first=False,
+    sets_epoch=True,
+    model_calls=Names("accelerate:prepare", "accelerate:prepare_model"),
+    members=("backward", "process_index", "is_main_process", "unwrap_model", "wait_for_everyone"),
+    owner="accelerator",
+)
 FABRIC = Preparer(
     "Fabric",
     Names(f"{_LIGHTNING}:setup_dataloaders"),
-    "fabric",
     "use_distributed_sampler",
-    True,
-    True,
+    looks_first=True,
+    sets_epoch=True,
+    model_calls=Names(f"{_LIGHTNING}:Fabric().setup", f"{_LIGHTNING}:Fabric().setup_module"),
+    members=("setup_dataloaders", "setup_optimizers", "is_global_zero"),
+    owner="fabric",
 )
-RAY = Preparer("Ray Train", Names("ray:prepare_data_loader"), "", "add_dist_sampler", True, False)
+RAY = Preparer("Ray Train", Names("ray:prepare_data_loader"), "add_dist_sampler", True, False)
 PREPARERS = (ACCELERATE, FABRIC, RAY)
+LIGHTNING = Preparer("Lightning", Names(), "use_distributed_sampler", True, True)
+"""Its Trainer treats a loader as Fabric does. Neither sets the epoch of a batch sampler itself."""
+FABRICS = Names(f"{_LIGHTNING}:Fabric")
+UNPREPARED_LOADERS = Names("webdataset:WebLoader")
+"""They do not inherit from torch's, so Accelerate returns them untouched."""
 
+DEVICE_COUNTS = ("devices", "gpus", "num_nodes")
+PARALLEL_STRATEGIES = re.compile(r"(?i)ddp|fsdp|deepspeed")
+SPAWNING_STRATEGIES = re.compile(r"(?i)spawn|fork|notebook")
+"""The ranks start inside `fit`, each with a copy of what was made before."""
+LIGHTNING_DATA_HOOKS = ("setup", "train_dataloader", "val_dataloader")
 LIGHTNING_SAMPLER_SWITCHES = ("use_distributed_sampler", "replace_sampler_ddp")
 """With either off the Trainer adds no sampler. It still sets the epoch of the loader's own."""
 LIGHTNING_RELOADS = ("reload_dataloaders_every_n_epochs", "reload_dataloaders_every_epoch")
-HF_TRAINERS = Names("transformers:Trainer", "transformers:Seq2SeqTrainer", "trl:SFTTrainer")
 HF_LOADER_HOOK = "get_train_dataloader"
-HF_RECENT_CODE = re.compile(r"\.accelerator\b|processing_class|eval_strategy|num_items_in_batch")
-"""Words that only code for a Trainer built on Accelerate uses."""
+
+# Models and their updates
+
+WEIGHT_GETTERS = ("parameters", "named_parameters")
+OPTIMIZERS = re.compile(
+    r"(?i)\.optim\w*\.(?!lr_sched)|^(bitsandbytes|torch_optimizer)\.|GradScaler"
+)
+"""In the dotted names of the library classes whose `step` updates a model."""
+SET_UP_ONCE = ("__init__", "configure_optimizers")
+GENERATOR_STREAMS = Names("pl_bolts:ExperienceSourceDataset")
+"""Unsized streams that call their first argument for each pass."""
+BATCH_ITERATOR_PARAMETER = "dataloader_iter"
+"""A Lightning `training_step` with this parameter takes its own batches, with none read ahead."""
 
 # What makes training data-parallel, and leaves the data to its caller
 
 PARALLEL_WRAPPERS = DATA_PARALLEL | Names("ray:prepare_model", "ignite:auto_model")
 OWN_WRAPPER_ENDING = "DistributedDataParallel"
-"""How projects and smaller libraries name their versions of torch's wrapper."""
+"""How smaller libraries name their versions of torch's wrapper."""
 PARALLEL_ENGINES = Names("deepspeed:initialize")
 """They split only the dataset that they are given as `training_data`."""
 REDUCTIONS = Names("torch:all_reduce")
 PARALLEL_WORDS = (*PARALLEL_WRAPPERS.words, *REDUCTIONS.words, "deepspeed")
-FRAMEWORK_WORDS = (*LIGHTNING_SAMPLER_SWITCHES, HF_LOADER_HOOK, ACCELERATE.owner)
+PREPARER_WORDS = ("accelerate", "accelerator", "Fabric", "fabric")
+FRAMEWORK_WORDS = (*LIGHTNING_SAMPLER_SWITCHES, HF_LOADER_HOOK, *PREPARER_WORDS)
 NOISE = Names("torch:randn", "torch:rand", "torch:randint")
 PROCESS_GROUPS = Names("torch:init_process_group")
 

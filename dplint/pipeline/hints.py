@@ -28,7 +28,7 @@ MODEL_VARIABLE = re.compile(r"(?i)(^|_)(model|net|network|encoder|decoder|vae|un
 LOADER = re.compile(r"(?i)loader|(?<![a-z])dl(?![a-z])")
 RANK = _word(
     "ranks?|world_?size|(num_)?replicas|shards?|sharded|sharding|by_node|process_index"
-    "|num_processes|hvd|proc_id"
+    "|num_processes|hvd|proc_?id|dist_info"
 )
 DISTRIBUTED = _word("dist|distributed|ddp|fsdp|ranks?|world_?size|multi_?gpus?|n(um)?_?gpus?|gpus")
 TRAINING = re.compile(r"(?i)(?<!pre)train|(?<![a-z])fit(?![a-z])")
@@ -96,3 +96,60 @@ GENERATOR = re.compile(r"(?i)rng|rand|^_?rs$|^R$")
 SPLIT_SETTING = re.compile(
     r"(?i)transf|aug|tfms?$|^tf$|preprocess|^(set_)?(is_?)?(train|training|eval|mode|phase)(_mode)?$"
 )
+
+# Ranks, where they come from a launcher, a config or a caller that is out of sight.
+OWN_RANK = re.compile(
+    r"(?i)^_?(get_)?((global|local|world|ddp|dist|dp)_)?rank$|process_index|procid"
+)
+SOME_RANK = re.compile(r"(?i)(?:^|_)(?:rank|process_index)$")
+RANK_COUNT = re.compile(r"(?i)world_?size|num_replicas|num_processes")
+LOCAL_RANK = re.compile(r"local_?rank|local_process_index|slurm_localid")
+GLOBAL_RANK = re.compile(r"^(get_rank|global_rank|node_rank|slurm_procid|process_index|node|nr)$")
+DEVICES_OF_A_NODE = re.compile(r"device_count|local_(world_)?size|gpus|nproc")
+FIRST_RANK = re.compile(r"(?i)is_(\w+_)?(main|master|primary|zero)")
+BESIDE_THE_DATA = re.compile(r"(?i)device|logger|verbose|prefix|download|progress|cache_dir")
+SHARED_BY_RANKS = re.compile(r"(?i)broadcast|all_gather|all_reduce|sync|shared")
+JOINS_GROUP = re.compile(
+    r"(?i)process_group|(?:init|set_?up)\w*(?:dist|ddp)|(?:dist|ddp)\w*(?:init|set_?up)|launch|spawn"
+)
+SEVERAL_PROCESSES = re.compile(
+    r"(?i)(?:\.|import |from )\w*(?:deepspeed|fsdp|ddp_|local_rank|distributed\b)"
+    r"|[(,]\s*\w*(?:deepspeed|fsdp|ddp_)\w*="
+)
+"""In attributes, imports and keywords. Only the launcher knows how many ranks a Trainer has."""
+RECENT_TRAINER = re.compile(r"\.accelerator\b|processing_class|eval_strategy|num_items_in_batch")
+"""Only code for a Hugging Face Trainer that is built on Accelerate has these."""
+EPOCH_SETTING = re.compile(r"(?i)^((n|num|max|total|train)_)*epochs$|start")
+
+# Calls that cannot be followed.
+LOGGING = re.compile(r"print\w*|info|debug|warn|warning|log|format|write")
+PROGRESS_BAR = re.compile(r"(?i)log|progress|bar|track|meter|tqdm|prefetch|background")
+RUNS_EPOCHS = re.compile(r"_*(?:\w+_)?(?:train(?:ing)?(?:_loop|_model)?|epochs?)")
+TAKES_A_PASS = re.compile(r"(?i)train|fit|run|epoch|eval|valid|test")
+MAY_TRAIN = re.compile(r"(?i)loss|optim|step|train|update|learn|fit|hook|engine|agent|algo|run")
+MANAGES_A_LOADER = re.compile(r"prepare|setup|fit|train")
+KIND_OF_JOB = re.compile(rf"{DISTRIBUTED.pattern}|(?i:parallel|single|cpu|debug|horovod|deepspeed)")
+
+# Loaders and loops, where the object or the loop's work is out of sight.
+_LOADER = r"(?<!down)(?<!up)(?<!un)(?<!re)loader|(?<![a-z])dl"
+ONE_LOADER = re.compile(rf"(?i)(?:{_LOADER})(?!s)(?![a-z](?<=dl.))")
+LOADERS = re.compile(rf"(?i)(?:{_LOADER})(?:s(?![a-z])|_?(?:list|dict|map))")
+ABOUT_LOADERS = re.compile(
+    r"(?i)(?:loader|dl)s?_?(?:name|key|id|ind|list|dict|map|type|order|len|size|weight|prob|cfg"
+    r"|conf|arg|kw|param|cl|it(?:er|r|$)|gen|cycl)"
+    r"|(?<![a-z])(?:num|n|len|iter|inf|infinite)_\w*(?:loader|dl)"
+)
+KEEPS_ITS_PLACE = re.compile(r"(?i)iter|gen|cycl|inf|stream|(?<![a-z])it(?![a-z])")
+EPOCH = re.compile(r"(?i)epoch|(?<![a-z])(?:e|ep|rounds?)(?![a-z])")
+STEPS_OF_AN_EPOCH = re.compile(r"(?i)per_?epoch|epoch_(len|size|step)")
+STEP_HOOK = re.compile(r"_?train(?:ing)?_(?:step|batch|iter)|on_train_batch_(?:start|end)")
+NEXT_BATCH = re.compile(r"(?i)(?<![a-z])next_?\w*batch")
+OCCASIONAL = re.compile(r"(?i)step|iter|idx|count|first|debug|verbose|log|vis|plot|save|init")
+DATA_OR_ORDER = re.compile(r"(?i)(?:data_?set|sampler)\w*\.")
+STEP_COUNT = re.compile(r"steps|iters|T_max|T_0")
+IMAGE_SIZE = re.compile(r"(?:im|img|image|crop|input)_?(?:size|sz)|resolution")
+POLICY = _word("policy|actor|agent")
+MEMORY = re.compile(r"(?i)buffer|memory")
+DRAWS_FROM_MEMORY = re.compile(r"sample|choice|randint|randperm|integers")
+STORES_IN_MEMORY = re.compile(r"append|add|push|store|extend|insert|remember")
+EMPTIES_MEMORY = re.compile(r"clear|reset")

@@ -128,7 +128,7 @@ def _choices(loop: Site, effects: Sequence[Effect]) -> Iterator[Site]:
             yield from [site] * (not only_reports(site) and not is_setting(site.at(site.node.test)))
         elif isinstance(site.node, cst.Try | cst.Break | cst.Return):
             yield site
-    for call in (each for each in sites_of(effects, Does.TRAIN) if is_update(each.node)):
+    for call in (each for each in sites_of(effects, Does.TRAIN) if is_update(each)):
         inner = (each for each in call.stack() if each not in loop.stack()[1:])
         inner = (each for each in inner if each.frame is not loop.frame)
         yield from (test for each in inner for test in tests_over(each) if not is_setting(test))

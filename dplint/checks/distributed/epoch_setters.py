@@ -8,20 +8,24 @@ from collections.abc import Iterator
 import libcst as cst
 
 from dplint import libraries
-from dplint.libraries.loops import INSPECTORS
-from dplint.pipeline.data.loaders import loader_of
+from dplint.checks.distributed.callbacks import Job
+from dplint.libraries.loops import INSPECTORS, LIGHTNING, Preparer
+from dplint.pipeline import hints
+from dplint.pipeline.data.loaders import Loader, loader_of
 from dplint.pipeline.data.samplers import EpochSampler
 from dplint.pipeline.loops.passes import Usage
-from dplint.pipeline.loops.wrappers import LOGGING
+from dplint.semantics.attributes import stores
+from dplint.semantics.callers import call_stacks
 from dplint.semantics.calls import called_names
+from dplint.semantics.classes import method
 from dplint.semantics.conditions import conditions_at
 from dplint.semantics.flow import Act, Holder, Use, follow
 from dplint.semantics.memo import memoized, nothing
-from dplint.semantics.reach import reach
 from dplint.semantics.tree import dotted, receiver
 from dplint.semantics.values import (
     Collection,
     Frame,
+    Instance,
     Opaque,
     Site,
     Value,
@@ -31,38 +35,51 @@ from dplint.semantics.values import (
 )
 
 _SETTER_CODE = re.compile(r"\.\s*set_epoch\b|(?<!self)\.(?:epoch|seed)\s*\+?=(?!=)")
-_MANAGES = re.compile(r"prepare|setup|fit|train")
-_RUNS_HOOKS = re.compile(r"hook|callback|event|trigger")
-_INDIRECT_SETTER = re.compile(r"getattr\([^\n]*set_epoch")
+_SAMPLERS = ("sampler", "batch_sampler")
 
 
 def is_set_out_of_sight(sampler: EpochSampler, usage: Usage) -> bool:
     """Whether a library receives the sampler or its loader, and so may set the epoch."""
-    known = usage.preparations
-    made = conditions_at(sampler.site)
-    handovers = (each for each in usage.handovers if may_coincide(conditions_at(each), made))
-    setters = (known[each].sets_epoch if each in known else _may_manage(each) for each in handovers)
-    if usage.lightning or any(setters):
-        return True
+    known, made = {**usage.preparations}, conditions_at(sampler.site)
+    if usage.lightning:
+        known[usage.lightning] = LIGHTNING
+    for call in dict.fromkeys([*known, *usage.handovers]):
+        sets = (
+            _is_set_by(known[call], sampler, usage.loader) if call in known else _may_manage(call)
+        )
+        if sets and may_coincide(conditions_at(call), made):
+            return True
     touched = (use.site for use in usage.uses if use.act is Act.TOUCHED)
-    taken = [site for site in touched if site.name in ("sampler", "batch_sampler")]
+    taken = [site for site in touched if site.name in _SAMPLERS]
     if sampler.made is usage.loader.made:
         # The loader made its own sampler, so whoever asks for it cannot be followed by value.
         return bool(taken)
-    uses = (use for start in (sampler.site, *taken) for use in follow(start, _handed_over))
-    return any(use.act is Act.PASSED and _may_manage(use.site) for use in uses)
+    searches = (follow(start, _handed_over) for start in (sampler.site, *taken))
+    return not all(s.lacks(lambda u: u.act is Act.PASSED and _may_manage(u.site)) for s in searches)
+
+
+def _is_set_by(framework: Preparer, sampler: EpochSampler, loader: Loader) -> bool:
+    if not framework.sets_epoch or not framework.looks_first:
+        return framework.sets_epoch
+    made = sampler.made
+    if sampler.is_stream:
+        return framework is LIGHTNING  # It does not, but a stream is often read only once.
+    if made not in loader.values("batch_sampler"):
+        return True
+    # A batch sampler can offer itself as its own `sampler`.
+    return isinstance(made, Instance) and bool(method(made, "sampler") or stores(made, "sampler"))
 
 
 def _may_manage(handover: Site) -> bool:
     """A wrapper that is returned affects only its own result, which is not the one followed."""
     is_returned = isinstance(handover.scope.parent_of(handover.node), cst.Return)
-    return not is_returned or bool(_MANAGES.search(handover.name))
+    return not is_returned or bool(hints.MANAGES_A_LOADER.search(handover.name))
 
 
 def _handed_over(holder: Holder, call: Site) -> Iterator[Use]:
     known = INSPECTORS | libraries.BATCH_SAMPLERS
     harmless = known.has_any(called_names(call)) or call.name == "__init__"
-    if holder.path or harmless or _fills_a_dict(call) or LOGGING.fullmatch(call.name):
+    if holder.path or harmless or _fills_a_dict(call) or hints.LOGGING.fullmatch(call.name):
         return
     if not any(map(loader_of, call.values())):
         yield Use(Act.PASSED, call)
@@ -73,26 +90,35 @@ def _fills_a_dict(call: Site) -> bool:
     return bool(owner and all(isinstance(each, Collection) for each in call.at(owner).values()))
 
 
-def is_set_indirectly(stack: list[Site]) -> bool:
-    return any(_INDIRECT_SETTER.search(site.scope.module.source.text) for site in stack)
+def setters_of(sampler: EpochSampler, stack: list[Site], usage: Usage) -> Iterator[Site]:
+    """What the job can run, such as `sampler.set_epoch`, that may set this sampler's epoch.
+
+    `stack` leads to a pass.
+    """
+    # A generator begins its passes wherever its batches are asked for.
+    readers = usage.consumers if any(each.scope.all(cst.Yield) for each in stack) else []
+    others = (site for each in (sampler.site, *readers) for site in _shared_stack(each, stack))
+    job, analysis = Job([*stack, *others]), sampler.site.analysis
+    yield from job.lookups_of("set_epoch")
+    paths = analysis.mentioning("set_epoch", *job.modules)
+    for path in [*paths, *analysis.strays_mentioning("set_epoch")]:
+        for setter in _setters_in(analysis.any_call_of(analysis.project.module(path).scope)):
+            owners = setter.at(cst.ensure_type(setter.node, cst.Attribute).value).values()
+            if any(is_made_at(each, sampler.site) for each in owners):
+                yield from [setter] * job.may_run(setter.frame, in_any_script=True)
+            elif _is_named(setter) and any(map(_may_be_anything, owners)):
+                yield from [setter] * job.may_run(setter.frame, in_any_script=False)
 
 
-def setters_of(sampler: EpochSampler, stack: list[Site]) -> list[Site]:
-    """The attributes, as in `sampler.set_epoch`, that may belong to it. `stack` leads to a pass."""
-    analysis, around = sampler.site.analysis, [*stack, *sampler.site.stack()]
-    paths = analysis.mentioning("set_epoch", *(site.scope.module for site in around))
-    paths += analysis.strays_mentioning("set_epoch")
-    modules = (analysis.any_call_of(analysis.project.module(path).scope) for path in paths)
-    found = []
-    for setter in (each for module in modules for each in _setters_in(module)):
-        owners = setter.at(cst.ensure_type(setter.node, cst.Attribute).value).values()
-        is_named = setter.name == "set_epoch" or "sampler" in dotted(setter.node)
-        is_unidentified = is_named and any(map(_may_be_anything, owners))
-        if any(is_made_at(each, sampler.site) for each in owners) or (
-            is_unidentified and _is_near(setter, around)
-        ):
-            found.append(setter)
-    return found
+def _shared_stack(site: Site, stack: list[Site]) -> list[Site]:
+    """The known calls that lead to the site, and the others that begin where `stack` does."""
+    top = stack[-1].scope
+    longer = (each for each in call_stacks(site) if each[-1].scope is top)
+    return [*site.stack(), *(caller for each in longer for caller in each)]
+
+
+def _is_named(setter: Site) -> bool:
+    return setter.name == "set_epoch" or "sampler" in dotted(setter.node)
 
 
 @memoized(nothing)
@@ -111,17 +137,3 @@ def _may_be_anything(value: Value) -> bool:
         return False
     is_made = isinstance(value.site.node, cst.Call) and names_a_class(value.name)
     return not (is_made and value.name.startswith("torch."))
-
-
-def _is_near(setter: Site, around: list[Site]) -> bool:
-    """Whether the code around the loop can run the call, unlike a call in a sibling script."""
-    modules = {site.scope.module for site in around}
-    if setter.scope.module in modules:
-        return True
-    if hook := setter.scope.owner:
-        runs_hooks = any(
-            each.scope.parent and each.scope.may_mention(_RUNS_HOOKS) for each in around
-        )
-        if runs_hooks or any(hook.name in module.code for module in modules):
-            return True
-    return any(f.scope is setter.scope for f in reach([site.frame for site in around], depth=2))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import enum
-import re
 from collections.abc import Iterator
 from itertools import chain
 from typing import NamedTuple
@@ -11,30 +10,34 @@ from typing import NamedTuple
 import libcst as cst
 
 from dplint.checks.distributed.epoch_setters import (
-    is_set_indirectly,
     is_set_out_of_sight,
     setters_of,
 )
 from dplint.libraries.loops import RAY
+from dplint.libraries.ranks import EPOCH_STREAM_WORDS, EPOCH_STREAMS
 from dplint.pipeline import hints
+from dplint.pipeline.data.datasets import datasets_of
 from dplint.pipeline.data.loaders import Loader
 from dplint.pipeline.data.preparers import splits
+from dplint.pipeline.data.ranks import Only, runs_only_on
 from dplint.pipeline.data.samplers import EpochSampler, Order, epoch_samplers, orders_of
-from dplint.pipeline.jobs.trainers import is_built_on_accelerate, unprepared_for_trainer
+from dplint.pipeline.jobs.trainers import (
+    is_built_on_accelerate,
+    lightning_trainers,
+    reloads,
+    told,
+    unprepared_for_trainer,
+)
 from dplint.pipeline.loops.passes import Usage, usage_of
 from dplint.pipeline.loops.repetition import RepeatedPass, repeated_passes
 from dplint.pipeline.loops.roles import Role
 from dplint.semantics.arguments import argument_sites, given_to
 from dplint.semantics.callers import call_stacks
-from dplint.semantics.conditions import conditions_at
-from dplint.semantics.dependence import varies_with
+from dplint.semantics.dependence import sources, varies_with
 from dplint.semantics.names import definitions
+from dplint.semantics.stores import stored_definitions
 from dplint.semantics.tree import dotted
-from dplint.semantics.values import Constant, Site
-
-_ONE_RANK = re.compile(
-    r"(?i)rank\S* (== 0|in [\[(](-1, 0|0, -1)[\])]|<= 0)$|is_(main|master|primary)"
-)
+from dplint.semantics.values import Constant, Opaque, Site, is_always
 
 
 class Fault(enum.Enum):
@@ -56,9 +59,13 @@ class StaleEpoch(NamedTuple):
 
 
 def stale_epochs(loader: Loader) -> Iterator[StaleEpoch]:
-    for sampler in (*epoch_samplers(loader), *_added_samplers(loader)):
+    for sampler in (*epoch_samplers(loader), *_added_samplers(loader), *_streams(loader)):
         usage = usage_of(loader)
-        if usage.role is Role.EVALUATION or is_set_out_of_sight(sampler, usage):
+        if (
+            usage.role is Role.EVALUATION
+            or not usage.complete
+            or is_set_out_of_sight(sampler, usage)
+        ):
             continue
         certain = sampler.always_shuffles and usage.training_loop is not None
         judged = set()
@@ -82,9 +89,26 @@ def _added_samplers(loader: Loader) -> Iterator[EpochSampler]:
             yield EpochSampler(loader.made, call, always_shuffles=False)
 
 
+def _streams(loader: Loader) -> Iterator[EpochSampler]:
+    """The shuffled streams of Hugging Face's datasets, which need the epoch as a sampler does."""
+    if not loader.analysis.mentions_any(EPOCH_STREAM_WORDS):
+        return
+    for stream in datasets_of(loader):
+        made = stream.made
+        if not isinstance(made, Opaque) or stream.stream_kind not in EPOCH_STREAMS:
+            continue
+        if any(each.name == "shuffle" and each.is_called for each in sources([made.site])):
+            yield EpochSampler(made, made.site, always_shuffles=False, is_stream=True)
+
+
 def _passes_by_trainer(usage: Usage) -> Iterator[RepeatedPass]:
-    handover = unprepared_for_trainer(usage)
-    if handover and is_built_on_accelerate(handover):
+    if handover := usage.lightning:
+        limits = [told(each, "max_epochs") for each in lightning_trainers(handover)]
+        repeats = not reloads(handover) and not (limits and all(is_always(n, 1) for n in limits))
+    else:
+        handover = unprepared_for_trainer(usage)
+        repeats = bool(handover and is_built_on_accelerate(handover))
+    if handover and repeats:
         yield RepeatedPass([handover], handover, handover)
 
 
@@ -101,10 +125,8 @@ def _is_made_anew(sampler: EpochSampler, loader: Loader, loop: Site) -> bool:
 def _unhelpful(
     sampler: EpochSampler, repeated: RepeatedPass, usage: Usage
 ) -> tuple[Fault, Site | None] | None:
-    if is_set_indirectly(repeated.stack):
-        return None
     faults: list[tuple[Fault, Site | None]] = []
-    for setter in setters_of(sampler, repeated.stack):
+    for setter in setters_of(sampler, repeated.stack, usage):
         fault = _fault(setter, repeated, usage)
         if fault is None:
             return None
@@ -116,9 +138,9 @@ def _fault(setter: Site, repeated: RepeatedPass, usage: Usage) -> Fault | None:
     """What is wrong with a call of `set_epoch`, if the code shows anything to be."""
     scope, loop = setter.scope, repeated.loop
     call = scope.parent_of(setter.node)
-    if not isinstance(call, cst.Call) or not call.args:
+    if not isinstance(call, cst.Call) or not call.args or setter.name != "set_epoch":
         return None
-    if any(outcome and _ONE_RANK.search(test) for test, outcome in conditions_at(setter)):
+    if Only.ONE_RANK in runs_only_on(setter):
         return Fault.ONE_RANK
     epoch = setter.at(call.args[0].value)
     if scope is not loop.scope or loop == repeated.step:
@@ -146,8 +168,8 @@ def _is_fixed_during(epoch: Site, loop: Site) -> bool:
     if any(scope.is_inside(each.target, loop.node) for each in scope.bindings.get(variable, ())):
         return False
     if "." in variable:
-        is_setting = hints.SETTINGS.fullmatch(variable.partition(".")[0])
-        return bool(is_setting and re.search("epochs$|start", variable))
+        is_set_up = all(each.frame.scope.name == "__init__" for each in stored_definitions(epoch))
+        return is_set_up and bool(hints.EPOCH_SETTING.search(epoch.name))
     return bool(variable) and all(each.frame.scope is scope for each in definitions(epoch))
 
 

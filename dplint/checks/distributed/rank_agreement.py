@@ -11,28 +11,30 @@ import libcst as cst
 
 from dplint import libraries
 from dplint.libraries import workers as known
-from dplint.pipeline.data.ranks import own_rank, rank_words
-from dplint.pipeline.jobs.jobs import parallel_sign
+from dplint.libraries.loops import LIGHTNING_DATA_HOOKS, SPAWNING_STRATEGIES
+from dplint.libraries.ranks import ANY_RANK_SAMPLER
+from dplint.pipeline import hints
+from dplint.pipeline.data.preparers import model_preparer_of
+from dplint.pipeline.data.ranks import own_rank, rank_words, runs_only_on
+from dplint.pipeline.data.samplers import sampler_option, shuffle_option
+from dplint.pipeline.jobs.jobs import is_in_lightning_class, parallel_sign, parallel_trainer
 from dplint.pipeline.jobs.parallelism import job_frames
+from dplint.pipeline.jobs.trainers import strategies
 from dplint.pipeline.randomness.draws import Seeding, runs_before, seeding_at, seedings_in
-from dplint.semantics import limits
 from dplint.semantics.arguments import argument, argument_sites, argument_values, arguments_of
 from dplint.semantics.callers import call_stacks, in_each_context
 from dplint.semantics.calls import called_names, is_plainly_named
-from dplint.semantics.conditions import can_run, conditions_along, truth_of
+from dplint.semantics.conditions import can_run
 from dplint.semantics.dependence import sources
+from dplint.semantics.patterns import followed_by
 from dplint.semantics.tree import dotted
 from dplint.semantics.values import Missing, Site, is_always
 
 if TYPE_CHECKING:
     from dplint.semantics.analysis import Analysis
 
-_CODE = re.compile(r"DistributedSampler\s*\(|random_split\s*\(")
-_LOCAL = re.compile(r"local_?rank|local_process_index|slurm_localid")
-_GLOBAL = re.compile(r"^(get_rank|global_rank|node_rank|slurm_procid|process_index|node|nr)$")
-_ONE_NODE = re.compile(r"device_count|local_(world_)?size|gpus|nproc")
+_WORDS = (*ANY_RANK_SAMPLER.words, *libraries.DATASET_SPLITTERS.words)
 _JOINS_GROUP = re.compile(r"init_process_group\s*\(")
-_ONE_RANK = re.compile(r"(?i)rank\S* (==|in|<=) |is_(main|master)")
 
 
 class Fault(enum.Enum):
@@ -53,31 +55,34 @@ class Disagreement(NamedTuple):
 
 
 def disagreements(analysis: Analysis) -> Iterator[Disagreement]:
-    for frame in analysis.frames_matching(_CODE):
-        for call in filter(is_plainly_named, frame.calls()):
-            names = called_names(call) if _CODE.search(f"{call.name}(") else []
-            if libraries.DISTRIBUTED_SAMPLERS.has_any(names) and can_run(call):
+    words = [alias for word in _WORDS for alias in analysis.module.names_for(word)]
+    for frame in analysis.frames_matching(re.compile(followed_by(r"\s*\(", *words))):
+        for call in (each for each in frame.calls() if each.name in words):
+            names = called_names(call) if is_plainly_named(call) and can_run(call) else []
+            if ANY_RANK_SAMPLER.has_any(names):
                 yield from filter(None, (_seed_by_rank(call), _local_rank(call)))
-            elif libraries.DATASET_SPLITTERS.has_any(names) and can_run(call):
+            elif libraries.DATASET_SPLITTERS.has_any(names):
                 yield from filter(None, [_split(call)])
 
 
+def _given(call: Site, name: str) -> list[Site]:
+    choices = (each for sampler in call.values() for each in sampler_option(sampler, name))
+    return [source for source, _ in choices if isinstance(source, Site)]
+
+
 def _seed_by_rank(sampler: Site) -> Disagreement | None:
-    if not argument_sites(sampler, "seed", 4):
-        return None
-    for call in in_each_context(sampler):
-        shuffles = set(map(truth_of, argument_values(call, "shuffle", 3))) or {True}
-        is_alone = is_always(argument_values(call, "num_replicas", 1), 1)
-        for seed in argument_sites(call, "seed", 4) if shuffles != {False} and not is_alone else ():
+    for call in in_each_context(sampler) if _given(sampler, "seed") else ():
+        shuffles = {each for made in call.values() for each in shuffle_option(made, call)}
+        is_alone = any(is_always(each.values(), 1) for each in _given(call, "num_replicas"))
+        for seed in _given(call, "seed") if shuffles != {False} and not is_alone else ():
             if rank := own_rank(seed):
                 return Disagreement(Fault.SEED_BY_RANK, call, seed, rank, shuffles == {True})
     return None
 
 
 def _local_rank(sampler: Site) -> Disagreement | None:
-    for rank in argument_sites(sampler, "rank", 2):
-        names = rank_words(rank)
-        if not any(map(_LOCAL.search, names)) or any(map(_GLOBAL.search, names)):
+    for rank in _given(sampler, "rank"):
+        if not _is_local(rank):
             continue
         parts = list(sources([rank]))
         is_computed = any(isinstance(each.node, cst.BinaryOperation) for each in parts)
@@ -86,8 +91,10 @@ def _local_rank(sampler: Site) -> Disagreement | None:
             for each in parts
             if isinstance(each.node, cst.SimpleString)
         )
-        sizes = argument_sites(sampler, "num_replicas", 1)
-        is_one_node = any(_ONE_NODE.search(each.name.lower()) for each in sources(sizes))
+        sizes = _given(sampler, "num_replicas")
+        is_one_node = any(
+            hints.DEVICES_OF_A_NODE.search(each.name.lower()) for each in sources(sizes)
+        )
         if not (
             is_computed or reads_global or is_one_node or _joins_by_local_rank(sampler.analysis)
         ):
@@ -95,19 +102,21 @@ def _local_rank(sampler: Site) -> Disagreement | None:
     return None
 
 
+def _is_local(rank: Site) -> bool:
+    names = rank_words(rank)
+    is_global = any(map(hints.GLOBAL_RANK.search, names))
+    return any(map(hints.LOCAL_RANK.search, names)) and not is_global
+
+
 def _joins_by_local_rank(analysis: Analysis) -> bool:
     """Such a job cannot run on several nodes, so its local rank is its rank."""
-    project = analysis.project
     paths = analysis.mentioning("init_process_group")
     own = [path for path in paths if path == analysis.module.path]
-    for module in map(project.module, own or paths[: limits.FILES]):
+    for module in map(analysis.project.module, own or paths):
         for frame in analysis.frames_matching(_JOINS_GROUP, module):
-            for call in (each for each in frame.calls() if each.name == "init_process_group"):
-                names = {
-                    name for site in argument_sites(call, "rank", 4) for name in rank_words(site)
-                }
-                if any(map(_LOCAL.search, names)) and not any(map(_GLOBAL.search, names)):
-                    return True
+            joins = (each for each in frame.calls() if each.name == "init_process_group")
+            if any(_is_local(rank) for call in joins for rank in argument_sites(call, "rank", 4)):
+                return True
     return False
 
 
@@ -115,9 +124,8 @@ def _split(call: Site) -> Disagreement | None:
     choices = argument(arguments_of(call), "generator", 2)
     if any(each.source is not Missing.ABSENT for each in choices):
         return _split_with_generator(call)
-    is_for_one = any(_ONE_RANK.search(test) for test, _ in conditions_along(call))
-    parallel = None if is_for_one else parallel_sign(call)
-    if parallel is None:
+    parallel = None if any(map(runs_only_on, call.stack())) else parallel_sign(call)
+    if parallel is None or _is_before_spawning(call):
         return None
     frames = [*job_frames(call, call), *job_frames(parallel, parallel)]
     frames += [call.analysis.any_call_of(f.scope.module.scope) for f in frames if not f.site]
@@ -131,7 +139,19 @@ def _split(call: Site) -> Disagreement | None:
     calls = (each for frame in frames for each in frame.calls() if "seed" in each.name.lower())
     if (seeding_files and is_caller_unknown) or not all(map(seeding_at, calls)):
         return None
-    return Disagreement(Fault.UNSEEDED_SPLIT, call, None, parallel, not seeding_files)
+    # Under Accelerate and Fabric it is the launcher that decides on the number of ranks.
+    certain = not seeding_files and not model_preparer_of(parallel)
+    return Disagreement(Fault.UNSEEDED_SPLIT, call, None, parallel, certain)
+
+
+def _is_before_spawning(split: Site) -> bool:
+    trainer = parallel_trainer(split)
+    if trainer is None or not SPAWNING_STRATEGIES.search(strategies(trainer)):
+        return False
+    places = (each for stack in call_stacks(split) for each in stack)
+    return not any(
+        e.scope.name in LIGHTNING_DATA_HOOKS and is_in_lightning_class(e) for e in places
+    )
 
 
 def _split_with_generator(call: Site) -> Disagreement | None:
@@ -145,8 +165,13 @@ def _split_with_generator(call: Site) -> Disagreement | None:
     return None
 
 
+def _differs_by_rank(seeding: Seeding) -> bool:
+    is_by_device = is_always(argument_values(seeding.call, "device_specific"), True)
+    return is_by_device or bool(seeding.seed and own_rank(seeding.seed))
+
+
 def _split_after_seeds(call: Site, seedings: list[Seeding]) -> Disagreement | None:
-    if not all(each.seed and own_rank(each.seed) for each in seedings):
+    if not all(map(_differs_by_rank, seedings)):
         return None
     leading = [site for stack in call_stacks(call) for site in stack]
     earlier = (e.call for e in seedings if any(runs_before(e.call, site) for site in leading))

@@ -11,11 +11,15 @@ import libcst as cst
 from dplint import libraries
 from dplint.libraries import loops as known
 from dplint.libraries.loops import PREPARERS, Preparer
+from dplint.pipeline import hints
 from dplint.pipeline.data.datasets import datasets_in
 from dplint.pipeline.data.library import flattened, is_a
-from dplint.pipeline.data.loaders import Loader, loader_of
+from dplint.pipeline.data.loaders import Loader, loader_of, loaders_in
 from dplint.pipeline.data.preparers import prepared, preparer_of, splits
-from dplint.pipeline.data.samplers import samplers_of
+from dplint.pipeline.data.ranks import is_rank
+from dplint.pipeline.data.samplers import given_samplers, rank_sampler, sampler_option, samplers_of
+from dplint.pipeline.jobs.trainers import lightning_with_sampler
+from dplint.pipeline.loops.passes import usage_of
 from dplint.pipeline.options.cases import taking
 from dplint.pipeline.options.option_cases import option_cases
 from dplint.pipeline.options.scenarios import together
@@ -26,7 +30,6 @@ from dplint.semantics.calls import called_names, method_frame, setup_frames
 from dplint.semantics.conditions import can_run, conditions_along
 from dplint.semantics.dependence import sources
 from dplint.semantics.reach import reach
-from dplint.semantics.tree import last_name
 from dplint.semantics.values import (
     Conditions,
     Constant,
@@ -35,11 +38,11 @@ from dplint.semantics.values import (
     Opaque,
     Site,
     Value,
+    chosen,
     is_always,
     library_name,
     may_coincide,
     origin,
-    union,
 )
 
 if TYPE_CHECKING:
@@ -48,8 +51,6 @@ if TYPE_CHECKING:
 _PREPARE_CODE = re.compile(
     "|".join(rf"\b{word}\s*\(" for each in PREPARERS for word in each.calls.words)
 )
-_OWN_RANK = re.compile(r"(?i)(?:^|_)(?:rank|process_index)$")
-_RANK_COUNT = re.compile(r"(?i)world_?size|num_replicas|num_processes")
 _SPLITS_NOTHING = re.compile(r"\.(?:num_processes|batch_sampler)\s*=(?!=)")
 
 
@@ -70,6 +71,13 @@ def second_splits(analysis: Analysis) -> Iterator[SecondSplit]:
             if preparer and not _is_undone(frame):
                 sites = in_each_context(call)
                 yield from (each for site in sites for each in _split_by(site, preparer))
+    for loader in (
+        loaders_in(analysis) if analysis.mentions_any(libraries.LIGHTNING_PACKAGES) else ()
+    ):
+        for split, _, _ in _first_splits(loader.made, known.LIGHTNING):
+            handover = usage_of(loader).lightning
+            if handover and lightning_with_sampler(handover, added=True):
+                yield SecondSplit(loader.site, known.LIGHTNING, loader.site, split, False)
 
 
 def _is_undone(frame: Frame) -> bool:
@@ -98,8 +106,8 @@ def _goes_with(sampler: Site, made: Value, call: Site) -> bool:
     """False for `if sampler is None: prepare(loader)`, which the conditions' text cannot tell."""
     loader = loader_of(made)
     given = option_cases(loader, "sampler") if loader else []
-    chosen = [each.scenario for each in given if each.value and origin(each.value) == sampler]
-    return not chosen or bool(together(chosen, taking(branches_to(call))))
+    scenarios = [each.scenario for each in given if each.value and origin(each.value) == sampler]
+    return not scenarios or bool(together(scenarios, taking(branches_to(call))))
 
 
 def _is_for_one_process(call: Site) -> bool:
@@ -113,32 +121,34 @@ def _first_splits(value: Value, preparer: Preparer) -> Iterator[tuple[Site, Cond
             yield value.site, frozenset(), True
         return
     loader = loader_of(value)
-    if loader is None:
+    # Ray Train puts its own sampler in the place of the loader's.
+    if loader is None or loader.kind in known.UNPREPARED_LOADERS or preparer is known.RAY:
         return
-    direct = loader.values("sampler")
-    given = union([direct, loader.values("batch_sampler")])
-    for sampler in samplers_of(loader):
-        made, is_stock = origin(sampler), _is_distributed_sampler(sampler)
-        if made is None or (preparer.looks_first and any(map(_is_distributed_sampler, direct))):
-            continue
-        # Ray Train puts its own sampler in the place of the loader's.
-        if preparer is known.RAY or _has_one_replica(sampler):
+    given = given_samplers(loader)
+    for sampler in _kept_samplers(loader) if preparer.looks_first else samplers_of(loader):
+        made, is_stock = origin(sampler), rank_sampler(sampler) is not None
+        if made is None or _has_one_replica(sampler, made):
             continue
         if is_stock or (isinstance(sampler, Instance) and _rank_split_in(sampler)):
-            yield made, given.get(sampler, frozenset()), is_stock
+            yield made, given.get(sampler, frozenset()), is_stock and not preparer.looks_first
     if not preparer.looks_first:
         yield from ((each, frozenset(), False) for each in _dataset_splits(loader))
 
 
-def _is_distributed_sampler(value: Value) -> bool:
-    return is_a(value, libraries.DISTRIBUTED_SAMPLERS)
+def _kept_samplers(loader: Loader) -> list[Value]:
+    """Those that Lightning and Fabric split. They replace the sampler inside a batch sampler."""
+    direct = loader.values("sampler")
+    if any(row.is_torchs for row in filter(None, map(rank_sampler, direct))):
+        return []
+    return [
+        *direct,
+        *(v for v in loader.values("batch_sampler") if is_a(v, libraries.BATCH_SAMPLERS)),
+    ]
 
 
-def _has_one_replica(sampler: Value) -> bool:
-    made = origin(sampler)
-    is_stock = isinstance(sampler, Opaque)
-    counts = argument_values(made, "num_replicas", 1 if is_stock else None) if made else {}
-    return is_always(counts, 1)
+def _has_one_replica(sampler: Value, made: Site) -> bool:
+    counts = chosen(sampler_option(sampler, "num_replicas"), made)
+    return is_always(counts or argument_values(made, "num_replicas"), 1)
 
 
 def _dataset_splits(loader: Loader) -> Iterator[Site]:
@@ -149,7 +159,9 @@ def _dataset_splits(loader: Loader) -> Iterator[Site]:
         elif _takes_a_share(site):
             yield site
     for dataset in datasets_in(loader.values("dataset")):
-        if dataset.is_stream and isinstance(dataset.made, Instance):
+        if dataset.splits_itself and dataset.made.site:
+            yield dataset.made.site
+        elif dataset.is_stream and isinstance(dataset.made, Instance):
             yield from filter(None, [_rank_split_in(dataset.made)])
 
 
@@ -183,8 +195,8 @@ def _takes_a_share(site: Site) -> bool:
     if index is None or count is None:
         return False
     return (
-        _is_from(site.at(index), _OWN_RANK)
-        and _is_from(site.at(count), _RANK_COUNT)
+        _is_from(site.at(index), hints.SOME_RANK)
+        and _is_from(site.at(count), hints.RANK_COUNT)
         and can_run(site)
     )
 
@@ -193,4 +205,4 @@ def _is_from(site: Site, word: re.Pattern[str]) -> bool:
     """A parameter that is left at a default such as `rank=0` is no rank."""
     if all(isinstance(each, Constant) for each in site.values()):
         return False
-    return any(word.search(last_name(each.node)) for each in sources([site], into_calls=False))
+    return any(is_rank(each, word) for each in sources([site], into_calls=False))

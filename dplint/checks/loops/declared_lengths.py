@@ -11,7 +11,7 @@ import libcst as cst
 from dplint import libraries
 from dplint.pipeline.data.datasets import Dataset
 from dplint.pipeline.data.loaders import loader_of
-from dplint.pipeline.jobs.lightning import cuts_epochs
+from dplint.pipeline.jobs.trainers import cuts_epochs
 from dplint.pipeline.loops.passes import lightning_handover
 from dplint.pipeline.loops.wrappers import through_library
 from dplint.semantics.callers import constructions

@@ -10,8 +10,8 @@ import libcst as cst
 
 from dplint import libraries
 from dplint.checks.loops.peeks import taken_from
-from dplint.libraries import loops as known
-from dplint.pipeline.data.loaders import Loader
+from dplint.pipeline.data.loaders import Loader, loaders_in
+from dplint.pipeline.jobs.trainers import reloads
 from dplint.pipeline.loops.batch_sources import (
     OneShot,
     Source,
@@ -21,7 +21,13 @@ from dplint.pipeline.loops.batch_sources import (
 )
 from dplint.pipeline.loops.passes import lightning_handover, usage_of
 from dplint.pipeline.loops.repetition import repeated_passes, runs_again
-from dplint.pipeline.loops.rounds import counts_epochs, header_of, own_updates, parts_of, runs_in
+from dplint.pipeline.loops.rounds import (
+    header_of,
+    is_named_for_epochs,
+    own_updates,
+    parts_of,
+    runs_in,
+)
 from dplint.semantics import limits
 from dplint.semantics.arguments import given_to
 from dplint.semantics.bindings import Kind
@@ -66,13 +72,13 @@ class SpentIterator(NamedTuple):
 
 def spent_iterators(analysis: Analysis) -> Iterator[SpentIterator]:
     seen = set()
-    for frame in analysis.frames_matching(_EPOCH_LOOP_CODE):
-        if not frame.scope.may_mention(_LOOP_CODE):
+    for frame in analysis.frames_matching(_LOOP_CODE):
+        if not frame.scope.may_mention(_EPOCH_LOOP_CODE) and not loaders_in(analysis):
             continue
         # Inner loops first: the innermost one that repeats the pass is the one to name.
         loops = [n for n in reversed(frame.scope.nodes) if isinstance(n, cst.For | cst.While)]
         for loop in filter(_goes_round, map(frame.at, loops)):
-            for consumer in _loops_within(loop, limits.NEAR_CALLS if counts_epochs(loop) else 0):
+            for consumer in _loops_within(loop, limits.NEAR_CALLS * _may_count_epochs(loop)):
                 for found in _spent_by(consumer, loop):
                     if found.made.node not in seen:
                         seen.add(found.made.node)
@@ -85,7 +91,7 @@ def spent_under_lightning(analysis: Analysis) -> Iterator[SpentIterator]:
         hook = frame.scope
         for returned in map(frame.at, hook.returned if hook.name == "train_dataloader" else ()):
             is_hook = lightning_handover([Use(Act.RETURNED, returned)])
-            if not is_hook or analysis.mentions_any(known.LIGHTNING_RELOADS):
+            if not is_hook or reloads(returned):
                 continue
             finite = (each for each in returned.values() if not _is_endless(each))
             for iterator in filter(_source_of, filter(None, map(one_shot, finite))):
@@ -108,7 +114,13 @@ def _goes_round(loop: Site) -> bool:
     if not isinstance(node, cst.For):
         return True
     counts = any(last_name(each) in _COUNTERS for each in walk(node.iter))
-    return (counts or counts_epochs(loop)) and runs_again(loop)
+    return (counts or is_named_for_epochs(loop)) and runs_again(loop)
+
+
+def _may_count_epochs(loop: Site) -> bool:
+    """Only then are its calls looked into. A loop that updates the model itself counts steps."""
+    is_outermost = isinstance(loop.node, cst.For) and not loop.scope.loops_around(loop.node)
+    return is_named_for_epochs(loop) or (is_outermost and not any(own_updates(loop, depth=0)))
 
 
 def _loops_within(region: Site, depth: int) -> Iterator[Site]:
@@ -132,7 +144,9 @@ def _is_eager(site: Site) -> bool:
 def _may_lead_to_a_pass(call: Site) -> bool:
     """Calls inside a loop over batches are steps, and there are many of them."""
     loops = call.scope.loops_around(call.node)
-    return (not loops or counts_epochs(call.at(loops[0])) or len(loops) == 1) and can_run(call)
+    return (not loops or is_named_for_epochs(call.at(loops[0])) or len(loops) == 1) and can_run(
+        call
+    )
 
 
 def _spent_by(consumer: Site, loop: Site) -> Iterator[SpentIterator]:
@@ -151,7 +165,7 @@ def _spent_by(consumer: Site, loop: Site) -> Iterator[SpentIterator]:
                 source and source.loaders and all(_ends_the_run(e, loop) for e in exits)
             ):
                 continue
-            if source or (counts_epochs(loop) and len(drained) == 1 and any(own_updates(consumer))):
+            if source or (len(drained) == 1 and any(own_updates(consumer))):
                 is_plain = is_for and len(drained) == len(held.values()) == 1 and here <= when
                 is_counted = isinstance(loop.node, cst.For) and not _exits(loop) and not exits
                 yield SpentIterator(iterator.site, consumer, loop, is_plain and is_counted)

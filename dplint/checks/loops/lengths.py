@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 import enum
-import re
 
 import libcst as cst
 
 from dplint import libraries
+from dplint.pipeline import hints
 from dplint.pipeline.data.loaders import Loader, loader_of
 from dplint.semantics.dependence import varies_with
 from dplint.semantics.names import definitions
 from dplint.semantics.tree import walk
 from dplint.semantics.values import Constant, Site, origin
-
-_IMAGE_SIZE = re.compile(r"(?:im|img|image|crop|input)_?(?:size|sz)|resolution")
 
 
 class Length(enum.Enum):
@@ -89,7 +87,7 @@ def _meaning(leaf: Site) -> object:
 def _is_transform(node: cst.CSTNode) -> bool:
     keyword = node.keyword if isinstance(node, cst.Arg) else None
     name = keyword.value if keyword else ""
-    return name in libraries.TRANSFORM_ARGUMENTS or bool(_IMAGE_SIZE.fullmatch(name))
+    return name in libraries.TRANSFORM_ARGUMENTS or bool(hints.IMAGE_SIZE.fullmatch(name))
 
 
 def over_loop(data: Site, loop: Site) -> Length:

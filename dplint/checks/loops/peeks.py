@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import libcst as cst
 
+from dplint.pipeline.data.loaders import loaders_in
 from dplint.semantics.names import definitions, is_assigned_locally
 from dplint.semantics.tree import dotted, last_name, receiver
 from dplint.semantics.values import Frame, Site
@@ -21,7 +22,10 @@ _PEEK_CODE = re.compile(
 )
 _FIRST_ROUND_CODE = re.compile(r"for [^\n]*:[ \t]*\n([ \t]+)(?:[^\n:]*\n\1)?(?:break|return)\b")
 _BEGINS_CODE = re.compile(r"iter(?:__)?\s*\(|next\s*\(\s*[\w.]+\(|(?i:loader)")
-_NEAR_BATCHES = re.compile(r"(?i)loader|batch|backward|train|queue|cuda|data|sample|\bdl|dl\b")
+_NEAR_BATCHES = re.compile(
+    r"(?i)loader|batch|backward|train|queue|cuda|data|sample|\bdl|dl\b"
+    r"|range\(len|\.next\("
+)
 _BEGINNERS = ("iter", "enumerate", "zip", "tqdm", "cycle")
 
 
@@ -38,16 +42,20 @@ class Peek(NamedTuple):
 
 def peeks(analysis: Analysis) -> Iterator[Peek]:
     for frame in analysis.frames_matching(_PEEK_CODE):
-        if not frame.scope.may_mention(_BEGINS_CODE) or not frame.scope.may_mention(_NEAR_BATCHES):
+        if not frame.scope.may_mention(_BEGINS_CODE) or not _is_near_batches(frame):
             continue
         for call in frame.calls():
             if (taken := taken_from(call.node)) and (start := _fresh(call.at(taken))):
                 yield from (Peek(call, start, start.at(each)) for each in _subjects(start.node))
     for frame in analysis.frames_matching(_FIRST_ROUND_CODE):
-        loops = frame.scope.all(cst.For) if frame.scope.may_mention(_NEAR_BATCHES) else ()
+        loops = frame.scope.all(cst.For) if _is_near_batches(frame) else ()
         for loop in filter(_stops_at_once, loops):
             for subject in list(_subjects(loop.iter)) or [loop.iter]:
                 yield Peek(frame.at(loop.iter), frame.at(loop.iter), frame.at(subject))
+
+
+def _is_near_batches(frame: Frame) -> bool:
+    return frame.scope.may_mention(_NEAR_BATCHES) or bool(loaders_in(frame.analysis))
 
 
 def taken_from(call: cst.CSTNode) -> cst.BaseExpression | None:

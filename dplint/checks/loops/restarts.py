@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 import libcst as cst
@@ -13,21 +13,21 @@ from dplint.pipeline import hints
 from dplint.pipeline.data.datasets import datasets_in
 from dplint.pipeline.data.library import passed_values
 from dplint.pipeline.data.loaders import Loader
-from dplint.pipeline.data.samplers import Order, orders_of
+from dplint.pipeline.data.samplers import Order, draws, iteration_code, orders_of, samplers_of
 from dplint.pipeline.loops.batch_sources import Source, is_unknown, source_at, unpacking_behind
 from dplint.pipeline.loops.rounds import (
-    counts_epochs,
     header_of,
     holds_a_pass,
+    is_named_for_epochs,
     is_pass,
     lies_in,
     own_updates,
+    parts_of,
     runs_in,
 )
 from dplint.semantics.arguments import arguments_of
 from dplint.semantics.bindings import EACH, Kind
 from dplint.semantics.callers import contexts
-from dplint.semantics.classes import class_mentions
 from dplint.semantics.conditions import can_run
 from dplint.semantics.control import is_endless
 from dplint.semantics.dependence import sources, varies_with
@@ -37,14 +37,8 @@ from dplint.semantics.values import Constant, Instance, Site, origin
 if TYPE_CHECKING:
     from dplint.semantics.analysis import Analysis
 
-_STEP_HOOK = re.compile(r"_?train(?:ing)?_(?:step|batch|iter)|on_train_batch_(?:start|end)")
-_NEXT_BATCH = re.compile(r"(?i)(?<![a-z])next_?\w*batch")
-_OCCASIONAL = re.compile(r"(?i)step|iter|idx|count|first|debug|verbose|log|vis|plot|save|init")
-_MAY_BE_ITERATOR = re.compile(r"(?i)iter|gen|cycl|inf|stream|(?<![a-z])it(?![a-z])")
-_DRAWS = re.compile(r"(?i)rand|sample|choice|shuffle|step\(")
 _COUNTERS = ("range", "trange")
 _FEW = range(17)
-_STEERS = re.compile(r"(?i)(?:data_?set|sampler)\w*\.")
 
 
 class Restart(NamedTuple):
@@ -76,8 +70,19 @@ def restarts(analysis: Analysis) -> Iterator[Restart]:
 def _source_of(peek: Peek) -> Source | None:
     if source := source_at(peek.subject):
         return source if source.restarts else None
-    may_be_loader = is_unknown(peek.subject) and not _MAY_BE_ITERATOR.search(peek.subject.name)
-    return Source() if may_be_loader and _unpacks_tensors(peek.take) else None
+    may_be_loader = is_unknown(peek.subject) and not hints.KEEPS_ITS_PLACE.search(peek.subject.name)
+    # In Python 3, `.next()` is found on little else than the iterators of older loaders.
+    is_old = peek.take.name == "next" and receiver(peek.take.node) is not None
+    is_read_as_one = _unpacks_tensors(peek.take) or _is_counted(peek) or is_old
+    return Source() if may_be_loader and is_read_as_one else None
+
+
+def _is_counted(peek: Peek) -> bool:
+    """`for _ in range(len(x))` means to read all of `x`, unless the loop takes items out of it."""
+    scope, name = peek.take.scope, code(peek.subject.node)
+    headers = (header_of(peek.take.at(each)) for each in scope.loops_around(peek.take.node))
+    is_changed = scope.changes.get(name) or scope.all(cst.Del)
+    return not is_changed and any(code(each[-1]) == f"range(len({name}))" for each in headers)
 
 
 def _unpacks_tensors(take: Site) -> bool:
@@ -96,11 +101,13 @@ def _restart(peek: Peek) -> Restart | None:
         return None
     stack = peek.take.stack()
     scope = peek.take.scope
-    if not scope.loops_around(peek.take.node) and _steers(scope.nodes):
+    if not scope.loops_around(peek.take.node) and _steers(peek.take.at(scope.node), source):
         return None
     for height, site in enumerate(stack):
         for loop in map(site.at, site.scope.loops_around(site.node)):
-            if _is_renewed(peek.subject, loop) or not _runs_every_round(stack[: height + 1], loop):
+            if _is_renewed(peek.subject, source, loop) or not _runs_every_round(
+                stack[: height + 1], loop
+            ):
                 return None
             # A loop over several loaders takes one batch from each. The steps are further out.
             if not varies_with([peek.subject], site.at(getattr(loop.node, "for_in", loop.node))):
@@ -111,7 +118,7 @@ def _restart(peek: Peek) -> Restart | None:
 def _in_loop(peek: Peek, source: Source, loop: Site) -> Restart | None:
     updates = list(own_updates(loop))
     trains_on_it = _is_made_from(updates, peek)
-    if counts_epochs(loop):
+    if is_named_for_epochs(loop):
         is_step = trains_on_it
     else:
         is_step = bool(updates) or _reads_many_batches(peek, source, loop)
@@ -146,9 +153,11 @@ def _without_loop(peek: Peek, source: Source) -> Restart | None:
     made = filter(None, map(origin, subject.values()))
     if any(_is_built(e) and any(s.scope is top for s in e.stack()) for e in made):
         return None
-    is_getter = len(stack) == 1 and _NEXT_BATCH.search(top.name)
+    is_getter = len(stack) == 1 and hints.NEXT_BATCH.search(top.name)
     whole = stack[-1].at(top.node)
-    is_hook = _STEP_HOOK.fullmatch(top.name) or ("step" in top.name and any(own_updates(whole)))
+    is_hook = hints.STEP_HOOK.fullmatch(top.name) or (
+        "step" in top.name and any(own_updates(whole))
+    )
     is_step = is_hook and not holds_a_pass(whole)
     return Restart(peek, source, None, False) if is_getter or is_step else None
 
@@ -175,7 +184,16 @@ def _loses_nothing(loader: Loader) -> bool:
     if loader.switches("num_workers"):
         return False
     streams = [each.made for each in datasets_in(loader.values("dataset")) if each.is_stream]
-    return any(isinstance(each, Instance) and class_mentions(each.cls, _DRAWS) for each in streams)
+    return any(isinstance(each, Instance) and _gives_new_items(each) for each in streams)
+
+
+def _gives_new_items(stream: Instance) -> bool:
+    """It draws them, or steps an environment."""
+    frames = iteration_code(stream)
+    calls = (call for frame in frames for call in frame.calls())
+    return draws(frames) or any(
+        c.name == "step" or hints.DRAWS_FROM_MEMORY.search(c.name) for c in calls
+    )
 
 
 def _is_built(made: Site) -> bool:
@@ -185,31 +203,44 @@ def _is_built(made: Site) -> bool:
     return isinstance(node, cst.Call) and last_name(node) not in ("get", "choice")
 
 
-def _is_renewed(subject: Site, loop: Site) -> bool:
+def _is_renewed(subject: Site, source: Source, loop: Site) -> bool:
     """Whether each round has a new loader, or tells the loader what to give next."""
     made = filter(None, map(origin, subject.values()))
     if not isinstance(subject.node, cst.Call) and any(
         _is_built(e) and runs_in(e, loop) for e in made
     ):
         return True
-    if isinstance(subject.node, cst.Call) and subject.node.args:
+    if isinstance(subject.node, cst.Call) and subject.node.args and subject.name != "getattr":
         return True
     variable = dotted(subject.node)
     for node in walk(loop.node):
         changed = node.target if isinstance(node, cst.AssignTarget) else receiver(node)
         if changed and variable and dotted(changed).startswith(f"{variable}."):
             return True
-    return _steers(walk(loop.node))
+    return _steers(loop, source)
 
 
-def _steers(nodes: Iterable[cst.CSTNode]) -> bool:
+def _steers(region: Site, source: Source) -> bool:
     """Whether the code changes a dataset or a sampler, so that a new pass gives something new."""
-    for node in nodes:
-        is_setter = isinstance(node, cst.Call) and last_name(node).startswith(("set_", "reset"))
-        changed = getattr(node, "func" if is_setter else "target", None)
-        if changed and (_STEERS.search(dotted(changed)) or last_name(changed) == "set_epoch"):
+    parts = {v for each in source.loaders for v in (*each.values("dataset"), *samplers_of(each))}
+    for site in parts_of(region):
+        is_setter = isinstance(site.node, cst.Call) and site.name.startswith(("set_", "reset"))
+        changed = getattr(site.node, "func" if is_setter else "target", None)
+        if isinstance(changed, cst.Attribute) and (
+            changed.attr.value == "set_epoch"
+            or hints.DATA_OR_ORDER.search(dotted(changed))
+            or (parts & site.at(changed.value).evident_values().keys() and not _is_rewrite(site))
+        ):
             return True
     return False
+
+
+def _is_rewrite(store: Site) -> bool:
+    """`data.x = data.x * 2` changes the samples, and not which of them come first."""
+    value = getattr(store.scope.parent_of(store.node), "value", None)
+    if not isinstance(store.node, cst.AssignTarget) or value is None:
+        return False
+    return dotted(store.node.target) in map(dotted, walk(value))
 
 
 def _runs_every_round(stack: list[Site], loop: Site | None) -> bool:
@@ -241,7 +272,7 @@ def _is_occasional(test: Site, guarded: Site, loop: Site | None) -> bool:
         return True
     if any(isinstance(each, cst.Call) for each in nodes):
         return not hints.DISTRIBUTED.search(words(test.node))
-    return bool(_OCCASIONAL.search(words(test.node)) or (loop and varies_with([test], loop)))
+    return bool(hints.OCCASIONAL.search(words(test.node)) or (loop and varies_with([test], loop)))
 
 
 def _follows_a_spent_iterator(site: Site) -> bool:

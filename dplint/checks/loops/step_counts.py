@@ -8,16 +8,19 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import libcst as cst
 
-from dplint.checks.loops.lengths import Length, compare, loaders_at
+from dplint.checks.loops.lengths import loaders_at
+from dplint.checks.loops.resizes import Resize, resizes, updated_attributes
+from dplint.libraries.loops import SET_UP_ONCE
 from dplint.pipeline import hints
-from dplint.pipeline.loops.passes import usage_of
-from dplint.pipeline.loops.roles import Role
+from dplint.pipeline.loops.rounds import is_pass
+from dplint.semantics.arguments import argument_sites
 from dplint.semantics.attributes import stores
-from dplint.semantics.bindings import Binding, Kind
+from dplint.semantics.calls import called_names, method_frame, own_frames
 from dplint.semantics.classes import methods_matching
-from dplint.semantics.dependence import sources, varies_with
-from dplint.semantics.names import definitions
-from dplint.semantics.tree import dotted, last_name, walk, words
+from dplint.semantics.dependence import sources
+from dplint.semantics.patterns import store_pattern
+from dplint.semantics.scopes import Scope
+from dplint.semantics.tree import assigned_by, dotted, last_name, walk
 from dplint.semantics.values import Frame, Instance, Site
 
 if TYPE_CHECKING:
@@ -25,9 +28,8 @@ if TYPE_CHECKING:
 
 _COUNT_CODE = re.compile(r"len(?<!\wlen)\s*\(|batch_size")
 # The last is for `schedulers["cosine"](...)`, as searches do not see strings.
-_USER_CODE = re.compile(r"chedul|CHEDUL|LR\b|islice|next|\][\s)]*\(")
-_COUNT_KEYWORD = re.compile(r"steps|iters|T_max|T_0")
-_RESIZES = ("ConcatDataset", "Subset")
+_USER_CODE = re.compile(r"chedul|CHEDUL|LR\b|islice|next|break|\][\s)]*\(")
+_DIVISIONS = (cst.Divide, cst.FloorDivide)
 
 
 class StaleCount(NamedTuple):
@@ -39,150 +41,132 @@ class StaleCount(NamedTuple):
     change: Site
 
 
-class _Resize(NamedTuple):
-    """From `site` on, a count that was read from one of `variables` is out of date."""
-
+class _User(NamedTuple):
     site: Site
-    holder: str
-    variables: frozenset[str]
+    counts: list[Site]
+    is_scheduler: bool = False
 
 
 def stale_counts(analysis: Analysis) -> Iterator[StaleCount]:
     for frame in analysis.frames_matching(_USER_CODE):
-        if not all(map(frame.scope.may_mention, (_COUNT_CODE, hints.LOADER))):
+        if not (frame.scope.owner or frame.scope).may_mention(_COUNT_CODE):
             continue
-        users = list(_count_users(frame))
-        resizes = list(_resizes(frame)) if users else []
-        for user, counts in users:
-            found = (_stale(user, counts, resize) for resize in resizes)
-            yield from list(filter(None, found))[:1]
-        if frame.scope.name == "__init__" and users and isinstance(frame.receiver, Instance):
-            yield from _stale_since_construction(frame.receiver, users)
+        for user in _count_users(frame):
+            measures = list(filter(_measured, sources(user.counts, into_calls=False)))
+            if measures:
+                found = (_stale(user, measures, each) for each in resizes(frame))
+                yield from list(filter(None, found))[:1] or _stale_since_set_up(user, measures)
 
 
-def _stale_since_construction(
-    owner: Instance, users: list[tuple[Site, list[Site]]]
-) -> Iterator[StaleCount]:
-    """A scheduler that the constructor makes, and a loader that another method resizes."""
-    for user, counts in users:
-        step = user.scope.step_of(user.node)
-        name = last_name(step.targets[0].target) if isinstance(step, cst.Assign) else ""
-        for frame in methods_matching(owner, hints.LOADER) if len(stores(owner, name)) == 1 else ():
-            for resize in _resizes(frame) if frame.scope is not user.scope else ():
-                stored = resize._replace(
-                    variables=frozenset(v for v in resize.variables if "." in v)
-                )
-                measures = (
-                    s for s in sources(counts, into_calls=False) if _measures(s, user.frame, stored)
-                )
-                yield from (StaleCount(user, True, each, resize.site) for each in measures)
-
-
-def _count_users(frame: Frame) -> Iterator[tuple[Site, list[Site]]]:
+def _count_users(frame: Frame) -> Iterator[_User]:
     scope = frame.scope
-    for call in scope.all(cst.Call):
-        name = last_name(call)
-        keyed = [a.value for a in call.args if a.keyword and _COUNT_KEYWORD.search(a.keyword.value)]
-        if hints.SCHEDULER.search(name) and isinstance(scope.parent_of(call), cst.Assign):
-            yield (
-                frame.at(call),
-                [frame.at(each) for each in keyed or (a.value for a in call.args[1:])],
-            )
-        elif name == "islice" and len(call.args) == 2:
-            yield frame.at(call), [frame.at(call.args[1].value)]
+    for call in frame.calls():
+        given = cst.ensure_type(call.node, cst.Call).args
+        keyed = [a.value for a in given if a.keyword and hints.STEP_COUNT.search(a.keyword.value)]
+        if hints.SCHEDULER.search(call.name) or (keyed and _is_librarys_scheduler(call)):
+            yield _User(call, [call.at(n) for n in keyed or (a.value for a in given[1:])], True)
+        elif call.name == "islice" and len(given) == 2:
+            yield _User(call, [call.at(given[1].value)])
     for loop in scope.all(cst.For):
         counted = [each for each in walk(loop.iter) if last_name(each) in ("range", "trange")]
         takes = (n for n in walk(loop.body) if isinstance(n, cst.Call) and last_name(n) == "next")
         if counted and any(scope.loops_around(call)[0] is loop for call in takes):
-            yield frame.at(loop.iter), [frame.at(loop.iter)]
+            yield _User(frame.at(loop.iter), [frame.at(loop.iter)])
+    for way_out in scope.all(cst.Break):
+        loop_node, guards = scope.loops_around(way_out)[:1], scope.guards_of(way_out)[-1:]
+        for test in (each.test for each in guards if isinstance(each.test, cst.Comparison)):
+            if any(scope.is_inside(test, n) and is_pass(frame.at(n)) for n in loop_node):
+                yield _User(frame.at(test), [frame.at(test)])
 
 
-def _resizes(frame: Frame) -> Iterator[_Resize]:
-    scope = frame.scope
-    for variable, group in scope.bindings.items():
-        for binding in group:
-            repeated = len(group) > 1 or scope.loops_around(binding.target)
-            call = binding.value if isinstance(binding.value, cst.Call) else None
-            if repeated and call and hints.LOADER.search(f"{variable} {words(call)}"):
-                yield from _resizes_by(variable, binding, frame)
+def _is_librarys_scheduler(call: Site) -> bool:
+    return any(map(hints.SCHEDULER.search, called_names(call)))
 
 
-def _resizes_by(variable: str, binding: Binding, frame: Frame) -> Iterator[_Resize]:
-    assert binding.value is not None
-    scope, built = frame.scope, frame.at(binding.value)
-    calls = (frame.at(each) for each in walk(binding.value) if isinstance(each, cst.Call))
-    loaders = next(filter(None, map(loaders_at, calls)), [])
-    sizes = [site for loader in loaders for site in loader.sites("batch_size")]
-    datasets = [site for loader in loaders for site in loader.sites("dataset")]
-    if loaders and all(usage_of(each).role is Role.EVALUATION for each in loaders):
-        return
-    for loop in map(frame.at, scope.loops_around(binding.target)):
-        if varies_with(sizes, loop):
-            yield _Resize(built, variable, frozenset({variable, *_changed_in(loop, sizes)}))
-        elif varies_with(datasets, loop) and _is_resized(datasets):
-            yield _Resize(built, variable, frozenset({variable, *_changed_in(loop, datasets)}))
-    step = scope.step_of(binding.target)
-    for earlier in scope.reaching(variable, step)[0] if step and loaders else ():
-        if earlier is not binding and earlier.value and earlier.kind is Kind.ASSIGNMENT:
-            old = frame.at(earlier.value)
-            if loaders_at(old) and compare(old, built) is not Length.SAME:
-                resized = _is_resized(datasets) or not _same_sizes(old, sizes)
-                yield from [_Resize(built, variable, frozenset({variable}))] * resized
+def _measured(site: Site) -> Site | None:
+    """What a count is taken from: the loader in `len(loader)`, or the batch size in a division."""
+    node = site.node
+    if isinstance(node, cst.Call) and last_name(node) == "len" and node.args:
+        return site.at(node.args[0].value)
+    if isinstance(node, cst.BinaryOperation) and isinstance(node.operator, _DIVISIONS):
+        return site.at(node.right)
+    return None
 
 
-def _same_sizes(old: Site, sizes: list[Site]) -> bool:
-    before = [site for loader in loaders_at(old) for site in loader.sites("batch_size")]
-    return len(before) == len(sizes) and all(
-        compare(one, other) is Length.SAME for one, other in zip(before, sizes, strict=True)
-    )
+def _of(measures: list[Site], resize: Resize) -> list[Site]:
+    return [m for m in measures if (s := _measured(m)) and dotted(s.node) in resize.variables]
 
 
-def _is_resized(datasets: list[Site]) -> bool:
-    """A dataset that is merely rebuilt, say with new negatives, usually keeps its length."""
-    nodes = (site.node for site in sources(datasets, into_calls=False))
-    return any(isinstance(n, cst.Slice) or last_name(n) in _RESIZES for n in nodes)
-
-
-def _changed_in(loop: Site, starts: list[Site]) -> Iterator[str]:
-    for site in sources(starts, into_calls=False):
-        found = definitions(site) if site.frame is loop.frame else ()
-        if any(loop.scope.is_inside(each.binding.target, loop.node) for each in found):
-            yield dotted(site.node)
-
-
-def _stale(user: Site, counts: list[Site], resize: _Resize) -> StaleCount | None:
-    scope = user.scope
-    change, used_at = scope.step_of(resize.site.node), scope.step_of(user.node)
-    if change is None or used_at is None:
+def _stale(user: _User, all_measures: list[Site], resize: Resize) -> StaleCount | None:
+    """The function that uses the count also changes the loader."""
+    site, scope = user.site, user.site.scope
+    change, used_at = scope.step_of(resize.site.node), scope.step_of(site.node)
+    measures = _of(all_measures, resize)
+    if change is None or used_at is None or not measures:
         return None
     later = set(scope.flow.after(change))
     rebuilt = {scope.step_of(b.target) for b in scope.bindings.get(resize.holder, ())} - {change}
     in_use = set(scope.flow.after(change, rebuilt.__contains__))
-    is_scheduler = isinstance(used_at, cst.Assign) and last_name(user.node) != "islice"
-    if is_scheduler:
-        name = dotted(cst.ensure_type(used_at, cst.Assign).targets[0].target)
+    if user.is_scheduler:
+        name = dotted(assigned_by(used_at) or used_at)
         remade = any(scope.step_of(each.target) in later for each in scope.bindings.get(name, ()))
         if remade or not any(scope.step_of(read) in in_use for read in scope.reads.get(name, ())):
             return None
+        if _is_remade(site):
+            return None
     elif used_at not in in_use:
         return None
-    measures = [
-        site for site in sources(counts, into_calls=False) if _measures(site, user.frame, resize)
-    ]
-    steps = [scope.step_of(site.node) for site in measures]
-    if not measures or any(step in later for step in steps):
+    if any(each.frame is not site.frame or scope.step_of(each.node) in later for each in measures):
         return None
-    return StaleCount(user, is_scheduler, measures[0], resize.site)
+    return StaleCount(site, user.is_scheduler, measures[0], resize.site)
 
 
-def _measures(site: Site, frame: Frame, resize: _Resize) -> bool:
-    """`len(loader)`, or a division by the batch size."""
-    node = site.node
-    if site.frame is not frame:
+def _stale_since_set_up(user: _User, measures: list[Site]) -> Iterator[StaleCount]:
+    """An object takes the count once, and one of its other methods changes the loader."""
+    owner = user.site.frame.receiver
+    if not isinstance(owner, Instance) or (user.is_scheduler and _is_remade(user.site)):
+        return
+    entries = filter(None, (method_frame(owner, name) for name in SET_UP_ONCE))
+    set_up = {frame.scope for entry in entries for frame in own_frames(entry)}
+    retaken = {each.code() for each in measures if each.scope not in set_up}
+    for measure in (each for each in measures if each.code() not in retaken):
+        for change, runs in _later_changes(owner, measure, set_up):
+            if measure.scope not in runs:
+                yield StaleCount(user.site, user.is_scheduler, measure, change)
+                return
+
+
+def _later_changes(
+    owner: Instance, measure: Site, set_up: set[Scope]
+) -> Iterator[tuple[Site, set[Scope]]]:
+    """Each change of what was measured, with all that the object's methods run beside it."""
+    subject = _measured(measure)
+    assert subject is not None
+    changes: list[Site] = []
+    if subject.is_own_attribute:
+        for frame in methods_matching(owner, store_pattern(subject.name)):
+            changes += (r.site for r in resizes(frame) if _of([measure], r.of_attributes()))
+    if not changes and not (subject.is_own_attribute and loaders_at(subject)):
+        sizes = [site for each in loaders_at(subject) for site in each.sites("batch_size")]
+        changes += updated_attributes(sizes or [subject] * _sizes_batches(owner, subject)).values()
+    for change in (each for each in changes if each.scope not in set_up):
+        users = methods_matching(owner, re.compile(re.escape(change.scope.name)))
+        yield change, {each.scope for user in users for each in own_frames(user)}
+
+
+def _sizes_batches(owner: Instance, size: Site) -> bool:
+    """Whether the object builds a loader with this attribute as its batch size."""
+    calls = (c for frame in methods_matching(owner, _COUNT_CODE) for c in frame.calls())
+    given = (each for call in calls for each in argument_sites(call, "batch_size"))
+    return size.is_own_attribute and any(dotted(each.node) == dotted(size.node) for each in given)
+
+
+def _is_remade(scheduler: Site) -> bool:
+    """Whether another method puts a new one in the attribute that holds it."""
+    owner, target = scheduler.frame.receiver, assigned_by(scheduler.scope.step_of(scheduler.node))
+    if not isinstance(owner, Instance) or not isinstance(target, cst.Attribute):
         return False
-    if isinstance(node, cst.Call) and last_name(node) == "len" and node.args:
-        return dotted(node.args[0].value) in resize.variables
-    if not isinstance(node, cst.BinaryOperation):
-        return False
-    divides = isinstance(node.operator, cst.Divide | cst.FloorDivide)
-    return divides and dotted(node.right) in resize.variables
+    others = (each for each in stores(owner, target.attr.value) if each.value)
+    return any(
+        e.frame.scope is not scheduler.scope and e.frame.scope.name != "__init__" for e in others
+    )

@@ -1,26 +1,37 @@
-"""The calls by which Accelerate, Fabric and Ray Train take a loader over."""
+"""The calls by which Accelerate, Fabric and Ray Train take a loader or a model over."""
 
 from __future__ import annotations
 
 import libcst as cst
 
 from dplint.libraries.loops import PREPARERS, Preparer
+from dplint.libraries.names import Names
 from dplint.semantics.arguments import argument_values
 from dplint.semantics.calls import called_names, callees
 from dplint.semantics.conditions import truth_of
-from dplint.semantics.tree import last_name, receiver
+from dplint.semantics.tree import dotted, last_name, receiver
 from dplint.semantics.values import Site
 
 
 def preparer_of(call: Site) -> Preparer | None:
-    if not isinstance(call.node, cst.Call):
-        return None
-    owner = last_name(receiver(call.node) or call.node).lower()
-    for preparer in (each for each in PREPARERS if call.name in each.calls.words):
-        is_named = bool(preparer.owner) and owner.endswith(preparer.owner)
-        if preparer.calls.has_any(called_names(call)) or (is_named and not callees(call)):
-            return preparer
-    return None
+    return next((each for each in PREPARERS if _is_call_of(call, each, each.calls)), None)
+
+
+def model_preparer_of(call: Site) -> Preparer | None:
+    return next((each for each in PREPARERS if _is_call_of(call, each, each.model_calls)), None)
+
+
+def _is_call_of(call: Site, preparer: Preparer, calls: Names) -> bool:
+    if not isinstance(call.node, cst.Call) or call.name not in calls.words:
+        return False
+    if calls.has_any(called_names(call)):
+        return True
+    owner = receiver(call.node)
+    if owner is None or not preparer.owner or callees(call):
+        return False
+    # Its class is out of sight, so it is known by what else is asked of it, or by its name.
+    is_asked = any(f"{dotted(owner)}.{name}" in call.scope.reads for name in preparer.members)
+    return is_asked or last_name(owner).lower().endswith(preparer.owner)
 
 
 def splits(call: Site, preparer: Preparer) -> bool | None:

@@ -1,26 +1,152 @@
-"""Whether a value differs from rank to rank."""
+"""Whether a value differs from rank to rank, and which code only some ranks or jobs run."""
 
 from __future__ import annotations
 
+import enum
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import libcst as cst
 
+from dplint import libraries
+from dplint.libraries.loops import PROCESS_GROUPS
+from dplint.libraries.ranks import SETTINGS_PARSERS
 from dplint.pipeline import hints
-from dplint.semantics.dependence import sources
-from dplint.semantics.tree import last_name
-from dplint.semantics.values import Site
+from dplint.semantics import limits
+from dplint.semantics.arguments import argument_sites, argument_values
+from dplint.semantics.calls import called_names, evident_callees
+from dplint.semantics.dependence import earlier_values, sources
+from dplint.semantics.memo import memoized, nothing
+from dplint.semantics.patterns import word_pattern
+from dplint.semantics.tree import code, last_name, walk, words
+from dplint.semantics.values import Constant, Frame, Function, Site
 
-_NOT_ABOUT_DATA = re.compile(r"(?i)device|logger|verbose|prefix|download|progress|cache_dir")
-_OWN_RANK = re.compile(
-    r"(?i)^_?(get_)?((global|local|world|ddp|dist|dp)_)?rank$|process_index|procid"
-)
-_SHARES = re.compile(r"(?i)broadcast|all_gather|all_reduce|sync|shared")
+_AT_MOST = (cst.Equal, cst.LessThan, cst.LessThanEqual, cst.Is, cst.In)
+_ABOVE = (cst.NotEqual, cst.GreaterThan, cst.GreaterThanEqual, cst.IsNot, cst.NotIn)
+_LOW = re.compile(r"[\[(]?(?:(?:-1|[012]|None|False)(?:, ?)?)+[\])]?")
+
+
+class Only(enum.Enum):
+    ONE_RANK = enum.auto()
+    ONE_PROCESS = enum.auto()
 
 
 def depends_on_rank(starts: Iterable[Site]) -> bool:
-    return any(hints.RANK.search(_word(site.node)) for site in sources(starts, skip=_is_aside))
+    return any(is_rank(site, hints.RANK) for site in sources(starts, skip=is_aside))
+
+
+def own_rank(start: Site) -> Site | None:
+    """The read of this process's rank that makes a value differ. The world's size does not."""
+    parts = list(sources([start], skip=_is_aside_or_test))
+    if any(_is_shared(site) for site in parts):
+        return None
+    reads = (each for each in parts if not isinstance(each.node, cst.Arg))
+    return next((each for each in reads if is_rank(each, hints.OWN_RANK)), None)
+
+
+def rank_words(start: Site) -> set[str]:
+    """The names and strings behind a value, in lower case."""
+    return {_word(site.node).lower() for site in sources([start], skip=is_aside)} - {""}
+
+
+def is_rank(site: Site, hint: re.Pattern[str]) -> bool:
+    """A variable is one if torch treats it so, and is none if it holds a constant."""
+    if not isinstance(site.node, cst.Name):
+        return bool(hint.search(_word(site.node)))
+    if hint is not hints.RANK_COUNT and site.name in _rank_variables(site.frame):
+        return True
+    is_named = hint.search(site.name)
+    return bool(is_named) and not all(isinstance(v, Constant) for v in site.evident_values())
+
+
+@memoized(nothing)
+def _rank_variables(frame: Frame) -> list[str]:
+    """What the function joins a process group with, and the index that `spawn` gives it."""
+    scope, found = frame.scope, []
+    if scope.may_mention(word_pattern(*PROCESS_GROUPS.words)):
+        joins = (call for call in frame.calls() if call.name in PROCESS_GROUPS.words)
+        found += [each.code() for call in joins for each in argument_sites(call, "rank", 4)]
+    spawning = frame.analysis.frames_matching(word_pattern("spawn"), scope.module)
+    for call in (c for f in spawning for c in f.calls()) if scope.positional else ():
+        if call.name == "spawn" and libraries.SPAWNERS.has_any(called_names(call)):
+            started = (v for v in argument_values(call, "fn", 0) if isinstance(v, Function))
+            if any(each.scope is scope for each in started):
+                found += map(last_name, scope.positional[bool(scope.self_name) :][:1])
+    return found
+
+
+def reads_rank(frames: Iterable[Frame]) -> bool:
+    """Whether the code uses the rank for anything but its messages."""
+    for frame in frames:
+        scope = frame.scope
+        reads = [node for group in scope.reads_by_word.values() for node in group]
+        for site in map(frame.at, (*reads, *scope.all(cst.SimpleString))):
+            if is_rank(site, hints.RANK) and not _is_for_message(site):
+                return True
+    return False
+
+
+def _is_for_message(site: Site) -> bool:
+    """It is printed or raised, decides only whether something is, or is a docstring."""
+    for parent, child in site.scope.ancestors(site.node):
+        if _is_message(parent) or (isinstance(parent, cst.Expr) and child is site.node):
+            return True
+        if isinstance(parent, cst.If) and child is parent.test and parent.orelse is None:
+            steps = (each for each in walk(parent.body) if isinstance(each, cst.BaseSmallStatement))
+            return all(isinstance(each, cst.Expr) and _is_message(each.value) for each in steps)
+    return False
+
+
+def _is_message(node: cst.CSTNode) -> bool:
+    is_call = isinstance(node, cst.Call) and hints.LOGGING.fullmatch(last_name(node))
+    return bool(is_call) or isinstance(node, cst.Raise)
+
+
+def runs_only_on(site: Site) -> set[Only]:
+    """What the tests that lead to the site, in its own function, leave of a parallel job."""
+    guards = site.scope.guards_of(site.node)
+    return {each for test, outcome in guards for each in _narrowed(site.at(test), outcome)}
+
+
+def _narrowed(test: Site, outcome: bool, depth: int = limits.NEAR_CALLS) -> Iterator[Only]:
+    node = test.node
+    if isinstance(node, cst.UnaryOperation) and isinstance(node.operator, cst.Not):
+        yield from _narrowed(test.at(node.expression), not outcome, depth)
+    elif isinstance(node, cst.BooleanOperation):
+        left, right = ({*_narrowed(test.at(n), outcome, depth)} for n in (node.left, node.right))
+        both_hold = isinstance(node.operator, cst.And) == outcome
+        # `not distributed or rank == 0` leaves one rank, and `distributed and training` one job.
+        yield from (
+            left | right if both_hold or (left and right) else (left | right) - {Only.ONE_RANK}
+        )
+    elif isinstance(node, cst.Comparison):
+        subject, (target, *_) = test.at(node.left), node.comparisons
+        bound = code(target.comparator)
+        if isinstance(target.operator, _AT_MOST if outcome else _ABOVE) and _LOW.fullmatch(bound):
+            is_unset = bound in ("-1", "None") or isinstance(
+                target.operator, cst.LessThan | cst.GreaterThanEqual
+            )
+            if own_rank(subject):
+                yield Only.ONE_PROCESS if is_unset and bound != "1" else Only.ONE_RANK
+            else:
+                yield from _narrowed(subject, False, depth)
+    else:
+        returned = (each for frame in evident_callees(test) for each in frame.returned())
+        is_call = isinstance(node, cst.Call)
+        behind = (returned if is_call else earlier_values(test)) if depth else ()
+        if found := {each for site in behind for each in _narrowed(site, outcome, depth - 1)}:
+            yield from found
+        elif hints.FIRST_RANK.search(test.name):
+            yield from [Only.ONE_RANK] * outcome
+        elif not outcome and hints.DISTRIBUTED.search(words(node)):
+            yield Only.ONE_PROCESS
+
+
+def is_aside(node: cst.CSTNode) -> bool:
+    """A device, or the whole of a job's settings, involves the rank without splitting by it."""
+    if isinstance(node, cst.Name) and hints.SETTINGS.fullmatch(node.value):
+        return True
+    return last_name(node) in SETTINGS_PARSERS or bool(hints.BESIDE_THE_DATA.search(_word(node)))
 
 
 def _word(node: cst.CSTNode) -> str:
@@ -29,41 +155,13 @@ def _word(node: cst.CSTNode) -> str:
     return node.raw_value if isinstance(node, cst.SimpleString) else last_name(node)
 
 
-def _is_aside(node: cst.CSTNode) -> bool:
-    """A device, or the whole of a job's settings, involves the rank without splitting by it."""
-    is_settings = isinstance(node, cst.Name) and hints.SETTINGS.fullmatch(node.value)
-    return bool(is_settings or _NOT_ABOUT_DATA.search(_word(node)))
-
-
-def own_rank(start: Site) -> Site | None:
-    """The read of this process's rank that makes a value differ. The world's size does not."""
-    parts = list(sources([start], skip=_is_aside_or_test))
-    if any(_is_shared(site) for site in parts):
-        return None
-    return next(
-        (
-            site
-            for site in parts
-            if _OWN_RANK.search(_word(site.node)) and not isinstance(site.node, cst.Arg)
-        ),
-        None,
-    )
-
-
-def rank_words(start: Site) -> set[str]:
-    """The names and strings behind a value, in lower case."""
-    return {_word(site.node).lower() for site in sources([start], skip=_is_aside)} - {""}
-
-
 def _is_aside_or_test(node: cst.CSTNode) -> bool:
-    return _is_aside(node) or isinstance(node, cst.Comparison)
+    return is_aside(node) or isinstance(node, cst.Comparison)
 
 
 def _is_shared(site: Site) -> bool:
     """Ranks agree on what one of them sends to all, and on a seed from which the rank is taken."""
     node = site.node
-    if isinstance(node, cst.BinaryOperation) and isinstance(
-        node.operator, cst.Subtract | cst.FloorDivide
-    ):
-        return True
-    return isinstance(node, cst.Call) and bool(_SHARES.search(site.name))
+    if isinstance(node, cst.BinaryOperation):
+        return isinstance(node.operator, cst.Subtract | cst.FloorDivide)
+    return isinstance(node, cst.Call) and bool(hints.SHARED_BY_RANKS.search(site.name))

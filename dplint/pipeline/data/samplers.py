@@ -3,33 +3,39 @@
 from __future__ import annotations
 
 import enum
-import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from dplint import libraries
-from dplint.pipeline import hints
-from dplint.pipeline.data.constructions import base_arguments
+from dplint.libraries.ranks import ANY_RANK_SAMPLER, RANK_SAMPLERS, RankSampler
+from dplint.libraries.workers import DRAWS
+from dplint.pipeline.data.constructions import construction_of, kind_of
 from dplint.pipeline.data.library import passed_values
 from dplint.pipeline.data.loaders import Loader
-from dplint.pipeline.data.ranks import depends_on_rank
+from dplint.pipeline.data.ranks import depends_on_rank, reads_rank
 from dplint.semantics import limits
 from dplint.semantics.arguments import argument, argument_values, arguments_of, passed_sites
-from dplint.semantics.calls import method_frame, own_frames
-from dplint.semantics.classes import class_mentions, library_bases
+from dplint.semantics.calls import method_frame, own_frames, setup_frames
+from dplint.semantics.classes import library_bases, method
 from dplint.semantics.conditions import can_run, truth_of
+from dplint.semantics.reach import reach
 from dplint.semantics.tree import last_name, receiver
 from dplint.semantics.values import (
+    Choice,
     Constant,
+    Frame,
     Instance,
     Missing,
     Opaque,
     Site,
     Value,
+    Values,
     chosen,
     library_name,
     union,
 )
+
+_KNOWN_BASES = libraries.SAMPLER_BASES | libraries.PLAIN_SAMPLERS | libraries.BATCH_SAMPLERS
 
 
 class Order(enum.Enum):
@@ -40,60 +46,87 @@ class Order(enum.Enum):
 
 
 class EpochSampler(NamedTuple):
-    """A sampler that shuffles by the number given to `set_epoch`, and by nothing else."""
+    """A sampler or a stream that shuffles by the number given to `set_epoch`, and nothing else."""
 
     made: Instance | Opaque
     site: Site
     always_shuffles: bool
+    is_stream: bool = False
+
+
+def given_samplers(loader: Loader) -> Values:
+    return union([loader.values("sampler"), loader.values("batch_sampler")])
 
 
 def samplers_of(loader: Loader) -> list[Value]:
     """The samplers that the loader can be given, and those that they wrap."""
-    given = union([loader.values("sampler"), loader.values("batch_sampler")])
-    return [each for value in given for each in _with_wrapped(value, limits.WRAPPING)]
+    return [each for value in given_samplers(loader) for each in with_wrapped(value)]
 
 
-def _with_wrapped(value: Value, depth: int) -> Iterator[Value]:
+def with_wrapped(value: Value, depth: int = limits.WRAPPING) -> Iterator[Value]:
     if isinstance(value, Opaque) and libraries.BATCH_SAMPLERS.made(value.name) and depth:
         for inner in argument_values(value.site, "sampler", 0):
-            yield from _with_wrapped(inner, depth - 1)
+            yield from with_wrapped(inner, depth - 1)
         return
     if value != Constant(None):
         yield value
     if isinstance(value, Instance) and depth:
         for inner in filter(_is_sampler, passed_values(value.arguments)):
-            yield from _with_wrapped(inner, depth - 1)
+            yield from with_wrapped(inner, depth - 1)
 
 
 def _is_sampler(value: Value) -> bool:
     if isinstance(value, Instance):
-        return any("Sampler" in name for name in (value.cls.scope.name, *library_bases(value.cls)))
+        is_duck = method(value, "__iter__") and not method(value, "__getitem__")
+        return bool(is_duck) or any("Sampler" in name for name in library_bases(value.cls))
     return isinstance(value, Opaque) and "sampler" in (value.name or value.site.name).lower()
+
+
+def rank_sampler(value: Value) -> RankSampler | None:
+    """What is known of the library's sampler that this is, or inherits from."""
+    if isinstance(value, Instance):
+        kind = kind_of(value.cls, ANY_RANK_SAMPLER)
+    else:
+        built = construction_of(value, ANY_RANK_SAMPLER)
+        kind = built.kind if built else ""
+    return next((each for each in RANK_SAMPLERS if kind in each.names), None)
+
+
+def sampler_option(value: Value, name: str) -> list[Choice]:
+    """What the library's class of a `rank_sampler` is given. Empty if that is out of sight."""
+    row, built = rank_sampler(value), construction_of(value, ANY_RANK_SAMPLER)
+    if row is None or built is None:
+        return []
+    return argument(built.arguments, name, row.order.index(name) if name in row.order else None)
+
+
+def shuffle_option(sampler: Value, site: Site) -> set[bool | None]:
+    choices = sampler_option(sampler, "shuffle")
+    by_default = any(choice.source is Missing.ABSENT for choice in choices)
+    return {*map(truth_of, chosen(choices, site)), *[True] * by_default}
 
 
 def orders_of(loader: Loader) -> set[Order]:
     if loader.kind in libraries.SHARDING_LOADERS:
         return {Order.BY_RANK}
     shuffled = Order.RANDOM if loader.switches("shuffle") else Order.SEQUENTIAL
-    return set(map(_order, samplers_of(loader))) or {shuffled}
+    return set(map(order_of, samplers_of(loader))) or {shuffled}
 
 
-def _order(sampler: Value) -> Order:
-    name = library_name(sampler)
-    if libraries.DISTRIBUTED_SAMPLERS.made(name):
+def order_of(sampler: Value) -> Order:
+    if rank_sampler(sampler):
         return Order.BY_RANK
-    if isinstance(sampler, Opaque) and libraries.PLAIN_SAMPLERS.made(name):
+    if isinstance(sampler, Opaque) and libraries.PLAIN_SAMPLERS.made(sampler.name):
         arguments = arguments_of(sampler.site)
-        is_random = libraries.RANDOM_SAMPLERS.made(name)
+        is_random = libraries.RANDOM_SAMPLERS.made(library_name(sampler))
     elif isinstance(sampler, Instance):
-        bases = library_bases(sampler.cls)
-        if libraries.DISTRIBUTED_SAMPLERS.has_any(bases) or class_mentions(sampler.cls, hints.RANK):
+        bases, frames = library_bases(sampler.cls), iteration_code(sampler)
+        if reads_rank(frames):
             return Order.BY_RANK
-        known = libraries.SAMPLER_BASES | libraries.PLAIN_SAMPLERS | libraries.BATCH_SAMPLERS
-        if not all(base in known for base in bases):
+        if not all(base in _KNOWN_BASES for base in bases):
             return Order.UNKNOWN
         arguments = sampler.arguments
-        is_random = class_mentions(sampler.cls, re.compile(r"(?i)rand|shuffle"))
+        is_random = draws(frames) or libraries.RANDOM_SAMPLERS.has_any(bases)
     else:
         return Order.UNKNOWN
     if depends_on_rank(passed_sites(arguments)):
@@ -101,53 +134,53 @@ def _order(sampler: Value) -> Order:
     return Order.RANDOM if is_random else Order.SEQUENTIAL
 
 
+def iteration_code(made: Instance) -> list[Frame]:
+    """All that sets the object up, tells it the epoch and iterates it."""
+    entries = (method_frame(made, name) for name in ("__iter__", "__next__", "set_epoch"))
+    return list(reach([*setup_frames(made), *filter(None, entries)], limits.NEAR_CALLS))
+
+
+def draws(frames: Iterable[Frame]) -> bool:
+    return any(call.name in DRAWS for frame in frames for call in frame.calls())
+
+
 def epoch_samplers(loader: Loader) -> Iterator[EpochSampler]:
     samplers = samplers_of(loader)
     if loader.kind in libraries.SHARDING_LOADERS and not samplers:
-        samplers = [loader.made]
+        asked = set(map(truth_of, loader.values("shuffle")))
+        yield from [EpochSampler(loader.made, loader.site, False)] * (asked != {False})
     for sampler in samplers:
         if isinstance(sampler, Instance | Opaque) and sampler.site:
-            shuffles = _shuffles(sampler, sampler is loader.made)
+            shuffles = _shuffles(sampler, sampler.site)
             if shuffles - {False}:
-                yield EpochSampler(
-                    sampler, sampler.site, shuffles == {True} and sampler is not loader.made
-                )
+                yield EpochSampler(sampler, sampler.site, shuffles == {True})
 
 
-def _shuffles(sampler: Instance | Opaque, is_implicit: bool) -> set[bool | None]:
-    if isinstance(sampler, Opaque):
-        if not is_implicit and not libraries.DISTRIBUTED_SAMPLERS.made(sampler.name):
-            return set()
-        return _shuffle_argument(arguments_of(sampler.site), sampler.site)
-    if _order(sampler) is not Order.BY_RANK or sampler.site is None:
-        return set()
-    inherits = libraries.DISTRIBUTED_SAMPLERS.has_any(library_bases(sampler.cls))
-    arguments = base_arguments(sampler) if inherits else None
-    inherited = set() if arguments is None else _shuffle_argument(arguments, sampler.site)
-    iterate = method_frame(sampler, "__iter__")
-    if iterate is None:
+def _shuffles(sampler: Instance | Opaque, site: Site) -> set[bool | None]:
+    row = rank_sampler(sampler)
+    inherited = shuffle_option(sampler, site) if row and row.needs_epoch else set()
+    iterate = method_frame(sampler, "__iter__") if isinstance(sampler, Instance) else None
+    if iterate is None or not isinstance(sampler, Instance):
         return inherited
-    if not inherits and not method_frame(sampler, "set_epoch"):
+    told = {"epoch"} if row else set()
+    if setter := method_frame(sampler, "set_epoch"):
+        told |= _stored_by(setter)
+    if not told or order_of(sampler) is not Order.BY_RANK:
         return set()
     frames = own_frames(iterate)
-    reads: list[Site] = []
-    for frame in frames:
-        epoch = f"{frame.scope.self_name}.epoch"
-        calls = [call.node for call in frame.calls()]
-        if epoch in frame.scope.bindings or "set_epoch" in map(last_name, calls):
-            return set()
-        reads += map(frame.at, frame.scope.reads.get(epoch, ()))
+    if any(told & _stored_by(f) or any(c.name == "set_epoch" for c in f.calls()) for f in frames):
+        return set()
+    variables = ((f, f"{f.scope.self_name}.{name}") for f in frames for name in told)
+    reads = (f.at(node) for f, variable in variables for node in f.scope.reads.get(variable, ()))
     if any(map(can_run, reads)) and inherited != {False}:
-        return {None}
+        return {None} if row or draws(iteration_code(sampler)) else set()
     calls_base = any(
         call.name == "__iter__" and last_name(receiver(call.node) or call.node) == "super"
         for call in iterate.calls()
     )
-    reshuffles = any(frame.scope.may_mention(re.compile(r"rand|shuffle\(")) for frame in frames)
-    return inherited if calls_base and not reshuffles else set()
+    return inherited if calls_base and not draws(frames) else set()
 
 
-def _shuffle_argument(arguments: tuple[Site, ...], site: Site) -> set[bool | None]:
-    choices = argument(arguments, "shuffle", 3)
-    by_default = any(choice.source is Missing.ABSENT for choice in choices)
-    return {*map(truth_of, chosen(choices, site)), *[True] * by_default}
+def _stored_by(frame: Frame) -> set[str]:
+    owner = f"{frame.scope.self_name}."
+    return {name.removeprefix(owner) for name in frame.scope.bindings if name.startswith(owner)}

@@ -10,7 +10,11 @@ from typing import TYPE_CHECKING
 import libcst as cst
 
 from dplint.libraries import loops as known
-from dplint.pipeline.data.preparers import prepared, preparer_of
+from dplint.pipeline import hints
+from dplint.pipeline.data.constructions import construction_of
+from dplint.pipeline.data.library import is_model
+from dplint.pipeline.data.preparers import model_preparer_of, prepared
+from dplint.pipeline.jobs.trainers import is_alone
 from dplint.semantics.arguments import (
     argument_sites,
     argument_values,
@@ -24,21 +28,29 @@ from dplint.semantics.calls import (
     is_plainly_named,
     setup_frames,
 )
-from dplint.semantics.classes import library_bases
+from dplint.semantics.classes import library_bases, methods_matching
 from dplint.semantics.conditions import can_run
 from dplint.semantics.dependence import sources
 from dplint.semantics.patterns import word_pattern
 from dplint.semantics.reach import reach
 from dplint.semantics.searches import matching
-from dplint.semantics.tree import dotted, walk
-from dplint.semantics.values import Class, Constant, Frame, Instance, Opaque, Site
+from dplint.semantics.tree import dotted, receiver, walk
+from dplint.semantics.values import (
+    Class,
+    Constant,
+    Frame,
+    Instance,
+    Opaque,
+    Site,
+    Value,
+    is_made_at,
+    origin,
+)
 
 if TYPE_CHECKING:
     from dplint.semantics.analysis import Analysis
 
-_JOINS_GROUP = re.compile(
-    r"(?i)process_group|(?:init|set_?up)\w*(?:dist|ddp)|(?:dist|ddp)\w*(?:init|set_?up)|launch|spawn"
-)
+_PREPARES = word_pattern(*(w for each in known.PREPARERS for w in each.model_calls.words))
 _GRADIENT = re.compile(r"\.grad\b")
 _REDUCTION = word_pattern(*known.REDUCTIONS.words)
 
@@ -61,9 +73,11 @@ def parallel_model(loop: Site) -> Site | None:
 
 
 def _is_own_wrapper(cls: Class) -> bool:
-    """The project's subclass of a wrapper, or its own version of one."""
-    is_named = cls.scope.name.endswith(known.OWN_WRAPPER_ENDING)
-    return is_named or known.PARALLEL_WRAPPERS.has_any(library_bases(cls))
+    """The project's subclass of a wrapper, or a model of its own that averages gradients."""
+    if known.PARALLEL_WRAPPERS.has_any(library_bases(cls)):
+        return True
+    reducers = methods_matching(Instance(cls), _REDUCTION) if is_model(Instance(cls)) else ()
+    return any(any(_gradient_averages(each)) for each in reducers)
 
 
 def parallel_calls(frames: list[Frame]) -> Iterator[Site]:
@@ -81,8 +95,8 @@ def _gradient_averages(frame: Frame) -> Iterator[Site]:
     for scope in matching(frame.scope, _REDUCTION) if frame.scope.is_function else ():
         for call in frame.analysis.any_call_of(scope, within=frame).calls():
             if call.name in known.REDUCTIONS.words and known.REDUCTIONS.has_any(called_names(call)):
-                given = list(sources(given_to(call)[:1], into_calls=False))
-                names = {each.name for each in given}
+                given = sources(given_to(call)[:1], into_calls=False)
+                names = {each.name for each in given if isinstance(each.node, cst.Attribute)}
                 if "grad" in names and not any("norm" in each for each in names):
                     yield call
 
@@ -92,7 +106,7 @@ def _makes_parallel(call: Site) -> bool:
     if known.PARALLEL_ENGINES.has_any(names):
         # With a model-parallel unit, several ranks must have the same data.
         return not argument_sites(call, "mpu")
-    if call.name.endswith(known.OWN_WRAPPER_ENDING) or known.PARALLEL_WRAPPERS.has_any(names):
+    if any(n.endswith(known.OWN_WRAPPER_ENDING) or n in known.PARALLEL_WRAPPERS for n in names):
         return True
     return any(isinstance(each, Class) and _is_own_wrapper(each) for each in function_values(call))
 
@@ -113,20 +127,40 @@ def is_left_off(parallel: Site, built: Site, frames: list[Frame]) -> bool:
     is_shared = all(each.scope.module is not home for each in stack)
     if not (is_script and is_shared and parallel.scope.guards_of(parallel.node)):
         return False
-    starts = (_JOINS_GROUP.search(call.name) for frame in frames for call in frame.calls())
+    starts = (hints.JOINS_GROUP.search(call.name) for frame in frames for call in frame.calls())
     joining = (built.analysis.mentioning(word, home)[1:] for word in known.PROCESS_GROUPS.words)
     is_own = any(word in home.code for word in known.PROCESS_GROUPS.words)
     return (is_own or any(joining)) and not any(starts)
 
 
-def prepared_model(loop: Site) -> Site | None:
-    """Where Accelerate prepares, in the loop's own function, the model that the loop calls."""
+def model_preparations(frames: list[Frame]) -> Iterator[Site]:
+    """Where Accelerate or Fabric takes a model over, unless it is told to use one device."""
+    calls = (c for frame in frames if frame.scope.may_mention(_PREPARES) for c in frame.calls())
+    for call in filter(model_preparer_of, calls):
+        owners = call.at(receiver(call.node) or call.node).values()
+        fabrics = filter(None, (construction_of(each, known.FABRICS) for each in owners))
+        if can_run(call) and not any(map(is_alone, fabrics)):
+            yield call
+
+
+def prepared_model(loop: Site, frames: list[Frame]) -> Site | None:
+    """Where the model is prepared that the loop calls, or whose framework runs its backward."""
+    calls = [loop.at(node) for node in walk(loop.node) if isinstance(node, cst.Call)]
     called = {dotted(node.func) for node in walk(loop.node) if isinstance(node, cst.Call)} - {""}
-    for call in loop.frame.calls():
-        given = prepared(call) if preparer_of(call) is known.ACCELERATE else ()
-        if any(dotted(each.node) in called for each in given) and can_run(call):
+    drivers = (c.at(owner) for c in calls if c.name == "backward" and (owner := receiver(c.node)))
+    frameworks = {value for each in drivers for value in each.values()}
+    for call in model_preparations([loop.frame, *frames]):
+        is_called = call.scope is loop.scope and any(
+            dotted(e.node) in called for e in prepared(call)
+        )
+        if is_called or _shares_origin(frameworks, call.at(receiver(call.node) or call.node)):
             return call
     return None
+
+
+def _shares_origin(values: set[Value], site: Site) -> bool:
+    made = filter(None, map(origin, site.values()))
+    return any(is_made_at(value, each) for each in made for value in values)
 
 
 def job_frames(built: Site, loop: Site) -> list[Frame]:

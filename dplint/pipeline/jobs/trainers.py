@@ -1,54 +1,123 @@
-"""Where Lightning's or Hugging Face's Trainer runs a loader without splitting it by rank."""
+"""Which of Lightning's or Hugging Face's Trainers runs a loader, and what it is told."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Sequence
 
 from dplint import libraries
 from dplint.libraries import loops as known
+from dplint.libraries.options import HF_TRAINERS
+from dplint.pipeline import hints
+from dplint.pipeline.data.constructions import Construction, construction_of
 from dplint.pipeline.loops.passes import Usage
-from dplint.semantics.arguments import argument_values
+from dplint.semantics.arguments import argument, argument_sites, argument_values
 from dplint.semantics.callers import constructions
-from dplint.semantics.calls import called_names
-from dplint.semantics.classes import library_bases
+from dplint.semantics.classes import family_of, library_bases
+from dplint.semantics.conditions import truth_of
 from dplint.semantics.flow import Act
 from dplint.semantics.modules import Module
 from dplint.semantics.patterns import word_pattern
 from dplint.semantics.tree import receiver
-from dplint.semantics.values import Instance, Site, is_always, origin
+from dplint.semantics.values import (
+    Constant,
+    Instance,
+    Site,
+    Values,
+    chosen,
+    constants,
+    is_always,
+    library_name,
+    origin,
+    union,
+)
 
-_SEVERAL_PROCESSES = re.compile(r"(?i)deepspeed|fsdp|ddp_|local_rank|torch\.distributed")
+_TRAINER_CODE = re.compile(r"Trainer\s*\(|\.\s*fit\s*\(")
 
 
 def modules_near(handover: Site) -> list[Module]:
     """Those that lead to the handover, and those that build the object it belongs to."""
-    owner, places = handover.frame.receiver, handover.stack()
-    if isinstance(owner, Instance):
-        places += (made.site for made in constructions(owner.cls) if made.site)
+    places = handover.stack()
+    for owner in dict.fromkeys(each.frame.receiver for each in handover.stack()):
+        for cls in family_of(owner.cls) if isinstance(owner, Instance) else ():
+            places += (made.site for made in constructions(cls) if made.site)
     return list(dict.fromkeys(site.scope.module for site in places))
 
 
-def lightning_without_sampler(handover: Site) -> Site | None:
-    """The Trainer that gets the loader, if every such one is told to add no sampler."""
-    trainers = list(_lightning_trainers(handover))
-    return trainers[0] if trainers and all(map(_adds_no_sampler, trainers)) else None
+def lightning_trainers(place: Site, modules: Sequence[Module] = ()) -> list[Construction]:
+    """That of a call of `fit`, or else those that are built or fitted in `modules` or nearby."""
+    calls = [place]
+    if place.name != "fit":
+        homes = modules or modules_near(place)
+        frames = (f for each in homes for f in place.analysis.frames_matching(_TRAINER_CODE, each))
+        calls = [call for frame in frames for call in frame.calls()]
+    holders = [call for call in calls if call.name.endswith("Trainer")]
+    holders += (c.at(owner) for c in calls if c.name == "fit" and (owner := receiver(c.node)))
+    values = (value for each in holders for value in each.values())
+    built = filter(None, (construction_of(each, libraries.LIGHTNING_TRAINERS) for each in values))
+    return list({each.site.node: each for each in built}.values())
 
 
-def _lightning_trainers(handover: Site) -> Iterator[Site]:
-    if handover.name == "fit" and (owner := receiver(handover.node)):
-        yield from filter(None, map(origin, handover.at(owner).values()))
-        return
-    for module in modules_near(handover):
-        for frame in handover.analysis.frames_matching(word_pattern("Trainer"), module):
-            named = (call for call in frame.calls() if call.name == "Trainer")
-            yield from (c for c in named if libraries.LIGHTNING_TRAINERS.has_any(called_names(c)))
+def told(trainer: Construction, name: str) -> Values:
+    return chosen(argument(trainer.arguments, name), trainer.site)
 
 
-def _adds_no_sampler(trainer: Site) -> bool:
-    given = (argument_values(trainer, each) for each in known.LIGHTNING_SAMPLER_SWITCHES)
-    is_alone = is_always(argument_values(trainer, "devices"), 1)
-    return any(is_always(each, False) for each in given) and not is_alone
+def strategies(trainer: Construction) -> str:
+    """The names of those that it may have, and of their start methods."""
+    given = told(trainer, "strategy")
+    methods = (argument_values(made, "start_method") for made in filter(None, map(origin, given)))
+    return " ".join([*map(str, constants(union([given, *methods]))), *map(library_name, given)])
+
+
+def is_parallel(trainer: Construction) -> bool:
+    counts = (n for name in known.DEVICE_COUNTS for n in constants(told(trainer, name)))
+    is_several = any(isinstance(count, int) and count > 1 for count in counts)
+    return is_several or bool(known.PARALLEL_STRATEGIES.search(strategies(trainer)))
+
+
+def is_alone(trainer: Construction) -> bool:
+    """Also for Fabric, which takes the same arguments."""
+    return is_always(told(trainer, "devices"), 1) and not told(trainer, "num_nodes")
+
+
+def adds_sampler(trainer: Construction) -> bool | None:
+    """None if the code leaves it open."""
+    given = {value for name in known.LIGHTNING_SAMPLER_SWITCHES for value in told(trainer, name)}
+    return True if given <= {Constant(True)} else False if given == {Constant(False)} else None
+
+
+def lightning_with_sampler(handover: Site, *, added: bool) -> Site | None:
+    """The Trainer that gets the loader, if every such one adds a sampler, or if none does."""
+    trainers = lightning_trainers(handover)
+    agree = all(adds_sampler(each) is added and not is_alone(each) for each in trainers)
+    return trainers[0].site if trainers and agree else None
+
+
+def cuts_epochs(handover: Site) -> bool:
+    """Whether a Trainer near the handover may get a number of batches for each epoch.
+
+    It then knows the epoch's length, so it neither reads ahead nor waits for the stream's end.
+    """
+    values = _given_near(handover, "limit_train_batches")
+    return any(not isinstance(v, Constant) or isinstance(v.value, int) for v in values)
+
+
+def reloads(handover: Site) -> bool:
+    """Whether a Trainer near the handover may ask for the loader again."""
+    values = (value for name in known.LIGHTNING_RELOADS for value in _given_near(handover, name))
+    return any(truth_of(each) is not False for each in values)
+
+
+def _given_near(handover: Site, keyword: str) -> Values:
+    """To any call, since settings are often gathered before the Trainer is built."""
+    analysis, pattern = handover.analysis, word_pattern(keyword)
+    near = modules_near(handover)
+    modules = map(analysis.project.module, analysis.mentioning(keyword, *near))
+    frames = (frame for module in modules for frame in analysis.frames_matching(pattern, module))
+    sites = [s for frame in frames for call in frame.calls() for s in argument_sites(call, keyword)]
+    given = (argument(each.arguments, keyword) for each in lightning_trainers(handover))
+    sites += (source for choices in given for source, _ in choices if isinstance(source, Site))
+    return union(map(Site.values, sites))
 
 
 def unprepared_for_trainer(usage: Usage) -> Site | None:
@@ -60,16 +129,15 @@ def unprepared_for_trainer(usage: Usage) -> Site | None:
         owner = site.frame.receiver
         is_hook = act is Act.RETURNED and site.scope.name == known.HF_LOADER_HOOK
         bases = library_bases(owner.cls) if is_hook and isinstance(owner, Instance) else ()
-        if known.HF_TRAINERS.has_any(bases):
+        if HF_TRAINERS.has_any(bases):
             return site
     return None
 
 
 def runs_in_several_processes(handover: Site) -> bool:
-    """The launcher decides that, so the code can only hint at it."""
-    return any(_SEVERAL_PROCESSES.search(each.code) for each in modules_near(handover))
+    return any(hints.SEVERAL_PROCESSES.search(each.code) for each in modules_near(handover))
 
 
 def is_built_on_accelerate(handover: Site) -> bool:
     """Older Trainers, which knew nothing of Accelerate, set a `DistributedSampler`'s epoch."""
-    return any(known.HF_RECENT_CODE.search(each.code) for each in modules_near(handover))
+    return any(hints.RECENT_TRAINER.search(each.code) for each in modules_near(handover))

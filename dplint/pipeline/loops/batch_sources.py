@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -10,12 +9,13 @@ import libcst as cst
 
 from dplint import libraries
 from dplint.libraries import loops as known
+from dplint.pipeline import hints
 from dplint.pipeline.data.loaders import Loader, loader_of
 from dplint.pipeline.data.preparers import prepared, preparer_of
 from dplint.semantics import limits
 from dplint.semantics.arguments import arguments_of, given_to
 from dplint.semantics.bindings import EACH, Binding, unpack
-from dplint.semantics.calls import called_names, method_frame
+from dplint.semantics.calls import called_names, method_frame, setup_frames
 from dplint.semantics.classes import library_bases
 from dplint.semantics.memo import memoized
 from dplint.semantics.tree import dotted, last_name, receiver, words
@@ -31,14 +31,7 @@ from dplint.semantics.values import (
     library_name,
 )
 
-_LOADER = r"(?<!down)(?<!up)(?<!un)(?<!re)loader|(?<![a-z])dl"
-_ONE_LOADER = re.compile(rf"(?i)(?:{_LOADER})(?!s)(?![a-z](?<=dl.))")
-_LOADERS = re.compile(rf"(?i)(?:{_LOADER})(?:s(?![a-z])|_?(?:list|dict|map))")
-_ABOUT_LOADERS = re.compile(
-    r"(?i)(?:loader|dl)s?_?(?:name|key|id|ind|list|dict|map|type|order|len|size|weight|prob|cfg"
-    r"|conf|arg|kw|param|cl|it(?:er|r|$)|gen|cycl)"
-    r"|(?<![a-z])(?:num|n|len|iter|inf|infinite)_\w*(?:loader|dl)"
-)
+_LOOKUP = "builtins.getattr()"
 
 
 class Source(NamedTuple):
@@ -61,7 +54,7 @@ class OneShot(NamedTuple):
 
 
 def is_named_as_loader(name: str) -> bool:
-    return bool(_ONE_LOADER.search(name)) and not _ABOUT_LOADERS.search(name)
+    return bool(hints.ONE_LOADER.search(name)) and not hints.ABOUT_LOADERS.search(name)
 
 
 @memoized(lambda *_: None)
@@ -92,7 +85,8 @@ def is_unknown(site: Site) -> bool:
     """Whether nothing says what kind of object the expression holds."""
     values = [each for each in site.values() if each != Constant(None)]
     return bool(values) and all(
-        isinstance(each, Opaque) and not each.name.startswith(("builtins.", "itertools."))
+        isinstance(each, Opaque)
+        and (each.name == _LOOKUP or not each.name.startswith(("builtins.", "itertools.")))
         for each in values
     )
 
@@ -149,6 +143,8 @@ def _as_source(value: Value, depth: int) -> Source | None:
     made = value.site
     if known.OTHER_LOADERS.made(value.name):
         return Source(proved=isinstance(made.node, cst.Call))
+    if value.name == _LOOKUP and (held := _among_attributes(given_to(made)[0], depth)):
+        return held._replace(proved=False)
     if isinstance(made.node, cst.Call):
         given = prepared(made) if preparer_of(made) else []
         if len(given) == 1 or is_progress_bar(made):
@@ -156,6 +152,20 @@ def _as_source(value: Value, depth: int) -> Source | None:
     elif (binding := unpacking_behind(made)) and binding.value:
         return _as_part(made.at(binding.value), binding.path, depth)
     return Source() if is_unknown(made) and _names_a_loader(made.node) else None
+
+
+def _among_attributes(owner: Site, depth: int) -> Source | None:
+    """A loader that the object keeps, which a `getattr` with a computed name may pick."""
+    frames = (
+        f for each in owner.values() if isinstance(each, Instance) for f in setup_frames(each)
+    )
+    kept = (
+        frame.at(each.value)
+        for frame in frames
+        for each in frame.scope.all_bindings
+        if each.value and frame.at(each.target).is_own_attribute
+    )
+    return next(filter(None, (source_at(each, depth - 1) for each in kept)), None)
 
 
 def _as_part(whole: Site, path: tuple[int | str, ...], depth: int) -> Source | None:
@@ -209,7 +219,7 @@ def _is_asked_for_its_data(site: Site) -> bool:
 
 
 def names_loaders(node: cst.CSTNode) -> bool:
-    return bool(_LOADERS.search(last_name(node)))
+    return bool(hints.LOADERS.search(last_name(node)))
 
 
 def _names_a_loader(node: cst.CSTNode) -> bool:

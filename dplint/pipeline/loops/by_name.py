@@ -1,7 +1,7 @@
 """Following a loader by name, where the object that takes or holds it cannot be told.
 
 Trainers come out of registries and data out of dicts. A name is trusted only if one class of the
-project has it.
+program has it, with its heirs.
 """
 
 from __future__ import annotations
@@ -12,7 +12,6 @@ from collections.abc import Iterator
 import libcst as cst
 
 from dplint.pipeline import hints
-from dplint.semantics import limits
 from dplint.semantics.arguments import arguments_of, passed_for
 from dplint.semantics.calls import invoke
 from dplint.semantics.classes import inherits, method
@@ -21,17 +20,20 @@ from dplint.semantics.patterns import attribute_pattern, store_pattern
 from dplint.semantics.tree import assigned_by, receiver
 from dplint.semantics.values import Constant, Frame, Instance, Opaque, Site
 
-_RUNS_EPOCHS = re.compile(r"_*(?:\w+_)?(?:train(?:ing)?(?:_loop|_model)?|epochs?)")
 _FINDS_BY_NAME = ("builtins.", "importlib.", "hydra.")
 
 
 def received_by_name(holder: Holder, call: Site) -> list[Holder]:
     """The reads of the parameter, for `trainer.train_epoch(loader)` on an unknown trainer."""
     owner = receiver(call.node)
-    if not owner or not _RUNS_EPOCHS.fullmatch(call.name) or not _is_unidentified(call.at(owner)):
+    if (
+        not owner
+        or not hints.RUNS_EPOCHS.fullmatch(call.name)
+        or not _is_unidentified(call.at(owner))
+    ):
         return []
     found: list[Holder] = []
-    for frame in _only_method(call):
+    for frame in _methods_named(call):
         for parameter in frame.scope.all(cst.Param):
             if any(source == holder.site for source, _ in passed_for(parameter, frame)):
                 reads = frame.scope.reads.get(parameter.name.value, ())
@@ -39,23 +41,15 @@ def received_by_name(holder: Holder, call: Site) -> list[Holder]:
     return found
 
 
-def _only_method(call: Site) -> list[Frame]:
-    """Overrides are let pass, unless one of them deals with the sampler."""
-    header = re.compile(rf"def {call.name}\(")
-    frames = (
-        each for each in _frames_with(call.name, header, call) if each.scope.name == call.name
-    )
-    methods = {each.receiver: each for each in frames if isinstance(each.receiver, Instance)}
-    for base in methods:
-        others = [each for each in methods if each != base]
-        if all(
-            inherits(each.cls, base.cls.scope)
-            and not methods[each].scope.may_mention(re.compile("sampler"))
-            for each in others
-        ):
-            function = method(base, call.name)
-            return invoke(function, call, arguments_of(call)) if function else []
-    return []
+def _methods_named(call: Site) -> list[Frame]:
+    """The method of one class, and its overrides."""
+    frames = _frames_with(call.name, re.compile(rf"def {call.name}\("), call)
+    named = (each.receiver for each in frames if each.scope.name == call.name)
+    owners = [each for each in named if isinstance(each, Instance)]
+    if not any(all(inherits(each.cls, base.cls.scope) for each in owners) for base in owners):
+        return []
+    functions = filter(None, (method(each, call.name) for each in owners))
+    return [frame for each in functions for frame in invoke(each, call, arguments_of(call))]
 
 
 def reads_by_name(built: Site) -> list[Site]:
@@ -83,7 +77,7 @@ def _frames_with(word: str, pattern: re.Pattern[str], asker: Site) -> Iterator[F
     project = asker.analysis.project
     paths = asker.analysis.mentioning(word, asker.scope.module)
     paths += asker.analysis.strays_mentioning(word)
-    for path in paths if len(paths) <= limits.FILES else ():
+    for path in paths:
         yield from asker.analysis.frames_matching(pattern, project.module(path))
 
 

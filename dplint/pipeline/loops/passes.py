@@ -17,6 +17,7 @@ from dplint.pipeline.loops.wrappers import through_library
 from dplint.semantics.calls import called_names
 from dplint.semantics.classes import library_bases
 from dplint.semantics.flow import Act, Use, follow
+from dplint.semantics.found import Found
 from dplint.semantics.memo import memoized, shared
 from dplint.semantics.values import Instance, Site
 
@@ -25,6 +26,8 @@ from dplint.semantics.values import Instance, Site
 class Usage:
     loader: Loader
     uses: tuple[Use, ...]
+    complete: bool = True
+    """False if a limit cut the search for uses short."""
 
     def _sites(self, act: Act) -> list[Site]:
         return [use.site for use in self.uses if use.act is act]
@@ -85,22 +88,23 @@ class Usage:
 
 @memoized(lambda loader: Usage(loader, ()))
 def usage_of(loader: Loader) -> Usage:
-    return Usage(loader, _uses_of(loader))
+    uses = _uses_of(loader)
+    return Usage(loader, tuple(uses), uses.complete)
 
 
 @shared
-def _uses_of(loader: Loader) -> tuple[Use, ...]:
+def _uses_of(loader: Loader) -> Found[Use]:
     uses = follow(loader.site, through_library)
     if all(use.act is Act.TOUCHED for use in uses):
         uses += (
             use for read in reads_by_name(loader.site) for use in follow(read, through_library)
         )
-    return tuple(uses)
+    return uses
 
 
 @shared
 def _training_loop(loader: Loader) -> Site | None:
-    return next(filter(trains, Usage(loader, _uses_of(loader)).consumers), None)
+    return next(filter(trains, Usage(loader, tuple(_uses_of(loader))).consumers), None)
 
 
 def lightning_handover(uses: Iterable[Use]) -> Site | None:

@@ -7,17 +7,17 @@ import re
 
 import libcst as cst
 
+from dplint.libraries.loops import OPTIMIZERS
 from dplint.pipeline import hints
 from dplint.pipeline.data.loaders import Loader, held_as
 from dplint.semantics.callers import call_stacks
-from dplint.semantics.calls import callees
+from dplint.semantics.calls import called_names, callees
 from dplint.semantics.conditions import can_run
 from dplint.semantics.reach import reach
 from dplint.semantics.tree import last_name, receiver, walk, words
-from dplint.semantics.values import Site
+from dplint.semantics.values import Site, library_name
 
 _NO_GRADIENTS = re.compile(r"no_grad|inference_mode")
-_MAY_TRAIN = re.compile(r"(?i)loss|optim|step|train|update|learn|fit|hook|engine|agent|algo|run")
 
 
 class Role(enum.Enum):
@@ -43,9 +43,10 @@ def gathers(consumer: Site) -> bool:
     loops = consumer.scope.loops_around(consumer.node)
     loop = loops[0] if loops and isinstance(consumer.node, cst.Call) else consumer.node
     body = getattr(loop, "body", None)
-    if body is None or _MAY_TRAIN.search(words(body)):
+    nodes = list(walk(body)) if body else []
+    calls = (consumer.at(each) for each in nodes if isinstance(each, cst.Call))
+    if any(hints.MAY_TRAIN.search(call.name) or is_update(call) for call in calls):
         return False
-    nodes = list(walk(body))
     is_forwarding = any(isinstance(each, cst.Yield | cst.Return) for each in nodes)
     return not is_forwarding and any(
         isinstance(each, cst.AugAssign) or last_name(each) in ("append", "extend") for each in nodes
@@ -56,7 +57,7 @@ def _step_around(stack: list[Site]) -> Site:
     """The innermost loop around a call of `next`, or else the function that makes it."""
     for site in stack:
         for loop in site.scope.loops_around(site.node):
-            if any(isinstance(each, cst.Call) and is_update(each) for each in walk(loop)):
+            if any(isinstance(each, cst.Call) and is_update(site.at(each)) for each in walk(loop)):
                 return site.at(loop)
     looped = (site.at(loop) for site in stack for loop in site.scope.loops_around(site.node))
     return next(looped, stack[0].at(getattr(stack[0].scope.node, "body", stack[0].node)))
@@ -66,16 +67,23 @@ def _updates(region: Site) -> bool:
     if not isinstance(region.node, cst.CSTNode):
         return False
     calls = [region.at(node) for node in walk(region.node) if isinstance(node, cst.Call)]
-    if any(is_update(call.node) and can_run(call) for call in calls):
+    if any(is_update(call) and can_run(call) for call in calls):
         return True
     frames = reach((frame for call in calls if can_run(call) for frame in callees(call)), depth=2)
-    return any(is_update(c.node) and can_run(c) for frame in frames for c in frame.calls())
+    return any(is_update(c) and can_run(c) for frame in frames for c in frame.calls())
 
 
-def is_update(call: cst.CSTNode) -> bool:
-    name, owner = last_name(call), receiver(call)
-    steps = name == "step" and owner is not None and hints.OPTIMIZER.search(words(owner))
-    return bool(steps or hints.UPDATE.search(name))
+def is_update(call: Site) -> bool:
+    owner = receiver(call.node)
+    if call.name != "step" or owner is None:
+        return bool(hints.UPDATE.search(call.name))
+    made = (library_name(each) for each in call.at(owner).evident_values())
+    return bool(hints.OPTIMIZER.search(words(owner))) or any(map(OPTIMIZERS.search, made))
+
+
+def makes_optimizer(call: Site) -> bool:
+    is_class = call.name[:1].isupper() and any(map(OPTIMIZERS.search, called_names(call)))
+    return is_class or bool(hints.OPTIMIZER.search(call.name))
 
 
 def without_gradients(site: Site) -> bool:
@@ -95,9 +103,8 @@ def evaluates(consumer: Site) -> bool:
         return True
     if isinstance(consumer.node, cst.For) and _NO_GRADIENTS.search(words(consumer.node.body)):
         return True
-    updates = [
-        consumer.at(n) for n in walk(consumer.node) if isinstance(n, cst.Call) and is_update(n)
-    ]
+    calls = (consumer.at(n) for n in walk(consumer.node) if isinstance(n, cst.Call))
+    updates = list(filter(is_update, calls))
     if updates and not any(map(can_run, updates)):
         return True
     switches = (call for call in consumer.frame.calls() if call.name in ("train", "eval"))

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 
 import libcst as cst
 
+from dplint.pipeline import hints
 from dplint.pipeline.loops.batch_sources import source_at, source_behind
 from dplint.pipeline.loops.roles import is_update
 from dplint.semantics import limits
@@ -17,9 +17,6 @@ from dplint.semantics.conditions import can_run
 from dplint.semantics.tree import walk, words
 from dplint.semantics.values import Site
 
-EPOCH = re.compile(r"(?i)epoch|(?<![a-z])(?:e|ep|rounds?)(?![a-z])")
-_RUNS_EPOCH = re.compile(r"(?i)train|fit|run|epoch|eval|valid|test")
-
 
 def header_of(loop: Site) -> list[cst.CSTNode]:
     node = getattr(loop.node, "for_in", loop.node)
@@ -28,10 +25,10 @@ def header_of(loop: Site) -> list[cst.CSTNode]:
     return [node.test] if isinstance(node, cst.While) else []
 
 
-def counts_epochs(loop: Site) -> bool:
+def is_named_for_epochs(loop: Site) -> bool:
     """By its variable, or else by its bound, but not by a bound such as `steps_per_epoch`."""
     text = " ".join(map(words, header_of(loop)))
-    return bool(EPOCH.search(text)) and not re.search(r"(?i)per_?epoch|epoch_(len|size|step)", text)
+    return bool(hints.EPOCH.search(text)) and not hints.STEPS_OF_AN_EPOCH.search(text)
 
 
 def is_pass(loop: Site) -> bool:
@@ -55,7 +52,7 @@ def holds_a_pass(region: Site, depth: int = 2) -> bool:
         frames = evident_callees(site) if depth else []
         if any(holds_a_pass(each.at(each.scope.node), depth - 1) for each in frames):
             return True
-        if not frames and _RUNS_EPOCH.search(site.name) and _is_given_a_loader(site):
+        if not frames and hints.TAKES_A_PASS.search(site.name) and _is_given_a_loader(site):
             return True
     return False
 
@@ -70,7 +67,7 @@ def own_updates(region: Site, depth: int = limits.NEAR_CALLS) -> Iterator[Site]:
         frames = evident_callees(call) if depth and call.name != "backward" else []
         for frame in frames:
             yield from own_updates(frame.at(frame.scope.node), depth - 1)
-        if not frames and is_update(call.node) and not _is_given_a_loader(call):
+        if not frames and is_update(call) and not _is_given_a_loader(call):
             yield call
 
 

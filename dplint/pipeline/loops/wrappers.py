@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 
 import libcst as cst
@@ -18,9 +17,6 @@ from dplint.semantics.dependence import varies_with
 from dplint.semantics.flow import Act, Holder, Use, iterated
 from dplint.semantics.tree import assigned_by, last_name, receiver, words
 from dplint.semantics.values import Site
-
-_SHOWS_PROGRESS = re.compile(r"(?i)log|progress|bar|track|meter|tqdm|prefetch|background")
-LOGGING = re.compile(r"info|debug|warning|print|log|format|write")
 
 
 def through_library(holder: Holder, call: Site) -> Iterator[Holder | Use]:
@@ -53,7 +49,7 @@ def through_library(holder: Holder, call: Site) -> Iterator[Holder | Use]:
     elif _is_progress_wrapper(call):
         yield from iterated(holder, call, consumed=False)
         yield Holder(call, (), True)
-    elif not INSPECTORS.has_any(names) and not LOGGING.fullmatch(name):
+    elif not INSPECTORS.has_any(names) and not hints.LOGGING.fullmatch(name):
         yield Use(Act.PASSED, call)
 
 
@@ -73,7 +69,7 @@ def _is_progress_wrapper(call: Site) -> bool:
     step = call.scope.step_of(call.node)
     if not isinstance(step, cst.For) or libraries.BYSTANDERS.has_any(called_names(call)):
         return False
-    return bool(_SHOWS_PROGRESS.search(words(cst.ensure_type(call.node, cst.Call).func)))
+    return bool(hints.PROGRESS_BAR.search(words(cst.ensure_type(call.node, cst.Call).func)))
 
 
 def _through_with_container(holder: Holder, call: Site, names: list[str]) -> Iterator[Holder | Use]:
@@ -84,7 +80,7 @@ def _through_with_container(holder: Holder, call: Site, names: list[str]) -> Ite
         if isinstance(argument, cst.Arg) and argument.star:
             yield from iterated(holder, call, consumed=False)
             yield Holder(call, (), True)
-    elif not INSPECTORS.has_any(names) and not LOGGING.fullmatch(call.name):
+    elif not INSPECTORS.has_any(names) and not hints.LOGGING.fullmatch(call.name):
         yield Use(Act.PASSED, call)
 
 

@@ -26,15 +26,29 @@ def _remedy(framework: Framework) -> str:
     return remedy
 
 
+_WHOLE = "so every rank goes through the whole dataset"
+_ALIKE = f"{_WHOLE}, and with one seed all train on the same batches"
+_APART = f"Nothing splits this training loader by rank, {_WHOLE}, each in an order of its own"
+_MESSAGES = {
+    "ALIKE": f"Nothing splits this training loader by rank, {_ALIKE}",
+    "ONE_BRANCH": f"On one branch nothing splits this training loader by rank, {_ALIKE}",
+    "STREAM": f"A stream of `datasets` is split by worker but not by rank, {_ALIKE}",
+    "LONG_EPOCHS": f"{_APART}: on N ranks an epoch has every sample N times",
+    "SAMPLED_APART": _APART,
+}
+_SPLIT_STREAM = "Read `datasets.distributed.split_dataset_by_node(dataset, rank, world_size)`"
+
+
 def check(facts: Facts) -> Iterator[Report]:
     for loader in facts.loaders:
         if found := facts.unsharded(loader):
+            kind = found.kind.name
+            remedy = _SPLIT_STREAM if kind == "STREAM" else found.remedy
             yield Report(
                 loader.site,
-                Severity.of(proved=found.certain),
-                "Nothing splits this training loader by rank, so every rank goes through the whole "
-                "dataset, and with one seed all train on the same batches",
-                found.remedy or _remedy(facts.framework_of(loader)),
+                Severity.ADVICE if kind == "SAMPLED_APART" else Severity.of(proved=found.certain),
+                _MESSAGES[kind],
+                remedy or _remedy(facts.framework_of(loader)),
                 [
                     (found.parallel, "training is made data-parallel here"),
                     (found.loop, "the batches are used here"),
@@ -67,27 +81,37 @@ RULE = Rule(
         A training loader with no sampler, or with a plain random or weighted one, in a job that
         uses DDP, FSDP, DeepSpeed, Horovod, Ray Train or ColossalAI's launcher, or that averages
         gradients by hand. It is an error if the loop is seen to call the wrapped model and to
-        update it, and otherwise a warning. Also a warning where a framework is kept from splitting
-        it: `use_distributed_sampler=False`, `add_dist_sampler=False`, a loader that is left out of
-        `accelerator.prepare`, or one that a Hugging Face Trainer's `get_train_dataloader` returns
-        unprepared.
+        update it, and otherwise a warning. These are warnings too:
+
+        - A framework is kept from splitting the loader by `use_distributed_sampler=False` or
+          `add_dist_sampler=False`, or is given the model but not the loader, in Accelerate's
+          `prepare` or Fabric's `setup`.
+        - A Hugging Face Trainer's `get_train_dataloader` returns it unprepared.
+        - An option such as `--balanced` replaces the distributed sampler with one that does not
+          split.
+        - It reads a stream of Hugging Face's `datasets`, which only Accelerate splits by rank.
+
+        Ranks that shuffle with seeds of their own get different batches, so that is only advice.
+        It is a warning if the job counts epochs and asks for the world size, since each epoch then
+        holds every sample once for each rank.
     """,
     fine="""
         Lightning, Fabric, Accelerate, Ray and any other library that is handed the loader, since it
-        may shard it. Samplers, datasets and loops that use the rank. Shuffling with a seed that
-        differs by rank. The branch for runs in one process, and `world_size=1`. Evaluation, and a
-        pass that only gathers statistics.
+        may shard it. Samplers, datasets and loops that use the rank, and the streams of litdata and
+        mosaicml-streaming. The branch for runs in one process, and `world_size=1`. Evaluation, and
+        a pass that only gathers statistics.
     """,
     fix="""
         It builds the loader with `auto_dataloader(..., scale=False)`, so the batch size per process
         stays and an epoch has fewer steps. With `--no-runtime` it passes a `DistributedSampler` and
         calls its `set_epoch`. That is safe if the job is always parallel and never resumes, and one
         plain training loop reads the loader on all ranks. There is no fix if one rank also reads
-        the loader by itself, or if a sum is divided by the dataset's length.
+        the loader by itself, or if a sum is divided by the dataset's length. Nor is there one for a
+        stream, for ranks that are seeded apart, or for a loader that is split on another branch.
 
         Under a framework the fix is the framework's own, and is unsafe. It calls
-        `accelerator.prepare(loader)` under Accelerate and in a Hugging Face Trainer, and turns
-        `use_distributed_sampler` on under Lightning and Fabric.
+        `accelerator.prepare(loader)` under Accelerate and in a Hugging Face Trainer, and
+        `setup_dataloaders` under Fabric, or it turns `use_distributed_sampler` on.
     """,
     bad="""
         from torch.nn.parallel import DistributedDataParallel

@@ -88,12 +88,14 @@ RULE = Rule(
         - One whose `rank` is the local rank: a warning, as the harm needs several nodes.
         - `random_split` in a data-parallel job with no seed, or with one that depends on the rank.
           It is an error if the project never seeds torch or the split's own generator takes the
-          rank, and otherwise a warning.
+          rank, and otherwise a warning. With no seed under Accelerate or Fabric it is a warning,
+          since the job may be launched as one process.
     """,
     fine="""
         One seed for all ranks, also a global one set before `random_split`. A seed that is
         broadcast. `shuffle=False`. The local rank in a job that joins its process group by it, or
-        that counts only the devices of one node.
+        that counts only the devices of one node. A split that is made before Lightning spawns its
+        ranks, as with `ddp_spawn`.
     """,
     fix="""
         It takes the rank out of a sampler's seed that is written in the call. With `--unsafe-fixes`
@@ -110,7 +112,7 @@ RULE = Rule(
 
         sampler = DistributedSampler(dataset, seed=42)
     """,
-    triggers=("distributedsampler", "random_split"),
+    triggers=("sampler", "random_split"),
     check=check,
     watched="""
         Ranks whose shares overlap by more than padding, because their samplers have different seeds

@@ -45,22 +45,27 @@ def _remedy(framework: Framework) -> str:
 
 
 def check(facts: Facts) -> Iterator[Report]:
-    for loader in facts.loaders:
-        for stale in facts.stale_epochs(loader):
-            made = stale.sampler.site
-            yield Report(
-                made if facts.is_here(made) else loader.site,
-                Severity.of(proved=stale.certain),
-                _FAULTS[stale.fault.name],
-                _remedy(facts.framework_of(loader)),
-                [
-                    (made, "the sampler is made here"),
-                    (stale.repeated.loop, "the loader is passed over repeatedly here"),
-                    (stale.repeated.start, "each pass begins here"),
-                    (stale.setter, "this call does not help"),
-                ],
-                partial(facts.rewrites.insert_set_epoch, stale, loader),
-            )
+    found = ((stale, loader) for loader in facts.loaders for stale in facts.stale_epochs(loader))
+    for stale, loader in found:
+        made, message = stale.sampler.site, _FAULTS[stale.fault.name]
+        remedy = _remedy(facts.framework_of(loader))
+        if stale.sampler.is_stream:
+            message = message.replace("this sampler", "this shuffled stream")
+            remedy = "Call the stream's `set_epoch(epoch)` on every rank before each pass"
+        yield Report(
+            made if facts.is_here(made) else loader.site,
+            Severity.of(proved=stale.certain),
+            message,
+            remedy,
+            [
+                (made, "the sampler is made here"),
+                (stale.repeated.loop, "the loader is passed over repeatedly here"),
+                (stale.repeated.start, "each pass begins here"),
+                (stale.setter, "this call does not help"),
+            ],
+            partial(facts.rewrites.insert_set_epoch, stale, loader),
+            cause=made.node,
+        )
 
 
 def watch(job: Observations) -> Iterator[Sighting]:
@@ -91,13 +96,17 @@ RULE = Rule(
     reported="""
         A shuffling sampler whose loader is passed over repeatedly: by an epoch loop, by `while
         True`, by a restart in `except`, by an Ignite engine, by DeepSpeed's `RepeatingLoader`, or
-        by a Hugging Face Trainer that gets it unprepared. Also the sampler that Ray Train's
-        `prepare_data_loader` adds, and a `set_epoch` that is constant, outside the loop, too late,
-        or on one rank only. It is an error if the sampler always shuffles and the batches are seen
-        to update a model, and otherwise a warning.
+        by a Hugging Face Trainer that gets it unprepared. The sampler may be torch's, MONAI's,
+        timm's, mmengine's or the project's own, or the one that Ray Train's `prepare_data_loader`
+        adds. A shuffled stream of Hugging Face's `datasets` needs the call too, and so does a
+        batch sampler under Lightning or Fabric.
+
+        A `set_epoch` does not help if it is constant, outside the loop, too late, on one rank only,
+        or in code that the job never runs. The finding is an error if the sampler always shuffles
+        and the batches are seen to update a model, and otherwise a warning.
     """,
     fine="""
-        The call is made through `loader.sampler`, a batch sampler, a dict or another file.
+        The call is made through `loader.sampler`, a batch sampler, a dict, a hook or another file.
         `shuffle=False`. Evaluation, and passes that only gather statistics or features. Lightning,
         Fabric and Accelerate, which make the call, and any other library that is handed the loader
         or the sampler.

@@ -80,15 +80,17 @@ RULE = Rule(
     reported="""
         A loader that is given to Accelerate, also inside a Hugging Face `Trainer`, and that has a
         `DistributedSampler`, comes from Ignite's `auto_dataloader`, or whose sampler or data keeps
-        a share by rank. Under Fabric, a sampler that does so and is not a `DistributedSampler`. It
-        is an error for a `DistributedSampler` or Ignite's loader that no branch avoids, and
-        otherwise a warning.
+        a share by rank, as the streams of litdata and mosaicml-streaming do. Under Lightning and
+        Fabric, a sampler that keeps a share and does not inherit from `DistributedSampler`. It is
+        an error if Accelerate gets a library's sampler or Ignite's loader that no branch avoids,
+        and otherwise a warning.
     """,
     fine="""
         Only the model and the optimizer are prepared. The sampler is for a branch that does not
         prepare the loader, or has one replica. A stream that is split by worker only. Lightning,
-        Fabric and Ray Train keep a `DistributedSampler` as it is. Accelerate does not split a
-        loader from `dplint_runtime.auto_dataloader` again.
+        Fabric and Ray Train keep a `DistributedSampler` as it is. The first two replace one inside
+        a batch sampler. Accelerate leaves alone a `WebLoader`, and a loader from
+        `dplint_runtime.auto_dataloader`.
     """,
     bad="""
         from accelerate import Accelerator
@@ -104,7 +106,7 @@ RULE = Rule(
         loader = DataLoader(dataset, batch_size=16, shuffle=True)
         model, loader = Accelerator().prepare(model, loader)
     """,
-    triggers=(".prepare(", "prepare_data_loader", "setup_dataloaders"),
+    triggers=(".prepare(", "prepare_data_loader", "setup_dataloaders", "sampler"),
     check=check,
     watched="""
         A sampler that takes one share, inside the batch sampler with which Accelerate takes a share

@@ -51,6 +51,7 @@ def check(facts: Facts) -> Iterator[Report]:
                 (count.measured, "the count is taken here"),
                 (count.change, "the number of batches changes here"),
             ],
+            cause=count.measured.node,
         )
 
 
@@ -79,9 +80,12 @@ RULE = Rule(
     reported="""
         `run` on the same engine with other data and a higher `max_epochs`, `set_data`, and an
         assignment to `state.epoch_length`. These are errors if the batch size is seen to change,
-        and otherwise warnings. Also, as a warning, a scheduler or a counted loop that keeps
-        `len(loader)`, or a division by the batch size, after the same function has rebuilt the
-        loader with another batch size or with a dataset that was cut or joined.
+        and otherwise warnings.
+
+        A scheduler, a counted loop or a `break` gets a warning if it keeps `len(loader)`, or a
+        division by the batch size, after the loader has got another batch size or a dataset that
+        was cut or joined. The change may be made in the same function, or by another method of the
+        trainer or the Lightning module that took the count.
     """,
     fine="""
         An evaluator that is run afresh on several loaders, an explicit `epoch_length=`, an engine

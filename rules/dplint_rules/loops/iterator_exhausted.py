@@ -57,9 +57,9 @@ RULE = Rule(
     name="iterator-exhausted",
     summary="An iterator is used up in the first epoch and passed over again.",
     harm="""
-        A loader can be passed over again, but `zip`, `enumerate`, `iter`, `map` and generators
-        cannot. Three epochs get 16, 0 and 0 batches, with no error. A loader with persistent
-        workers has one iterator, so a second pass over it resets a pass that is under way.
+        A loader can be passed over again, but `zip`, `enumerate`, `iter`, `map`, rich's `track`
+        and generators cannot. Three epochs get 16, 0 and 0 batches, with no error. A loader with
+        persistent workers has one iterator, so a second pass over it resets one that is under way.
     """,
     reported="""
         Such an iterator, made before a loop whose every round passes over it, also in a function
@@ -92,6 +92,6 @@ RULE = Rule(
             for first, second in zip(*loaders):
                 model(first, second).backward()
     """,
-    triggers=("loader", "epoch"),
+    triggers=("loader", "epoch", ".backward("),
     check=check,
 )

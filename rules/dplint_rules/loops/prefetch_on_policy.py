@@ -80,13 +80,17 @@ RULE = Rule(
     reported="""
         A stream that runs the model being trained again after it has yielded, also as a bound
         generator inside a generic dataset, when it is unsized under Lightning, prepared by
-        Accelerate, or read by workers. It is a warning if only an unknown number of workers
-        causes it, and otherwise an error.
+        Accelerate, or read by workers. The policy and the optimizer may come from a subclass. It
+        is a warning if only an unknown number of workers causes it, or if the stream hands the
+        model to code that dplint cannot see, and otherwise an error.
+
+        Also, as a warning, a map-style dataset that runs the model in workers, and any stream that
+        does so in persistent workers.
     """,
     fine="""
         Batches drawn from a replay buffer, one whole rollout per epoch, a frozen model or a copy
-        of one, a plain loop with no workers, and under Lightning a true `__len__` or a number of
-        batches in `limit_train_batches`.
+        of one, a plain loop with no workers, and under Lightning a true `__len__`, a number of
+        batches in `limit_train_batches`, or a `training_step` that takes `dataloader_iter`.
     """,
     fix="""
         Under Lightning it wraps the data in `NoPrefetchFetcher` and adds `NoPrefetchCallback`,

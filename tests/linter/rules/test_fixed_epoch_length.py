@@ -168,6 +168,86 @@ CASES = {
                     model(batch)
             torch.save(scheduler.state_dict(), path)
     """,
+    "a trainer keeps the count, and a method changes the batch size": """
+        class Trainer:
+            def __init__(self):
+                self.size = 8
+                self.feed = self.build()
+                self.steps = len(self.feed)
+            def build(self):
+                return DataLoader(data, batch_size=self.size)
+            def grow(self):
+                self.size *= 2
+                self.feed = self.build()
+            def one_epoch(self):
+                batches = iter(self.feed)
+                for _ in range(self.steps):  # warning
+                    model(next(batches)).backward()
+                for _ in range(self.steps):
+                    log(next(batches))
+    """,
+    "a trainer counts again": """
+        class Trainer:
+            def __init__(self):
+                self.size = 8
+                self.rebuild()
+            def rebuild(self):
+                self.feed = DataLoader(data, batch_size=self.size)
+                self.steps = len(self.feed)
+                self.schedule = OneCycleLR(opt, 1, total_steps=self.steps)
+            def grow(self):
+                self.size *= 2
+                self.rebuild()
+            def one_epoch(self):
+                batches = iter(self.feed)
+                for _ in range(self.steps):
+                    model(next(batches)).backward()
+        class Apart:
+            def __init__(self):
+                self.feed = DataLoader(data, batch_size=8)
+                self.steps = len(self.feed)
+            def resize(self, size):
+                self.feed = DataLoader(data, batch_size=size)
+                self.steps = len(self.feed)
+            def one_epoch(self):
+                for i, batch in enumerate(self.feed):
+                    if i >= self.steps:
+                        break
+    """,
+    "a loop calls the method that resizes": """
+        class Trainer:
+            def __init__(self):
+                self.feed = DataLoader(data, batch_size=8)
+            def resize(self, size):
+                self.feed = DataLoader(data, batch_size=size)
+            def fit(self):
+                steps = len(self.feed)
+                for epoch in range(9):
+                    self.resize(8 // (epoch + 1))
+                    for i, batch in enumerate(self.feed):
+                        if i >= steps:  # warning
+                            break
+                        model(batch).backward()
+    """,
+    "the batch size is changed in place": """
+        def train(feed):
+            schedule = OneCycleLR(opt, 1, epochs=9, steps_per_epoch=len(feed))  # warning
+            for epoch in range(9):
+                feed.batch_sampler.batch_size *= 2
+                for batch in feed:
+                    schedule.step()
+    """,
+    "a Lightning module grows its batches": """
+        import lightning
+        class Model(lightning.LightningModule):
+            def train_dataloader(self):
+                return DataLoader(data, batch_size=self.size)
+            def on_train_epoch_end(self):
+                self.size *= 2
+            def configure_optimizers(self):
+                steps = 9 * len(self.train_dataloader())
+                return [opt], [OneCycleLR(opt, 1, total_steps=steps)]  # warning
+    """,
 }
 
 

@@ -183,7 +183,25 @@ CASES = {
                 self.dataset.offset = random.randrange(100)
                 return next(iter(self.loader))
     """,
+    "a loader that is looked up by a computed name": """
+        class Shelf:
+            def __init__(self, first):
+                self.first = first
+        def fit(part):
+            shelf, table = Shelf(DataLoader(data)), Shelf({"a": 1})
+            for step in range(100):
+                batch = next(iter(getattr(shelf, part)))  # warning
+                model(batch, next(iter(getattr(table, part)))).backward()
+    """,
+    "the loader's own dataset is told what to give": """
+        rows = Rows()
+        feed = DataLoader(rows)
+        for step in range(100):
+            rows.offset = step
+            model(next(iter(feed))).backward()
+    """,
 }
+BY_NAME = {"one batch from each of several"}
 
 
 def test_case(workspace, case):

@@ -220,6 +220,14 @@ CASES = {
             score = sum(model(batch) for batch in b)
             first_large = next(batch for batch in c if len(batch) > 2)
     """,
+    "a progress bar that is a generator": """
+        from rich.progress import track
+        loader = DataLoader(data)
+        bar = track(loader)  # error
+        for epoch in range(3):
+            for batch in bar: pass
+            for batch in track(loader): pass
+    """,
 }
 
 

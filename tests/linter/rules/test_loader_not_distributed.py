@@ -118,7 +118,67 @@ CASES = {
     "ranks seeded apart": TRAIN
     + """
         torch.manual_seed(7 + dist.get_rank())
-        train(DDP(net), DataLoader(data, shuffle=True))
+        train(DDP(net), DataLoader(data, shuffle=True))  # advice
+    """,
+    "ranks seeded apart, in a job that reckons with their number": TRAIN
+    + """
+        torch.manual_seed(7 + dist.get_rank())
+        rate = 0.1 * dist.get_world_size()
+        model = DDP(net)
+        train(model, DataLoader(data, shuffle=True))  # warning
+        train(model, DataLoader(data, sampler=WeightedRandomSampler(weights, 8)))  # advice
+        batches = iter(DataLoader(data, shuffle=True))  # advice
+        for step in range(100):
+            model(next(batches)).backward()
+    """,
+    "a split on one branch only": TRAIN
+    + """
+        def by_sampler(args):
+            if args.balanced:
+                order = WeightedRandomSampler(weights, 8)
+            else:
+                order = DistributedSampler(data) if args.distributed else None
+            train(DDP(net), DataLoader(data, sampler=order))  # warning
+        def by_loader(args):
+            if args.balanced:
+                loader = DataLoader(data, sampler=WeightedRandomSampler(weights, 8))  # error
+            else:
+                loader = DataLoader(data, sampler=DistributedSampler(data))
+            train(DDP(net), loader)
+        def for_one_process(args):
+            if dist.get_world_size() > 1:
+                order = DistributedSampler(data)
+            elif args.balanced:
+                order = WeightedRandomSampler(weights, 8)
+            train(DDP(net), DataLoader(data, sampler=order))
+        def replaced(args):
+            order = WeightedRandomSampler(weights, 8) if args.balanced else None
+            if args.many:
+                order = DistributedSampler(data)
+            train(DDP(net), DataLoader(data, sampler=order))
+    """,
+    "the test for one process is kept in a variable": TRAIN
+    + """
+        alone = dist.get_world_size() == 1
+        model = DDP(net)
+        if alone:
+            train(model, DataLoader(data, shuffle=True))
+        if not alone:
+            train(model, DataLoader(data, shuffle=True))  # error
+    """,
+    "Fabric sets up only the model": """
+        from lightning import Fabric
+        def run(driver, model, loader):
+            for batch in loader:
+                driver.backward(model(batch))
+        def forgotten():
+            driver = Fabric(devices=4)
+            model, optimizer = driver.setup(net, optimizer)
+            run(driver, model, DataLoader(data, shuffle=True))  # warning
+            run(driver, model, driver.setup_dataloaders(DataLoader(data, shuffle=True)))
+        def alone():
+            driver = Fabric(devices=1)
+            run(driver, driver.setup(net), DataLoader(data, shuffle=True))
     """,
     "frameworks that shard": TRAIN
     + """
@@ -211,7 +271,7 @@ CASES = {
         def seeded_apart(accelerator, model):
             set_seed(0, device_specific=True)
             model = accelerator.prepare(model)
-            for batch in DataLoader(data, shuffle=True):
+            for batch in DataLoader(data, shuffle=True):  # advice
                 accelerator.backward(model(batch))
     """,
     "a Hugging Face Trainer builds its own loader": """
@@ -315,10 +375,12 @@ CASES = {
     + """
         class Transparent(DDP):
             pass
-        class LegacyDistributedDataParallel(nn.Module):
-            pass
+        class Averaged(nn.Module):
+            def average(self):
+                for parameter in self.parameters():
+                    dist.all_reduce(parameter.grad)
         train(Transparent(net), DataLoader(data, shuffle=True))  # error
-        train(LegacyDistributedDataParallel(net), DataLoader(data, shuffle=True))  # error
+        train(Averaged(net), DataLoader(data, shuffle=True))  # error
     """,
     "the rank picks a device and a place for the loss": """
         model = DDP(net)
@@ -368,12 +430,29 @@ CASES = {
         from datasets import load_dataset
         train(DDP(net), DataLoader(load_dataset("wikitext", split="train").map(encode)))  # error
     """,
-    "a Hugging Face stream, which a sampler cannot split": TRAIN
+    "a Hugging Face stream": TRAIN
     + """
+        import lightning
         from datasets import load_dataset
-        train(DDP(net), DataLoader(load_dataset("c4", streaming=True).map(encode)))
+        from datasets.distributed import split_dataset_by_node
+        rows = load_dataset("c4", streaming=True).map(encode)
+        train(DDP(net), DataLoader(rows))  # warning
+        train(DDP(net), DataLoader(split_dataset_by_node(rows, place, count)))
+        train(DDP(net), DataLoader(rows.shard(8, dist.get_rank())))
+        lightning.Trainer(devices=2).fit(net, DataLoader(rows))  # warning
+        lightning.Trainer().fit(net, DataLoader(rows))
+    """,
+    "streams that split themselves": TRAIN
+    + """
+        from litdata import StreamingDataset
+        class Rows(StreamingDataset):
+            def __getitem__(self, index):
+                return super().__getitem__(index)["x"]
+        train(DDP(net), DataLoader(Rows(folder)))
+        train(DDP(net), DataLoader(StreamingDataset(folder)))
     """,
 }
+BY_NAME = {"data split by rank"}
 
 
 def test_case(workspace, case):

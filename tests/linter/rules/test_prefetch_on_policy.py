@@ -126,6 +126,86 @@ CASES = {
                 return (self.brain(state) for state in states)
         DataLoader(Lazy(net), num_workers=1)  # error
     """,
+    "the policy and the optimizer are in a subclass": """
+        import lightning
+        from pl_bolts.datamodules import ExperienceSourceDataset
+        class Base(lightning.LightningModule):
+            def play(self):
+                while True:
+                    yield self.choose(observe())
+            def build(self):
+                return DataLoader(ExperienceSourceDataset(self.play))  # error
+            def train_dataloader(self):
+                return self.build()
+        class Bare(Base):
+            def train_dataloader(self):
+                return self.play()  # error
+        class Scripted(lightning.LightningModule):
+            def play(self):
+                while True:
+                    yield self.choose(observe())
+            def train_dataloader(self):
+                return self.play()
+        # file: heirs.py
+        from main import Bare, Base, Scripted
+        class Head:
+            def __init__(self):
+                self.head = nn.Linear(1, 1)
+            def choose(self, state):
+                return self.head(state)
+            def configure_optimizers(self):
+                return self.make(params=self.head.parameters())
+        class First(Head, Base): pass
+        class Second(Head, Bare): pass
+        class Third(Scripted):
+            def choose(self, state):
+                return 0
+    """,
+    "a module with no optimizer in sight calls itself": """
+        import lightning
+        class Learner(lightning.LightningModule):
+            def train_dataloader(self):
+                while True:
+                    yield self(observe())  # error
+    """,
+    "a library runs the policy": agent(
+        "while True:\n  yield self.env.rollout(8, policy=self.net)", mark="# warning"
+    ),
+    "a library's agent holds the policy": agent(
+        "while True:\n  yield self.player(1)",
+        mark="# warning",
+        setup="import pl_bolts; self.player = pl_bolts.PolicyAgent(self.net)",
+    ),
+    "the network is only looked at": agent("while True:\n  print(self.net)\n  yield 1"),
+    "a memory that is replaced after each rollout": agent(
+        "while True:\n  self.memory = collect(self.actor(1))\n  yield self.memory.sample(8)",
+        mark="# error",
+    ),
+    "the step takes its own batches": """
+        import lightning
+        class Agent(lightning.LightningModule):
+            def train_dataloader(self):
+                while True:
+                    yield self(observe())
+            def training_step(self, dataloader_iter):
+                return self(next(dataloader_iter))
+    """,
+    "workers keep the weights that they began with": ROLLOUT
+    + """
+        class Games(Dataset):
+            def __init__(self, brain):
+                self.brain = brain
+            def __getitem__(self, index):
+                return self.brain(observe())
+        class Once(Rollout):
+            def __iter__(self):
+                yield from [self.brain(state) for state in states]
+        DataLoader(Games(net), num_workers=2)  # warning
+        DataLoader(Games(net))
+        DataLoader(Games(nn.Linear(1, 1)), num_workers=2)
+        DataLoader(Once(net), num_workers=2, persistent_workers=True)  # warning
+        DataLoader(Once(net), num_workers=2)
+    """,
 }
 
 

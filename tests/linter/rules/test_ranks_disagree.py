@@ -55,6 +55,41 @@ CASES = {
                 self.train, self.val = random_split(self.rows, [0.8, 0.2])  # error
         L.Trainer(devices=2).fit(model, Data())
     """,
+    "ranks that Lightning spawns share what was made before": """
+        import lightning as L
+        class Data(L.LightningDataModule):
+            def __init__(self):
+                self.early = random_split(rows, [0.8, 0.2])
+            def setup(self, stage):
+                self.late = random_split(rows, [0.8, 0.2])  # error
+        random_split(data, [0.8, 0.2])
+        L.Trainer(devices=2, strategy="ddp_spawn").fit(model, Data())
+    """,
+    "an unseeded split under Accelerate": """
+        from accelerate import Accelerator
+        random_split(data, [0.8, 0.2])  # warning
+        Accelerator().prepare(model)
+    """,
+    "seeded splits under Accelerate": """
+        from accelerate import Accelerator
+        from accelerate.utils import set_seed
+        def apart():
+            set_seed(0, device_specific=True)
+            random_split(data, [0.8, 0.2])  # warning
+            Accelerator().prepare(model)
+        def alike():
+            set_seed(0)
+            random_split(data, [0.8, 0.2])
+            Accelerator().prepare(model)
+    """,
+    "the rank that `spawn` gives, and another library's positions": """
+        from mmengine.dataset import DefaultSampler
+        def work(index):
+            DistributedSampler(data, seed=index)  # error
+            DefaultSampler(data, True, index)  # error
+            DefaultSampler(data, False, index)
+        torch.multiprocessing.spawn(work, nprocs=2)
+    """,
 }
 
 

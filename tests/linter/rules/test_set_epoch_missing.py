@@ -490,7 +490,143 @@ CASES = {
             for batch in loader:
                 model(batch).backward()
     """,
+    "a call that nothing runs": """
+        class Group:
+            def __init__(self, loader):
+                self.loader = loader
+            def set_epoch(self, epoch):
+                self.loader.sampler.set_epoch(epoch)
+        def reshuffle(loader, epoch):
+            loader.sampler.set_epoch(epoch)
+        def forgotten():
+            group = Group(DataLoader(data, sampler=DistributedSampler(data)))  # error
+            for epoch in range(3):
+                for batch in group.loader:
+                    model(batch).backward()
+    """,
+    "calls that something runs": """
+        class Group:
+            def __init__(self, loader):
+                self.loader = loader
+            def set_epoch(self, epoch):
+                self.loader.sampler.set_epoch(epoch)
+        def told():
+            group = Group(DataLoader(data, sampler=DistributedSampler(data)))
+            for epoch in range(3):
+                group.set_epoch(epoch)
+                for batch in group.loader:
+                    model(batch).backward()
+        def looked_up():
+            loader = DataLoader(data, sampler=DistributedSampler(data))
+            for epoch in range(3):
+                getattr(loader.sampler, "set_epoch")(epoch)
+                for batch in loader:
+                    model(batch).backward()
+    """,
+    "hooks that are called or looked up": """
+        class Reshuffle:
+            def begin(self, owner):
+                owner.loader.sampler.set_epoch(owner.epoch)
+        class Calls:
+            def fit(self):
+                self.loader = DataLoader(data, sampler=DistributedSampler(data))
+                for self.epoch in range(3):
+                    for each in self.extras:
+                        each.begin(self)
+                    for batch in self.loader:
+                        model(batch).backward()
+        class LooksUp:
+            def fit(self):
+                self.loader = DataLoader(data, sampler=DistributedSampler(data))
+                for self.epoch in range(3):
+                    for each in self.extras:
+                        getattr(each, self.stage)(self)
+                    for batch in self.loader:
+                        model(batch).backward()
+        class CallsAnother:
+            def fit(self):
+                self.loader = DataLoader(data, sampler=DistributedSampler(data))  # error
+                for self.epoch in range(3):
+                    for batch in self.loader:
+                        model(batch).backward()
+                    for each in self.extras:
+                        each.end(self)
+    """,
+    "other libraries' samplers": """
+        import mmengine.dataset, monai.data
+        from timm.data.distributed_sampler import OrderedDistributedSampler, RepeatAugSampler
+        def train(order):
+            for epoch in range(3):
+                for batch in DataLoader(data, sampler=order):
+                    model(batch).backward()
+        train(RepeatAugSampler(data))  # error
+        train(mmengine.dataset.DefaultSampler(data))  # error
+        train(monai.data.DistributedSampler(data, False, 2, 0))  # error
+        train(monai.data.DistributedSampler(data, True, 2, 1, False))
+        train(mmengine.dataset.DefaultSampler(data, False))
+        train(mmengine.dataset.InfiniteSampler(data))
+        train(OrderedDistributedSampler(data))
+    """,
+    "Lightning and Fabric do not tell a batch sampler": """
+        import lightning
+        class Buckets(Sampler):
+            def set_epoch(self, epoch):
+                self.turn = epoch
+            def __iter__(self):
+                order = torch.randperm(8, generator=torch.Generator().manual_seed(self.turn))
+                return iter(order[dist.get_rank() :: 2].split(2))
+        class Offered(Buckets):
+            def __init__(self):
+                self.sampler = self
+        trainer = lightning.Trainer(use_distributed_sampler=False)
+        trainer.fit(model, DataLoader(data, batch_sampler=Buckets()))  # warning
+        trainer.fit(model, DataLoader(data, batch_sampler=Offered()))
+        trainer.fit(model, DataLoader(data, sampler=Buckets(), batch_size=None))
+        loader = DataLoader(data, batch_sampler=Buckets())  # warning
+        loader = lightning.Fabric().setup_dataloaders(loader, use_distributed_sampler=False)
+        for epoch in range(3):
+            for batch in loader:
+                model(batch).backward()
+    """,
+    "a Lightning hook tells the batch sampler": """
+        import lightning
+        class Buckets(DistributedSampler):
+            pass
+        class Model(lightning.LightningModule):
+            def train_dataloader(self):
+                return DataLoader(data, batch_sampler=Buckets())
+            def on_train_epoch_start(self):
+                self.trainer.train_dataloader.batch_sampler.set_epoch(self.current_epoch)
+    """,
+    "a shuffled Hugging Face stream": """
+        from datasets import load_dataset
+        def forgotten():
+            rows = load_dataset("c4", split="train", streaming=True).shuffle(seed=0)  # warning
+            in_order = load_dataset("c4", split="train", streaming=True)
+            for epoch in range(3):
+                for batch in zip(DataLoader(rows), DataLoader(in_order)):
+                    model(batch).backward()
+        def told():
+            rows = load_dataset("c4", split="train", streaming=True).shuffle(seed=0).map(encode)
+            for epoch in range(3):
+                rows.set_epoch(epoch)
+                for batch in DataLoader(rows):
+                    model(batch).backward()
+    """,
+    "one sampler for either of two loaders": """
+        from build import build
+        loader = build(DistributedSampler(data))
+        for epoch in range(3):
+            for batch in loader:
+                model(batch).backward()
+        # file: build.py
+        def build(order):
+            if args.pinned:
+                return DataLoader(data, sampler=order, pin_memory=True)  # error
+            return DataLoader(data, sampler=order)
+    """,
 }
+BY_NAME = {"calls that do not help"}
 
 
 def test_case(workspace, case):

@@ -103,6 +103,34 @@ CASES = {
         accelerator.prepare(DataLoader(Subset(data, share)))  # warning
         accelerator.prepare(DataLoader(Subset(data, range(0, len(data), 10))))
     """,
+    "Lightning looks at the sampler too": """
+        import lightning as L
+        from timm.data.distributed_sampler import RepeatAugSampler
+        class Strided(Sampler):
+            def __iter__(self):
+                return iter(self.order[dist.get_rank() :: dist.get_world_size()])
+        L.Trainer(devices=2).fit(model, DataLoader(data, sampler=Strided()))  # warning
+        L.Trainer(devices=2).fit(model, DataLoader(data, sampler=RepeatAugSampler(data)))  # warning
+        L.Trainer(devices=2).fit(model, DataLoader(data, sampler=DistributedSampler(data)))
+        L.Trainer(use_distributed_sampler=False).fit(model, DataLoader(data, sampler=Strided()))
+        L.Trainer(**settings).fit(model, DataLoader(data, sampler=Strided()))
+        L.Trainer(devices=1).fit(model, DataLoader(data, sampler=Strided()))
+    """,
+    "the sampler inside a batch sampler is replaced": """
+        from lightning import Fabric
+        class Pairs(BatchSampler):
+            pass
+        pairs = Pairs(DistributedSampler(data), 2, False)
+        Fabric().setup_dataloaders(DataLoader(data, batch_sampler=pairs))
+    """,
+    "libraries' streams": """
+        import streaming, webdataset as wds
+        from accelerate import Accelerator
+        shards = wds.WebDataset(urls, nodesplitter=wds.split_by_node)
+        Accelerator().prepare(wds.WebLoader(shards))
+        Accelerator().prepare(DataLoader(shards))  # warning
+        Accelerator().prepare(DataLoader(streaming.StreamingDataset(local="rows")))  # warning
+    """,
 }
 
 

@@ -8,7 +8,7 @@ from functools import partial
 import libcst as cst
 
 from dplint import libraries
-from dplint.checks.distributed.distribution import Unsharded, unsharded
+from dplint.checks.distributed.distribution import Kind, Unsharded, unsharded
 from dplint.checks.distributed.fixes.framework_split import leave_split_to_framework
 from dplint.checks.distributed.fixes.set_epoch import epoch_counter
 from dplint.editing.editor import Editor, statement_of, text_of
@@ -42,6 +42,10 @@ from dplint.semantics.values import Missing, Opaque, Site
 from dplint.source.edits import Fix, NoFixError
 
 _KEPT_AS_THEY_ARE = ("sampler", "batch_sampler", "generator", "worker_init_fn")
+_LEFT_ALONE = {
+    Kind.STREAM: "a stream takes no sampler",
+    Kind.ONE_BRANCH: "on other branches the loader is split already",
+}
 _JOINS_GROUP = re.compile(r"init_process_group")
 
 
@@ -49,6 +53,8 @@ def use_auto_dataloader(found: Unsharded, loader: Loader, all_loaders: list[Load
     site = loader.site
     call = cst.ensure_type(site.node, cst.Call)
     data.refuse_self_splitting(loader)
+    if found.kind is not Kind.ALIKE:
+        raise NoFixError(_LEFT_ALONE.get(found.kind, "ranks are seeded apart, perhaps on purpose"))
     same_call = [each for each in all_loaders if each.site.node is call]
     if any(usage_of(each).consumers and not unsharded(each) for each in same_call):
         raise NoFixError("the same call also builds a loader that must not be sharded")

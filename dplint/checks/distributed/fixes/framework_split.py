@@ -8,7 +8,7 @@ from dplint.checks.distributed.distribution import Unsharded
 from dplint.editing.editor import Editor, span_of, statement_of, text_of
 from dplint.libraries import loops as known
 from dplint.pipeline.data.loaders import Loader
-from dplint.pipeline.data.preparers import preparer_of
+from dplint.pipeline.data.preparers import model_preparer_of, preparer_of
 from dplint.pipeline.loops.passes import usage_of
 from dplint.semantics.arguments import argument_sites
 from dplint.semantics.tree import dotted, receiver
@@ -19,9 +19,9 @@ from dplint.source.edits import Fix, NoFixError
 def leave_split_to_framework(found: Unsharded, loader: Loader) -> Fix:
     editor, cause, preparer = Editor(), found.parallel, preparer_of(found.parallel)
     editor.guess("every user of the loader may get one rank's share, on that rank's device")
-    if preparer is known.ACCELERATE:
-        _prepare(editor, cause, loader)
-        return editor.done("Have Accelerate prepare the loader")
+    if framework := model_preparer_of(cause):
+        _prepare(editor, cause, loader, framework.calls.words[0])
+        return editor.done(f"Have {framework.title} prepare the loader")
     if cause.scope.name == known.HF_LOADER_HOOK and not usage_of(loader).lightning:
         editor.guess("the Trainer is built on Accelerate, as from transformers 4.31")
         editor.wrap(cause, f"{cause.scope.self_name}.accelerator.prepare(", ")")
@@ -38,7 +38,7 @@ def leave_split_to_framework(found: Unsharded, loader: Loader) -> Fix:
     return editor.done("Let the framework add its `DistributedSampler`")
 
 
-def _prepare(editor: Editor, preparation: Site, loader: Loader) -> None:
+def _prepare(editor: Editor, preparation: Site, loader: Loader, method: str) -> None:
     accelerator = dotted(receiver(preparation.node) or preparation.node)
     held = (s for s in loader.site.stack() if s.scope is preparation.scope)
     call = next(held, None)
@@ -54,4 +54,4 @@ def _prepare(editor: Editor, preparation: Site, loader: Loader) -> None:
     around = [(scope.guards_of(s.node), scope.loops_around(s.node)) for s in (built, last)]
     if around[0] != around[1] or isinstance(last.node, cst.Return):
         raise NoFixError("the loader is built in another branch than the model is prepared in")
-    editor.insert_after(last, [f"{name} = {accelerator}.prepare({name})"])
+    editor.insert_after(last, [f"{name} = {accelerator}.{method}({name})"])

@@ -12,16 +12,15 @@ from dplint.checks.distributed.epochs import Fault, StaleEpoch
 from dplint.checks.distributed.fixes.epoch_safety import require_new_orders_will_do
 from dplint.editing.editor import Editor, statement_of, text_of
 from dplint.editing.imports import import_name
-from dplint.pipeline.data.library import is_a
 from dplint.pipeline.data.loaders import Loader, loader_of
-from dplint.pipeline.data.samplers import samplers_of
+from dplint.pipeline.data.samplers import rank_sampler, samplers_of
 from dplint.pipeline.loops.repetition import RepeatedPass
 from dplint.pipeline.loops.rounds import runs_in
 from dplint.safety.ranks import known_routes
 from dplint.safety.resuming import require_no_resuming
 from dplint.semantics.arguments import given_to
 from dplint.semantics.attributes import stores
-from dplint.semantics.classes import library_bases, method
+from dplint.semantics.classes import method
 from dplint.semantics.names import select
 from dplint.semantics.tree import dotted, receiver, walk
 from dplint.semantics.values import (
@@ -55,6 +54,8 @@ class _Handle(NamedTuple):
 
 def insert_set_epoch(stale: StaleEpoch, loader: Loader) -> Fix:
     editor, repeated = Editor(), stale.repeated
+    if stale.sampler.is_stream:
+        editor.guess("the stream may be shuffled anew for each of its users")
     require_new_orders_will_do(editor, stale, loader)
     counter = epoch_counter(editor, repeated)
     if repeated.loop == repeated.start:
@@ -114,8 +115,8 @@ def _count_on_the_sampler(editor: Editor, stale: StaleEpoch, loader: Loader) -> 
 def _keeps_its_epoch(sampler: Value) -> bool:
     if not isinstance(sampler, Instance):
         return True
-    inherits = libraries.DISTRIBUTED_SAMPLERS.has_any(library_bases(sampler.cls))
-    return inherits or any(each.frame.scope.name == "__init__" for each in stores(sampler, "epoch"))
+    is_stored = any(each.frame.scope.name == "__init__" for each in stores(sampler, "epoch"))
+    return is_stored or rank_sampler(sampler) is not None
 
 
 def _attach_handler(editor: Editor, stale: StaleEpoch, loader: Loader) -> None:
@@ -224,4 +225,5 @@ def _always_has_epochs(loader: Loader, path: str) -> bool:
 
 def _has_epochs(value: Value) -> bool:
     has_own = isinstance(value, Instance) and method(value, "set_epoch") is not None
-    return has_own or is_a(value, libraries.DISTRIBUTED_SAMPLERS)
+    row = rank_sampler(value)
+    return has_own or bool(row and row.needs_epoch)

@@ -18,7 +18,7 @@ from dplint.editing.imports import RUNTIME, import_name
 from dplint.editing.names import fresh_name
 from dplint.pipeline.loops.batch_sources import Source, source_at
 from dplint.pipeline.loops.roles import evaluates
-from dplint.pipeline.loops.rounds import counts_epochs, lies_in
+from dplint.pipeline.loops.rounds import is_named_for_epochs, lies_in
 from dplint.safety.accounting import account, inert, possible_values, require_none
 from dplint.safety.batches import changes_in_place
 from dplint.safety.data import is_table
@@ -133,7 +133,11 @@ def _loop_that_keeps(editor: Editor, found: Restart, loop: Site) -> Site:
     subjects = (each.subject for each in peeks(loop.analysis) if lies_in(each.take, loop))
     is_steady = not any(_is_assigned_in(each, outer[0]) for each in subjects)
     is_steady &= scope.guards_of(loop.node) == scope.guards_of(outer[0].node)
-    if is_steady and counts_epochs(outer[0]) and isinstance(outer[0].node, cst.For | cst.While):
+    if (
+        is_steady
+        and is_named_for_epochs(outer[0])
+        and isinstance(outer[0].node, cst.For | cst.While)
+    ):
         return outer[0]
     editor.guess("each round of the outer loop may begin at the first batch")
     return loop

@@ -44,6 +44,8 @@ _WORKER_OPTIONS = (
 
 def fetch_on_time(found: EarlyFetch) -> Fix:
     editor = Editor()
+    if not found.certain:
+        editor.guess("the data is made with weights that are out of date")
     if found.loader and found.loader.switches("num_workers"):
         _drop_workers(editor, found.loader)
     if found.lightning:

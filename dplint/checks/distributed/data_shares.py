@@ -1,0 +1,148 @@
+"""Whether a dataset, or the loop over it, takes a share by rank without a sampler."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain
+
+import libcst as cst
+
+from dplint.libraries import loops as known
+from dplint.libraries.ranks import EPOCH_STREAMS, SETTINGS_PARSERS
+from dplint.pipeline import hints
+from dplint.pipeline.data.datasets import Dataset
+from dplint.pipeline.data.loaders import Loader
+from dplint.pipeline.data.ranks import depends_on_rank, is_rank, reads_rank
+from dplint.pipeline.data.samplers import (
+    rank_sampler,
+)
+from dplint.pipeline.loops.passes import Usage
+from dplint.semantics.arguments import (
+    argument_values,
+    given_to,
+    passed_sites,
+)
+from dplint.semantics.bindings import Binding
+from dplint.semantics.calls import (
+    called_names,
+    is_plainly_named,
+)
+from dplint.semantics.classes import methods_matching
+from dplint.semantics.conditions import truth_of
+from dplint.semantics.dependence import earlier_values, sources
+from dplint.semantics.tree import dotted, last_name, subscript_key, walk
+from dplint.semantics.values import (
+    Instance,
+    Library,
+    ModuleValue,
+    Opaque,
+    Site,
+    library_name,
+)
+
+_SAMPLER_CODE = re.compile(r"Sampler\s*\(")
+
+
+def is_unknown(dataset: Dataset) -> bool:
+    made = dataset.made
+    if not isinstance(made, Opaque) or made.name.startswith(("torch.", "torchvision.")):
+        return False
+    if made.name.partition("(")[0] not in known.TABLE_READERS:
+        return True
+    calls = (each for each in sources([made.site]) if each.name in known.TABLE_READERS.words)
+    asked = (argument_values(call, "streaming") for call in calls)
+    return "to_iterable" in made.name or any(truth_of(v) is not False for a in asked for v in a)
+
+
+def splits_data(loader: Loader, datasets: list[Dataset]) -> bool:
+    """The project's own streams count, because they are DPL202's."""
+    own = (each.made for each in datasets if isinstance(each.made, Instance))
+    streams = (each for each in datasets if each.is_stream)
+    return (
+        any(isinstance(e.made, Instance) or e.stream_kind not in EPOCH_STREAMS for e in streams)
+        or any(map(_is_noise, datasets))
+        or any(map(_is_sharding_call, sources(loader.sites("dataset"), skip=_is_beside_the_data)))
+        or any(map(_knows_rank, own))
+        or depends_on_rank([*loader.sites("dataset"), *_changes_to(loader.sites("dataset"))])
+    )
+
+
+def _knows_rank(dataset: Instance) -> bool:
+    """It reads the rank, or builds a sampler that does."""
+    building = methods_matching(dataset, _SAMPLER_CODE)
+    calls = (c for frame in building for c in frame.calls() if c.name.endswith("Sampler"))
+    is_built = any(rank_sampler(value) for call in calls for value in call.values())
+    return is_built or reads_rank(methods_matching(dataset, hints.RANK))
+
+
+def _is_sharding_call(site: Site) -> bool:
+    is_named = isinstance(site.node, cst.Call) and is_plainly_named(site)
+    return is_named and known.MAY_SHARD_BY_RANK.has_any(called_names(site))
+
+
+def _is_noise(dataset: Dataset) -> bool:
+    """Random tensors, as in a benchmark: there is no data to lose."""
+    given = passed_sites(dataset.arguments) if isinstance(dataset.made, Opaque) else []
+    names = (library_name(value) for each in given[:1] for value in each.values())
+    return any(map(known.NOISE.made, names))
+
+
+def _changes_to(datasets: list[Site]) -> Iterator[Site]:
+    """What goes into `data.rows = ...` and `data.split(...)`."""
+    for site in sources(datasets, into_calls=False, skip=_is_beside_the_data):
+        is_variable = isinstance(site.node, cst.Name) and not site.scope.is_self(site.node)
+        changes = (
+            site.scope.changes.get(dotted(site.node), ()) if is_variable or site in datasets else ()
+        )
+        if not changes or hints.SETTINGS.fullmatch(site.name) or _is_module(site):
+            continue
+        for change in changes:
+            if isinstance(change, cst.Call) and not isinstance(
+                site.scope.parent_of(change), cst.Expr
+            ):
+                continue  # It makes another object.
+            given = [change.value] if isinstance(change, Binding) else change.args
+            yield from (site.at(each) for each in given if each)
+
+
+def _is_module(site: Site) -> bool:
+    """`torch.cuda.set_device(rank)` changes no data, though `torch` is a part of most."""
+    return all(isinstance(each, Library | ModuleValue) for each in site.evident_values())
+
+
+def _is_beside_the_data(node: cst.CSTNode) -> bool:
+    """The job's settings and its device know the rank, and are no part of the data."""
+    name = node.keyword.value if isinstance(node, cst.Arg) and node.keyword else dotted(node)
+    is_parsed = last_name(node) in SETTINGS_PARSERS
+    return name == "device" or is_parsed or bool(hints.SETTINGS.fullmatch(name))
+
+
+def splits_batches(usage: Usage, loop: Site) -> bool:
+    slices = (start for start in usage.starts if start.name == "islice")
+    if depends_on_rank(site for each in slices for site in given_to(each)[1:]):
+        return True
+    return any(_takes_a_share(loop.at(node)) for node in walk(loop.node))
+
+
+def _takes_a_share(site: Site) -> bool:
+    node = site.node
+    if isinstance(node, cst.Subscript):
+        is_setting = isinstance(subscript_key(node), cst.SimpleString)
+        is_stored = isinstance(site.scope.parent_of(node), cst.AssignTarget | cst.AugAssign)
+        if is_setting or is_stored or hints.DEVICE.search(last_name(node.value)):
+            return False
+        return _reads_rank(map(site.at, node.slice))
+    if isinstance(node, cst.BinaryOperation) and isinstance(node.operator, cst.Modulo):
+        is_tested = isinstance(site.scope.parent_of(node), cst.Comparison)
+        return is_tested and _reads_rank([site.at(site.scope.parent_of(node) or node)])
+    return isinstance(node, cst.Call) and last_name(node) == "scatter"
+
+
+def _reads_rank(starts: Iterable[Site]) -> bool:
+    """In the expression or through one variable. A batch's index depends on all that led to it."""
+    parts = [each.at(node) for each in starts for node in walk(each.node)]
+    held = (
+        each for part in parts if isinstance(part.node, cst.Name) for each in earlier_values(part)
+    )
+    return any(is_rank(each, hints.RANK) for each in chain(parts, held))
