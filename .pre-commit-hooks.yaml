@@ -3,7 +3,7 @@
   description: Find the PyTorch data-pipeline bugs that do not crash.
   entry: dplint check --force-exclude
   language: python
-  types_or: [python, jupyter]
+  types_or: [python, jupyter, yaml, json, toml]
   # dplint uses all cores itself, and parses shared modules once.
   require_serial: true
 - id: dplint-fix

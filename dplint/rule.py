@@ -26,6 +26,16 @@ class Severity(enum.Enum):
         return cls.ERROR if proved else cls.WARNING
 
 
+class Topic(enum.Enum):
+    """What a config can settle."""
+
+    OPTIONS = "a loader's switches, such as `drop_last`"
+    WORKERS = "whether a loader has workers"
+    DEVICE = "where a sample is put"
+    TRAINER = "how a framework splits the data"
+    OBJECTS = "which classes are built. This concerns every rule"
+
+
 class Report(NamedTuple):
     """`message` says what is lost, `remedy` what to write. `related` may hold absent sites."""
 
@@ -57,6 +67,8 @@ class Rule(NamedTuple):
     Advice is shown only for rules that are selected. One that gives nothing else says so with
     `only_advice`, and then does not run by default.
 
+    Where a config may settle one of its `topics`, `check` runs again with the config's values.
+
     `watch` is the check that `dplint run` makes, and `watched` says what it sees.
     """
 
@@ -75,3 +87,4 @@ class Rule(NamedTuple):
     check: Callable[[Facts], Iterable[Report]] = lambda facts: ()
     watched: str = ""
     watch: Callable[[Observations], Iterable[Sighting]] = lambda job: ()
+    topics: tuple[Topic, ...] = ()

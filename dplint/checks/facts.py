@@ -11,6 +11,7 @@ from dplint.checks.samples.facts import SampleFacts, SampleRewrites
 from dplint.checks.workers.facts import WorkerFacts, WorkerRewrites
 from dplint.pipeline.data.library import TorchLibrary
 from dplint.semantics.analysis import Analysis
+from dplint.semantics.configured import ConfigModel
 from dplint.semantics.modules import Module
 from dplint.semantics.project import Project
 from dplint.source.text import UnreadableError
@@ -35,8 +36,11 @@ class Facts(
 
     rewrites = Rewrites
 
-    def __init__(self, project: Project, module: Module) -> None:
-        super().__init__(Analysis(project, module, TorchLibrary()))
+    def __init__(
+        self, project: Project, module: Module, configs: ConfigModel | None = None
+    ) -> None:
+        self.analysis = Analysis(project, module, TorchLibrary(), configs)
+        super().__init__(self.analysis)
 
     def start_anew(self) -> None:
         self._analysis.start_anew()

@@ -14,8 +14,9 @@ from dplint.errors import SetupError
 from dplint.fixing.journal import interrupted_fixes
 from dplint.fixing.offers import offered
 from dplint.reporting import formats
-from dplint.reporting.excerpts import inert, shown_path
-from dplint.reporting.findings import Finding
+from dplint.reporting.excerpts import inert, location, printable, shown_path
+from dplint.reporting.findings import Finding, Place
+from dplint.source.config_text import is_data
 from dplint.workspace import runner
 from dplint.workspace.targets import Targets, absolute
 
@@ -53,14 +54,21 @@ def check(
     if write_baseline:
         options |= {"baseline": None, "no_baseline": True}
     unaccepted = baseline_filter(finder, targets, options)
+    unread: dict[Place, str] = {}
     with progress_bar() as progress:
+        cached = not options["no_cache"]
         findings = unaccepted(
-            runner.check(targets, unsaved, progress, cached=not options["no_cache"])
+            runner.check(targets, unsaved, progress, cached=cached, on_unread=unread.__setitem__)
         )
+    for place, cause in unread.items():
+        note = f"the values of this config count as unknown. {printable(cause)}."
+        click.echo(inert(f"dplint: warning: {location(place)}: {note}"), err=True)
     findings = [offered(each, targets, finder.configs.allow_runtime) for each in findings]
     findings += interrupted_fixes(targets)
     if write_baseline:
-        _accept(findings, targets, write_baseline)
+        _accept(
+            findings, targets, write_baseline, [absolute(Path(each)) for each in paths or ["."]]
+        )
         findings = [each for each in findings if each.is_fault]
         if not findings and output_format not in formats.DOCUMENTS:
             return
@@ -71,12 +79,18 @@ def check(
     sys.exit(1 if findings and not exit_zero else 0)
 
 
-def _accept(findings: list[Finding], targets: Targets, file: Path) -> None:
+def _accept(findings: list[Finding], targets: Targets, file: Path, given: list[Path]) -> None:
     from dplint.reporting.baseline import write_baseline
 
     failed = {each.place.path for each in findings if each.is_fault}
 
+    reported = {(each.place.path, each.code) for each in findings}
+    codes = frozenset().union(*(each.codes for each in targets.values()))
+
     def was_checked(path: Path, code: str) -> bool:
+        if path not in targets and is_data(path):  # Code has brought it in.
+            is_within = any(map(path.is_relative_to, given)) and code in codes
+            return (is_within and not failed) or (path, code) in reported
         return path in targets and path not in failed and code in targets[path].codes
 
     count = write_baseline(absolute(file), findings, was_checked)

@@ -89,23 +89,20 @@ def baseline_filter(
     """Drops the accepted findings. Without the option, each file's config names its baseline."""
     if options["baseline"] and options["no_baseline"]:
         raise SetupError("give either --baseline or --no-baseline")
-    if options["baseline"]:
-        files = dict.fromkeys(targets, options["baseline"])
-    elif finder.configs.name_a_baseline and not options["no_baseline"]:
-        named = ((path, finder.configs.for_folder(path.parent).baseline) for path in targets)
-        files = {path: file for path, file in named if file}
-    else:
-        files = {}
-    if not files:
+    if not options["baseline"] and (options["no_baseline"] or not finder.configs.name_a_baseline):
         return list
     from dplint.reporting.baseline import Baseline
 
-    baselines = {file: Baseline(absolute(file)) for file in sorted(set(files.values()))}
+    def file_for(path: Path) -> Path | None:
+        return options["baseline"] or finder.configs.for_folder(path.parent).baseline
+
+    named = sorted(set(filter(None, map(file_for, targets))))
+    baselines = {file: Baseline(absolute(file)) for file in named}
 
     def unaccepted(findings: list[Finding]) -> list[Finding]:
-        new = {each for each in findings if each.place.path not in files}
+        new = {each for each in findings if file_for(each.place.path) not in baselines}
         for file, baseline in baselines.items():
-            new.update(baseline.unknown([f for f in findings if files.get(f.place.path) == file]))
+            new.update(baseline.unknown([f for f in findings if file_for(f.place.path) == file]))
         return [each for each in findings if each in new]
 
     return unaccepted

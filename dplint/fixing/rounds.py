@@ -112,8 +112,8 @@ class Fixer:
             except (NoFixError, UnreadableError) as error:
                 problems |= dict.fromkeys(group, str(error))
         if not problems:
-            paths = {*contents, *(each.place.path for each in before)}
-            again = {path: self._targets[path] for path in paths}
+            paths = {*contents, *(path for f in before for path in (f.place.path, *f.via))}
+            again = {path: self._targets[path] for path in paths & self._targets.keys()}
             after = self._offered(runner.check(again, contents))
             old, new = counts(before), counts(after)
             problems = {each: why for each in chosen if (why := setback(each, old, new))}

@@ -2,21 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterable
+from os import sep
 from pathlib import Path
 from typing import Any
 
 from dplint.index.graph import Listing
+from dplint.source.discovery import files_under
 from dplint.source.disk import is_file, is_folder
 from dplint.source.roots import import_base, sibling_projects
 
 Probes = dict[tuple[str, str], object]
+_UNLISTED = (".json", ".toml")
+_MOST_IN_A_FOLDER = 1000
+"""More JSON files than this are samples or their labels."""
 
 
 class DiskLayout:
     """An import can also lead to a file that git ignores, or out of the project."""
 
-    def __init__(self, root: Path, listing: Callable[[], Listing]) -> None:
+    def __init__(
+        self, root: Path, listing: Callable[[], Listing], files: Callable[[], Iterable[str]]
+    ) -> None:
+        self._files = files
         self._root, self._listing = str(root), listing
         self._answers: Probes = {}
         self.unreported: Probes = {}
@@ -35,6 +44,18 @@ class DiskLayout:
                 return str(import_base(Path(subject)))
             case "holders":
                 return sorted(self._listing().folders_holding(subject))
+            case "folders":
+                return sorted(
+                    {each.rpartition(sep)[0] for each in self._files() if each.endswith(".py")}
+                )
+            case "ending" if subject in _UNLISTED:
+                found = list(files_under(Path(self._root), (subject,)))
+                counts = Counter(each.parent for each in found)
+                return sorted(
+                    str(each) for each in found if counts[each.parent] <= _MOST_IN_A_FOLDER
+                )
+            case "ending":
+                return [each for each in self._files() if each.endswith(subject)]
         return list(map(str, sibling_projects(Path(subject))))
 
     def _probe(self, kind: str, subject: str) -> Any:
@@ -57,6 +78,12 @@ class DiskLayout:
 
     def folders_holding(self, name: str) -> list[str]:
         return list(self._probe("holders", name))
+
+    def code_folders(self) -> list[str]:
+        return list(self._probe("folders", ""))
+
+    def files_ending(self, suffixes: Iterable[str]) -> list[str]:
+        return [file for each in suffixes for file in self._probe("ending", each)]
 
     def sibling_projects(self) -> list[str]:
         return list(self._probe("siblings", self._root))

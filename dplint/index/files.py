@@ -38,6 +38,7 @@ class Where(str, Enum):
     """Where in a file a word has to stand."""
 
     TEXT = "t"
+    CONFIG = "y"
     CODE = "c"
     DEFINITION = "d"
     STRING = "s"
@@ -75,13 +76,13 @@ class FileIndex:
         self._forget_layout()
 
     def _forget_layout(self) -> None:
-        self.layout = DiskLayout(self.root, self._listed)
+        self.layout = DiskLayout(self.root, self._listed, lambda: self.paths)
         self.finder = ModuleFinder(str(self.root), self.layout)
 
     def list_again(self) -> set[str]:
         """After files may have come or gone. Returns those that did."""
         earlier = vars(self).pop("paths", None)
-        for name in ("everything", "_listing"):
+        for name in ("everything", "configs", "_listing"):
             vars(self).pop(name, None)
         self._forget_layout()
         moved = set() if earlier is None else earlier.keys() ^ self.paths.keys()
@@ -158,6 +159,10 @@ class FileIndex:
     def everything(self) -> frozenset[str]:
         return frozenset(self.paths)
 
+    @cached_property
+    def configs(self) -> frozenset[str]:
+        return frozenset(each for each in self.paths if each.endswith(CONFIG_SUFFIXES))
+
     @property
     def graph(self) -> ImportGraph:
         if self._graph is None:
@@ -207,6 +212,8 @@ class FileIndex:
         where, word = term[0], term[1:]
         if where == Where.TEXT:
             return has_word(self.vocabulary(file), word)
+        if where == Where.CONFIG:
+            return file.endswith(CONFIG_SUFFIXES) and has_word(self.vocabulary(file), word)
         if where == Where.STRING:
             return is_named_in(self._text(file), word, is_config=file.endswith(CONFIG_SUFFIXES))
         if file.endswith(CONFIG_SUFFIXES):

@@ -48,6 +48,8 @@ class Finding(NamedTuple):
     why_unfixed: str = ""
     is_fault: bool = False
     """The analysis itself failed, which no setting or baseline hides."""
+    via: tuple[Path, ...] = ()
+    """The configs and the code that cause it together. A check of any of them shows it."""
 
     @property
     def full_message(self) -> str:

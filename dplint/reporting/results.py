@@ -43,3 +43,5 @@ class FileResult(NamedTuple):
     findings: tuple[Finding, ...] = ()
     suppressed: tuple[Suppressed, ...] = ()
     comments: tuple[Comment, ...] = ()
+    unread: tuple[tuple[Place, str], ...] = ()
+    """The configs whose values were left unknown, and why."""

@@ -11,6 +11,7 @@ from typing import Any, Protocol, TypeVar
 from dplint.index.files import Where
 from dplint.semantics import limits
 from dplint.semantics.classes import receiver_for
+from dplint.semantics.configured import ConfigModel
 from dplint.semantics.expressions import EVALUATORS
 from dplint.semantics.modules import Module
 from dplint.semantics.project import Project
@@ -90,13 +91,18 @@ class _Notes:
 
     __slots__ = ("adopted", "efforts", "full", "local", "provisional", "quick", "shallow")
 
-    def __init__(self, provisional: dict[Hashable, Any], *, may_search: bool) -> None:
+    def __init__(
+        self, provisional: dict[Hashable, Any], *, may_search: bool, is_launched: bool = False
+    ) -> None:
         self.shallow = _Effort(limits.SHALLOW_STEPS)
         self.quick = _Effort(limits.QUICK_STEPS)
         self.local = _Effort(limits.EVALUATION_STEPS // 3)
         searching = _Effort(limits.EVALUATION_STEPS // 3, self.quick)
         self.full = _Effort(limits.EVALUATION_STEPS, searching if may_search else None)
-        self.efforts = (self.shallow, self.quick, self.local, searching, self.full)
+        plain = self.quick
+        if is_launched and may_search:  # A setting lies far from where it was loaded.
+            self.quick = _Effort(limits.LAUNCHED_STEPS, self.quick)
+        self.efforts = (self.shallow, plain, self.quick, self.local, searching, self.full)
         self.provisional = provisional
         self.adopted: set[_Notes] = set()
 
@@ -115,10 +121,17 @@ class Analysis:
     out from nothing, and files share only the parsed code, in `project`.
     """
 
-    def __init__(self, project: Project, module: Module, library: LibraryModel) -> None:
+    def __init__(
+        self,
+        project: Project,
+        module: Module,
+        library: LibraryModel,
+        configs: ConfigModel | None = None,
+    ) -> None:
         self.project = project
         self.module = module
         self.library = library
+        self.configs = configs or ConfigModel()
         declared = project.declared
         self._declares_callables = bool(declared.loader_factories or declared.sharding_wrappers)
         self.settled: dict[Hashable, Any] = {}
@@ -136,14 +149,14 @@ class Analysis:
         return self
 
     def start_anew(self) -> None:
-        self._notes = _Notes({}, may_search=True)
+        self._notes = _Notes({}, may_search=True, is_launched=self.configs.is_launched)
         self.effort = self._notes.full
         self._unsettled: set[Hashable] = set()
         self._met_cycle = False
 
     def beside(self, module: Module) -> Analysis:
         """A new analysis of another file, which lasts as long as this one."""
-        self._neighbours.append(Analysis(self.project, module, self.library))
+        self._neighbours.append(Analysis(self.project, module, self.library, self.configs))
         return self._neighbours[-1]
 
     def release(self) -> None:
@@ -314,7 +327,7 @@ class Analysis:
     def share(self, query: _Query, question: tuple[Any, ...]) -> Any:
         key = (query, question)
         if key not in self._shared:
-            notes = _Notes({}, may_search=True)
+            notes = _Notes({}, may_search=True, is_launched=self.configs.is_launched)
             self._shared[key] = self._ask_with(notes, query, question), notes
         answer, notes = self._shared[key]
         self._notes.adopt(notes)

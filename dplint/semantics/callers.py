@@ -225,6 +225,7 @@ def _named_constructions(cls: Class) -> tuple[Found[Instance], list[Site]]:
                     found.append(Instance(made, call, arguments_of(call)))
                 else:
                     holders.append(reference)
+    found += cls.analysis.configs.objects_of(cls)
     return Found(ranked_calls(found), references.complete).at_most(limits.CALLERS), holders
 
 

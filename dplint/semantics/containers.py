@@ -8,6 +8,7 @@ import libcst as cst
 
 from dplint.semantics.bindings import Binding, Kind, changed_variable, place_of
 from dplint.semantics.conditions import can_run, conditions_at
+from dplint.semantics.configured import StandIn
 from dplint.semantics.memo import memoized, nothing
 from dplint.semantics.patterns import filling_pattern
 from dplint.semantics.scopes import Scope
@@ -100,6 +101,8 @@ def keys_of(site: Site, owners: Values) -> list[Hashable]:
 
 def added_entries(variable: str, frame: Frame) -> Iterator[Entry]:
     """What the scope puts into a variable's collection after making it."""
+    if (frame.scope, variable) in frame.analysis.configs.defaults:
+        return
     for change in frame.scope.changes.get(variable, ()):
         site = frame.at(place_of(change))
         owner = (
@@ -158,6 +161,8 @@ def lookup(values: Values, key: Hashable) -> list[Choice]:
 
 @memoized(nothing)
 def _spread(site: Site, key: Hashable) -> list[Choice]:
+    if type(site.node) is StandIn and (known := site.node.meaning.lookup(site, key)):
+        return known
     merged: dict[Site | Missing, Conditions] = {}
     for source, conditions in lookup(site.values(), key):
         merged[source] = merged.get(source, conditions) & conditions

@@ -12,6 +12,7 @@ import libcst as cst
 from dplint.semantics import defaults, registries
 from dplint.semantics.attributes import attribute_values
 from dplint.semantics.conditions import conditions_of, truth, truth_of
+from dplint.semantics.configured import StandIn, stand_in_values
 from dplint.semantics.containers import display, keys_of, lookup
 from dplint.semantics.control import Guard
 from dplint.semantics.decorators import undecorated
@@ -192,6 +193,7 @@ def _walrus(site: Site) -> Values:
 
 EVALUATORS: dict[type, Callable[[Site], Values]] = {
     cst.Name: name_values,
+    StandIn: stand_in_values,
     cst.Attribute: attribute_values,
     cst.Call: _call,
     cst.Decorator: applied,

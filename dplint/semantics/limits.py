@@ -86,6 +86,18 @@ SPLIT_PARTS = 4
 PICKLED_OBJECTS = 40
 """A dataset that holds a trainer or a model leads to the whole program."""
 
+# Checking a file again under its configs.
+LAUNCHED_STEPS = 150
+"""Stands for `QUICK_STEPS`, since each key and each caller on the way to a setting takes a few."""
+PATH_DEPTH = 10
+"""A path that is built from itself in a loop would lengthen for ever."""
+LAUNCHES = 8
+"""Each is a check of the file. After these, only experiments with a value not yet seen count."""
+LAUNCHES_WITH_NEW_VALUES = 40
+"""A project may name another dataset class in each of hundreds of experiments."""
+SEARCHES_FOR_A_CAUSE = 24
+"""Each is a check of the file with some settings left unknown."""
+
 # Proving a fix safe. A proof that meets one of these fails, and the fix is unsafe.
 PROGRAM_FILES = 400
 """Every read of a name is searched for in all of them."""

@@ -4,18 +4,23 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from functools import partial
+from functools import cached_property, partial
+from os import sep
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from dplint.index.files import FileIndex, Where
 from dplint.index.finder import PACKAGE_FILE
-from dplint.index.graph import CONFIG_SUFFIXES
 from dplint.index.statements import STAR, statements
 from dplint.semantics.modules import Module
 from dplint.semantics.tree import forget_nodes
 from dplint.settings.declared import NOTHING_DECLARED, Declared
+from dplint.source.config_text import is_data
 from dplint.source.limits import require_shallow
 from dplint.source.text import Source, UnreadableError
+
+if TYPE_CHECKING:
+    from dplint.configs.files import ConfigFiles
 
 
 class Project:
@@ -46,11 +51,6 @@ class Project:
             count(len(module.code) // 16)  # The text and its outline take memory too.
         return self._modules[path]
 
-    def read(self, path: Path) -> bytes:
-        """Any other file that a result depends on. Raises `UnreadableError`."""
-        self.index.lookups.files.add(path)
-        return self.index.read(path)
-
     def _count(self, path: Path, characters: int) -> None:
         self._parsed_in[path] += characters
         self.characters_parsed += characters
@@ -58,10 +58,20 @@ class Project:
     def forget(self, path: Path) -> None:
         """After an edit. A tree refers to no other file, so the others stay as they are."""
         self.unreadable.pop(path, None)
+        vars(self).pop("config_files", None)
         if module := self._modules.pop(path, None):
             self.characters_parsed -= self._parsed_in.pop(path, 0)
             module.release()
             forget_nodes()
+
+    def unread_configs(self) -> dict[Path, UnreadableError]:
+        """Of those used since the last call, which the present result now depends on."""
+        if "config_files" not in vars(self):
+            return {}
+        files = self.config_files
+        used, files.used = files.used, set()
+        self.index.lookups.files |= used
+        return {path: files.refused[path] for path in sorted(used & files.refused.keys())}
 
     def release(self) -> None:
         """The project is of no more use after this."""
@@ -82,9 +92,36 @@ class Project:
         """The files in which a string or a config's value is `name`, or a path that ends in it."""
         return self.paths(self.index.having(name, Where.STRING, self.index.everything))
 
-    def configs(self) -> list[Path]:
-        """The project's YAML files."""
-        return [path for path in self.anywhere("") if path.suffix in CONFIG_SUFFIXES]
+    def configs(self, suffixes: tuple[str, ...]) -> list[Path]:
+        """The files with these endings, outside the tests."""
+        return self.paths(self.index.layout.files_ending(suffixes))
+
+    def configs_with(self, word: str) -> list[Path]:
+        """The YAML files that have `word`."""
+        self.index.lookups.everywhere.add(Where.CONFIG.value + word)
+        return self.paths(self.index.having(word, Where.CONFIG, self.index.configs))
+
+    def program_with(self, word: str, home: Module) -> list[Path]:
+        """The files that can run with `home` and have `word`, if only in a string."""
+        found = self.paths(self.index.having(word, Where.TEXT, self.index.program(home.path)))
+        return [each for each in found if not is_data(each)]
+
+    def program_folders(self, home: Path | None) -> set[Path]:
+        """Those with code of the file's program, or with any code."""
+        if home is None:
+            return set(map(Path, self.index.layout.code_folders()))
+        files = self.index.program(home)
+        return set(map(Path, {each.rpartition(sep)[0] for each in files if each.endswith(".py")}))
+
+    @cached_property
+    def config_files(self) -> ConfigFiles:
+        from dplint.configs.files import ConfigFiles  # PyYAML is slow to load.
+
+        def read(path: Path) -> bytes | None:
+            is_there = str(path) in self.index.paths or self.index.layout.has_file(str(path))
+            return self.index.read(path) if is_there else None
+
+        return ConfigFiles(self.index.root, read, self.declared.config_overrides)
 
     def locate(self, importer: Module, name: str, level: int) -> Path | None:
         """The file or package folder that an import means, or None for a library."""

@@ -95,6 +95,8 @@ def _result(function: Value, site: Site) -> Values:
         # What a pipeline of callables returns is not what each of them returns.
         entered = [] if isinstance(function, Opaque) else invoke(function, site, arguments_of(site))
         return union(map(returned_values, entered)) or only(Opaque(site))
+    if configured := site.analysis.configs.result(name, site):
+        return configured
     found = _standard_result(name, site) or site.analysis.library.result(name, site)
     return found or only(Opaque(site, f"{name}()"))
 

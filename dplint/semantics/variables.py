@@ -158,6 +158,8 @@ def _parameter_values(site: Site) -> Values:
     parameter, frame = cst.ensure_type(site.node, cst.Param), site.frame
     if frame.receiver is not None and parameter in site.scope.positional[:1]:
         return only(frame.receiver)
+    if frame.scope.decorators and (configured := site.analysis.configs.parameter(site)):
+        return configured
     if not parameter.star:
         return chosen(parameter_sources(site), site)
     frames, complete = ([frame], True) if frame.site else callers(frame)

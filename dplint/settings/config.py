@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -18,6 +19,7 @@ _KEYS = (
     *("exclude", "extend-exclude", "force-exclude", "no-runtime"),
     *("output-format", "baseline"),
     *("dataset-bases", "stream-bases", "loader-factories", "sharding-wrappers"),
+    *("read-configs", "configs", "config-overrides"),
 )
 _FILE_NAMES = ("dplint.toml", "pyproject.toml")
 OUTPUT_FORMATS = ("full", "concise", "json", "github", "sarif")
@@ -118,7 +120,7 @@ def _table(file: Path) -> Mapping[str, Any] | None:
     if not is_own and not is_utf16 and b"dplint" not in data:
         return None
     text = data.decode("utf-16" if is_utf16 else "utf-8-sig")
-    document = _toml(text.replace("\r\n", "\n").replace("\r", "\n"))
+    document = parsed_toml(text.replace("\r\n", "\n").replace("\r", "\n"))
     tools = document.get("tool")
     table = tools.get("dplint") if isinstance(tools, dict) else None
     if table is None:
@@ -128,7 +130,7 @@ def _table(file: Path) -> Mapping[str, Any] | None:
     return table
 
 
-def _toml(text: str) -> dict[str, Any]:
+def parsed_toml(text: str) -> dict[str, Any]:
     if sys.version_info >= (3, 11):
         import tomllib
     else:
@@ -165,6 +167,9 @@ def _config_from(table: Mapping[str, Any], folder: Path) -> Config:
             _dotted_names(table, "stream-bases"),
             _dotted_names(table, "loader-factories"),
             _dotted_names(table, "sharding-wrappers"),
+            _flag(table, "read-configs", default=True),
+            _config_patterns(table, folder),
+            _overrides(table),
         ),
     )
 
@@ -184,6 +189,21 @@ def _dotted_names(table: Mapping[str, Any], key: str) -> tuple[str, ...]:
     return names
 
 
+def _config_patterns(table: Mapping[str, Any], folder: Path) -> tuple[str, ...]:
+    patterns = _strings(table, "configs")
+    if "configs" in table and not Patterns(folder, patterns):
+        raise SetupError("`configs` is empty; `read-configs = false` leaves all configs unread")
+    return patterns
+
+
+def _overrides(table: Mapping[str, Any]) -> tuple[str, ...]:
+    overrides = _strings(table, "config-overrides")
+    for each in overrides:
+        if not re.fullmatch(r"\+{0,2}[\w\-/@]+(\.[\w\-]+){0,30}=.*", each):
+            raise SetupError(f"`{each}` in `config-overrides` must be written as `key.key=value`")
+    return overrides
+
+
 def _file_name(table: Mapping[str, Any], key: str) -> str:
     value = table[key]
     if not isinstance(value, str) or not value or "\0" in value:
@@ -191,8 +211,8 @@ def _file_name(table: Mapping[str, Any], key: str) -> str:
     return value
 
 
-def _flag(table: Mapping[str, Any], key: str) -> bool:
-    value = table.get(key, False)
+def _flag(table: Mapping[str, Any], key: str, *, default: bool = False) -> bool:
+    value = table.get(key, default)
     if not isinstance(value, bool):
         raise SetupError(f"`{key}` must be true or false")
     return value

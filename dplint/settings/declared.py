@@ -1,4 +1,4 @@
-"""What a project's config says about its own classes and functions."""
+"""What a project's config says about its own classes, functions and launches."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 
 class Declared(NamedTuple):
-    """Each field holds dotted names, and is the config key of the same name."""
+    """Each field is the config key of the same name. The first four hold dotted names."""
 
     dataset_bases: tuple[str, ...] = ()
     """Classes that count as map-style datasets."""
@@ -16,11 +16,16 @@ class Declared(NamedTuple):
     """Callables that take the arguments of `DataLoader` and return a loader."""
     sharding_wrappers: tuple[str, ...] = ()
     """Callables that shard the dataset, stream or loader that they are given."""
+    read_configs: bool = True
+    configs: tuple[str, ...] = ()
+    """Patterns of the files that the project is launched with, where the code leaves it open."""
+    config_overrides: tuple[str, ...] = ()
 
     @property
     def words(self) -> list[str]:
         """The last part of each name, for searches in text."""
-        return [name.rpartition(".")[2] for names in self for name in names]
+        lists = self.dataset_bases, self.stream_bases, self.loader_factories, self.sharding_wrappers
+        return [name.rpartition(".")[2] for names in lists for name in names]
 
 
 NOTHING_DECLARED = Declared()

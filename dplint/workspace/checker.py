@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from dplint.index.files import FileIndex
 from dplint.index.vocabulary import found_in, search_key
-from dplint.reporting.findings import Finding, fault, unreadable
+from dplint.reporting.findings import Finding, Place, fault, unreadable
 from dplint.reporting.results import FileResult, Suppressed
 from dplint.reporting.unused import UNUSED_SUPPRESSION, comments_to_judge
 from dplint.rule import UNREADABLE_FILE, Rule
@@ -18,7 +18,7 @@ from dplint.settings.declared import NOTHING_DECLARED, Declared
 from dplint.settings.registry import installed_rules
 from dplint.source.outline import in_code
 from dplint.source.syntax import require_valid_syntax
-from dplint.source.text import Source, UnreadableError
+from dplint.source.text import Source, Span, UnreadableError
 
 if TYPE_CHECKING:
     from dplint.semantics.project import Project
@@ -26,12 +26,13 @@ if TYPE_CHECKING:
 
 # Trees are far larger than their source, so past this they are dropped.
 _MOST_CHARACTERS_PARSED = 3 * 10**6
+_BUILDER = "instantiate"
 
 
 @cache
 def triggers_of(codes: frozenset[str], declared: Declared) -> dict[str, set[str]]:
     """The rules that each word sets off. A name that the project declares sets off all."""
-    found: dict[str, set[str]] = {}
+    found: dict[str, set[str]] = {_BUILDER: set()} if declared.read_configs else {}
     for code in codes:
         if own := installed_rules()[code].triggers:
             for word in (*own, *declared.words):
@@ -93,9 +94,11 @@ class ProjectChecker:
         except UnreadableError as error:
             return FileResult((unreadable(path, source, error),))
         triggers = triggers_of(codes, self.declared)
-        triggered = {code for word in in_code(source.text, likely) for code in triggers[word]}
+        words = in_code(source.text, likely)
+        triggered = {code for word in words for code in triggers[word]}
         rules = [installed_rules()[code] for code in sorted(triggered)]
-        found = list(self._run(rules, path, announce)) if rules else []
+        found = list(self._run(rules, codes, path, announce)) if words else []
+        refused = self._project.unread_configs() if self._project else {}
         findings = [each for each in found if isinstance(each, Finding)]
         findings += (unreadable(path, source, error) for error in source.failures)
         is_whole = all(each.code != UNREADABLE_FILE for each in findings)
@@ -104,6 +107,10 @@ class ProjectChecker:
             tuple(findings),
             tuple(each for each in found if isinstance(each, Suppressed)),
             tuple(comments_to_judge(path, source)) if is_judged else (),
+            tuple(
+                (Place(file, Span(*[error.position] * 2)), str(error))
+                for file, error in refused.items()
+            ),
         )
 
     def _runs_with(self, path: Path, other: Path) -> bool:
@@ -111,12 +118,15 @@ class ProjectChecker:
         return str(other) in self.index.program(path) or str(other) not in self.index.paths
 
     def _run(
-        self, rules: list[Rule], path: Path, announce: Callable[[str], None]
+        self, rules: list[Rule], codes: frozenset[str], path: Path, announce: Callable[[str], None]
     ) -> Iterator[Finding | Suppressed]:
         from dplint.checks.facts import Facts
         from dplint.libraries import LIBRARIES
+        from dplint.pipeline.launches.probe import Probe
         from dplint.reporting.causes import one_for_each_cause
+        from dplint.semantics.configured import is_in_config
         from dplint.semantics.project import Project
+        from dplint.workspace.launches import under_configs
 
         if self._project and self._project.characters_parsed > _MOST_CHARACTERS_PARSED:
             self.forget_trees()
@@ -125,22 +135,41 @@ class ProjectChecker:
         if error := self._project.unreadable.get(path):
             yield unreadable(path, self.index.source(path), error)
             return
-        facts = Facts(self._project, module)
-        for rule in rules:
+
+        def check(rule: Rule, facts: Facts) -> list[Finding | Suppressed]:
             announce(rule.code)
             facts.start_anew()  # So that switching one rule off cannot change another's findings.
             try:
                 reports = [
-                    each
+                    each._replace(fix=None) if facts.analysis.configs.is_launched else each
                     for each in rule.check(facts)
                     if facts.is_here(each.site)
+                    or is_in_config(each.site)
                     or (rule.reports_in and self._runs_with(path, each.site.scope.module.path))
                 ]
-                yield from one_for_each_cause(rule, reports)
+                return list(one_for_each_cause(rule, reports))
             except (Exception, SystemExit) as error:
                 owner = "dplint" if rule.code.startswith("DPL") else "that rule"
                 cause = f"{rule.code} failed here, which is a bug in {owner}: {error!r:.300}"
-                yield fault(path, cause)
-        for failure in facts.parse_failures():
-            yield unreadable(path, module.source, failure)
+                return [fault(path, cause)]
+
+        probe = Probe() if self.declared.read_configs else None
+        facts = Facts(self._project, module, probe)
+        found = [each for rule in rules for each in check(rule, facts)]
+        found += (unreadable(path, module.source, each) for each in facts.parse_failures())
+        if probe:
+            # A config may build a loader in a file that has no word for one.
+            on = [installed_rules()[code] for code in sorted(codes)]
+            on = [
+                each
+                for each in on
+                if each in rules or (_BUILDER in module.code and "loader" in each.triggers)
+            ]
+            try:
+                found = under_configs(found, facts, probe, on, check)
+            except Exception as error:
+                found.append(
+                    fault(path, f"Reading its configs met a bug in dplint: {error!r:.300}")
+                )
         facts.release()
+        yield from found

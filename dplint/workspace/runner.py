@@ -12,9 +12,10 @@ from typing import TYPE_CHECKING
 
 from dplint.index.files import FileIndex
 from dplint.process.deep_stack import on_deep_stack
-from dplint.reporting.findings import Finding, fault
+from dplint.reporting.findings import Finding, Place, fault
 from dplint.reporting.results import FileResult
 from dplint.settings.registry import installed_rules
+from dplint.source.config_text import is_data
 from dplint.source.disk import size_of
 from dplint.workspace.checker import triggers_of
 from dplint.workspace.targets import Targets
@@ -66,7 +67,9 @@ def check(
     processes: int | None = None,
     *,
     cached: bool = False,
+    on_unread: Callable[[Place, str], None] = lambda place, cause: None,
 ) -> list[Finding]:
+    """`on_unread` is told of each config that was refused."""
     workspace = _SingleUse(unsaved, cached=cached)
 
     def run(tasks: list[Task]) -> Iterator[tuple[Task, Outcome]]:
@@ -75,6 +78,8 @@ def check(
             progress(done, len(tasks))
 
     findings = workspace.findings(targets, run)
+    for place, cause in workspace.unread:
+        on_unread(place, cause)
     for cache in workspace.caches:
         cache.save()
     return findings
@@ -83,6 +88,8 @@ def check(
 def needs_no_rule(targets: Targets) -> bool:
     """Whether no rule can start from the targets or report in them."""
     for path, wanted in targets.items():
+        if is_data(path):
+            return False
         index = FileIndex(path.parent, {})
         words = [word for code in wanted.codes for word in installed_rules()[code].reports_in]
         if may_mention(index, path, [*words, *triggers_of(wanted.codes, wanted.declared)]):
@@ -99,8 +106,7 @@ def _outcomes(
     processes = processes or min(cores, max(by_count, analyses // _FEWEST_ANALYSES_PER_PROCESS, 1))
     if analyses:
         # Loaded before the workers are forked, it is loaded once.
-        import_module("dplint.checks.facts")
-        import_module("dplint.reporting.locating")
+        import_module("dplint.workspace.launches")
     elif processes == 1:
         yield from on_deep_stack(lambda: [(task, workspace.run(task)) for task in tasks])
         return

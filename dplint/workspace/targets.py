@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -14,7 +14,8 @@ from dplint.settings.config import Config, Configs, Patterns
 from dplint.settings.declared import NOTHING_DECLARED, Declared
 from dplint.settings.registry import installed_rules
 from dplint.settings.selection import Selection
-from dplint.source.discovery import Exclusion, is_in_environment, python_files
+from dplint.source.config_text import DATA_SUFFIXES
+from dplint.source.discovery import Exclusion, files_under, is_in_environment, python_files
 from dplint.source.disk import lexists
 from dplint.source.roots import project_root
 
@@ -25,9 +26,11 @@ class Wanted(NamedTuple):
     codes: frozenset[str] = frozenset()
     advice: frozenset[str] = frozenset()
     declared: Declared = NOTHING_DECLARED
+    elsewhere: Callable[[Path], Wanted] | None = None
+    """What is wanted in a config that was not named, by its settings and the exclusions."""
 
     def without(self, codes: set[str]) -> Wanted:
-        return Wanted(self.codes - codes, self.advice - codes, self.declared)
+        return self._replace(codes=self.codes - codes, advice=self.advice - codes)
 
     def includes(self, finding: Finding) -> bool:
         if finding.is_fault:
@@ -36,6 +39,15 @@ class Wanted(NamedTuple):
 
 
 Targets = dict[Path, Wanted]
+
+
+def is_shown(finding: Finding, targets: Targets) -> bool:
+    """One that code and a config cause together is shown where either is checked."""
+    path = finding.place.path
+    if path in targets:
+        return targets[path].includes(finding)
+    named = (targets[each] for each in finding.via if each in targets)
+    return any(each.elsewhere and each.elsewhere(path).includes(finding) for each in named)
 
 
 def absolute(path: Path) -> Path:
@@ -73,10 +85,12 @@ class TargetFinder(NamedTuple):
             return
         if not path.is_dir():
             yield path
-        elif self._is_excluded(path, True):
-            yield from python_files(path)
-        else:
-            yield from python_files(path, self._exclusions_in)
+            return
+        exclusions = (lambda folder: []) if self._is_excluded(path, True) else self._exclusions_in
+        # Code brings in the configs that it reads. A folder without code may be one of configs.
+        yield from list(python_files(path, exclusions)) or files_under(
+            path, DATA_SUFFIXES, exclusions
+        )
 
     def _is_wanted(self, path: Path) -> bool:
         """A path that is named is checked even if it is excluded, unless exclusion is forced."""
@@ -94,7 +108,12 @@ class TargetFinder(NamedTuple):
         return [each.match for each in patterns if each]
 
     def _wanted(self, config: Config) -> Wanted:
-        return Wanted(*_codes(config.selection, self.selection), config.declared)
+        return Wanted(*_codes(config.selection, self.selection), config.declared, self._unnamed)
+
+    def _unnamed(self, file: Path) -> Wanted:
+        config = self.configs.for_folder(file.parent)
+        wanted = self._wanted(config).without(config.ignored_in(file))
+        return Wanted() if self._is_excluded(file, False) else wanted
 
 
 @cache

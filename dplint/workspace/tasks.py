@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dplint.index.files import FileIndex
-from dplint.index.graph import CONFIG_SUFFIXES
 from dplint.index.vocabulary import found_in
+from dplint.libraries.configs import TOOL_FILES
 from dplint.settings.declared import Declared
 from dplint.settings.registry import installed_rules
+from dplint.source.config_text import DATA_SUFFIXES, is_data
 from dplint.source.outline import in_code
 from dplint.source.reading import is_notebook
 from dplint.source.roots import project_root
@@ -40,6 +41,8 @@ def by_project(targets: Targets) -> dict[tuple[Path, Declared], Targets]:
 
 
 def tasks_for(targets: Targets, index: FileIndex, declared: Declared) -> list[Task]:
+    configs = {path: wanted for path, wanted in targets.items() if _may_be_read(path)}
+    targets = {path: wanted for path, wanted in targets.items() if not is_data(path)}
     # A finding in a target can start from any dataset of its program.
     everywhere = frozenset(
         code
@@ -50,23 +53,32 @@ def tasks_for(targets: Targets, index: FileIndex, declared: Declared) -> list[Ta
             for path, wanted in targets.items()
         )
     )
+    if configs and declared.read_configs:  # Any code may read one.
+        everywhere = everywhere.union(*(wanted.codes for wanted in configs.values()))
     widened = cache(everywhere.union)
     tasks = {
         str(path): Task(index.root, declared, path, widened(wanted.codes), True)
         for path, wanted in targets.items()
     }
-    for file in _starting_points(set(tasks), index) if everywhere else ():
+    for file in _starting_points(set(tasks), index, anywhere=bool(configs)) if everywhere else ():
         tasks[file] = Task(index.root, declared, index.path(file), everywhere, False)
     return [tasks[name] for name in sorted(tasks)]
 
 
-def _starting_points(targets: set[str], index: FileIndex) -> set[str]:
+def _starting_points(targets: set[str], index: FileIndex, *, anywhere: bool) -> set[str]:
     """The other files from which a finding in the targets may start."""
-    others = {each for each in index.paths.keys() - targets if not each.endswith(CONFIG_SUFFIXES)}
+    others = {each for each in index.paths.keys() - targets if not each.endswith(DATA_SUFFIXES)}
     # A few files are checked sooner than the imports of all are read.
-    if len(others) > len(targets) and targets <= index.paths.keys():
+    if not anywhere and len(others) > len(targets) and targets <= index.paths.keys():
         others &= index.graph.affected_by(targets)
     return others
+
+
+def _may_be_read(path: Path) -> bool:
+    """As a config. mmengine's are Python, and those that others inherit are kept in `_base_`."""
+    if is_data(path):
+        return not path.name.startswith((".", *TOOL_FILES)) and ".github" not in path.parts
+    return "_base_" in path.parts
 
 
 def may_mention(index: FileIndex, path: Path, words: Iterable[str]) -> bool:

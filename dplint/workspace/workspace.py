@@ -14,7 +14,7 @@ from dplint.settings.declared import Declared
 from dplint.source.disk import is_file
 from dplint.source.roots import forget_roots, project_root
 from dplint.workspace.checker import ProjectChecker
-from dplint.workspace.targets import Targets, Wanted
+from dplint.workspace.targets import Targets, is_shown
 from dplint.workspace.tasks import Task, by_project, tasks_for
 
 if TYPE_CHECKING:
@@ -35,6 +35,8 @@ class Workspace:
         self._checkers: dict[Key, ProjectChecker] = {}
         self._kept: dict[Key, KeptResults | None] = {}
         self._current: Key | None = None
+        self.unread: list[tuple[Place, str]] = []
+        """The configs that the last check refused, and why."""
 
     def update(self, path: Path, data: bytes | None) -> None:
         """`data` stands in for the file. With None, the disk has news of the path."""
@@ -86,9 +88,8 @@ class Workspace:
                 kept.add(task, result, lookups)
         found = [each for result in results for each in result.findings]
         found += unused_suppressions(results, lambda path: targets[path].codes)
-        return merged(
-            each for each in found if targets.get(each.place.path, Wanted()).includes(each)
-        )
+        self.unread = sorted({each for result in results for each in result.unread})
+        return merged(each for each in found if is_shown(each, targets))
 
     def run(self, task: Task, announce: Announce = lambda code: None) -> Outcome:
         root, declared, path, codes, is_target = task

@@ -15,7 +15,7 @@ LAYERS = {
     "dplint": """errors process source index rule settings configs libraries semantics pipeline
         editing safety checks reporting workspace fixing watching server api shortcut cli
         __main__""",
-    "dplint/pipeline": "hints data options workers loops jobs devices randomness facts",
+    "dplint/pipeline": "hints data options workers loops jobs devices randomness facts launches",
 }
 SUBJECTS = sorted(each.parent.name for each in (ROOT / "dplint/checks").glob("*/facts.py"))
 

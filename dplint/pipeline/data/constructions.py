@@ -111,6 +111,9 @@ def builds_of(
                 for site in filter(can_run, sites):
                     found = (construction_of(value, kinds) for value in site.values())
                     yield from (each for each in found if each and each.site == site)
+    if analysis.configs.is_launched:
+        built = analysis.configs.built_here(class_names(analysis, kinds), analysis.root_frame)
+        yield from filter(None, (construction_of(each, kinds) for each in built))
 
 
 def _with_heirs(site: Site) -> Iterator[Site]:
@@ -144,14 +147,24 @@ def names_for(analysis: Analysis, kinds: Names) -> list[str]:
     They are told from the text, and only spare other calls the question of what they build.
     """
     here = analysis.module
+    found = {alias for name in _candidates(analysis, kinds)[1] for alias in here.names_for(name)}
+    return sorted(each for each in found if each in here.code) or kinds.words[:1]
+
+
+def class_names(analysis: Analysis, kinds: Names) -> list[str]:
+    """Those of `kinds`, and of the program's classes that may inherit from one."""
+    return _candidates(analysis, kinds)[0]
+
+
+def _candidates(analysis: Analysis, kinds: Names) -> tuple[list[str], list[str]]:
+    """The classes, and the same with the variables that may hold one."""
     classes, variables = [*kinds.words, *analysis.project.declared.words], []
     for name in classes:
-        for module in map(analysis.project.module, analysis.mentioning(name, here)):
+        for module in map(analysis.project.module, analysis.mentioning(name, analysis.module)):
             heirs, holders = _named_after(module, name)
             classes += (each for each in heirs if each not in classes)
             variables += holders
-    found = {alias for name in (*classes, *variables) for alias in here.names_for(name)}
-    return sorted(each for each in found if each in here.code) or kinds.words[:1]
+    return classes, classes + variables
 
 
 @by_node

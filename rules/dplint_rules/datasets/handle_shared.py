@@ -3,7 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from dplint.rule import Report, Rule, Severity
+from dplint.rule import Report, Rule, Severity, Topic
 
 if TYPE_CHECKING:
     from dplint.checks.facts import Facts
@@ -95,5 +95,6 @@ RULE = Rule(
                 return self.file.read(16)
     """,
     triggers=("dataset", "datapipe", "__getitem__"),
+    topics=(Topic.WORKERS,),
     check=check,
 )

@@ -5,7 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from dplint.libraries.drivers import SPLITTING, Framework
-from dplint.rule import Report, Rule, Severity, Sighting
+from dplint.rule import Report, Rule, Severity, Sighting, Topic
 
 if TYPE_CHECKING:
     from dplint.checks.facts import Facts
@@ -151,6 +151,7 @@ RULE = Rule(
         loader = DataLoader(Lines(), num_workers=4)
     """,
     triggers=("iterabledataset", "__iter__", "num_workers"),
+    topics=(Topic.WORKERS,),
     check=check,
     watched="""
         Workers, or data-parallel ranks in training, that produce the same samples: in the same

@@ -3,7 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from dplint.rule import Report, Rule, Severity
+from dplint.rule import Report, Rule, Severity, Topic
 
 if TYPE_CHECKING:
     from dplint.checks.facts import Facts
@@ -72,5 +72,6 @@ RULE = Rule(
         loader = DataLoader(data, num_workers=4, collate_fn=keep, multiprocessing_context="spawn")
     """,
     triggers=("num_workers",),
+    topics=(Topic.WORKERS,),
     check=check,
 )

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from dplint.libraries.drivers import Framework
-from dplint.rule import Report, Rule, Severity, Sighting
+from dplint.rule import Report, Rule, Severity, Sighting, Topic
 from dplint_rules.advice import each_epoch, loader_option
 
 if TYPE_CHECKING:
@@ -158,6 +158,7 @@ RULE = Rule(
                     ...
     """,
     triggers=("dataset", "dataloader", "__getitem__"),
+    topics=(Topic.WORKERS,),
     check=check,
     watched="""
         An attribute that sample code reads, which the loop changes and persistent workers keep as

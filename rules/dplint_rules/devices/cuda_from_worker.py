@@ -5,7 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from dplint.libraries.drivers import Framework
-from dplint.rule import Report, Rule, Severity, Sighting
+from dplint.rule import Report, Rule, Severity, Sighting, Topic
 from dplint_rules.advice import loader_option, move_batches
 
 if TYPE_CHECKING:
@@ -114,6 +114,7 @@ RULE = Rule(
             x, y = x.cuda(), y.cuda()
     """,
     triggers=("loader", "num_workers", "pin_memory", "data_collator", "train_dataset"),
+    topics=(Topic.DEVICE, Topic.WORKERS),
     check=check,
     watched="""
         A batch on a device that leaves a worker or is to be pinned, and the error that CUDA raises

@@ -5,7 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from dplint.libraries.drivers import Framework
-from dplint.rule import Report, Rule, Severity, Sighting
+from dplint.rule import Report, Rule, Severity, Sighting, Topic
 from dplint_rules.advice import move_batches
 
 if TYPE_CHECKING:
@@ -117,6 +117,7 @@ RULE = Rule(
     """,
     triggers=("dataset", "datapipe", "__getitem__"),
     reports_in=("cuda", ".to(", "device", "map_location", ".xpu(", ".npu(", ".mlu(", ".mtia("),
+    topics=(Topic.DEVICE,),
     check=check,
     watched="""
         Samples that reach the collate function on a device, from a dataset that holds no tensor

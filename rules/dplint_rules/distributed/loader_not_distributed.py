@@ -5,7 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from dplint.libraries.drivers import SPLITTING, Framework
-from dplint.rule import Report, Rule, Severity, Sighting
+from dplint.rule import Report, Rule, Severity, Sighting, Topic
 from dplint_rules.advice import each_epoch
 
 if TYPE_CHECKING:
@@ -136,6 +136,7 @@ RULE = Rule(
                 model(batch).backward()
     """,
     triggers=("loader", "num_workers", "shuffle"),
+    topics=(Topic.TRAINER,),
     check=check,
     watched="""
         Ranks of one `DistributedDataParallel` or FSDP group that train on the same indices of the

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING
 
-from dplint.rule import Report, Rule, Severity
+from dplint.rule import Report, Rule, Severity, Topic
 
 if TYPE_CHECKING:
     from dplint.checks.facts import Facts
@@ -64,5 +64,6 @@ RULE = Rule(
         test_loader = DataLoader(test_set, batch_size=32, drop_last=False)
     """,
     triggers=("loader", "drop_last"),
+    topics=(Topic.OPTIONS,),
     check=check,
 )

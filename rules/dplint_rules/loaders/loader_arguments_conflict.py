@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING
 
-from dplint.rule import Report, Rule, Severity
+from dplint.rule import Report, Rule, Severity, Topic
 
 if TYPE_CHECKING:
     from dplint.checks.facts import Facts
@@ -91,5 +91,6 @@ RULE = Rule(
         loader = DataLoader(dataset, batch_size=16, shuffle=sampler is None, sampler=sampler)
     """,
     triggers=("loader", "persistent_workers", "prefetch_factor"),
+    topics=(Topic.OPTIONS, Topic.WORKERS),
     check=check,
 )

@@ -1,0 +1,79 @@
+"""The libraries that read configs, and that build objects from them."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from dplint.libraries.names import Names
+
+YAML = (".yaml", ".yml")
+ANY_FORMAT = (*YAML, ".json", ".py")
+
+PACKAGES = frozenset(
+    {"yaml", "ruamel", "oyaml", "omegaconf", "yacs", "box", "munch", "hyperpyyaml", "srsly", "json"}
+    | {"json5", "orjson", "ujson", "tomllib", "tomli", "toml", "tomlkit", "mmengine", "mmcv"}
+    | {"hydra", "pydoc"}
+)
+"""Those of the calls below."""
+
+READERS = (
+    (
+        Names(
+            *("yaml|ruamel|oyaml:load", "yaml|ruamel|oyaml:safe_load", "yaml:full_load"),
+            *("yaml:unsafe_load", "omegaconf:OmegaConf.load", "yacs:load_cfg", "box:from_yaml"),
+            *("munch:fromYAML", "hyperpyyaml:load_hyperpyyaml", "srsly:read_yaml"),
+        ),
+        YAML,
+    ),
+    (Names("json|json5|orjson|ujson:load", "json|json5|orjson|ujson:loads"), (".json",)),
+    (Names("tomllib|tomli|toml|tomlkit:load", "tomllib|tomli|toml|tomlkit:loads"), (".toml",)),
+    (Names("mmengine|mmcv:Config.fromfile"), ANY_FORMAT),
+)
+"""Calls whose first argument is a file, its path or its text, and the endings that it may have."""
+
+CONVERTERS = Names(
+    *("omegaconf:to_container", "omegaconf:to_object", "omegaconf:create", "omegaconf:DictConfig"),
+    *("mmengine|mmcv:Config", "mmengine|mmcv:ConfigDict"),
+)
+"""They give a config with the values of their first argument."""
+MERGERS = Names("omegaconf:merge", "omegaconf:unsafe_merge")
+COMMAND_LINE_CONFIGS = Names("omegaconf:from_cli", "omegaconf:from_dotlist")
+"""What a user adds on the command line is not in the project. It counts as empty."""
+DEFAULTS_IN_CODE = Names("yacs|fvcore:CfgNode")
+"""Defaults are stored in one of these, and `MERGES_FILE` then lays a file over them."""
+MERGES_FILE = "merge_from_file"
+
+HYDRA_MAIN = Names("hydra:main")
+HYDRA_COMPOSE = Names("hydra:compose")
+HYDRA_INITIALIZE = Names("hydra:initialize", "hydra:initialize_config_dir")
+INSTANTIATE = Names("hydra:utils.instantiate", "hydra:utils.call")
+LOCATE = Names("hydra:get_class", "hydra:get_method", "hydra:get_object", "pydoc:locate")
+LIGHTNING_CLI = Names("lightning|pytorch_lightning:LightningCLI")
+CLI_CLASSES = (("model", "model_class", 0), ("data", "datamodule_class", 1))
+"""The key of a `LightningCLI` config, and the parameter that names the class that it is for."""
+CLI_TRAINER = "trainer", "lightning.pytorch.Trainer"
+
+
+class Recipe(NamedTuple):
+    """How a mapping names a class. Without `arguments`, its other keys are the arguments."""
+
+    target: str
+    arguments: str = ""
+    builds_nested: bool = True
+
+
+HYDRA = Recipe("_target_")
+JSONARGPARSE = Recipe("class_path", "init_args")
+RECIPES = (HYDRA, JSONARGPARSE, Recipe("target", "params", builds_nested=False))
+PARTIAL, RECURSIVE, POSITIONAL = "_partial_", "_recursive_", "_args_"
+
+RUNNER_LOADERS = ("train_dataloader", "val_dataloader", "test_dataloader")
+"""mmengine's `Runner` gives what is under each of these keys to torch's `DataLoader`."""
+RUNNER_LOADER = "torch.utils.data.DataLoader"
+
+TRAINER_SWITCHES = ("use_distributed_sampler", "replace_sampler_ddp")
+TOOL_FILES = (
+    *("docker-compose", "compose.", "environment", "mkdocs", "codecov", "meta.", "metafile"),
+    *("model-index", "pyproject", "dplint", "package", "tsconfig", "conda", "readthedocs"),
+)
+"""How the names of other tools' settings start."""

@@ -1,0 +1,260 @@
+"""One launch of a project: what its code gets from the configs of one experiment."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+import libcst as cst
+
+from dplint.configs.files import Experiment
+from dplint.libraries import configs as known
+from dplint.pipeline import hints
+from dplint.pipeline.launches import sources
+from dplint.pipeline.launches.builders import Builders, written_node
+from dplint.pipeline.launches.experiments import Catalog
+from dplint.pipeline.launches.settings import Address, Defaults, Given, Merged, Settings
+from dplint.pipeline.launches.sources import Source
+from dplint.pipeline.launches.targets import sections_naming
+from dplint.semantics import limits
+from dplint.semantics.arguments import argument_values, arguments_of, given_to, passed_sites
+from dplint.semantics.callers import in_each_context
+from dplint.semantics.calls import function_values, invoke
+from dplint.semantics.conditions import can_run
+from dplint.semantics.configured import ConfigModel, ConfigModule, is_in_config
+from dplint.semantics.containers import elements, lookup
+from dplint.semantics.results import returned_values
+from dplint.semantics.scopes import Scope
+from dplint.semantics.values import (
+    Class,
+    Collection,
+    Constant,
+    Entry,
+    Frame,
+    Function,
+    Instance,
+    Key,
+    Site,
+    Value,
+    Values,
+    constants,
+    is_always,
+    library_name,
+    only,
+    origin,
+    union,
+)
+
+_ANY_CALL = re.compile(r"\(")
+_NO_ENTRIES = Collection((), is_mapping=True)
+_ANY_ENTRIES = Collection((Entry(Key.SPREAD, None),), is_mapping=True)
+
+
+class Launch(ConfigModel):
+    """A source that cannot be given `experiment` stays unknown, so experiments never mix."""
+
+    is_launched = True
+
+    def __init__(
+        self, catalog: Catalog, experiment: Experiment | None, hidden: frozenset[Address] | None
+    ) -> None:
+        self._catalog, self._experiment = catalog, experiment
+        self.settings = Settings(catalog.files, hidden)
+        self._builders = Builders(self.settings)
+        self.defaults: set[tuple[Scope, str]] = set()
+        self.sources: dict[Source, None] = {}
+        self.searches: set[tuple[str, ...]] = set()
+        """The names of the classes that were looked for."""
+
+    def result(self, name: str, call: Site) -> Values:
+        if name.partition(".")[0] not in known.PACKAGES:
+            return {}
+        if source := sources.source_of(name, call):
+            return self._loaded(source, call)
+        given = given_to(call)
+        if name in known.DEFAULTS_IN_CODE and (variable := sources.defaults_variable(call)):
+            return self._over_defaults(variable, call)
+        if name in known.COMMAND_LINE_CONFIGS or (name in known.CONVERTERS and not given):
+            return only(_NO_ENTRIES)
+        if name in known.MERGERS:
+            return self._merged(
+                [layer for each in arguments_of(call) for layer in _layers(each)], call
+            )
+        if name in known.CONVERTERS:
+            return {v: c for v, c in given[0].values().items() if not isinstance(v, Constant)}
+        if name in known.LOCATE and given:
+            return self._located(given[0])
+        if name in known.INSTANTIATE and given:
+            nested = not is_always(argument_values(call, known.RECURSIVE), False)
+            built = self._builders.built(
+                given[0], known.HYDRA, call, arguments_of(call)[1:], nested=nested
+            )
+            return built if any(v not in given[0].values() for v in built) else {}
+        return {}
+
+    def parameter(self, site: Site) -> Values:
+        source = sources.hydra_source(site.frame)
+        return self._loaded(source, site) if source else {}
+
+    def objects_of(self, cls: Class) -> list[Instance]:
+        name, root = cls.scope.name, cls.analysis.root_frame
+        asker = root.at(root.scope.node)
+        found = self.objects_named([name], asker) if cls.analysis.project.configs_with(name) else []
+        for call in sources.command_line_calls(asker):
+            for key, parameter, position in known.CLI_CLASSES:
+                if cls.scope in (
+                    getattr(v, "scope", None) for v in argument_values(call, parameter, position)
+                ):
+                    found += self._from_command_line(call, key, cls)
+        return [
+            each for each in found if isinstance(each, Instance) and each.cls.scope is cls.scope
+        ]
+
+    def objects_named(self, names: list[str], asker: Site) -> list[Value]:
+        self.searches.add(tuple(names))
+        roots = (self._root(each) for each in sources.launchers(asker.analysis.root_frame))
+        found: list[Value] = []
+        for root in dict.fromkeys(filter(None, roots)):
+            for path in sections_naming(self._catalog.files.tree(root.experiment), tuple(names)):
+                found += self._unclaimed(self.settings.setting(root._replace(path=path), asker))
+        key, trainer = known.CLI_TRAINER
+        for call in sources.command_line_calls(asker) if trainer.endswith(tuple(names)) else ():
+            found += self._from_command_line(call, key, trainer)
+        return found
+
+    def built_here(self, names: list[str], root: Frame) -> list[Value]:
+        if self._experiment and self._experiment.file == root.scope.module.path:
+            is_wanted = known.RUNNER_LOADER.endswith(tuple(names))
+            return list(self._runner_loaders(self._experiment, root)) if is_wanted else []
+        if not any(map(root.analysis.project.configs_with, names)):
+            return []
+        frames = root.analysis.frames_matching(_ANY_CALL)
+        calls = (call for frame in frames for call in frame.calls() if _asks_config(call))
+        sites = (site for call in calls for site in in_each_context(call) if can_run(site))
+        return [each for site in sites for each in _with_parts(site.values(), names)]
+
+    def _root(self, source: Source) -> Address | None:
+        self.sources[source] = None
+        if fixed := self._catalog.fixed(source):
+            return Address(fixed, ())
+        is_given = self._experiment and self._experiment in self._catalog.experiments(source)
+        return Address(self._experiment, ()) if self._experiment and is_given else None
+
+    def _loaded(self, source: Source, asker: Site) -> Values:
+        root = self._root(source)
+        return self.settings.setting(root, asker).values() if root else {}
+
+    def _merged(self, layers: list[Site], asker: Site) -> Values:
+        settings = self.settings
+        return (
+            settings.site(Merged(settings, tuple(layers)), settings.frame(asker)).values()
+            if layers
+            else {}
+        )
+
+    def _over_defaults(self, variable: str, made: Site) -> Values:
+        settings, frame = self.settings, self.settings.frame(made)
+        for root in filter(None, map(self._root, sources.merged_files(made))):
+            self.defaults.add((made.scope, variable))
+            defaults = settings.site(Defaults(settings, variable, made), frame)
+            return self._merged([defaults, settings.setting(root, made)], made)
+        return {}
+
+    def _located(self, name: Site) -> Values:
+        makers = (self._builders.function(str(each), name) for each in constants(name.values()))
+        calls = (call for each in makers if each for call in invoke(each, None)[0].calls())
+        return union(dict.fromkeys(function_values(call), frozenset()) for call in calls)
+
+    def _given(self, value: Value, asker: Site) -> Site:
+        """As `**value` in a call."""
+        return self._builders.starred(
+            self.settings.site(Given((value,)), self.settings.frame(asker))
+        )
+
+    def _unclaimed(self, section: Site) -> Iterator[Value]:
+        """The code that has it built may add arguments, so those that the config lacks are open."""
+        unknown = self._given(_ANY_ENTRIES, section)
+        for value in section.values():
+            for recipe in known.RECIPES:
+                for maker in self._builders.makers(value, section, recipe, section):
+                    opened = maker._replace(arguments=(unknown, *maker.arguments))
+                    yield from _results(opened, section)
+
+    def _from_command_line(self, call: Site, key: str, cls: Class | str) -> Iterator[Value]:
+        """`LightningCLI` gives a class the section under `key` as its arguments."""
+        root = self._root(sources.any_file(call))
+        node = self.settings.read(root.inner(key)) if root else None
+        if root and node and isinstance(node.value, dict):
+            section = self.settings.setting(root.inner(key), call)
+            if self.settings.read(root.inner(key).inner(known.JSONARGPARSE.target)):
+                return
+            built = self._builders.later(section, known.JSONARGPARSE, section)
+            arguments = self._given(_ANY_ENTRIES, call), self._builders.starred(built)
+            if not isinstance(cls, str):
+                yield Instance(cls, section, arguments)
+            elif maker := self._builders.function(cls, section):
+                yield from _results(maker._replace(arguments=arguments), section)
+
+    def _runner_loaders(self, experiment: Experiment, root: Frame) -> Iterator[Value]:
+        settings, asker = self.settings, root.at(root.scope.node)
+        for key in known.RUNNER_LOADERS:
+            address = Address(experiment, (key,))
+            node, section = settings.read(address), settings.setting(address, asker)
+            maker = self._builders.function(known.RUNNER_LOADER, section, key)
+            if not (node and isinstance(node.value, dict) and maker):
+                continue
+            arguments = [self._builders.starred(section)]
+            if not settings.read(address.inner("dataset")):  # It is a part, for others to inherit.
+                arguments.insert(0, self._given(_ANY_ENTRIES, asker))
+            batcher = settings.read(address.inner("batch_sampler"))
+            if batcher and batcher.value is not None:  # That is given these two instead.
+                taken = (("sampler", None), ("batch_size", 1))
+                entries = (
+                    Entry(k, settings.site(Given((Constant(v),)), section.frame)) for k, v in taken
+                )
+                arguments.append(self._given(Collection(tuple(entries), is_mapping=True), asker))
+            yield from _results(maker._replace(arguments=tuple(arguments)), section)
+
+
+def _results(maker: Function, section: Site) -> Values:
+    return union(map(returned_values, invoke(maker, section)))
+
+
+def _layers(argument: Site) -> list[Site]:
+    (site,) = passed_sites([argument])
+    if not getattr(argument.node, "star", ""):
+        return [site]
+    return [
+        each.source for each in elements(site.values())[::-1] if isinstance(each.source, Site)
+    ] or [site]
+
+
+def _asks_config(call: Site) -> bool:
+    """It is Hydra's `instantiate`, or calls what that has made of a `_partial_`."""
+    function = call.at(cst.ensure_type(call.node, cst.Call).func)
+    is_held = isinstance(function.node, cst.Name) or function.is_own_attribute
+    is_likely = is_held or call.name in known.INSTANTIATE.words or hints.LOADER.search(call.name)
+    return bool(is_likely) and any(
+        library_name(each) in known.INSTANTIATE
+        or (isinstance(each, Function) and isinstance(each.scope.module, ConfigModule))
+        for each in function_values(call)
+    )
+
+
+def _with_parts(values: Values, names: list[str], depth: int = limits.NESTING) -> Iterator[Value]:
+    """The objects that were built from a config, and those that they were given."""
+    for value in values:
+        made = origin(value)
+        if made and is_in_config(made) and made.name in names:
+            yield value
+        elif depth and (isinstance(value, Collection) or (made and is_in_config(made))):
+            holders = [each.values() for each in given_to(made)] if made else [only(value)]
+            for source, _ in (choice for each in holders for choice in lookup(each, Key.ANY)):
+                if isinstance(source, Site) and _may_hold(source, names):
+                    yield from _with_parts(source.values(), names, depth - 1)
+
+
+def _may_hold(site: Site, names: list[str]) -> bool:
+    """Spares the model from being built in search of a loader."""
+    node = written_node(site)
+    return node is not None and bool(sections_naming(node, tuple(names)))

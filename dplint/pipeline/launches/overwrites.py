@@ -1,0 +1,54 @@
+"""Settings that the code replaces after it has read them from a config."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import libcst as cst
+
+from dplint.pipeline.launches.settings import Address, address_of
+from dplint.semantics.conditions import can_run
+from dplint.semantics.tree import dotted, last_name
+from dplint.semantics.values import Opaque, Site
+
+if TYPE_CHECKING:
+    from dplint.semantics.analysis import Analysis
+
+
+def is_overwritten(address: Address, analysis: Analysis) -> bool:
+    """An option on the command line that may replace a setting leaves the config's as the usual."""
+    key, outer = address.path[-1], address._replace(path=address.path[:-1])
+    for target, value in _stores(key, analysis) if isinstance(key, str) else ():
+        owner = target.at(getattr(target.node, "value", target.node))
+        if (owner.scope, dotted(owner.node).partition(".")[0]) in analysis.configs.defaults:
+            continue
+        holders = owner.values()
+        is_same = outer in map(address_of, holders) or (
+            any(isinstance(each, Opaque) for each in holders)
+            and not target.is_own_attribute
+            and not outer.path
+        )
+        is_same |= bool(outer.path) and owner.name == outer.path[-1]
+        if is_same and can_run(target) and not _is_optional(target, value):
+            return True
+    return False
+
+
+def _is_optional(target: Site, value: Site) -> bool:
+    is_handed_on = isinstance(value.node, cst.Attribute | cst.Subscript)
+    return is_handed_on and bool(target.scope.guards_of(target.node))
+
+
+def _stores(key: str, analysis: Analysis) -> Iterator[tuple[Site, Site]]:
+    written = re.compile(rf"""{re.escape(key)}(["']\])?\s*[-+*/]*=[^=]""")
+    in_code = re.compile(rf"(\.{re.escape(key)}|\])\s*[-+*/]*=[^=]")
+    for module in map(analysis.project.module, analysis.project.program_with(key, analysis.module)):
+        for frame in (
+            analysis.frames_matching(in_code, module) if written.search(module.source.text) else ()
+        ):
+            for binding in frame.scope.all_bindings:
+                is_entry = isinstance(binding.target, cst.Attribute | cst.Subscript)
+                if is_entry and binding.value and last_name(binding.target) == key:
+                    yield frame.at(binding.target), frame.at(binding.value)

@@ -1,0 +1,187 @@
+"""Tells whether configs can matter to a file, from its check with the configs unread.
+
+Most files are spared a second check by this, and the others most rules.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from dplint.configs.gists import Gists
+from dplint.configs.lookups import Lookup
+from dplint.configs.nodes import EMPTY
+from dplint.libraries import configs as known
+from dplint.libraries import options
+from dplint.pipeline.data.constructions import class_names
+from dplint.pipeline.data.datasets import datasets_of, library_datasets
+from dplint.pipeline.data.library import flattened, passed_values
+from dplint.pipeline.data.loaders import loaders_in, unbuilt_loaders
+from dplint.pipeline.facts import FileFacts
+from dplint.pipeline.launches import sources
+from dplint.pipeline.launches.experiments import Catalog
+from dplint.pipeline.launches.sources import Source
+from dplint.pipeline.launches.targets import ALWAYS_READ, sections_naming, targets_in
+from dplint.rule import Topic
+from dplint.semantics.arguments import given_to
+from dplint.semantics.configured import ConfigModel
+from dplint.semantics.modules import Module
+from dplint.semantics.searches import matching
+from dplint.semantics.values import (
+    Class,
+    Instance,
+    Opaque,
+    Site,
+    Values,
+    library_name,
+    names_a_class,
+)
+
+if TYPE_CHECKING:
+    from dplint.semantics.analysis import Analysis
+
+_SWITCHES = ("shuffle", "drop_last", "persistent_workers", "prefetch_factor", "batch_sampler")
+_MOVE = re.compile(r"cuda|\.\s*to\b|device|map_location")
+_DEVICE_SETTING = re.compile("cuda|CUDA|gpu|GPU|device|DEVICE|mps|[xn]pu")
+_RUNNER_CONFIG = re.compile(
+    rf"(?m)^({'|'.join(known.RUNNER_LOADERS)})( = (dict\(|\{{)|\.update\()|^_base_\."
+)
+_PER_SAMPLE = ("__getitem__", "__iter__", "__call__")
+
+
+class Probe(ConfigModel):
+    """Gives no value. It notes where the analysis would have had one."""
+
+    def __init__(self) -> None:
+        self._calls: dict[tuple[str, Site], None] = {}
+        self._parameters: dict[Site, None] = {}
+        self._classes: dict[Class, None] = {}
+
+    def result(self, name: str, call: Site) -> Values:
+        if name.partition(".")[0] in known.PACKAGES:
+            self._calls[name, call] = None
+        return {}
+
+    def parameter(self, site: Site) -> Values:
+        self._parameters[site] = None
+        return {}
+
+    def objects_of(self, cls: Class) -> list[Instance]:
+        self._classes[cls] = None
+        return []
+
+    @property
+    def met_builder(self) -> bool:
+        return any(name in known.INSTANTIATE for name, _ in self._calls)
+
+    def sources(self, analysis: Analysis, *, with_launchers: bool) -> list[Source]:
+        found: list[Source | None] = []
+        root, done = analysis.root_frame, 0
+        while done < len(self._calls):  # Following one call may lead to others.
+            name, call = list(self._calls)[done]
+            found.append(sources.source_of(name, call))
+            for each in given_to(call) if not found[-1] else ():
+                list(flattened(each.values(), 1))
+            if name in known.DEFAULTS_IN_CODE and sources.defaults_variable(call):
+                found += sources.merged_files(call)
+            done += 1
+        found += (sources.hydra_source(each.frame) for each in list(self._parameters))
+        names = [each.scope.name for each in self._classes]
+        if with_launchers or any(map(analysis.project.configs_with, names)):
+            found += sources.launchers(root)
+        if with_launchers or names:
+            found += map(sources.any_file, sources.command_line_calls(root.at(root.scope.node)))
+        return list(dict.fromkeys(filter(None, found)))
+
+
+def open_topics(
+    analysis: Analysis, probe: Probe, catalog: Catalog, wanted: set[Topic]
+) -> Iterator[Topic]:
+    """What the file leaves open and a config may settle. The probe notes where that leads."""
+    project, code = analysis.project, analysis.module.code
+    loaders = [*loaders_in(analysis), *unbuilt_loaders(analysis)] if "oader" in code else []
+    if Topic.OPTIONS in wanted and [
+        name for each in loaders for name in _SWITCHES if _is_open(each.values(name))
+    ]:
+        yield Topic.OPTIONS
+    if loaders and any(map(project.configs_with, known.TRAINER_SWITCHES)):
+        yield Topic.TRAINER
+    named = (each.name for each in analysis.module.scope.outlined if each.is_class)
+    may_build = "instantiate" in code or (
+        "loader" in code and any(map(project.configs_with, named))
+    )
+    if may_build and any(map(project.configs_with, class_names(analysis, options.LOADERS))):
+        yield Topic.OBJECTS
+    datasets = FileFacts(analysis).datasets if "ataset" in code or "__getitem__" in code else []
+    if probe.met_builder:
+        given = (
+            v
+            for each in (*datasets, *library_datasets(analysis))
+            for v in passed_values(each.arguments)
+        )
+        if any(known.INSTANTIATE.made(library_name(each)) for each in given):
+            yield Topic.OBJECTS
+    if any(_is_given_objects(name, analysis, catalog) for name in {each.name for each in datasets}):
+        yield Topic.OBJECTS
+    if Topic.DEVICE in wanted:
+        read = [each for loader in loaders for each in datasets_of(loader)]
+        frames = (frame for each in (*datasets, *read) for frame in each.sample_code)
+        if any(frame.scope.may_mention(_MOVE) for frame in frames) or (
+            loaders and probe.met_builder and _has_moving_samples(analysis)
+        ):
+            yield Topic.DEVICE
+
+
+def is_runner_config(module: Module) -> bool:
+    """Whether it may be one of mmengine's configs, with a say in how a loader is built."""
+    code = module.code
+    return (
+        "_dataloader" in code and bool(_RUNNER_CONFIG.search(code)) and "import torch" not in code
+    )
+
+
+def may_name_device(found: list[Source], catalog: Catalog) -> bool:
+    fixed = [each for each in map(catalog.fixed, found) if each]
+    experiments = [*fixed, *(each for source in found for each in catalog.experiments(source))]
+    texts = (catalog.files.text(each.own_file) or "" for each in experiments)
+    return any(map(_DEVICE_SETTING.search, texts))
+
+
+def _is_open(values: Values) -> bool:
+    names = (each.name for each in values if isinstance(each, Opaque))
+    return any(not (name.endswith("()") and names_a_class(name)) for name in names)
+
+
+def _has_moving_samples(analysis: Analysis) -> bool:
+    """Whether any dataset or transform of the program may put a sample on a device."""
+    paths = {path for name in _PER_SAMPLE for path in analysis.mentioning(name)}
+    scopes = (
+        scope for path in paths for scope in matching(analysis.project.module(path).scope, _MOVE)
+    )
+    return any(scope.name in _PER_SAMPLE for scope in scopes)
+
+
+def _is_given_objects(name: str, analysis: Analysis, catalog: Catalog) -> bool:
+    """Whether a config gives a dataset class an object of the project's, such as a transform."""
+    project = analysis.project
+    homes = set(project.configs_with(name))
+    if not homes:
+        return False
+    launchers = sources.launchers(analysis.root_frame)
+    found = [each for source in launchers for each in catalog.experiments(source)]
+    gists = Gists(ALWAYS_READ)
+    alike = {
+        gists.of(catalog.files.text(each.own_file) or ""): each
+        for each in found
+        if each.own_file in homes
+    }
+    for experiment in dict.fromkeys([*found[:1], *alike.values()]):
+        tree = catalog.files.tree(experiment)
+        lookup = Lookup(tree, set())
+        for path in sections_naming(tree, (name,)):
+            parts = (lookup.at((*path, key)) for key in (lookup.at(path) or EMPTY).keys())  # noqa: SIM118
+            inner = (target for part in parts if part for _, target in targets_in(part))
+            if any(project.locate(analysis.module, each.rpartition(".")[0], 0) for each in inner):
+                return True
+    return False

@@ -1,0 +1,234 @@
+"""The values of one launch's configs, as the analysis sees them, and which of them it read."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from dplint.configs.files import ConfigFiles, Experiment
+from dplint.configs.lookups import Lookup
+from dplint.configs.nodes import KeyPath, Mark, Node, Place
+from dplint.libraries.configs import PARTIAL, RECIPES, RECURSIVE
+from dplint.semantics.configured import ConfigModule, Meaning, StandIn, place_in_config
+from dplint.semantics.containers import lookup
+from dplint.semantics.values import (
+    ALWAYS,
+    Choice,
+    Collection,
+    Constant,
+    Entry,
+    Frame,
+    Key,
+    Missing,
+    Site,
+    Value,
+    Values,
+    only,
+)
+
+_UNREAD = [Choice(Missing.ABSENT), Choice(Missing.UNKNOWN)]
+_TARGET_KEYS = [(key,) for key in (*(each.target for each in RECIPES), PARTIAL, RECURSIVE)]
+
+
+class Address(NamedTuple):
+    experiment: Experiment
+    path: KeyPath
+
+    @property
+    def is_wiring(self) -> bool:
+        """Whether it tells what to build, rather than how."""
+        return self.path[-1:] in _TARGET_KEYS
+
+    def inner(self, key: Hashable) -> Address:
+        return Address(self.experiment, (*self.path, key))
+
+
+class Settings:
+    """The values at `hidden` count as unknown. With None, all do but the names of classes."""
+
+    def __init__(self, files: ConfigFiles, hidden: frozenset[Address] | None) -> None:
+        self._files, self._hidden = files, hidden
+        self._lookups: dict[Experiment, Lookup] = {}
+        self._sites: dict[tuple[Meaning, Frame], Site] = {}
+        self.modules: list[ConfigModule] = []
+        self.reads: dict[Address, Node | None] = {}
+        self.listed: set[Address] = set()
+        """The mappings and lists whose keys were all asked for."""
+
+    def release(self) -> None:
+        for module in self.modules:
+            module.release()
+        self._sites.clear()
+
+    def peek(self, address: Address) -> Node | None:
+        experiment = address.experiment
+        if experiment not in self._lookups:
+            self._lookups[experiment] = Lookup(self._files.tree(experiment), set())
+        return self._lookups[experiment].at(address.path)
+
+    def read(self, address: Address) -> Node | None:
+        self.reads[address] = node = self.peek(address)
+        return node
+
+    def frame(self, asker: Site, call: Site | None = None) -> Frame:
+        """Where the stand-ins are. Those of what `call` builds have it on their stack."""
+        if not self.modules:
+            self.modules.append(ConfigModule(asker.analysis.module.path, "", None))
+        return asker.analysis.frame(self.modules[0].scope, None, None, call)
+
+    def site(self, meaning: Meaning, frame: Frame) -> Site:
+        if (meaning, frame) not in self._sites:
+            node = StandIn("setting")
+            node.meaning = meaning
+            self._sites[meaning, frame] = frame.at(node)
+        return self._sites[meaning, frame]
+
+    def setting(self, address: Address, asker: Site) -> Site:
+        return self.site(Setting(self, address), self.frame(asker))
+
+    def choices(self, address: Address, asker: Site) -> list[Choice]:
+        node = self.read(address)
+        if node is None:
+            return [Choice(Missing.ABSENT)] if self._hidden is not None else _UNREAD
+        if self._hidden is None:
+            is_hidden = node.is_scalar and not address.is_wiring
+        else:
+            is_hidden = address in self._hidden
+        if node.value is Mark.UNKNOWN or is_hidden:
+            return _UNREAD
+        return [Choice(self.setting(address, asker))]
+
+    def entries(self, address: Address, asker: Site) -> tuple[Entry, ...]:
+        self.listed.add(address)
+        node = self.peek(address)
+        keys = node.keys() if node else []
+        found = [Entry(key, self.setting(address.inner(key), asker)) for key in keys]
+        is_open = node and isinstance(node.value, dict) and self.peek(address.inner(Mark.OPEN))
+        return (Entry(Key.SPREAD, None), *found) if is_open else tuple(found)
+
+
+def mapping_of(entries: Site) -> Values:
+    """Its keys are looked up one by one, so that only those that matter count as read."""
+    return only(Collection((Entry(Key.SPREAD, entries),), is_mapping=True))
+
+
+def address_of(value: object) -> Address | None:
+    """Of a config's own mapping, whatever code has added to it since."""
+    first = value.entries[0].site if isinstance(value, Collection) and value.entries else None
+    meaning = first.node.meaning if first and type(first.node) is StandIn else None
+    return meaning.address if isinstance(meaning, _Entries) else None
+
+
+@dataclass(frozen=True)
+class Setting:
+    settings: Settings
+    address: Address
+
+    @property
+    def place(self) -> Place | None:
+        node = self.settings.peek(self.address)
+        return node.place if node else None
+
+    def values(self, site: Site) -> Values:
+        settings, node = self.settings, self.settings.peek(self.address)
+        if node is None or settings.choices(self.address, site) is _UNREAD:
+            return {}
+        if isinstance(node.value, dict):
+            return mapping_of(settings.site(_Entries(settings, self.address), site.frame))
+        if isinstance(node.value, list):
+            return only(Collection(settings.entries(self.address, site)))
+        return only(Constant(node.value))
+
+    def lookup(self, site: Site, key: Hashable) -> list[Choice] | None:
+        return None
+
+
+@dataclass(frozen=True)
+class _Entries(Setting):
+    def values(self, site: Site) -> Values:
+        return only(Collection(self.settings.entries(self.address, site), is_mapping=True))
+
+    def lookup(self, site: Site, key: Hashable) -> list[Choice] | None:
+        return None if key is Key.ANY else self.settings.choices(self.address.inner(key), site)
+
+
+@dataclass(frozen=True)
+class Merged:
+    """Mappings laid over each other, also where they nest. The last of `layers` wins."""
+
+    settings: Settings
+    layers: tuple[Site, ...]
+    are_entries: bool = False
+
+    @property
+    def place(self) -> Place | None:
+        return place_in_config(self.layers[-1])
+
+    def values(self, site: Site) -> Values:
+        if self.are_entries:
+            return only(Collection(tuple(Entry(Key.SPREAD, each) for each in self.layers), True))
+        return mapping_of(self.settings.site(Merged(self.settings, self.layers, True), site.frame))
+
+    def lookup(self, site: Site, key: Hashable) -> list[Choice] | None:
+        if key is Key.ANY or not self.are_entries:
+            return None
+        found: list[Choice] = []
+        sections: list[Site] = []
+        for layer in reversed(self.layers):
+            choices = lookup(layer.values(), key)
+            given = [each.source for each in choices if isinstance(each.source, Site)]
+            if len(given) == 1 and _is_mapping(given[0]):
+                sections += given
+            elif not sections:
+                found += (each for each in choices if each.source is not Missing.ABSENT)
+                if given and len(given) == len(choices):
+                    return found
+            elif any(each.source is Missing.UNKNOWN for each in choices):
+                sections.append(self.settings.site(Given(()), site.frame))
+        if len(sections) > 1:
+            sections = [
+                self.settings.site(Merged(self.settings, tuple(sections[::-1])), site.frame)
+            ]
+        return [*found, Choice(sections[0] if sections else Missing.ABSENT)]
+
+
+@dataclass(frozen=True)
+class Defaults:
+    """What the scope that has `made` a yacs node stores in it, as in `_C.DATA.WORKERS = 4`."""
+
+    settings: Settings
+    variable: str
+    made: Site
+    place: Place | None = None
+
+    def values(self, site: Site) -> Values:
+        return mapping_of(site)
+
+    def lookup(self, site: Site, key: Hashable) -> list[Choice] | None:
+        variable = f"{self.variable}.{key}"
+        stored = [each.value for each in self.made.scope.bindings.get(variable, ()) if each.value]
+        if len(stored) != 1:
+            return _UNREAD
+        value = self.made.at(stored[0])
+        if value.name == self.made.name:
+            value = self.settings.site(Defaults(self.settings, variable, self.made), site.frame)
+        return [Choice(value)]
+
+
+@dataclass(frozen=True)
+class Given:
+    """Values that are known already. With none, it is unknown."""
+
+    known: tuple[Value, ...]
+    place: Place | None = None
+
+    def values(self, site: Site) -> Values:
+        return dict.fromkeys(self.known, ALWAYS)
+
+    def lookup(self, site: Site, key: Hashable) -> list[Choice] | None:
+        return None
+
+
+def _is_mapping(site: Site) -> bool:
+    return all(isinstance(each, Collection) and each.is_mapping for each in site.values())

@@ -1,0 +1,120 @@
+"""The places where code gets a config: a call that reads a file, Hydra, or `LightningCLI`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+import libcst as cst
+
+from dplint.libraries import configs as known
+from dplint.libraries.names import Names
+from dplint.pipeline.launches.paths import ANYTHING, path_patterns
+from dplint.semantics.arguments import argument_sites, given_to
+from dplint.semantics.calls import called_names
+from dplint.semantics.classes import library_bases
+from dplint.semantics.patterns import word_pattern
+from dplint.semantics.tree import assigned_by
+from dplint.semantics.values import Class, Frame, Site
+
+if TYPE_CHECKING:
+    from dplint.semantics.analysis import Analysis
+
+_HYDRA_MAIN = re.compile(r"@[\w.]*main\(")
+
+
+class Source(NamedTuple):
+    """The files that match `patterns`. Under Hydra they are names in one of `folders`.
+
+    `reader` is the file that has the call, and `script` the one that leads there.
+    """
+
+    reader: Path
+    script: Path
+    patterns: tuple[str, ...] = (ANYTHING,)
+    suffixes: tuple[str, ...] = known.YAML
+    folders: tuple[str, ...] = ()
+
+
+def any_file(site: Site) -> Source:
+    return Source(site.scope.module.path, site.stack()[-1].scope.module.path)
+
+
+def source_of(name: str, call: Site) -> Source | None:
+    if name in known.HYDRA_COMPOSE:
+        starts = [c for c in call.frame.calls() if c.name in known.HYDRA_INITIALIZE.words]
+        folders = [site for start in starts for site in given_to(start)[:1]]
+        named = [site for start in starts for site in argument_sites(start, "config_path")]
+        return _under_hydra(call, named or folders, argument_sites(call, "config_name", 0))
+    name = name.replace("YAML().", "")
+    for readers, suffixes in known.READERS:
+        if name in readers and (given := given_to(call)):
+            return any_file(call)._replace(patterns=_patterns(given[:1]), suffixes=suffixes)
+    return None
+
+
+def defaults_variable(made: Site) -> str:
+    """`_C` in `_C = CfgNode()`."""
+    target = assigned_by(made.scope.parent_of(made.node))
+    return target.value if isinstance(target, cst.Name) and not given_to(made) else ""
+
+
+def merged_files(home: Site) -> Iterator[Source]:
+    """The files that the program lays over defaults that it keeps in code."""
+    for call in _calls_named(home.analysis, known.MERGES_FILE, home):
+        yield any_file(call)._replace(patterns=_patterns(given_to(call)[:1]))
+
+
+def hydra_source(frame: Frame) -> Source | None:
+    """Of a function that `hydra.main` decorates."""
+    if "main" not in frame.scope.decorators:
+        return None
+    for each in getattr(frame.scope.node, "decorators", ()):
+        call = frame.at(each.decorator)
+        if known.HYDRA_MAIN.has_any(called_names(call)):
+            folders = argument_sites(call, "config_path", 0)
+            return _under_hydra(call, folders, argument_sites(call, "config_name", 1))
+    return None
+
+
+def _under_hydra(call: Site, folders: list[Site], names: list[Site]) -> Source:
+    home = call.scope.module.path
+    return Source(home, home, _patterns(names), folders=_patterns(folders) if folders else (".",))
+
+
+def _patterns(sites: list[Site]) -> tuple[str, ...]:
+    return tuple(each for site in sites for each in path_patterns(site)) or (ANYTHING,)
+
+
+def launchers(root: Frame) -> list[Source]:
+    """The program's Hydra entry points. Without one, any YAML file may name its classes."""
+    analysis = root.analysis
+    modules = map(analysis.project.module, analysis.mentioning("hydra", root.scope.module))
+    frames = (frame for each in modules for frame in analysis.frames_matching(_HYDRA_MAIN, each))
+    found = list(filter(None, map(hydra_source, frames)))
+    return found or [Source(root.scope.module.path, root.scope.module.path)]
+
+
+def command_line_calls(root: Site) -> Iterator[Site]:
+    """Where the program starts `LightningCLI` or a subclass of it."""
+    analysis = root.analysis
+    if analysis.mentions_any(known.LIGHTNING_CLI.words):
+        homes = map(analysis.project.module, analysis.mentioning(known.LIGHTNING_CLI.words[0]))
+        heirs = {name for each in homes for name in re.findall(r"class (\w+)", each.code)}
+        for name in sorted({*known.LIGHTNING_CLI.words, *heirs}):
+            calls = _calls_named(analysis, name, root)
+            yield from (call for call in calls if _builds(call, known.LIGHTNING_CLI))
+
+
+def _builds(call: Site, kinds: Names) -> bool:
+    function = call.at(cst.ensure_type(call.node, cst.Call).func)
+    heirs = (each for each in function.values() if isinstance(each, Class))
+    return kinds.has_any([*called_names(call), *(n for each in heirs for n in library_bases(each))])
+
+
+def _calls_named(analysis: Analysis, name: str, home: Site) -> Iterator[Site]:
+    for module in map(analysis.project.module, analysis.mentioning(name, home.scope.module)):
+        for frame in analysis.frames_matching(word_pattern(name), module):
+            yield from (call for call in frame.calls() if call.name == name)

@@ -1,0 +1,116 @@
+"""Sorts experiments by the values that a check read, so that those alike are checked once."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
+from typing import NamedTuple
+
+from dplint.configs.files import Experiment
+from dplint.configs.gists import Gists, kind_of
+from dplint.configs.lookups import Lookup
+from dplint.configs.nodes import EMPTY, KeyPath
+from dplint.pipeline.launches.experiments import Catalog
+from dplint.pipeline.launches.launch import Launch
+from dplint.pipeline.launches.sources import Source
+from dplint.pipeline.launches.targets import ALWAYS_READ, sections_naming
+
+
+class Question(NamedTuple):
+    """What is at `path`, which keys are there, or where classes with `names` are asked for."""
+
+    path: KeyPath = ()
+    is_listing: bool = False
+    names: tuple[str, ...] = ()
+
+
+Answers = frozenset[tuple[Question | Source, Hashable]]
+
+
+class Survey:
+    def __init__(self, catalog: Catalog, sources: list[Source]) -> None:
+        self._catalog = catalog
+        self._sources = dict.fromkeys(sources)
+        self._keys: set[Hashable] = set(ALWAYS_READ)
+        self._questions: dict[Question, None] = {}
+        self._runs: dict[Experiment, Answers] = {}
+        self._answers: dict[tuple[Experiment, Question], Hashable] = {}
+        self._groups: dict[Experiment, list[Experiment]] = {}
+        self._grouped_by = -1, -1
+
+    @property
+    def experiments(self) -> list[Experiment]:
+        found = (each for source in self._sources for each in self._catalog.experiments(source))
+        return list(dict.fromkeys(found))
+
+    def note(self, experiment: Experiment | None, launch: Launch) -> None:
+        """After a check under that launch."""
+        self._sources |= launch.sources
+        if experiment:
+            settings = launch.settings
+            asked = [
+                Question(each.path) for each in settings.reads if each.experiment == experiment
+            ]
+            asked += (Question(a.path, True) for a in settings.listed if a.experiment == experiment)
+            asked += (Question(names=names) for names in launch.searches)
+            self._questions |= dict.fromkeys(asked)
+            self._runs[experiment] = self._answered(experiment, [*asked, *launch.sources])
+
+    def next_experiment(self, *, only_new_values: bool) -> Experiment | None:
+        """Of those that no check so far stands for, the one with most values not yet seen."""
+        seen = frozenset().union(*self._runs.values())
+        left = [
+            (len(answers - seen), each)
+            for each, answers in self._profiles().items()
+            if each not in self._runs and not any(run <= answers for run in self._runs.values())
+        ]
+        count, best = max(left, key=lambda each: each[0], default=(0, None))
+        return best if count or not only_new_values else None
+
+    def alike(self, experiment: Experiment) -> Iterator[list[Experiment]]:
+        """Those that the check of `experiment` stands for, in groups whose texts are alike too."""
+        for first, answers in self._profiles().items():
+            if self._runs[experiment] <= answers:
+                yield self._groups[first]
+
+    def _profiles(self) -> dict[Experiment, Answers]:
+        """For the first of each group. A reference may add keys, and so split a group."""
+        while True:
+            if self._grouped_by != (state := (len(self._keys), len(self._sources))):
+                self._grouped_by = state
+                self._regroup()
+            asked: list[Question | Source] = [*self._questions, *self._sources]
+            found = {each: self._answered(each, asked) for each in self._groups}
+            if len(self._keys) == state[0]:
+                return found
+
+    def _regroup(self) -> None:
+        gists, groups = Gists(self._keys), defaultdict(list)
+        given = [self._catalog.experiments(source) for source in self._sources]
+        for each in self.experiments:
+            file = each.own_file
+            where = (
+                file.parent,
+                file.suffix,
+                each.choices and each.file,
+                *(each in e for e in given),
+            )
+            groups[where, gists.of(self._catalog.files.text(file) or "")].append(each)
+        self._groups = {group[0]: group for group in groups.values()}
+
+    def _answered(self, experiment: Experiment, asked: list[Question | Source]) -> Answers:
+        return frozenset((each, self._answer(experiment, each)) for each in asked)
+
+    def _answer(self, experiment: Experiment, question: Question | Source) -> Hashable:
+        if isinstance(question, Source):
+            return experiment in self._catalog.experiments(question)
+        if (experiment, question) not in self._answers:
+            tree = self._catalog.files.tree(experiment)
+            node = Lookup(tree, self._keys).at(question.path)
+            answer: Hashable = kind_of(node)
+            if question.names:
+                answer = sections_naming(tree, question.names)
+            elif question.is_listing:
+                answer = tuple((node or EMPTY).keys())
+            self._answers[experiment, question] = answer
+        return self._answers[experiment, question]

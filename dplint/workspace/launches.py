@@ -1,0 +1,239 @@
+"""Checks a file again for each kind of experiment, and joins that with its plain check.
+
+The plain check, with the configs unread, keeps its findings and gives all the fixes. A config can
+add a finding or make one certain. A warning goes if no experiment can cause it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from dplint.checks.facts import Facts
+from dplint.configs.files import Experiment
+from dplint.configs.nodes import Mark, Node
+from dplint.pipeline.launches.experiments import Catalog
+from dplint.pipeline.launches.launch import Launch
+from dplint.pipeline.launches.overwrites import is_overwritten
+from dplint.pipeline.launches.probe import Probe, is_runner_config, may_name_device, open_topics
+from dplint.pipeline.launches.settings import Address
+from dplint.pipeline.launches.survey import Survey
+from dplint.reporting.findings import Finding, Place
+from dplint.reporting.results import Suppressed
+from dplint.rule import Rule, Severity, Topic
+from dplint.semantics import limits
+from dplint.workspace.blame import Cause, blamed
+
+Outcome = Finding | Suppressed
+Key = tuple[str, Place]
+Check = Callable[[Rule, Facts], list[Outcome]]
+_WEIGHTS = {Severity.ADVICE: 1, Severity.WARNING: 2, Severity.ERROR: 3}
+
+
+class _Run(NamedTuple):
+    experiment: Experiment | None
+    hidden: frozenset[Address] | None
+    outcomes: list[Outcome]
+    reads: dict[Address, Node | None]
+
+    @property
+    def findings(self) -> dict[Key, Finding]:
+        return _by_key(self.outcomes)
+
+    @property
+    def fits(self) -> bool:
+        """A file that has nothing of what the code asks for is some other program's."""
+        read = (
+            node
+            for each, node in self.reads.items()
+            if each.path and self.experiment in (None, each.experiment)
+        )
+        return any(node is not None for node in read)
+
+
+def _by_key(outcomes: list[Outcome]) -> dict[Key, Finding]:
+    findings = sorted((each for each in outcomes if isinstance(each, Finding)), key=_weight)
+    return {(each.code, each.place): each for each in findings}
+
+
+def _weight(finding: Finding | None) -> int:
+    return _WEIGHTS[finding.severity] if finding else 0
+
+
+def under_configs(
+    plain: list[Outcome], facts: Facts, probe: Probe, rules: list[Rule], check: Check
+) -> list[Outcome]:
+    """`probe` was given to `facts`, from which `plain` came. `rules` are all that are on."""
+    analysis = facts.analysis
+    catalog = Catalog(analysis.project, analysis.module.path)
+    if is_runner_config(analysis.module):
+        chosen = [rule for rule in rules if Topic.OPTIONS in rule.topics]
+        return _Launches(plain, facts, catalog, chosen, check).of_runner()
+    facts.start_anew()
+    topics = set(open_topics(analysis, probe, catalog, {t for rule in rules for t in rule.topics}))
+    doubted = {
+        key[0] for key, each in _by_key(plain).items() if each.severity is not Severity.ERROR
+    }
+    if not topics and not any(rule.topics for rule in rules if rule.code in doubted):
+        return plain
+    sources = probe.sources(analysis, with_launchers=bool(topics & {Topic.TRAINER, Topic.OBJECTS}))
+    if Topic.DEVICE in topics and not may_name_device(sources, catalog):
+        topics.remove(Topic.DEVICE)
+    chosen = [
+        rule
+        for rule in rules
+        if Topic.OBJECTS in topics
+        or topics.intersection(rule.topics)
+        or (rule.topics and rule.code in doubted)
+    ]
+    if not sources or not chosen:
+        return plain
+    return _Launches(plain, facts, catalog, chosen, check).of_survey(Survey(catalog, sources))
+
+
+class _Launches:
+    def __init__(
+        self, plain: list[Outcome], facts: Facts, catalog: Catalog, rules: list[Rule], check: Check
+    ) -> None:
+        self._plain, self._known = plain, _by_key(plain)
+        self._project, self._module = facts.analysis.project, facts.analysis.module
+        self._catalog, self._rules, self._check = catalog, rules, check
+        self._searches = limits.SEARCHES_FOR_A_CAUSE
+
+    def of_runner(self) -> list[Outcome]:
+        """The file is itself a config, which a library builds loaders from."""
+        run = self._run(Experiment(self._module.path), frozenset(), self._rules)
+        return [*self._plain, *self._caused_in(run, [[run.experiment]])]
+
+    def of_survey(self, survey: Survey) -> list[Outcome]:
+        runs: list[_Run] = []
+        experiment = next(iter(survey.experiments), None)
+        while not runs or (experiment and len(runs) < limits.LAUNCHES_WITH_NEW_VALUES):
+            runs.append(self._run(experiment, frozenset(), self._rules, survey))
+            experiment = survey.next_experiment(only_new_values=len(runs) >= limits.LAUNCHES)
+        is_whole = survey.next_experiment(only_new_values=False) is None
+        files = self._catalog.files
+        is_whole &= files.used.isdisjoint(files.refused)
+        runs = [each for each in runs if each.fits]
+        found: list[Outcome] = []
+        for run in runs:
+            alike = survey.alike(run.experiment) if run.experiment else [[None]]
+            found += self._caused_in(run, alike)
+        replaced = {key for run in runs for key in run.findings if self._is_news(run, key)}
+        lasting = {key for run in runs for key in run.findings if not self._is_news(run, key)}
+        gone = (replaced - lasting) | (self._excused(runs) if runs and is_whole else set())
+        used = tuple(
+            sorted({n.place.file for run in runs for n in run.reads.values() if n and n.place})
+        )
+        codes = {rule.code for rule in self._rules}
+        kept = (
+            each
+            for each in self._plain
+            if (each.code, each.place) not in gone or isinstance(each, Suppressed)
+        )
+        return [
+            *(
+                each._replace(via=used)
+                if isinstance(each, Finding)
+                and each.code in codes
+                and (each.code, each.place) in lasting
+                else each
+                for each in kept
+            ),
+            *found,
+        ]
+
+    def _run(
+        self,
+        experiment: Experiment | None,
+        hidden: frozenset[Address] | None,
+        rules: list[Rule],
+        survey: Survey | None = None,
+    ) -> _Run:
+        """With a `survey` it is an experiment's first check, which leaves out replaced settings."""
+        launch = Launch(self._catalog, experiment, hidden)
+        facts = Facts(self._project, self._module, launch)
+        try:
+            outcomes = [each for rule in rules for each in self._check(rule, facts)]
+            run = _Run(experiment, hidden, outcomes, dict(launch.settings.reads))
+            if survey is None:
+                return run
+            survey.note(experiment, launch)
+            codes = {rule.code for rule in rules}
+            before = {key: _weight(each) for key, each in self._known.items() if key[0] in codes}
+            if before == {key: _weight(each) for key, each in run.findings.items()}:
+                return run
+            read = (
+                each
+                for each, node in run.reads.items()
+                if each.path and (not node or node.is_scalar)
+            )
+            replaced = frozenset(each for each in read if is_overwritten(each, facts.analysis))
+        finally:
+            facts.release()
+            launch.settings.release()
+        if hidden is None or replaced <= hidden:
+            return run
+        return self._run(experiment, hidden | replaced, rules, survey)
+
+    def _is_news(self, run: _Run, key: Key) -> bool:
+        return _weight(run.findings[key]) > _weight(self._known.get(key))
+
+    def _excused(self, runs: list[_Run]) -> set[Key]:
+        """A launch may lose a warning by chance, so it has to come back with the values gone."""
+        rules = {r.code: r for r in self._rules if set(r.topics) - {Topic.TRAINER}}
+        doubts = {key for key, each in self._known.items() if each.severity is not Severity.ERROR}
+        absent = {k for k in doubts if k[0] in rules and all(k not in run.findings for run in runs)}
+        if not absent:
+            return set()
+        control = self._run(
+            runs[0].experiment, None, [rules[code] for code in sorted({k[0] for k in absent})]
+        )
+        return absent & control.findings.keys()
+
+    def _caused_in(
+        self, run: _Run, alike: Iterable[Sequence[Experiment | None]]
+    ) -> Iterator[Outcome]:
+        yield from (each for each in run.outcomes if isinstance(each, Suppressed))
+        news = {key: each for key, each in run.findings.items() if self._is_news(run, key)}
+        yield from (each for each in news.values() if each.is_fault)
+        news = {key: each for key, each in news.items() if not each.is_fault}
+        if not news:
+            return
+        scalars = {each: n.value for each, n in run.reads.items() if n and n.is_scalar}
+        suspects = [each for each, value in scalars.items() if value is not Mark.UNKNOWN]
+        suspects.sort(key=lambda each: scalars[each] is not True)
+        causes: dict[Key, list[Cause]] = {key: [] for key in news}
+        self._searches = limits.SEARCHES_FOR_A_CAUSE
+        self._find_causes(run, suspects, news, causes)
+        groups = list(alike)
+        for key, finding in news.items():
+            known = self._known.get(key)
+            outcomes = list(
+                blamed(finding, known, causes[key], run.experiment, groups, self._catalog.files)
+            )
+            yield from outcomes or filter(None, [known])
+
+    def _find_causes(
+        self,
+        run: _Run,
+        suspects: list[Address],
+        news: dict[Key, Finding],
+        causes: dict[Key, list[Cause]],
+    ) -> None:
+        """A cause is a setting without which a finding goes or is less certain."""
+        if not suspects or not self._searches:
+            return
+        self._searches -= 1
+        rules = [rule for rule in self._rules if any(rule.code == key[0] for key in news)]
+        left = self._run(
+            run.experiment, frozenset({*(run.hidden or ()), *suspects}), rules
+        ).findings
+        lost = {key: each for key, each in news.items() if _weight(left.get(key)) < _weight(each)}
+        if len(suspects) == 1:
+            for key in lost:
+                causes[key].append(Cause(suspects[0], is_needed=key not in left))
+        elif lost:
+            half = len(suspects) // 2
+            self._find_causes(run, suspects[:half], lost, causes)
+            self._find_causes(run, suspects[half:], lost, causes)

@@ -1,0 +1,392 @@
+"""Findings that come from configs. `# DPL602` marks a line that is reported, in code or config."""
+
+import re
+from textwrap import dedent
+
+import pytest
+
+HEADER = """\
+import argparse, json, os, tomllib
+from pathlib import Path
+import hydra, lightning as L, torch, yaml
+from omegaconf import OmegaConf
+from torch.utils.data import DataLoader, Dataset, DistributedSampler, IterableDataset
+"""
+SCORE = """
+def score(cfg, rows):
+    val_loader = DataLoader(rows, **cfg["val"])
+"""
+FROM_COMMAND_LINE = """
+args = argparse.ArgumentParser().parse_args()
+cfg = yaml.safe_load(open(args.config))
+"""
+HYDRA = """
+@hydra.main(config_path="conf", config_name="base", version_base=None)
+def main(cfg):
+"""
+MOVING = """
+class Rows(Dataset):
+    def __init__(self, device="cpu"):
+        self.device = device
+    def __len__(self):
+        return 3
+    def __getitem__(self, i):
+        return torch.zeros(i).to(self.device){}
+"""
+MODULE = """
+class Leaves(L.LightningDataModule):
+    def __init__(self, rows, drop_last=False):
+        self.rows, self.drop_last = rows, drop_last
+    def train_dataloader(self):
+        return DataLoader(self.rows, batch_size=8, shuffle=True)
+    def val_dataloader(self):
+        return DataLoader(self.rows, batch_size=8, drop_last=self.drop_last)
+"""
+DROPS = "val:\n  batch_size: 8\n  drop_last: true  # DPL602\n"
+KEEPS = "val:\n  batch_size: 8\n  drop_last: false\ntrain:\n  drop_last: true\n"
+
+CASES = {
+    "a named file": {
+        "main.py": SCORE + "with open('a.yaml') as f:\n    score(yaml.load(f, yaml.Loader), [])",
+        "a.yaml": DROPS,
+        "unused.yaml": DROPS.replace("# DPL602", ""),
+    },
+    "a path beside the script": {
+        "src/main.py": SCORE
+        + "score(yaml.safe_load((Path(__file__).parent.parent / 'c' / 'a.yml').read_text()), [])",
+        "c/a.yml": DROPS,
+    },
+    "a name from the command line": {
+        "main.py": SCORE + "score(OmegaConf.load(os.path.join('c', f'{input()}.yaml')), [])",
+        "c/a.yaml": DROPS,
+        "other/a.yaml": DROPS.replace("# DPL602", ""),
+    },
+    "experiments": {
+        "main.py": SCORE + FROM_COMMAND_LINE + "score(cfg, [])",
+        "c/a.yaml": KEEPS,
+        "c/b.yaml": DROPS,
+        "c/c.yaml": "seed: 3\n" + DROPS,
+        "c/one.yaml": "val: {batch_size: 1, drop_last: true}",
+        "docker-compose.yml": DROPS.replace("# DPL602", ""),
+    },
+    "another program's experiments": {
+        "a/main.py": SCORE + FROM_COMMAND_LINE + "score(cfg, [])",
+        "a/c/x.yaml": KEEPS,
+        "b/main.py": "",
+        "b/c/x.yaml": DROPS.replace("# DPL602", ""),
+    },
+    "a test script is not given the configs for training": {
+        "test.py": FROM_COMMAND_LINE + "test_loader = DataLoader([], **cfg['feed'])",
+        "c/train.yaml": "feed: {batch_size: 8, drop_last: true}",
+        "c/test.yaml": "feed: {batch_size: 8}",
+    },
+    "experiments are not combined": {
+        "main.py": FROM_COMMAND_LINE
+        + "DataLoader([], num_workers=cfg['n'], persistent_workers=cfg['keep'])",
+        "a.yaml": "n: 0\nkeep: false",
+        "b.yaml": "n: 4\nkeep: true",
+    },
+    "one experiment has both": {
+        "main.py": FROM_COMMAND_LINE + "DataLoader([], **cfg['feed'])",
+        "a.yaml": "feed: {num_workers: 0}",
+        "b.yaml": "feed: {num_workers: 4, persistent_workers: true}",
+        "c.yaml": "feed:\n  num_workers: 0\n  persistent_workers: true  # DPL601",
+    },
+    "shuffle with a sampler": {
+        "main.py": FROM_COMMAND_LINE
+        + "DataLoader([], sampler=DistributedSampler([]), **cfg['feed'])",
+        "a.yaml": "feed:\n  shuffle: true  # DPL601",
+        "b.yaml": "feed:\n  shuffle: false",
+    },
+    "inheritance, anchors and references": {
+        "main.py": SCORE + FROM_COMMAND_LINE + "score(cfg, [])",
+        "a.yaml": "x: &x\n  drop_last: true  # DPL602\nval:\n  <<: *x\n  batch_size: 4",
+        "b.yaml": "_base_: c.yaml\nwhole: yes",
+        "c.yaml": "whole: no\nval:\n  batch_size: 8\n  drop_last: ${whole}",
+        "d.yaml": "val: {batch_size: 8, drop_last: '${oc.env:WHOLE}'}",
+        "e.yaml": "val: {batch_size: 8, drop_last: !!python/object/apply:bool [1]}",
+    },
+    "json": {
+        "main.py": SCORE + "score(json.load(open(input())), [])",
+        "a.json": '{\n\t"val": {\n\t\t"batch_size": 8,\n\t\t"drop_last": true, "x": "DPL602"\n}}',
+    },
+    "toml": {
+        "main.py": SCORE + "score(tomllib.load(open('a.toml', 'rb')), [])",
+        "a.toml": "[train]\ndrop_last = true\n[val]\nbatch_size = 8\ndrop_last = true  # DPL602",
+    },
+    "merged over defaults": {
+        "main.py": SCORE + "parts = OmegaConf.load('base.yaml'), OmegaConf.load(input())\n"
+        "score(OmegaConf.to_container(OmegaConf.merge(*parts, OmegaConf.from_cli())), [])",
+        "base.yaml": KEEPS,
+        "c/a.yaml": "val:\n  drop_last: true  # DPL602",
+    },
+    "the code replaces the setting": {
+        "main.py": SCORE
+        + "def mend(c):\n    c['val']['drop_last'] = False"
+        + FROM_COMMAND_LINE
+        + "mend(cfg)\nscore(cfg, [])",
+        "a.yaml": DROPS.replace("# DPL602", ""),
+    },
+    "an attribute dict": {
+        "main.py": "from easydict import EasyDict\ncfg = EasyDict(yaml.safe_load(open(input())))\n"
+        "val_loader = DataLoader([], cfg.val.batch_size, drop_last=cfg.val.get('drop_last'))",
+        "a.yaml": DROPS,
+    },
+    "yacs": {
+        "main.py": "from defaults import get\ncfg = get(input())\n"
+        "val_loader = DataLoader([], cfg.VAL.SIZE, drop_last=cfg.VAL.DROP_LAST)",
+        "defaults.py": """
+            from yacs.config import CfgNode as CN
+            _C = CN()
+            _C.VAL = CN()
+            _C.VAL.SIZE = 1
+            _C.VAL.DROP_LAST = False
+            def get(path):
+                config = _C.clone()
+                config.merge_from_file(path)
+                return config
+            """,
+        "c/a.yaml": "VAL:\n  SIZE: 8\n  DROP_LAST: True  # DPL602",
+        "c/b.yaml": "VAL:\n  DROP_LAST: True",
+    },
+    "a device for a dataset": {
+        "main.py": MOVING.format("")
+        + FROM_COMMAND_LINE
+        + "DataLoader(Rows(cfg['where']), num_workers=cfg['n'])",
+        "a.yaml": "where: cuda  # DPL101 DPL102\nn: 4",
+    },
+    "no experiment has a device and workers": {
+        "main.py": MOVING.format("  # DPL101")
+        + FROM_COMMAND_LINE
+        + "DataLoader(Rows(cfg['device']), num_workers=cfg['n'])",
+        "a.yaml": "device: cuda\nn: 0",
+        "b.yaml": "device: cpu\nn: 4",
+    },
+    "every experiment stays on the CPU": {
+        "main.py": MOVING.format("") + FROM_COMMAND_LINE + "DataLoader(Rows(cfg['device']))",
+        "a.yaml": "device: cpu",
+        "other.yaml": "labels: [a, b]",
+    },
+    "an unreadable experiment excuses nothing": {
+        "main.py": MOVING.format("  # DPL101") + FROM_COMMAND_LINE + "Rows(cfg['device'])",
+        "a.yaml": "device: cpu",
+        "b.yaml": "device: [cuda",
+    },
+    "hydra's groups": {
+        "main.py": SCORE + HYDRA + "    score(cfg, [])",
+        "conf/base.yaml": "defaults:\n  - val: small\n  - _self_\n  - experiment: null",
+        "conf/val/small.yaml": "batch_size: 8",
+        "conf/val/fast.yaml": "defaults: [small]\ndrop_last: true  # DPL602",
+        "conf/experiment/x.yaml": "# @package _global_\nval:\n  drop_last: true  # DPL602",
+    },
+    "hydra builds a transform": {
+        "main.py": HYDRA + "    hydra.utils.instantiate(cfg.data)",
+        "rows.py": """
+            class Rows(Dataset):
+                def __init__(self, change): self.change = change
+                def __getitem__(self, i): return self.change(self.x[i])
+            """,
+        "aug.py": "class Up:\n    def __call__(self, x): return x.cuda()  # DPL101\n"
+        "class Unused:\n    def __call__(self, x): return x.cuda()",
+        "conf/base.yaml": "data:\n  _target_: rows.Rows\n  change: {_target_: aug.Up}",
+    },
+    "hydra builds a loader": {
+        "main.py": HYDRA + "    train_feed = hydra.utils.instantiate(cfg.feed, dataset=[])\n"
+        "    val_feed = hydra.utils.instantiate(cfg.feed, dataset=[])",
+        "conf/base.yaml": "feed:\n  _target_: torch.utils.data.DataLoader\n  batch_size: 8\n"
+        "  drop_last: true  # DPL602",
+    },
+    "the call replaces an argument": {
+        "main.py": HYDRA + "    val_feed = hydra.utils.instantiate(cfg.feed, [], drop_last=False)",
+        "conf/base.yaml": "feed: {_target_: torch.utils.data.DataLoader, batch_size: 8, "
+        "drop_last: true}",
+    },
+    "a partial loader": {
+        "main.py": HYDRA + "    make = hydra.utils.instantiate(cfg.feed)\n"
+        "    make([], sampler=DistributedSampler([]))",
+        "conf/base.yaml": "feed:\n  _target_: torch.utils.data.DataLoader\n  _partial_: true\n"
+        "  shuffle: true  # DPL601",
+    },
+    "hydra builds a trainer": {
+        "main.py": MODULE + HYDRA + "    trainer = hydra.utils.instantiate(cfg.trainer)\n"
+        "    trainer.fit(None, datamodule=hydra.utils.instantiate(cfg.data))",
+        "conf/base.yaml": "defaults: [trainer: one]\ndata:\n  _target_: main.Leaves\n"
+        "  drop_last: true  # DPL602",
+        "conf/trainer/one.yaml": "_target_: lightning.Trainer\ndevices: 1",
+        "conf/trainer/two.yaml": "defaults: [one]\ndevices: 2\nstrategy: ddp\n"
+        "use_distributed_sampler: true",
+    },
+    "LightningCLI with a class path": {
+        "main.py": "from lightning.pytorch.cli import LightningCLI\nLightningCLI()",
+        "leaves.py": MODULE,
+        "a.yaml": "data:\n  class_path: leaves.Leaves\n  init_args:\n"
+        "    drop_last: true  # DPL602\n"
+        "trainer:\n  devices: 2\n  strategy: ddp\n  use_distributed_sampler: true",
+    },
+    "LightningCLI with a class": {
+        "main.py": MODULE + "from lightning.pytorch.cli import LightningCLI\n"
+        "LightningCLI(None, Leaves)",
+        "a.yaml": "data:\n  drop_last: true  # DPL602",
+    },
+    "target and params": {
+        "main.py": MODULE,
+        "a.yaml": "data:\n  target: main.Leaves\n  params:\n    drop_last: true  # DPL602",
+        "b.yaml": "data:\n  target: main.Leaves\n  params:\n    drop_last: false",
+    },
+    "mmengine": {
+        "configs/_base_/data.py": """\
+            # bare
+            workers = 4
+            train_dataloader = dict(
+                num_workers=workers, persistent_workers=True, drop_last=True, dataset=dict())
+            val_dataloader = dict(batch_size=8, dataset=dict(type="Rows"))
+            """,
+        "configs/a.py": """\
+            # bare
+            _base_ = ["_base_/data.py"]
+            train_dataloader = dict(num_workers=0)  # DPL601
+            val_dataloader = dict(drop_last=True)  # DPL602
+            """,
+        "configs/b.py": """\
+            # bare
+            _base_ = ["_base_/data.py"]
+            train_dataloader = dict(
+                batch_size=8, sampler=dict(), batch_sampler=dict(), drop_last=False)
+            val_dataloader = dict(_delete_=True, drop_last=True, dataset=dict())
+            """,
+        "configs/c.py": """\
+            # bare
+            _base_ = "mmdet::unknown.py"
+            train_dataloader = dict(persistent_workers=True, dataset=dict())
+            """,
+    },
+}
+CASES["inheritance, anchors and references"]["b.yaml"] += "  # DPL602"
+
+
+def write(workspace, files):
+    for name, text in files.items():
+        is_code = name.endswith(".py") and "# bare" not in text
+        workspace.write(name, HEADER * is_code + dedent(text) + "\n")
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_case(workspace, name):
+    write(workspace, CASES[name])
+    expected = [
+        (file, row, code)
+        for file in CASES[name]
+        for row, line in enumerate((workspace.root / file).read_text().split("\n"), 1)
+        for code in re.findall(r"DPL\d+", line)
+    ]
+    assert sorted(workspace.places("--no-cache")) == sorted(expected)
+
+
+@pytest.fixture
+def dropping(workspace):
+    write(workspace, CASES["experiments"] | {"c/c.yaml": KEEPS})
+    return workspace
+
+
+FOUND = [("c/b.yaml", 3, "DPL602")]
+
+
+@pytest.mark.parametrize(
+    ("path", "expected"),
+    [("main.py", FOUND), ("c/b.yaml", FOUND), ("c", FOUND), ("c/a.yaml", [])],
+)
+def test_a_check_of_either_file_shows_the_finding(dropping, path, expected):
+    assert dropping.places("--force-exclude", path) == expected
+
+
+def test_the_code_is_shown_too_and_nothing_is_fixed(dropping):
+    before = {path: path.read_bytes() for path in dropping.root.rglob("*.*")}
+    shown = dropping.run("fix", "--unsafe-fixes", "--no-cache", ".", "c/b.yaml").stdout
+    assert "drop_last: true" in shown
+    assert "val_loader = DataLoader" in shown
+    assert {path: path.read_bytes() for path in before} == before
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new"),
+    [
+        ("c/b.yaml", "# DPL602", "# dplint: ignore[DPL602]"),
+        ("c/b.yaml", "  drop_last", "  # dplint: ignore[DPL602]\n  drop_last"),
+        ("c/b.yaml", "val:", "# dplint: file-ignore[DPL602]\nval:"),
+        ("main.py", '"val"])', '"val"])  # dplint: ignore[DPL602]'),
+        ("c/b.yaml", "true", "false"),
+    ],
+)
+def test_a_comment_or_an_edit_ends_a_stored_finding(dropping, file, old, new):
+    assert dropping.places() == FOUND
+    dropping.write(file, (dropping.root / file).read_text().replace(old, new))
+    assert dropping.places() == []
+
+
+def test_a_new_experiment_is_noticed_by_the_cache(dropping):
+    assert dropping.places() == FOUND
+    dropping.write("c/d.yaml", DROPS)
+    assert dropping.places() == [*FOUND, ("c/d.yaml", 3, "DPL602")]
+
+
+def test_the_baseline_holds_it_and_lets_it_go(dropping):
+    for _ in range(2):
+        assert "1 finding" in dropping.run("check", "--write-baseline", "b.json").stderr
+    dropping.write("dplint.toml", 'baseline = "b.json"')
+    assert dropping.places() == dropping.places("c/b.yaml") == dropping.places("main.py") == []
+    dropping.write("c/d.yaml", DROPS)
+    assert dropping.places() == [("c/d.yaml", 3, "DPL602")]
+    for name in ("c/b.yaml", "c/d.yaml"):
+        dropping.write(name, KEEPS)
+    assert "0 findings" in dropping.run("check", "--write-baseline", "b.json").stderr
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [
+        ("read-configs = false", []),
+        ('configs = ["c/a.yaml"]', []),
+        ('configs = ["c/*.yaml", "!c/a.yaml"]', FOUND),
+        ('config-overrides = ["val.drop_last=false"]', []),
+        ('config-overrides = ["val.batch_size=4"]', [*FOUND, ("c/one.yaml", 1, "DPL602")]),
+        (
+            'configs = ["c/a.yaml"]\nconfig-overrides = ["+val.drop_last=true"]',
+            [("main.py", 8, "DPL602")],
+        ),
+        ('exclude = ["c"]', []),
+        ('per-file-ignores = {"b.yaml" = ["DPL602"]}', []),
+    ],
+)
+def test_settings(dropping, settings, expected):
+    dropping.write("dplint.toml", settings)
+    assert dropping.places() == expected
+
+
+def test_an_override_picks_one_of_hydras_options(workspace):
+    write(workspace, CASES["hydra's groups"])
+    workspace.write("dplint.toml", 'config-overrides = ["val=small"]')
+    assert workspace.places() == [("conf/experiment/x.yaml", 3, "DPL602")]
+
+
+@pytest.mark.parametrize(
+    "settings", ["configs = []", 'config-overrides = ["a"]', "read-configs = 0"]
+)
+def test_wrong_settings_are_refused(dropping, settings):
+    dropping.write("dplint.toml", settings)
+    result = dropping.run("check")
+    assert (result.exit_code, settings.split()[0] in result.stderr) == (2, True)
+
+
+def test_a_refused_config_is_named_and_the_others_are_checked(dropping):
+    dropping.write("c/loop.yaml", "val: &v\n  again: *v\n")
+    for _ in range(2):  # The second is from the cache.
+        result = dropping.run("check", "--output-format", "concise")
+        assert "c/loop.yaml:2:3" in result.stderr
+        assert "inside its own anchor" in result.stderr
+        assert result.stdout.startswith("c/b.yaml:3:3")
+
+
+def test_the_one_bad_experiment_among_hundreds_is_found(dropping):
+    for number in range(200):
+        dropping.write(f"c/e{number}.yaml", f"name: e{number}\n" + KEEPS.replace("8", str(number)))
+    assert dropping.places() == FOUND
