@@ -285,7 +285,8 @@ class Analysis:
         if len(values) > limits.VALUES:
             values = {**dict(islice(values.items(), limits.VALUES)), Opaque(site): ALWAYS}
         effort.memo[site] = values
-        if effort.steps > effort.most_steps:
+        # A cheaper effort runs out all the time, and promises only what is near at hand.
+        if effort.steps > limits.EVALUATION_STEPS == effort.most_steps:
             if effort.depth:
                 effort.hasty.append(site)
             else:

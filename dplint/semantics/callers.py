@@ -37,7 +37,7 @@ from dplint.semantics.mentions import (
     namespace_reads,
     reads_of_registry,
 )
-from dplint.semantics.ranking import ranked_calls
+from dplint.semantics.ranking import ranked_calls, ranked_reads
 from dplint.semantics.registrations import registries_holding
 from dplint.semantics.scopes import Scope
 from dplint.semantics.tree import dotted
@@ -76,6 +76,8 @@ def _callers(frame: Frame) -> Callers:
     if scope.name == "__init__" and isinstance(frame.receiver, Instance):
         return _constructor_callers(frame.scope, frame.receiver.cls)
     references, found, uncalled = _references(frame), [], []
+    if len(references) > limits.REFERENCES:
+        references = Found(ranked_reads(references), references.complete).at_most(limits.REFERENCES)
     for reference in (_as_seen_by_subclass(each, frame) for each in references):
         entered = _entered_by(reference, frame)
         if entered is None:
@@ -88,7 +90,7 @@ def _callers(frame: Frame) -> Callers:
         each for call in calls for site in _telling(call) for each in _frames_of(site, frame)
     ]
     is_whole = references.complete and calls.complete
-    kept = Found(ranked_calls([*dict.fromkeys(found + indirect)]), is_whole).at_most(limits.CALLERS)
+    kept = _kept([*dict.fromkeys(found + indirect)], is_whole)
     parents = (each.scope.parent_of(each.node) for each in uncalled)
     is_supplied = not SUPPLYING_DECORATORS.isdisjoint(scope.decorators)
     is_lost = is_supplied or not all(indirect and isinstance(each, _ALIASING) for each in parents)
@@ -96,6 +98,11 @@ def _callers(frame: Frame) -> Callers:
     return Callers(
         kept, is_whole and kept.complete and bool(kept) and not (is_lost or is_registered)
     )
+
+
+def _kept(frames: list[Frame], is_whole: bool) -> Found[Frame]:
+    ranked = ranked_calls(frames) if len(frames) > limits.CALLERS else frames
+    return Found(ranked, is_whole).at_most(limits.CALLERS)
 
 
 def _caller_frames(frame: Frame) -> Found[Frame]:
@@ -202,7 +209,7 @@ def _constructor_callers(scope: Scope, cls: Class) -> Callers:
     ]
     frames = [f for each in instances for f in setup_frames(each) if f.scope is scope and f.site]
     is_whole = family.complete and all(each.complete for each in made)
-    kept = Found(ranked_calls(frames), is_whole).at_most(limits.CALLERS)
+    kept = _kept(frames, is_whole)
     return Callers(kept, kept.complete and bool(made[0]))
 
 

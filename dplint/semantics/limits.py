@@ -39,8 +39,12 @@ READER_FRAMES = 40
 # Searching the project.
 CALLERS = 24
 """Each caller is evaluated in a frame of its own."""
-FILES_WITH_CALLERS = 48
+FILES_WITH_CALLERS = 32
 """The calls in all of them are parsed and compared, to keep one of each kind."""
+REFERENCES = 32
+"""Each is evaluated, to see whether it calls the function and what it passes."""
+RANKED_DEPTH = 3
+"""Enough to tell calls apart by a transform in a list in a composition."""
 UNRANKED = 4
 """No search keeps fewer results than this, so their order need not be worked out."""
 CALLER_DEPTH = 4

@@ -24,7 +24,7 @@ def memoized(on_cycle: Callable[..., Any], *, exact: bool = False) -> Callable[[
             if known is memo:
                 memo[key] = _IN_PROGRESS
                 known = memo[key] = query(*question)
-                if effort.depth and effort.steps > effort.most_steps:
+                if effort.hasty:
                     effort.hasty.append(key)
             return on_cycle(*question) if known is _IN_PROGRESS else known
 

@@ -39,7 +39,17 @@ def ranked_calls(calls: Sequence[_Call]) -> list[_Call]:
     if len(calls) <= limits.UNRANKED:
         return list(calls)
     by_caller = in_turns(calls, lambda each: text_of(each.site.scope) if each.site else "")
-    return in_turns(by_caller, lambda each: _passed(each.arguments, limits.NESTING))
+    return in_turns(by_caller, lambda each: _passed(each.arguments, limits.RANKED_DEPTH))
+
+
+def ranked_reads(reads: Sequence[Site]) -> list[Site]:
+    """By the shape of the call that each is in, and then by the code around it."""
+
+    def shape(read: Site) -> str:
+        given = getattr(read.scope.parent_of(read.node), "args", ())
+        return " ".join(e.keyword.value if e.keyword else type(e.value).__name__ for e in given)
+
+    return in_turns(in_turns(reads, lambda each: text_of(each.scope)), shape)
 
 
 def ranked_classes(classes: Sequence[Class]) -> list[Class]:
@@ -81,7 +91,8 @@ def _passed(arguments: Iterable[Site], depth: int) -> str:
 
 
 def _kinds(site: Site, depth: int) -> str:
-    values = site.evident_values() if depth else ()
+    is_near = depth and not isinstance(site.node, cst.Attribute | cst.Subscript)
+    values = site.analysis.evaluate_shallowly(site) if is_near else ()
     return "|".join(sorted({_kind(each, depth - 1) for each in values}))
 
 

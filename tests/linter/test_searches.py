@@ -48,12 +48,13 @@ def first_definition(workspace, text):
     return analysis.class_of(scope) if scope.is_class else analysis.any_call_of(scope)
 
 
-def test_an_answer_that_ran_out_of_steps_is_not_kept(workspace):
-    chain = "".join(f" x{n + 1} = x{n}\n" for n in range(limits.QUICK_STEPS + 5))
+def test_an_answer_that_ran_out_of_steps_is_not_kept(workspace, monkeypatch):
+    monkeypatch.setattr(limits, "EVALUATION_STEPS", 40)
+    chain = "".join(f" x{n + 1} = x{n}\n" for n in range(50))
     frame = first_definition(workspace, f"def f():\n x0 = 4\n{chain}")
     reads = [frame.at(each.value) for each in frame.scope.all_bindings]
-    assert Constant(4) not in reads[-1].evident_values()
-    assert Constant(4) in reads[20].evident_values()
+    assert Constant(4) not in reads[-1].values()
+    assert Constant(4) in reads[20].values()
 
 
 SEARCHES = {
