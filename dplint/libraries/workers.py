@@ -47,21 +47,15 @@ STREAM_WRAPPERS = Names(
     *("builtins:sorted", "builtins:reversed", "builtins:tuple"),
     "itertools|more_itertools|tqdm|toolz:*",
 )
+PROGRESS_BARS = ("tqdm", "track")
+COUNTERS = ("range", "trange", "count")
+CHUNKERS = ("array_split", "chunk", "tensor_split")
 FUNCTION_FIRST = ("map", "filter", "starmap", "takewhile", "dropwhile", "filterfalse")
 JOINS = ("zip", "zip_longest", "chain", "map")
 """The wrappers that read all their arguments, and not only the first."""
 EMPTY_CONTAINERS = ("deque", "list")
 SEQUENTIAL_READS = frozenset(
     {"next", "readline", "readlines", "read", "fetchone", "fetchmany", "get_chunk", "popleft"}
-)
-TRAINERS = Names(
-    *("transformers:Trainer", "transformers:Seq2SeqTrainer", "trl:SFTTrainer"),
-)
-"""They split a stream by rank, and load it with `dataloader_num_workers`, by default 0."""
-TRAINER_COLLATE = "data_collator"
-TRAINER_PINNING = "dataloader_pin_memory"
-TRAINER_SETTINGS = Names(
-    "transformers:TrainingArguments", "transformers:Seq2SeqTrainingArguments", "trl:SFTConfig"
 )
 
 # Random numbers. A global generator is called by its package: `random`, `numpy` or `torch`.

@@ -27,6 +27,7 @@ from dplint.pipeline.randomness.draws import (
 from dplint.pipeline.randomness.repeated_seeds import Place, Repeat, RepeatedSeed
 from dplint.pipeline.randomness.seeds import Varies, variation
 from dplint.pipeline.workers.streams import frames_run_by, stream_of
+from dplint.pipeline.workers.worker_lives import only_evaluates
 from dplint.pipeline.workers.worker_pools import (
     readers_of,
     workers_of,
@@ -66,6 +67,8 @@ def seeds_in_dataset(dataset: Dataset) -> Iterator[RepeatedSeed]:
         if dataset.is_stream:
             if repeat := _stream_repeat(dataset, varies, draws):
                 yield RepeatedSeed(Place.STREAM, repeat, [seeding], sites, draws[0], False)
+        elif only_evaluates(readers_of(dataset).loaders):
+            continue
         elif seeding.packages or _is_meant_to_vary(seeding.call, draws):
             certain = bool(seeding.packages) and len(sites) == 1
             yield RepeatedSeed(Place.SAMPLE, Repeat.SAMPLES, [seeding], sites, draws[0], certain)

@@ -93,7 +93,7 @@ class MainProcess:
         """Whether the last thing done with the handle before the workers start is to let it go."""
         homes = [*held.opening.stack(), *held.keeper.stack()]
         maker = self._made.site.stack() if self._made.site else []
-        scopes = {each.scope for each in (*self._frames, *homes, *maker)}
+        scopes = {each.scope for each in self._frames} | {each.scope for each in homes + maker}
         last: dict[Scope, bool | None] = {}
 
         def leaves_open(frame: Frame) -> bool | None:

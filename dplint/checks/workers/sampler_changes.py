@@ -40,7 +40,7 @@ def changes_by_samplers(analysis: Analysis) -> Iterator[UnseenChange]:
             continue
         for held in (access for each in own_frames(frame) for access in own_accesses(each)):
             parent = held.scope.parent_of(held.node)
-            if not isinstance(parent, cst.Attribute) or not re.search("(?i)data|^_?ds$", held.name):
+            if not isinstance(parent, cst.Attribute) or not hints.DATA_HOLDER.search(held.name):
                 continue
             access = held.at(parent)
             datasets = [Dataset(each) for each in _classes_of(held)]

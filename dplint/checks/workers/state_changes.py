@@ -56,7 +56,11 @@ def change_by(access: Site, datasets: list[Dataset]) -> Change | None:
     change = change_through(access) or _change_of_part(access)
     if change is None or not own:
         # What is changed in place in an unknown dataset may well be shared memory.
-        return change if change and (not change.in_place or "transform" in change.name) else None
+        return (
+            change
+            if change and (not change.in_place or hints.TRANSFORM_CALL.search(change.name))
+            else None
+        )
     readers = ((each.made, each.sample_code) for each in own if isinstance(each.made, Instance))
     return change if any(_matters(change, *each) for each in readers) else None
 

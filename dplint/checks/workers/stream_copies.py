@@ -119,7 +119,7 @@ def _copied_stream(dataset: Dataset) -> CopiedStream | None:
     is_stage = known.PIPE_BASES.has_any(dataset.bases) or dataset.splits_itself
     if Origin.STREAM in stream.origins or not stream.sources or is_stage:
         return None
-    if stream.is_endless and _draws_its_order(stream):
+    if not stream.code.complete or (stream.is_endless and _draws_its_order(stream)):
         return None
     readers = readers_of(dataset)
     if any(map(is_sharding_wrapper, readers.handovers)) or (

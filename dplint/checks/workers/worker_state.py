@@ -166,7 +166,7 @@ def _epoch_set_elsewhere(
         if change := change_by(access, datasets):
             yield UnseenChange(Barrier.PERSISTENT, access, change, kept.site)
             return
-    is_prepared = any("prepare" in call.name for call in usage.handovers)
+    is_prepared = bool(usage.preparations)
     if is_looped and not is_prepared and not any(each.name == "run" for each in usage.starts):
         return
     for dataset in datasets:

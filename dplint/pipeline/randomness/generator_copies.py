@@ -16,6 +16,7 @@ from dplint.pipeline.randomness.draws import generator_kind, given_generator
 from dplint.pipeline.randomness.renewals import is_renewed
 from dplint.pipeline.workers.streams import stream_of
 from dplint.pipeline.workers.worker_code import WorkerCode, is_related, worker_code_with
+from dplint.pipeline.workers.worker_lives import only_evaluates
 from dplint.pipeline.workers.worker_pools import Workers, program_frames, workers_of
 from dplint.pipeline.workers.worker_shares import worker_splits
 from dplint.pipeline.workers.worker_starts import start_code
@@ -55,12 +56,24 @@ class GeneratorCopy(NamedTuple):
     all_draws: list[Site]
     """With those that other datasets may run."""
 
+    @property
+    def is_harmless(self) -> bool:
+        """An evaluation with a fixed seed is meant to draw the same every time."""
+        is_seeded = bool(given_to(self.made))
+        return is_seeded and only_evaluates(self.code.readers.loaders)
+
 
 def generator_copies(analysis: Analysis) -> Iterator[GeneratorCopy]:
     for frame in analysis.frames_matching(_MAKES_GENERATOR):
         for made, kind in _generators_made(frame):
-            if found := _copy_of(made, kind):
-                yield found
+            harmless = None
+            for found in _copies_of(made, kind):
+                if not found.is_harmless:
+                    yield found
+                    break
+                harmless = harmless or found
+            else:
+                yield from filter(None, [harmless])
 
 
 def _generators_made(frame: Frame) -> Iterator[tuple[Site, str]]:
@@ -75,7 +88,7 @@ def _generators_made(frame: Frame) -> Iterator[tuple[Site, str]]:
             yield from ((made, kind) for kind in filter(None, map(generator_kind, made.values())))
 
 
-def _copy_of(made: Site, kind: str) -> GeneratorCopy | None:
+def _copies_of(made: Site, kind: str) -> Iterator[GeneratorCopy]:
     uses = _uses(_holders(made)) or _uses(_same_named(made))
     later = [use for use in uses if _is_draw(use) and not _is_while_made(use, made)]
     users = list(dict.fromkeys(draw.stack()[-1].frame for draw in later))
@@ -94,8 +107,7 @@ def _copy_of(made: Site, kind: str) -> GeneratorCopy | None:
             and not is_renewed(names, owners, code, starts)
         ):
             workers = workers._replace(certain=workers.certain and not reseeds)
-            return GeneratorCopy(made, kind, draws, code, workers, next(iter(reseeds), None), later)
-    return None
+            yield GeneratorCopy(made, kind, draws, code, workers, next(iter(reseeds), None), later)
 
 
 def _is_made_in(made: Site, frames: list[Frame]) -> bool:

@@ -117,7 +117,7 @@ def _splits(code: list[Frame]) -> Iterator[tuple[Site, Site]]:
         for node in frame.scope.all(cst.Subscript):
             # `[:n]` starts at the same place in every worker.
             keys = [frame.at(each) for each in node.slice if getattr(each.slice, "lower", True)]
-            is_chunk = frame.at(node.value).name in ("array_split", "chunk", "tensor_split")
+            is_chunk = frame.at(node.value).name in known.CHUNKERS
             if _counts_workers([frame.at(node.value)] if is_chunk else keys):
                 yield frame.at(node), frame.at(node.value)
         for call in frame.calls():

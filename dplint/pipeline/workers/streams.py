@@ -22,6 +22,7 @@ from dplint.semantics.calls import called_names, evident_callees, method_frame, 
 from dplint.semantics.conditions import can_run, truth_of
 from dplint.semantics.control import is_endless
 from dplint.semantics.dependence import sources, varies_with
+from dplint.semantics.found import Found
 from dplint.semantics.inputs import Input
 from dplint.semantics.memo import shared
 from dplint.semantics.names import definitions
@@ -51,6 +52,7 @@ class Stream:
     sources: list[Site] = field(default_factory=list)
     roots: list[Frame] = field(default_factory=list)
     is_endless: bool = False
+    complete: bool = True
     origins: set[Origin] = field(default_factory=set)
     """Of the objects that it reads and that are not the project's."""
 
@@ -60,9 +62,11 @@ class Stream:
         return not self.origins <= {Origin.DATA, Origin.FRESH}
 
     @property
-    def code(self) -> list[Frame]:
-        inner = [each for each in self.roots if each not in self.dataset.sample_code]
-        return [*self.dataset.sample_code, *reach(inner)]
+    def code(self) -> Found[Frame]:
+        own = self.dataset.sample_code
+        inner = reach(each for each in self.roots if each not in own)
+        is_whole = self.complete and inner.complete and len(own) < limits.REACH_FRAMES
+        return Found([*own, *inner], is_whole)
 
 
 def is_torch_stream(dataset: Dataset) -> bool:
@@ -95,9 +99,10 @@ class _Reader:
         self._seen: set[object] = set()
 
     def _is_new(self, key: object) -> bool:
-        is_new = key not in self._seen and len(self._seen) < limits.STREAM_PARTS
+        is_new = key not in self._seen
         self._seen.add(key)
-        return is_new
+        self._stream.complete &= len(self._seen) <= limits.STREAM_PARTS
+        return is_new and self._stream.complete
 
     def object(self, made: Instance) -> bool:
         start, step = method_frame(made, "__iter__"), method_frame(made, "__next__")
@@ -182,7 +187,9 @@ class _Reader:
             return
         stream, is_data, endings = self._stream, False, []
         was_endless = stream.is_endless
-        for end in trace_back([site], Link.CONTENTS, _passed_through).ends:
+        trace = trace_back([site], Link.CONTENTS, _passed_through)
+        stream.complete &= trace.complete
+        for end in trace.ends:
             route = [step.site for step in end.route()]
             if any(hints.SHARED_SOURCE.search(each.name) for each in route):
                 continue
@@ -231,7 +238,7 @@ def _passed_through(step: Step) -> Iterable[Input]:
     if isinstance(node, cst.Call) and not step.path:
         if site.name in _RESAMPLES:
             return ()
-        if known.STREAM_WRAPPERS.has_any(called_names(site)) or site.name == "tqdm":
+        if known.STREAM_WRAPPERS.has_any(called_names(site)) or site.name in known.PROGRESS_BARS:
             given = given_to(site)[site.name in known.FUNCTION_FIRST :]
             given = given if site.name in known.JOINS else given[:1]
             return [Input(each, Link.ITEMS) for each in given]
@@ -286,9 +293,9 @@ def _steps(binding: Binding) -> bool:
 
 def _counts(walked: Site) -> bool:
     node = walked.node
-    if isinstance(node, cst.Call) and walked.name == "tqdm" and node.args:
+    if isinstance(node, cst.Call) and walked.name in known.PROGRESS_BARS and node.args:
         return _counts(walked.at(node.args[0].value))
-    return isinstance(node, cst.Call) and walked.name in ("range", "trange", "count")
+    return isinstance(node, cst.Call) and walked.name in known.COUNTERS
 
 
 def _leaves(loop: Site, node: cst.CSTNode) -> bool:

@@ -30,6 +30,7 @@ from dplint.semantics.callers import constructions
 from dplint.semantics.calls import called_names, function_values, is_plainly_named, method_frame
 from dplint.semantics.classes import family_of, inherits, library_bases, lineage
 from dplint.semantics.flow import Act, Holder, Use, follow
+from dplint.semantics.memo import memoized, nothing
 from dplint.semantics.patterns import use_pattern
 from dplint.semantics.reach import reach
 from dplint.semantics.tree import words
@@ -87,7 +88,10 @@ def _runners(users: list[Frame]) -> Iterator[Dataset | Loader]:
             continue
         climbed.add(key)
         own = _as_datasets(owner) if isinstance(owner, Instance) else []
-        for each in chain(own, *map(_receivers, _handles_on(frame))):
+        # A dataset's methods run elsewhere only if one of them collates.
+        is_settled = bool(own) and frame.scope in {f.scope for d in own for f in frames_run_by(d)}
+        starts = () if is_settled else _handles_on(frame)
+        for each in chain(own, chain.from_iterable(map(_receivers, starts))):
             if isinstance(each, Frame):
                 pending += () if own else [each]
             elif each not in found:
@@ -117,9 +121,7 @@ def _handles_on(frame: Frame) -> Iterator[Site]:
 def _receivers(start: Site) -> Iterator[Dataset | Loader | Frame]:
     """The loaders and datasets that an object gets to, and the code that makes or uses it."""
     yield from start.frame.stack()
-    for call in filter(is_plainly_named, start.frame.calls()):
-        if any(isinstance(v, Class) and has_dataset_base(v) for v in function_values(call)):
-            yield from datasets_in(call.values())
+    yield from _made_in(start.frame)
     for act, site in follow(start, _into_wrappers, limits.FORWARD_STEPS):
         if act is not Act.PASSED:
             yield from site.frame.stack()
@@ -127,8 +129,20 @@ def _receivers(start: Site) -> Iterator[Dataset | Loader | Frame]:
         made = site.values()
         loaders = [each for v in made if (each := loader_of(v) or trainer_of(v))]
         for loader in loaders:
-            yield from (*datasets_of(loader), loader)
+            yield from datasets_of(loader)
+            yield loader
         yield from () if loaders else datasets_in(made)
+
+
+@memoized(nothing)
+def _made_in(frame: Frame) -> list[Dataset]:
+    """An object is often handed to a dataset that is made beside it, with no loader in sight."""
+    return [
+        dataset
+        for call in filter(is_plainly_named, frame.calls())
+        if any(isinstance(v, Class) and has_dataset_base(v) for v in function_values(call))
+        for dataset in datasets_in(call.values())
+    ]
 
 
 def _into_wrappers(holder: Holder, call: Site) -> Iterator[Holder | Use]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple
 
 from dplint import libraries
@@ -69,7 +70,8 @@ def _readers(made: Instance) -> Readers:
 
 
 def _sorted_out(made: Value, starts: list[Site]) -> Readers:
-    uses = [use for start in starts for use in follow(start, _onwards, limits.FORWARD_STEPS)]
+    found_uses = [follow(start, _onwards, limits.FORWARD_STEPS) for start in starts]
+    uses = list(chain.from_iterable(found_uses))
     loaders, trainers, handovers = [], [], []
     for call in (use.site for use in uses if use.act is Act.PASSED):
         built = [call.frame.receiver] if call.name == "__init__" else call.values()
@@ -84,6 +86,7 @@ def _sorted_out(made: Value, starts: list[Site]) -> Readers:
     wrappers = [each for each in dict.fromkeys(outer) if each.made != made]
     acts = {use.act for use in uses}
     is_private = Act.STARTED in acts and Act.RETURNED not in acts and not wrappers
+    is_private &= all(each.complete for each in found_uses)
     return Readers(list(dict.fromkeys(loaders)), wrappers, trainers, handovers, is_private)
 
 
@@ -91,7 +94,7 @@ def _onwards(holder: Holder, call: Site) -> Iterator[Holder | Use]:
     names = called_names(call)
     if wrappers := wrappers_made_by(call):
         yield from wrappers
-    elif libraries.ITERATORS.has_any(names) or call.name == "tqdm":
+    elif libraries.ITERATORS.has_any(names) or call.name in known.PROGRESS_BARS:
         yield Use(Act.STARTED, call)
     elif libraries.BYSTANDERS.has_any(names):
         return

@@ -68,6 +68,9 @@ def _uses_beyond_seeds(site: Site, seen: set[Site]) -> Iterator[Site]:
                 return
         elif isinstance(parent, cst.Attribute) and name in ("seed", "dataset"):
             return
+        elif isinstance(parent, cst.NamedExpr):
+            for read in scope.reads.get(last_name(parent.target), ()):
+                yield from _uses_beyond_seeds(site.at(read), seen)
         elif isinstance(parent, cst.If | cst.IfExp) and child is parent.test:
             if _asks_if_in_worker(site.at(child)):
                 return

@@ -61,12 +61,15 @@ RULE = Rule(
         counts too, such as an HDF5 dataset or an LMDB transaction. So does a lazy handle that the
         constructor, `__len__` or a look at `dataset[0]` opens early. It is an error for files,
         archives and LMDB with its lock under two or more workers, and otherwise a warning.
+
+        A reader class that datasets in several files use is reported once.
     """,
     fine="""
-        Data that was read into memory, closed handles, `mmap` and `os.pread`, loaders without
-        workers, and a handle that each worker opens again: on first use, after a check of the
-        process id, in a `worker_init_fn`, or after `__getstate__` has dropped it under spawn.
-        With lmdb 3, a worker can open an environment again only if the inherited one is closed.
+        Data that was read into memory, `mmap` and `os.pread`, and loaders without workers are
+        fine. So is a handle that is closed when the workers start, and one that each worker opens
+        again: on first use, after a check of the process id, in a `worker_init_fn`, or after
+        `__getstate__` has dropped it under spawn. lmdb 3 refuses to open an environment again
+        unless the worker first closes or drops the inherited one, so that is reported.
     """,
     bad="""
         from torch.utils.data import Dataset

@@ -102,8 +102,10 @@ RULE = Rule(
     reported="""
         A stream that walks stored data, where neither it, its helpers, a wrapper nor a
         `worker_init_fn` takes one worker's share. To call `get_worker_info` in the constructor, or
-        only for a seed, is not to take one. Also a torchdata or WebDataset pipeline with no
-        splitting stage, and a stream that ignores the rank under DDP, FSDP or Lightning.
+        only for a seed or on another branch, is not to take one. Hugging Face's `iter` and Ray's
+        `iter_rows` give every worker all rows. A torchdata or WebDataset pipeline with no stage
+        that splits by worker is reported too, and so is a stream that ignores the rank under DDP,
+        FSDP, Lightning or Fabric.
 
         It is an error if a loader is seen to have 2 or more workers, and a warning if the number
         is open or no loader is in sight. Accelerate and the Hugging Face Trainer split a stream
@@ -111,9 +113,11 @@ RULE = Rule(
         does.
     """,
     fine="""
-        At most one worker. Streams that make up their samples, or draw them at random without end.
-        Wrappers of a loader, a queue, a Hugging Face, WebDataset or Ray stream, or of an unknown
-        object that is named like a dataset. Streams given to `auto_dataloader`.
+        One worker or none is fine, and so are streams that make their own samples or draw them at
+        random without end. dplint is silent on wrappers of a loader, a queue or a stream that
+        splits itself, and on streams given to `auto_dataloader`. A wrapper of an unknown object
+        that is named like a dataset is reported only if a loader is in sight and the program has
+        no stream that splits itself.
     """,
     fix="""
         It wraps what the stream walks in `dplint_runtime.shard`, which splits by rank and worker.

@@ -30,6 +30,7 @@ def check(facts: Facts) -> Iterator[Report]:
                 (loader.site, "the workers are started here"),
                 (method.site, "the start method is chosen here"),
             ],
+            cause=found.site.node,
         )
 
 

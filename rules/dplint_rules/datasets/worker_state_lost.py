@@ -76,7 +76,7 @@ def check(facts: Facts) -> Iterator[Report]:
         if site != unseen.site:
             message = message.replace("this change", "a later change")
         severity = Severity.ADVICE if unseen.is_harmless else Severity.of(proved=unseen.certain)
-        yield Report(site, severity, message, remedy, related)
+        yield Report(site, severity, message, remedy, related, cause=unseen.change.site.node)
     for dataset, lost in facts.lost_results():
         framework = facts.framework_of(dataset)
         terms = {"persistent": _persistent(framework), "each_epoch": each_epoch(framework)}
@@ -129,7 +129,8 @@ RULE = Rule(
         - A tally that workers keep and the main process reads.
         - A shuffle at the first or last index, which only one worker makes.
 
-        It is an error where the code proves the workers and the loss of data, else a warning.
+        It is an error where the code proves the workers and the loss of data, else a warning. A
+        change every so many steps, which the next epoch picks up, is advice.
     """,
     fine="""
         Shared memory, a sampler's own `set_epoch`, a loader that is rebuilt or reset after the

@@ -26,7 +26,7 @@ def check(facts: Facts) -> Iterator[Report]:
         dataset = found.code.dataset
         yield Report(
             found.made,
-            Severity.of(proved=found.workers.certain),
+            Severity.ADVICE if found.is_harmless else Severity.of(proved=found.workers.certain),
             "Every loader worker gets a copy of this generator, so all draw the same numbers, "
             "and new workers start from the same state again",
             "Draw from the global `random`, `np.random` or torch generator, which torch seeds for "
@@ -38,6 +38,7 @@ def check(facts: Facts) -> Iterator[Report]:
                 (found.workers.site, "the workers are started here"),
             ],
             partial(facts.rewrites.reseed_in_worker, found),
+            cause=found.made.scope if found.made.scope.owner else None,
         )
     for copy in facts.library_generator_copies():
         library, remedy = _LIBRARIES[copy.package]
@@ -48,6 +49,7 @@ def check(facts: Facts) -> Iterator[Report]:
             "not reseed, so every worker and epoch draws the same augmentation",
             remedy,
             [(copy.transform, "the transform is made here")],
+            cause=copy.transform.node,
         )
 
 
@@ -86,8 +88,8 @@ RULE = Rule(
         and imgaug's augmenters where no worker calls `imgaug.seed`.
 
         It is an error if a loader with workers is seen to run the draw. It is a warning if the
-        number of workers is open, no loader is in sight, or the class is only named or filed as a
-        transform.
+        number of workers is open, no loader is in sight, or the class is only named or registered
+        as a transform. A seeded generator that serves only evaluation is advice.
 
         Generators inside other libraries are out of sight. `Compose` of albumentations 2.0.8 has
         this fault with its default arguments; `dplint run` finds it.

@@ -37,6 +37,7 @@ def check(facts: Facts) -> Iterator[Report]:
                 (found.draw, "the numbers are drawn here"),
             ],
             partial(facts.rewrites.vary_seed, found),
+            cause=found.sites[0].node if found.place.name == "WORKER_START" else None,
         )
 
 
@@ -69,8 +70,8 @@ RULE = Rule(
           `np.random.get_state()[1][0] + worker_id`, and a dataset that seeds its worker so at the
           first sample.
         - A fixed seed that is set for every sample.
-        - A seed in a stream that makes all workers draw the same samples, or that repeats the
-          stream's draws in every epoch.
+        - A seed in a stream that makes all workers draw the same samples, even if it changes with
+          the epoch, or that repeats the stream's draws in every epoch.
         - A fixed torch seed inside the epoch loop, which repeats the loader's order.
 
         It is an error if the draw and the repeat are both in sight, and otherwise a warning.
@@ -78,8 +79,8 @@ RULE = Rule(
     fine="""
         Seeds from `torch.initial_seed()`, `get_worker_info().seed`, the clock, the epoch or the
         index. A generator that the dataset does not draw from. The worker's id with persistent
-        workers or an endless stream. Evaluation, and per-sample seeds behind a test. No
-        `worker_init_fn` at all.
+        workers, or with an endless stream that is started once. Evaluation, and per-sample seeds
+        behind a test. No `worker_init_fn` at all.
     """,
     fix="""
         It mixes `torch.initial_seed()` into a worker's seed, which is safe if the function serves

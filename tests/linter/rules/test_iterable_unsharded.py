@@ -457,6 +457,12 @@ CASES = {
                 if info is None:
                     return iter(self.rows)
                 return iter(self.rows[info.id :: info.num_workers])
+        class Named(IterableDataset):
+            def __iter__(self):
+                rows = self.rows
+                if (info := torch.utils.data.get_worker_info()) is not None:
+                    rows = itertools.islice(rows, info.id, None, info.num_workers)
+                yield from rows
         class Both(IterableDataset):
             def mine(self, rows):
                 first, step = share()

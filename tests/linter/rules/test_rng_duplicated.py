@@ -128,6 +128,23 @@ CASES = {
                 with borrowed(self.rng, self.key):
                     return self.rng.rand()
     """,
+    "seeded, for evaluation only": NOISY.format("  # advice")
+    + """
+        val_loader = DataLoader(Noisy(), num_workers=2)
+    """,
+    "for evaluation and for training": ERROR
+    + """
+        val_loader = DataLoader(Noisy(), num_workers=2)
+        train_loader = DataLoader(Noisy(), num_workers=2)
+    """,
+    "two generators of one constructor": """
+        class Noisy(Dataset):
+            def __init__(self):
+                self.first = np.random.default_rng()  # warning
+                self.second = random.Random()
+            def __getitem__(self, index):
+                return self.first.normal() + self.second.random()
+    """,
     "drawn from only while it is built": """
         class Split(Dataset):
             def __init__(self):
