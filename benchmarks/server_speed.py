@@ -11,6 +11,7 @@ import random
 import re
 import sys
 import time
+from functools import cached_property
 from itertools import cycle, islice
 from statistics import median, quantiles
 
@@ -37,6 +38,7 @@ class File:
         self.has_pipeline = bool(PIPELINE.search(self.text))
         self.added = None
 
+    @cached_property
     def places(self):
         """The line and the indent of each function's last statement, where it begins its line."""
         lines, nodes = self.text.split("\n"), ast.walk(ast.parse(self.text))
@@ -60,9 +62,9 @@ def change(first, last, text):
 
 
 def chosen_files(folder, rng):
-    files = [File(path) for path in sorted(folder.rglob("*.py"))]
-    files = [each for each in files if "\n    def " in each.text or "\ndef " in each.text]
-    return rng.sample(files, FILES)
+    paths = sorted(folder.rglob("*.py"))
+    files = map(File, rng.sample(paths, len(paths)))
+    return list(islice((each for each in files if each.places), FILES))
 
 
 def usage(server):
@@ -83,7 +85,6 @@ async def measure(folder, edits):
             sys.exit(f"{file.uri}: {faults[0]}")
 
     files = chosen_files(folder, rng)
-    places = {file: file.places() for file in files}
     began = time.perf_counter()
     await client.start_io(sys.executable, "-m", "dplint", "server")
     [server] = psutil.Process().children()
@@ -102,7 +103,7 @@ async def measure(folder, edits):
             client.text_document_did_close(types.DidCloseTextDocumentParams(oldest))
         for _ in range(EDITS_IN_A_ROW):
             began = time.perf_counter()
-            client.text_document_did_change(file.edit(*rng.choice(places[file])))
+            client.text_document_did_change(file.edit(*rng.choice(file.places)))
             await answer_for(file)
             timings.append((file, time.perf_counter() - began))
         if len(timings) % EDITS_BETWEEN_PAUSES == 0:

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from dplint.configs.files import parsed
 from dplint.fixing.offers import offered
 from dplint.fixing.rounds import counts, rewritten, setback, touched_by
 from dplint.reporting.baseline import Baseline
@@ -17,6 +18,7 @@ from dplint.server.channel import Step
 from dplint.server.choices import CHANGED, Choice, chosen_fix
 from dplint.settings.config import Configs, Patterns
 from dplint.settings.selection import Selection
+from dplint.source.config_text import config_source, is_data
 from dplint.source.edits import NoFixError
 from dplint.source.reading import read_bytes, source_of
 from dplint.source.roots import forget_roots, project_root
@@ -59,6 +61,9 @@ class Checker:
         """The cells that do not parse, counted from 0. Any other file is one such part."""
         self._announce(Step(path))
         try:
+            if is_data(path):
+                parsed(path, config_source(data).text)
+                return set()
             source = source_of(path, data)
             if not source.cells:
                 require_valid_syntax(source)
@@ -96,9 +101,10 @@ class Checker:
         try:
             fix = chosen_fix(finding, choice, self._source(finding.place.path))
             chosen = finding._replace(fix=fix)
-            targets = finder.find((), touched_by(chosen))
+            targets = finder.find((), {*touched_by(chosen), *finding.via})
             before = self._findings(targets, lambda origin: origin not in avoided)
-            if finding not in (_offered(each, finder) for each in before):
+            present = (_offered(each, finder) for each in before)
+            if _gist(finding) not in map(_gist, present):
                 raise NoFixError(CHANGED)
             old = {path: self._read(path) for path in fix.paths}
             new = rewritten(fix, old.__getitem__)
@@ -140,6 +146,11 @@ class Checker:
 def _finder() -> TargetFinder:
     """An editor opens whatever the user looks at, so exclusion is forced."""
     return TargetFinder(Configs(), Selection(), Patterns(Path()), True)
+
+
+def _gist(finding: Finding) -> tuple[object, ...]:
+    """The message may differ with the files from which the finding is reached."""
+    return finding.code, finding.place, finding.fix
 
 
 def _offered(finding: Finding, finder: TargetFinder) -> Finding:

@@ -9,6 +9,7 @@ from dplint.reporting.findings import Finding
 from dplint.reporting.suppressions import IGNORE
 from dplint.reporting.unused import UNUSED_SUPPRESSION
 from dplint.rule import UNREADABLE_FILE
+from dplint.source.config_text import is_data
 from dplint.source.edits import Edit, Fix, NoFixError
 from dplint.source.outline import code_only
 from dplint.source.text import Position, Source, Span
@@ -59,7 +60,7 @@ def _suppression(finding: Finding, source: Source) -> Fix:
     row = start.row + next((each.row - 1 for each in source.cells if each.number == cell), 0)
     if row > len(source.lines):
         raise NoFixError(CHANGED)
-    if path.suffix not in (".yaml", ".yml"):
+    if not is_data(path):
         # No comment can stand inside a string or after a backslash.
         offset = code_only(source.text).rfind("\n", 0, source.offset(Position(row, 1))) + 1
         row = source.position(offset).row

@@ -10,8 +10,7 @@ from pathlib import Path
 from dplint.server.documents import CHECKED_SUFFIXES
 from dplint.source.discovery import files_under
 
-SETTINGS_NAMES = ("dplint.toml", "pyproject.toml")
-FOLLOWED_SUFFIXES = (*CHECKED_SUFFIXES, ".toml", "setup.cfg", "requirements.txt", ".gitignore")
+FOLLOWED_SUFFIXES = (*CHECKED_SUFFIXES, "setup.cfg", "requirements.txt", ".gitignore")
 _NANOSECONDS_OF_A_TICK = 2 * 10**7  # File times come from a coarse clock.
 
 _Stamp = tuple[int, int, int]

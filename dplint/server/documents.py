@@ -10,11 +10,14 @@ from typing import NamedTuple
 from lsprotocol import types
 from pygls import uris
 
+from dplint.source.config_text import DATA_SUFFIXES
+from dplint.source.discovery import PYTHON_SUFFIXES
 from dplint.source.reading import is_notebook
 from dplint.source.text import UnreadableError, encoding_of
 from dplint.workspace.targets import absolute
 
-CHECKED_SUFFIXES = (".py", ".ipynb", ".yaml", ".yml", ".json")
+CHECKED_SUFFIXES = (*PYTHON_SUFFIXES, *DATA_SUFFIXES)
+SETTINGS_NAMES = ("dplint.toml", "pyproject.toml")
 _INSTALLED = frozenset({"site-packages", "dist-packages"})
 
 
@@ -104,7 +107,7 @@ def checked_as(uri: str, folder: Path, suffix: str) -> Path | None:
         name = Path(uris.urlparse(uri)[2]).name
         return folder / f"{name.removesuffix(suffix)}{suffix}" if suffix else None
     path = path_of(uri)
-    if path is None or not path.name or not _INSTALLED.isdisjoint(path.parts):
+    if path is None or path.name in ("", *SETTINGS_NAMES) or not _INSTALLED.isdisjoint(path.parts):
         return None
     if suffix and is_notebook(path) != (suffix == ".ipynb"):  # As Jupytext shows one for the other.
         return path.with_name(path.name + suffix)

@@ -43,6 +43,7 @@ class Shown(NamedTuple):
 
 
 class Presenter(NamedTuple):
+    document: Document
     documents: Mapping[Path, Document]
     columns: Columns
 
@@ -54,10 +55,14 @@ class Presenter(NamedTuple):
         shown = self.shown(part)
         taken = [(each.uri, each.finding.code, each.diagnostic.range.start) for each in shown]
         for each in self._shown(last_whole):
-            code, place = each.finding.code, each.finding.place
-            now = self.documents[place.path].part(each.uri)
+            code, now = each.finding.code, self.document.part(each.uri)
+            place = self._seen_from_here(each.finding).place
             if (
-                (installed_rules()[code].reports_in or code == UNUSED_SUPPRESSION)
+                (
+                    installed_rules()[code].reports_in
+                    or each.finding.via
+                    or code == UNUSED_SUPPRESSION
+                )
                 and (each.uri, code, each.diagnostic.range.start) not in taken
                 and all(now and line in now.text for line in place.lines)
             ):
@@ -65,7 +70,8 @@ class Presenter(NamedTuple):
         return shown
 
     def _shown(self, report: Report) -> Iterator[Shown]:
-        for finding in report.findings:
+        for original in report.findings:
+            finding = self._seen_from_here(original)
             if not (located := self._located(finding.place, report)):
                 continue
             related = [
@@ -83,7 +89,20 @@ class Presenter(NamedTuple):
                 tags=[types.DiagnosticTag.Unnecessary] if is_needless else None,
                 related_information=related or None,
             )
-            yield Shown(located[0].uri, finding, diagnostic)
+            yield Shown(located[0].uri, original, diagnostic)
+
+    def _seen_from_here(self, finding: Finding) -> Finding:
+        """What code and a config cause together is shown in both, though it lies in one."""
+        path, place = self.document.path, finding.place
+        if place.path == path:
+            return finding
+        here = next((at for at, _ in finding.related if at.path == path), Place.start_of(path))
+        others = (each for each in finding.related if each[0] != here)
+        return finding._replace(
+            place=here,
+            message=f"{place.path.name}, line {place.span.start.row}: {finding.message}",
+            related=((place, "it is reported here"), *others),
+        )
 
     def _located(self, place: Place, report: Report) -> tuple[types.Location, str] | None:
         """With words for what a location cannot say. None if the cell has been deleted."""

@@ -13,8 +13,8 @@ from lsprotocol import types
 from dplint.errors import SetupError
 from dplint.reporting.findings import Finding, fault
 from dplint.server.choices import CHANGED, Choice
-from dplint.server.disk import SETTINGS_NAMES, Disk
-from dplint.server.documents import Document, Snapshot
+from dplint.server.disk import Disk
+from dplint.server.documents import SETTINGS_NAMES, Document, Snapshot
 from dplint.server.pool import Job, LostError, Patience, Pool
 from dplint.server.reports import Presenter, Report, Shown
 from dplint.server.texts import Columns
@@ -114,7 +114,7 @@ class Session:
 
     def shown(self, document: Document) -> list[Shown]:
         opened = self._open[document.path]
-        presenter = Presenter(self.documents, self.columns)
+        presenter = Presenter(document, self.documents, self.columns)
         if opened.report is opened.last_whole:
             return presenter.shown(opened.report)
         return presenter.completed(opened.report, opened.last_whole)
@@ -126,7 +126,11 @@ class Session:
             await asyncio.sleep(0.01)
         is_open = self._open.get(document.path) is opened
         is_current = is_open and document.shows(opened.report.snapshots.get(document.path))
-        return Presenter(self.documents, self.columns).shown(opened.report) if is_current else []
+        return (
+            Presenter(document, self.documents, self.columns).shown(opened.report)
+            if is_current
+            else []
+        )
 
     async def rewrite(self, finding: Finding, choice: Choice) -> dict[Path, tuple[bytes, bytes]]:
         """Each file before and after a verified fix. Raises `NoFixError` with the reason."""

@@ -341,6 +341,31 @@ def test_the_users_text_stays_text_in_a_hover(editor):
     assert shown.replace("`", "") == f"DPL002: {found.message}".replace("`", "")
 
 
+def test_a_finding_in_a_config_is_shown_there_and_in_the_code(editor):
+    code = "import torch, yaml\nsettings = yaml.safe_load(open('a.yaml'))\n"
+    code += "val_loader = torch.utils.data.DataLoader([], **settings['val'])\n"
+    config = "val:\n  batch_size: 8\n  drop_last: false\n"
+    editor.write("a.yaml", config)
+    editor.open("main.py", code)
+    editor.open("a.yaml", config, "yaml")
+    assert editor.codes("main.py") == editor.codes("a.yaml") == []
+    editor.replace("a.yaml", "false", "true")
+    editor.until(lambda: editor.codes("a.yaml") == editor.codes("main.py") == ["DPL602"])
+    [found], [in_code] = editor.diagnostics("a.yaml"), editor.diagnostics("main.py")
+    assert "true" in editor.marked("a.yaml", found.range)
+    assert editor.uri("main.py") in [each.location.uri for each in found.related_information]
+    assert in_code.message == f"a.yaml, line 3: {found.message}"
+    assert in_code.related_information[0].location.range == found.range
+    suppressed = config.replace("drop_last: false", "# dplint: ignore[DPL602]\n  drop_last: true")
+    for name in ("a.yaml", "main.py"):
+        [suppress] = editor.actions(name)
+        assert editor.outcome(suppress) == {editor.uri("a.yaml"): suppressed}
+    editor.replace("a.yaml", "val:", "half: [\nval:")
+    assert [each.range.start.line for each in editor.diagnostics("a.yaml")] == [3]
+    editor.open("other.yaml", "print 'no Python'", "yaml")
+    assert editor.codes("other.yaml") == []
+
+
 def cell(name, kind=2):
     return {"kind": kind, "document": f"cell:{name}"}
 
