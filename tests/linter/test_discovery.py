@@ -179,6 +179,30 @@ def test_no_setting_runs_a_program(tracked, trap):
     assert mark.exists()
 
 
+PROGRAM_SETTINGS = """core.fsmonitor core.sshCommand core.gitProxy core.askPass core.editor
+    core.alternateRefsCommand credential.helper diff.external diff.x.command diff.x.textconv
+    filter.x.process filter.x.smudge gpg.program uploadpack.packObjectsHook"""
+
+
+def test_nor_does_an_included_setting_or_one_of_a_submodule(repo, trap, tmp_path):
+    program, mark = trap
+    write(repo, "module/a.py")
+    repo.write("module/.gitattributes", "* filter=x diff=x")
+    git("init", "module")
+    git("-C", "module", "add", ".")
+    git("-C", "module", "commit", "-m", "a")
+    git("submodule", "add", "./module", "module")
+    repo.write("module/a.py", "changed = True")
+    for key in PROGRAM_SETTINGS.split():
+        git("config", "--file", tmp_path / "included", key, program)
+    for folder in (".", "module"):
+        git("-C", folder, "config", "include.path", tmp_path / "included")
+    assert found(repo.root) == ["module/a.py"]
+    assert not mark.exists()
+    git("-C", "module", "ls-files", "--others", "--exclude-standard")
+    assert mark.exists()
+
+
 def test_a_partial_clone_fetches_nothing(tracked, trap, tmp_path, monkeypatch):
     program, mark = trap
     blob = git("rev-parse", ":.gitignore").strip()
