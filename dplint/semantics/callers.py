@@ -14,7 +14,6 @@ from dplint.semantics.arguments import arguments_of
 from dplint.semantics.calls import (
     callees,
     evident_callees,
-    function_values,
     invoke,
     is_property,
     setup_frames,
@@ -86,9 +85,8 @@ def _callers(frame: Frame) -> Callers:
     uncalled = [each for each in uncalled if _may_be(each, scope)]
     looked_up = _lookups(Function(scope, frame.outer or frame))
     calls = calls_after([*filter(is_handed_on, uncalled), *looked_up], scope, _caller_frames)
-    indirect = [
-        each for call in calls for site in _telling(call) for each in _frames_of(site, frame)
-    ]
+    reaching = (call for call in calls if _may_enter(call, frame))
+    indirect = [each for call in reaching for s in _telling(call) for each in _frames_of(s, frame)]
     is_whole = references.complete and calls.complete
     kept = _kept([*dict.fromkeys(found + indirect)], is_whole)
     parents = (each.scope.parent_of(each.node) for each in uncalled)
@@ -110,7 +108,7 @@ def _caller_frames(frame: Frame) -> Found[Frame]:
 
 
 def _may_be(reference: Site, scope: Scope) -> bool:
-    return any(getattr(each, "scope", None) is scope for each in reference.values())
+    return any(getattr(each, "scope", None) is scope for each in reference.evident_values())
 
 
 def _lookups(definition: Class | Function) -> list[Site]:
@@ -125,9 +123,16 @@ def _lookups(definition: Class | Function) -> list[Site]:
     return found
 
 
+def _may_enter(call: Site, frame: Frame) -> bool:
+    return _may_be(call.at(cst.ensure_type(call.node, cst.Call).func), frame.scope)
+
+
 def _telling(call: Site) -> list[Site]:
-    """The call in each context, if what it calls may depend on its caller."""
-    return in_each_context(call) if len([*function_values(call)]) > 1 else [call]
+    """The call as each of its callers runs it, if what it gives may depend on them."""
+    function = call.at(cst.ensure_type(call.node, cst.Call).func)
+    if all(len(each.evident_values()) == 1 for each in (function, call)):
+        return [call]
+    return [frame.at(call.node) for frame in contexts(call.frame, 1)]
 
 
 def _references(frame: Frame) -> Found[Site]:
@@ -216,7 +221,10 @@ def _constructor_callers(scope: Scope, cls: Class) -> Callers:
 def constructions(cls: Class) -> Found[Instance]:
     """The objects of exactly this class that the project's code makes, the unusual ones first."""
     named, holders = _named_constructions(cls)
-    return _all_constructions(cls) if holders else named
+    if not holders:
+        return named
+    searched = cls.analysis.search(lambda: _all_constructions(cls))
+    return _all_constructions(cls) if searched is None else searched
 
 
 @memoized(lambda _: (cut_short(), []), exact=True)
@@ -242,12 +250,10 @@ def _all_constructions(cls: Class) -> Found[Instance]:
     calls = calls_after(holders, cls.scope, _caller_frames)
 
     def made_by(call: Site) -> list[Instance]:
-        return [v for v in call.values() if isinstance(v, Instance) and v.cls.scope is cls.scope]
+        values = call.analysis.evaluate_locally(call)
+        return [v for v in values if isinstance(v, Instance) and v.cls.scope is cls.scope]
 
-    making = (each for each in calls if made_by(each))
-    sites = (
-        s for each in making for s in (in_each_context(each) if len(each.values()) > 1 else [each])
-    )
+    sites = (site for each in calls if made_by(each) for site in _telling(each))
     found = dict.fromkeys([*named, *(made for site in sites for made in made_by(site))])
     is_whole = named.complete and calls.complete
     return Found(ranked_calls([*found]), is_whole).at_most(limits.CALLERS)

@@ -24,7 +24,8 @@ from dplint.semantics.values import (
 )
 
 _Callers = Callable[[Frame], Found[Frame]]
-_HOLDERS = (cst.Subscript, cst.IfExp, cst.BooleanOperation, cst.Dict, cst.List, cst.Tuple)
+_DISPLAYS = (cst.Dict, cst.List, cst.Tuple)
+_HOLDERS = (cst.Subscript, cst.IfExp, cst.BooleanOperation, *_DISPLAYS)
 _PARTS = (cst.DictElement, cst.Element, cst.Arg)
 _NAMESPACES = ("builtins.globals", "builtins.globals()", "builtins.vars()")
 
@@ -67,13 +68,20 @@ def _enclosing(site: Site) -> Iterator[Site]:
 
 
 def _may_hold(site: Site, target: Scope) -> bool:
-    def may_hold(value: Value) -> bool:
-        is_table = isinstance(value, Collection | ModuleValue) or library_name(value) in _NAMESPACES
-        is_registry = isinstance(value, Instance) and registry_of(value) is not None
-        return is_table or is_registry or getattr(value, "scope", None) is target
+    # Until it is indexed, `module.__dict__` has no value of its own.
+    if isinstance(site.node, _DISPLAYS) or site.name == "__dict__":
+        return True
+    return any(_holds(each, target, limits.NESTING) for each in site.evident_values())
 
-    # Until it is called or indexed, `module.__dict__` has no value of its own.
-    return site.name == "__dict__" or any(map(may_hold, site.values()))
+
+def _holds(value: Value, target: Scope, depth: int) -> bool:
+    if isinstance(value, Collection):
+        parts = (each.site for each in value.entries if each.site and depth)
+        inner = (v for each in parts for v in each.analysis.evaluate_shallowly(each))
+        return value.table is not None or any(_holds(each, target, depth - 1) for each in inner)
+    is_namespace = isinstance(value, ModuleValue) or library_name(value) in _NAMESPACES
+    is_registry = isinstance(value, Instance) and registry_of(value) is not None
+    return is_namespace or is_registry or getattr(value, "scope", None) is target
 
 
 def _readers(site: Site, callers: _Callers) -> Found[Site]:
@@ -81,7 +89,7 @@ def _readers(site: Site, callers: _Callers) -> Found[Site]:
     scope = site.scope
     parent = scope.parent_of(site.node)
     if isinstance(parent, cst.Return):
-        frames = callers((scope.parent and site.analysis.any_call_of(scope)) or site.frame)
+        frames = callers(site.analysis.any_call_of(scope))
         return Found((each.site for each in frames if each.site), frames.complete)
     call = scope.parent_of(parent) if isinstance(parent, cst.Arg) else None
     if call and last_name(call) in ("update", "append", "extend", "setdefault"):

@@ -15,6 +15,8 @@ from dplint.semantics.scopes import Scope
 from dplint.semantics.searches import matching
 from dplint.semantics.values import Frame, Site
 
+_SEARCHES = ("getattr", "__dict__")
+
 
 def mentions(name: str, within: Scope, asker: Frame) -> Iterator[Site]:
     names = within.module.names_for(name)
@@ -60,11 +62,14 @@ def namespace_reads(definition: Scope, asker: Frame) -> Iterator[Site]:
     for path in analysis.users_mentioning(definition.name, home):
         module = analysis.project.module(path)
         yield from mentions("globals", module.scope, asker) if "globals(" in module.code else ()
-    searching = {
-        p for word in ("getattr", "__dict__") for p in analysis.users_mentioning(word, home)
-    }
+    if not definition.is_class and not analysis.project.naming(definition.name):
+        return  # Under an unknown name, a module gives only its classes.
     for word in dict.fromkeys([home.path.stem, home.path.parent.name]):
-        for path in (each for each in analysis.users_mentioning(word, home) if each in searching):
+        paths = analysis.users_mentioning(word, home)[1:]
+        searching = {
+            p for each in _SEARCHES if paths for p in analysis.users_mentioning(each, home)
+        }
+        for path in filter(searching.__contains__, paths):
             module = analysis.project.module(path)
             names = "|".join(map(re.escape, module.names_for(word)))
             pattern = re.compile(rf"getattr\(\s*(?:\w+\.)*({names})\s*,|\.__dict__\[")
