@@ -118,6 +118,8 @@ class ConfigFiles:
             return self._composed(experiment)
         except UnreadableError as error:
             self.refused.setdefault(experiment.own_file, error)
+        except RecursionError:
+            self.refused.setdefault(experiment.own_file, refusal("It nests too deeply", None))
         except _RefusedPartError:
             pass
         return nodes.UNKNOWN

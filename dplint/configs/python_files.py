@@ -24,7 +24,7 @@ def read_python(text: str, file: Path, load: Callable[[str], Node]) -> Node:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             tree = ast.parse(text)
-    except (SyntaxError, ValueError, MemoryError, RecursionError) as error:
+    except (SyntaxError, ValueError, MemoryError) as error:
         place = Place(file, getattr(error, "lineno", None) or 1)
         raise refusal(f"It is not valid: {getattr(error, 'msg', error)}", place) from error
     reader = _Reader(source, file, load)

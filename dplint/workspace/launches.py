@@ -14,10 +14,17 @@ from dplint.configs.files import Experiment
 from dplint.configs.nodes import Mark, Node
 from dplint.pipeline.launches.experiments import Catalog
 from dplint.pipeline.launches.launch import Launch
-from dplint.pipeline.launches.overwrites import is_overwritten
-from dplint.pipeline.launches.probe import Probe, is_runner_config, may_name_device, open_topics
+from dplint.pipeline.launches.overwrites import is_overwritten, may_decide
+from dplint.pipeline.launches.probe import (
+    Probe,
+    is_runner_config,
+    loaders_of,
+    may_name_device,
+    open_topics,
+)
 from dplint.pipeline.launches.settings import Address
 from dplint.pipeline.launches.survey import Survey
+from dplint.pipeline.launches.switches import Switches
 from dplint.reporting.findings import Finding, Place
 from dplint.reporting.results import Suppressed
 from dplint.rule import Rule, Severity, Topic
@@ -70,25 +77,31 @@ def under_configs(
         chosen = [rule for rule in rules if Topic.OPTIONS in rule.topics]
         return _Launches(plain, facts, catalog, chosen, check).of_runner()
     facts.start_anew()
-    topics = set(open_topics(analysis, probe, catalog, {t for rule in rules for t in rule.topics}))
-    doubted = {
-        key[0] for key, each in _by_key(plain).items() if each.severity is not Severity.ERROR
-    }
-    if not topics and not any(rule.topics for rule in rules if rule.code in doubted):
+    wanted = {topic for rule in rules for topic in rule.topics}
+    loaders = loaders_of(analysis) if any("loader" in rule.triggers for rule in rules) else []
+    switches = Switches(loaders if Topic.OPTIONS in wanted else [])
+    topics = set(open_topics(analysis, probe, catalog, loaders, wanted))
+    doubted = {each.code for each in _by_key(plain).values() if each.severity is not Severity.ERROR}
+    doubted &= {rule.code for rule in rules if rule.topics}
+    if not (topics or doubted or switches):
         return plain
     sources = probe.sources(analysis, with_launchers=bool(topics & {Topic.TRAINER, Topic.OBJECTS}))
-    if Topic.DEVICE in topics and not may_name_device(sources, catalog):
+    if Topic.DEVICE in topics and not (sources and may_name_device(catalog.texts(sources))):
         topics.remove(Topic.DEVICE)
+    only_switches = switches if not topics and not doubted else None
+    if sources and switches and switches.may_be_on_in(catalog.texts(sources)):
+        topics.add(Topic.OPTIONS)
     chosen = [
         rule
         for rule in rules
-        if Topic.OBJECTS in topics
-        or topics.intersection(rule.topics)
-        or (rule.topics and rule.code in doubted)
+        if Topic.OBJECTS in topics or topics.intersection(rule.topics) or rule.code in doubted
     ]
     if not sources or not chosen:
         return plain
-    return _Launches(plain, facts, catalog, chosen, check).of_survey(Survey(catalog, sources))
+    survey = Survey(catalog, sources, only_switches)
+    return _Launches(plain, facts, catalog, chosen, check).of_survey(
+        survey, seeks_more=bool(topics)
+    )
 
 
 class _Launches:
@@ -98,20 +111,24 @@ class _Launches:
         self._plain, self._known = plain, _by_key(plain)
         self._project, self._module = facts.analysis.project, facts.analysis.module
         self._catalog, self._rules, self._check = catalog, rules, check
-        self._searches = limits.SEARCHES_FOR_A_CAUSE
+        self._searches = 0
+        self._earlier: list[tuple[Key, list[tuple[Cause, object]]]] = []
 
     def of_runner(self) -> list[Outcome]:
         """The file is itself a config, which a library builds loaders from."""
         run = self._run(Experiment(self._module.path), frozenset(), self._rules)
         return [*self._plain, *self._caused_in(run, [[run.experiment]])]
 
-    def of_survey(self, survey: Survey) -> list[Outcome]:
+    def of_survey(self, survey: Survey, *, seeks_more: bool) -> list[Outcome]:
+        """Without `seeks_more`, the only question is whether the plain warnings stand."""
         runs: list[_Run] = []
-        experiment = next(iter(survey.experiments), None)
+        experiment = survey.first_experiment()
         while not runs or (experiment and len(runs) < limits.LAUNCHES_WITH_NEW_VALUES):
             runs.append(self._run(experiment, frozenset(), self._rules, survey))
+            if not seeks_more and runs[-1].fits and self._doubts() <= runs[-1].findings.keys():
+                break
             experiment = survey.next_experiment(only_new_values=len(runs) >= limits.LAUNCHES)
-        is_whole = survey.next_experiment(only_new_values=False) is None
+        is_whole = not experiment and survey.next_experiment(only_new_values=False) is None
         files = self._catalog.files
         is_whole &= files.used.isdisjoint(files.refused)
         runs = [each for each in runs if each.fits]
@@ -163,11 +180,7 @@ class _Launches:
             before = {key: _weight(each) for key, each in self._known.items() if key[0] in codes}
             if before == {key: _weight(each) for key, each in run.findings.items()}:
                 return run
-            read = (
-                each
-                for each, node in run.reads.items()
-                if each.path and (not node or node.is_scalar)
-            )
+            read = (each for each, node in run.reads.items() if may_decide(each, node))
             replaced = frozenset(each for each in read if is_overwritten(each, facts.analysis))
         finally:
             facts.release()
@@ -176,19 +189,23 @@ class _Launches:
             return run
         return self._run(experiment, hidden | replaced, rules, survey)
 
+    def _doubts(self) -> set[Key]:
+        """The plain warnings that a config can excuse. A job's size is often set at its launch."""
+        codes = {rule.code for rule in self._rules if set(rule.topics) - {Topic.TRAINER}}
+        known = self._known.items()
+        return {
+            key for key, each in known if key[0] in codes and each.severity is not Severity.ERROR
+        }
+
     def _is_news(self, run: _Run, key: Key) -> bool:
         return _weight(run.findings[key]) > _weight(self._known.get(key))
 
     def _excused(self, runs: list[_Run]) -> set[Key]:
         """A launch may lose a warning by chance, so it has to come back with the values gone."""
-        rules = {r.code: r for r in self._rules if set(r.topics) - {Topic.TRAINER}}
-        doubts = {key for key, each in self._known.items() if each.severity is not Severity.ERROR}
-        absent = {k for k in doubts if k[0] in rules and all(k not in run.findings for run in runs)}
+        absent = {key for key in self._doubts() if all(key not in run.findings for run in runs)}
         if not absent:
             return set()
-        control = self._run(
-            runs[0].experiment, None, [rules[code] for code in sorted({k[0] for k in absent})]
-        )
+        control = self._run(runs[0].experiment, None, self._rules_for(absent))
         return absent & control.findings.keys()
 
     def _caused_in(
@@ -200,12 +217,7 @@ class _Launches:
         news = {key: each for key, each in news.items() if not each.is_fault}
         if not news:
             return
-        scalars = {each: n.value for each, n in run.reads.items() if n and n.is_scalar}
-        suspects = [each for each, value in scalars.items() if value is not Mark.UNKNOWN]
-        suspects.sort(key=lambda each: scalars[each] is not True)
-        causes: dict[Key, list[Cause]] = {key: [] for key in news}
-        self._searches = limits.SEARCHES_FOR_A_CAUSE
-        self._find_causes(run, suspects, news, causes)
+        causes = self._causes(run, news)
         groups = list(alike)
         for key, finding in news.items():
             known = self._known.get(key)
@@ -213,6 +225,39 @@ class _Launches:
                 blamed(finding, known, causes[key], run.experiment, groups, self._catalog.files)
             )
             yield from outcomes or filter(None, [known])
+
+    def _rules_for(self, keys: Iterable[Key]) -> list[Rule]:
+        codes = {code for code, _ in keys}
+        return [rule for rule in self._rules if rule.code in codes]
+
+    def _causes(self, run: _Run, news: dict[Key, Finding]) -> dict[Key, list[Cause]]:
+        """Those found in an earlier run serve again, where this one has the same values."""
+        scalars = {
+            each: n.value
+            for each, n in run.reads.items()
+            if n and n.is_scalar and n.value is not Mark.UNKNOWN
+        }
+        values = {each.path: (each, value) for each, value in scalars.items()}
+        causes: dict[Key, list[Cause]] = {key: [] for key in news}
+        for key, earlier in self._earlier:
+            if key in news and all(
+                values.get(c.address.path, (None, Mark.UNKNOWN))[1] == v for c, v in earlier
+            ):
+                causes[key] = [c._replace(address=values[c.address.path][0]) for c, _ in earlier]
+        self._searches = limits.SEARCHES_FOR_A_CAUSE
+        unexplained = {key: each for key, each in news.items() if not causes[key]}
+        suspects = sorted(scalars, key=lambda each: not isinstance(scalars[each], int))
+        self._find_causes(
+            run, [each for each in suspects if not each.is_wiring], unexplained, causes
+        )
+        wired = {
+            k: each for k, each in unexplained.items() if not any(c.is_needed for c in causes[k])
+        }
+        wired = {key: each for key, each in wired.items() if key not in self._known}
+        self._find_causes(run, [each for each in suspects if each.is_wiring], wired, causes)
+        for key in filter(causes.get, unexplained):
+            self._earlier.append((key, [(each, scalars[each.address]) for each in causes[key]]))
+        return causes
 
     def _find_causes(
         self,
@@ -222,10 +267,10 @@ class _Launches:
         causes: dict[Key, list[Cause]],
     ) -> None:
         """A cause is a setting without which a finding goes or is less certain."""
-        if not suspects or not self._searches:
+        if not suspects or not news or not self._searches:
             return
         self._searches -= 1
-        rules = [rule for rule in self._rules if any(rule.code == key[0] for key in news)]
+        rules = self._rules_for(news)
         left = self._run(
             run.experiment, frozenset({*(run.hidden or ()), *suspects}), rules
         ).findings

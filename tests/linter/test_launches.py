@@ -214,14 +214,14 @@ CASES = {
         "  drop_last: true  # DPL602",
         "conf/trainer/one.yaml": "_target_: lightning.Trainer\ndevices: 1",
         "conf/trainer/two.yaml": "defaults: [one]\ndevices: 2\nstrategy: ddp\n"
-        "use_distributed_sampler: true",
+        "use_distributed_sampler: false  # DPL401",
     },
     "LightningCLI with a class path": {
         "main.py": "from lightning.pytorch.cli import LightningCLI\nLightningCLI()",
         "leaves.py": MODULE,
         "a.yaml": "data:\n  class_path: leaves.Leaves\n  init_args:\n"
         "    drop_last: true  # DPL602\n"
-        "trainer:\n  devices: 2\n  strategy: ddp\n  use_distributed_sampler: true",
+        "trainer:\n  devices: 2\n  strategy: ddp\n  use_distributed_sampler: false  # DPL401",
     },
     "LightningCLI with a class": {
         "main.py": MODULE + "from lightning.pytorch.cli import LightningCLI\n"

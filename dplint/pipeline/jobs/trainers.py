@@ -53,7 +53,9 @@ def lightning_trainers(place: Site, modules: Sequence[Module] = ()) -> list[Cons
         calls = [call for frame in frames for call in frame.calls()]
     holders = [call for call in calls if call.name.endswith("Trainer")]
     holders += (c.at(owner) for c in calls if c.name == "fit" and (owner := receiver(c.node)))
-    values = (value for each in holders for value in each.values())
+    values = [value for each in holders for value in each.values()]
+    if not any(construction_of(each, libraries.LIGHTNING_TRAINERS) for each in values):
+        values = place.analysis.configs.objects_named(libraries.LIGHTNING_TRAINERS.words, place)
     built = filter(None, (construction_of(each, libraries.LIGHTNING_TRAINERS) for each in values))
     return list({each.site.node: each for each in built}.values())
 

@@ -45,6 +45,19 @@ class Catalog:
             self._found[source] = {} if self.fixed(source) else dict.fromkeys(find(source))
         return self._found[source]
 
+    def texts(self, sources: list[Source]) -> Iterator[str]:
+        """Of all that the sources may read, and of the overrides."""
+        yield from self._project.declared.config_overrides
+        fixed = [each for each in map(self.fixed, sources) if each]
+        for each in fixed:
+            self.files.tree(each)  # For the files that it inherits.
+        files = {each.own_file for source in sources for each in self.experiments(source)}
+        if self._chosen:  # The files that they inherit are not among them.
+            files.update(
+                self._listed(tuple({each for source in sources for each in source.suffixes}))
+            )
+        yield from filter(None, map(self.files.text, sorted(files | self.files.used)))
+
     def _named(self, pattern: str, source: Source) -> Path | None:
         """A relative path starts where the script is run: at the root, or near the code."""
         if ANYTHING in pattern or not pattern.endswith(source.suffixes):

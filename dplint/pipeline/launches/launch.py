@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from itertools import product
 
 import libcst as cst
 
@@ -62,7 +63,8 @@ class Launch(ConfigModel):
         self.settings = Settings(catalog.files, hidden)
         self._builders = Builders(self.settings)
         self.defaults: set[tuple[Scope, str]] = set()
-        self.sources: dict[Source, None] = {}
+        self.sources: dict[Source, bool] = {}
+        """Each with whether the code got to it, or it was only searched for classes."""
         self.searches: set[tuple[str, ...]] = set()
         """The names of the classes that were looked for."""
 
@@ -99,7 +101,11 @@ class Launch(ConfigModel):
     def objects_of(self, cls: Class) -> list[Instance]:
         name, root = cls.scope.name, cls.analysis.root_frame
         asker = root.at(root.scope.node)
-        found = self.objects_named([name], asker) if cls.analysis.project.configs_with(name) else []
+        found = (
+            self._named([name], asker, (self._given(_ANY_ENTRIES, asker),))
+            if cls.analysis.project.configs_with(name)
+            else []
+        )
         for call in sources.command_line_calls(asker):
             for key, parameter, position in known.CLI_CLASSES:
                 if cls.scope in (
@@ -111,15 +117,25 @@ class Launch(ConfigModel):
         ]
 
     def objects_named(self, names: list[str], asker: Site) -> list[Value]:
-        self.searches.add(tuple(names))
-        roots = (self._root(each) for each in sources.launchers(asker.analysis.root_frame))
-        found: list[Value] = []
-        for root in dict.fromkeys(filter(None, roots)):
-            for path in sections_naming(self._catalog.files.tree(root.experiment), tuple(names)):
-                found += self._unclaimed(self.settings.setting(root._replace(path=path), asker))
+        found = self._named(names, asker, ())
         key, trainer = known.CLI_TRAINER
         for call in sources.command_line_calls(asker) if trainer.endswith(tuple(names)) else ():
             found += self._from_command_line(call, key, trainer)
+        return found
+
+    def _named(self, names: list[str], asker: Site, more: tuple[Site, ...]) -> list[Value]:
+        """`more` stands for the arguments that the code may add to the config's."""
+        self.searches.add(tuple(names))
+        roots = (
+            self._root(each, is_read=False) for each in sources.launchers(asker.analysis.root_frame)
+        )
+        found: list[Value] = []
+        for root in dict.fromkeys(filter(None, roots)):
+            for path in sections_naming(self._catalog.files.tree(root.experiment), tuple(names)):
+                section = self.settings.setting(root._replace(path=path), asker)
+                for value, recipe in product(section.values(), known.RECIPES):
+                    for maker in self._builders.makers(value, section, recipe, section):
+                        found += _results(maker._replace(arguments=more + maker.arguments), section)
         return found
 
     def built_here(self, names: list[str], root: Frame) -> list[Value]:
@@ -133,8 +149,8 @@ class Launch(ConfigModel):
         sites = (site for call in calls for site in in_each_context(call) if can_run(site))
         return [each for site in sites for each in _with_parts(site.values(), names)]
 
-    def _root(self, source: Source) -> Address | None:
-        self.sources[source] = None
+    def _root(self, source: Source, *, is_read: bool = True) -> Address | None:
+        self.sources[source] = is_read or self.sources.get(source, False)
         if fixed := self._catalog.fixed(source):
             return Address(fixed, ())
         is_given = self._experiment and self._experiment in self._catalog.experiments(source)
@@ -171,15 +187,6 @@ class Launch(ConfigModel):
             self.settings.site(Given((value,)), self.settings.frame(asker))
         )
 
-    def _unclaimed(self, section: Site) -> Iterator[Value]:
-        """The code that has it built may add arguments, so those that the config lacks are open."""
-        unknown = self._given(_ANY_ENTRIES, section)
-        for value in section.values():
-            for recipe in known.RECIPES:
-                for maker in self._builders.makers(value, section, recipe, section):
-                    opened = maker._replace(arguments=(unknown, *maker.arguments))
-                    yield from _results(opened, section)
-
     def _from_command_line(self, call: Site, key: str, cls: Class | str) -> Iterator[Value]:
         """`LightningCLI` gives a class the section under `key` as its arguments."""
         root = self._root(sources.any_file(call))
@@ -193,7 +200,7 @@ class Launch(ConfigModel):
             if not isinstance(cls, str):
                 yield Instance(cls, section, arguments)
             elif maker := self._builders.function(cls, section):
-                yield from _results(maker._replace(arguments=arguments), section)
+                yield from _results(maker._replace(arguments=arguments[1:]), section)
 
     def _runner_loaders(self, experiment: Experiment, root: Frame) -> Iterator[Value]:
         settings, asker = self.settings, root.at(root.scope.node)

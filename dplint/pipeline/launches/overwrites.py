@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 
 import libcst as cst
 
+from dplint.configs.nodes import Node
+from dplint.libraries import options
 from dplint.pipeline.launches.settings import Address, address_of
 from dplint.semantics.conditions import can_run
 from dplint.semantics.tree import dotted, last_name
@@ -15,6 +17,14 @@ from dplint.semantics.values import Opaque, Site
 
 if TYPE_CHECKING:
     from dplint.semantics.analysis import Analysis
+
+
+def may_decide(address: Address, node: Node | None) -> bool:
+    """A value, or the lack of a loader's option. Paths and the names of classes are left out."""
+    if node is None:
+        return address.path[-1] in options.DEFAULTS
+    is_path = isinstance(node.value, str) and "/" in node.value
+    return bool(address.path) and node.is_scalar and not address.is_wiring and not is_path
 
 
 def is_overwritten(address: Address, analysis: Analysis) -> bool:

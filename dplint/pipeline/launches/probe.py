@@ -6,7 +6,7 @@ Most files are spared a second check by this, and the others most rules.
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from dplint.configs.gists import Gists
@@ -17,7 +17,7 @@ from dplint.libraries import options
 from dplint.pipeline.data.constructions import class_names
 from dplint.pipeline.data.datasets import datasets_of, library_datasets
 from dplint.pipeline.data.library import flattened, passed_values
-from dplint.pipeline.data.loaders import loaders_in, unbuilt_loaders
+from dplint.pipeline.data.loaders import Loader, loaders_in, unbuilt_loaders
 from dplint.pipeline.facts import FileFacts
 from dplint.pipeline.launches import sources
 from dplint.pipeline.launches.experiments import Catalog
@@ -31,17 +31,14 @@ from dplint.semantics.searches import matching
 from dplint.semantics.values import (
     Class,
     Instance,
-    Opaque,
     Site,
     Values,
     library_name,
-    names_a_class,
 )
 
 if TYPE_CHECKING:
     from dplint.semantics.analysis import Analysis
 
-_SWITCHES = ("shuffle", "drop_last", "persistent_workers", "prefetch_factor", "batch_sampler")
 _MOVE = re.compile(r"cuda|\.\s*to\b|device|map_location")
 _DEVICE_SETTING = re.compile("cuda|CUDA|gpu|GPU|device|DEVICE|mps|[xn]pu")
 _RUNNER_CONFIG = re.compile(
@@ -95,16 +92,15 @@ class Probe(ConfigModel):
         return list(dict.fromkeys(filter(None, found)))
 
 
+def loaders_of(analysis: Analysis) -> list[Loader]:
+    return [*loaders_in(analysis), *unbuilt_loaders(analysis)]
+
+
 def open_topics(
-    analysis: Analysis, probe: Probe, catalog: Catalog, wanted: set[Topic]
+    analysis: Analysis, probe: Probe, catalog: Catalog, loaders: list[Loader], wanted: set[Topic]
 ) -> Iterator[Topic]:
-    """What the file leaves open and a config may settle. The probe notes where that leads."""
+    """What the file leaves open and a config may settle, besides the options of its loaders."""
     project, code = analysis.project, analysis.module.code
-    loaders = [*loaders_in(analysis), *unbuilt_loaders(analysis)] if "oader" in code else []
-    if Topic.OPTIONS in wanted and [
-        name for each in loaders for name in _SWITCHES if _is_open(each.values(name))
-    ]:
-        yield Topic.OPTIONS
     if loaders and any(map(project.configs_with, known.TRAINER_SWITCHES)):
         yield Topic.TRAINER
     named = (each.name for each in analysis.module.scope.outlined if each.is_class)
@@ -141,16 +137,8 @@ def is_runner_config(module: Module) -> bool:
     )
 
 
-def may_name_device(found: list[Source], catalog: Catalog) -> bool:
-    fixed = [each for each in map(catalog.fixed, found) if each]
-    experiments = [*fixed, *(each for source in found for each in catalog.experiments(source))]
-    texts = (catalog.files.text(each.own_file) or "" for each in experiments)
+def may_name_device(texts: Iterable[str]) -> bool:
     return any(map(_DEVICE_SETTING.search, texts))
-
-
-def _is_open(values: Values) -> bool:
-    names = (each.name for each in values if isinstance(each, Opaque))
-    return any(not (name.endswith("()") and names_a_class(name)) for name in names)
 
 
 def _has_moving_samples(analysis: Analysis) -> bool:

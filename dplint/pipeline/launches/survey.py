@@ -12,7 +12,9 @@ from dplint.configs.lookups import Lookup
 from dplint.configs.nodes import EMPTY, KeyPath
 from dplint.pipeline.launches.experiments import Catalog
 from dplint.pipeline.launches.launch import Launch
+from dplint.pipeline.launches.settings import Address
 from dplint.pipeline.launches.sources import Source
+from dplint.pipeline.launches.switches import Switches
 from dplint.pipeline.launches.targets import ALWAYS_READ, sections_naming
 
 
@@ -28,10 +30,12 @@ Answers = frozenset[tuple[Question | Source, Hashable]]
 
 
 class Survey:
-    def __init__(self, catalog: Catalog, sources: list[Source]) -> None:
+    def __init__(self, catalog: Catalog, sources: list[Source], switches: Switches | None) -> None:
+        """With `switches`, only the experiments that turn one on count."""
+        self._switches = switches
         self._catalog = catalog
         self._sources = dict.fromkeys(sources)
-        self._keys: set[Hashable] = set(ALWAYS_READ)
+        self._keys: set[Hashable] = {*ALWAYS_READ, *(switches.keys if switches else ())}
         self._questions: dict[Question, None] = {}
         self._runs: dict[Experiment, Answers] = {}
         self._answers: dict[tuple[Experiment, Question], Hashable] = {}
@@ -45,7 +49,7 @@ class Survey:
 
     def note(self, experiment: Experiment | None, launch: Launch) -> None:
         """After a check under that launch."""
-        self._sources |= launch.sources
+        self._sources |= dict.fromkeys(launch.sources)
         if experiment:
             settings = launch.settings
             asked = [
@@ -53,19 +57,50 @@ class Survey:
             ]
             asked += (Question(a.path, True) for a in settings.listed if a.experiment == experiment)
             asked += (Question(names=names) for names in launch.searches)
+            if self._switches is not None:  # Which other classes are built makes no difference.
+                asked = [each for each in asked if not Address(experiment, each.path).is_wiring]
             self._questions |= dict.fromkeys(asked)
-            self._runs[experiment] = self._answered(experiment, [*asked, *launch.sources])
+            self._runs[experiment] = self._answered(
+                experiment, [*asked, *filter(launch.sources.get, launch.sources)]
+            )
 
     def next_experiment(self, *, only_new_values: bool) -> Experiment | None:
         """Of those that no check so far stands for, the one with most values not yet seen."""
         seen = frozenset().union(*self._runs.values())
         left = [
-            (len(answers - seen), each)
+            (sum(isinstance(asked, Question) for asked, _ in answers - seen), each)
             for each, answers in self._profiles().items()
-            if each not in self._runs and not any(run <= answers for run in self._runs.values())
+            if each not in self._runs
+            and not any(run <= answers for run in self._runs.values())
+            and self._may_matter(each)
         ]
         count, best = max(left, key=lambda each: each[0], default=(0, None))
         return best if count or not only_new_values else None
+
+    def _may_matter(self, experiment: Experiment) -> bool:
+        if self._switches is None:
+            return True
+        if self._switches.may_be_on_in([self._catalog.files.text(experiment.own_file) or ""]):
+            return True
+        lookup = Lookup(self._catalog.files.tree(experiment), self._keys)
+        paths = (
+            each.path
+            for each in self._questions
+            if each.path[-1:] and each.path[-1] in self._switches.keys
+        )
+        return any(
+            (node := lookup.at(path)) and self._switches.may_be_on(path[-1], node.value)
+            for path in paths
+        )
+
+    def first_experiment(self) -> Experiment | None:
+        texts = ((each, self._catalog.files.text(each.own_file) or "") for each in self.experiments)
+        likely = (
+            each
+            for each, text in texts
+            if not self._switches or self._switches.may_be_on_in([text])
+        )
+        return next(likely, next(iter(self.experiments), None))
 
     def alike(self, experiment: Experiment) -> Iterator[list[Experiment]]:
         """Those that the check of `experiment` stands for, in groups whose texts are alike too."""
