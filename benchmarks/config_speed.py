@@ -32,8 +32,8 @@ class Rows(Dataset):
     def __getitem__(self, i): return self.rows[i]
 """
 STARTS = {
-    "plain": "def main():\n    cfg = yaml.safe_load(open(sys.argv[1]))",
-    "hydra": '@hydra.main(config_path="conf", config_name="base")\ndef main(cfg):',
+    "files": "def main():\n    cfg = yaml.safe_load(open(sys.argv[1]))",
+    "groups": '@hydra.main(config_path="conf", config_name="base")\ndef main(cfg):',
 }
 
 

@@ -41,7 +41,7 @@ REFUSED = {
         "expands",
     ),
     "own anchor": ({"a.yaml": "a: &a [*a]"}, "inside its own anchor"),
-    "depth": ({"a.yaml": "a: " + "[" * 100_000}, "nests"),
+    "depth": ({"a.yaml": "a: " + "[" * 500 + "]" * 500}, "nests"),
     "deep json": ({"a.json": '{"a":' * 50_000}, "nests"),
     "deep toml": ({"a.toml": "a = " + "[" * 50_000}, "nests"),
     "size": ({"a.yaml": "a: 1\n" * 200_000}, "over the limit"),
