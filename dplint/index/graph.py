@@ -9,7 +9,15 @@ from functools import cached_property
 from os import sep
 
 from dplint.index.finder import PACKAGE_FILE, ModuleFinder, importable
-from dplint.index.statements import ANY_MODULE, NAMED_ELSEWHERE, STAR, Statement, statements
+from dplint.index.statements import (
+    ANY_MODULE,
+    LOOKS_UP,
+    NAMED_ELSEWHERE,
+    REGISTERS,
+    STAR,
+    Statement,
+    statements,
+)
 
 CONFIG_SUFFIXES = (".yaml", ".yml")
 _TEST_FILE = re.compile(r"(^|/)(tests?|testing)/(.*/)?(test_|conftest)|(^|/)tests/|_test\.py$")
@@ -120,9 +128,14 @@ class ImportGraph:
         return users | self._closure(users - self._tests, self._runs)
 
     def imported_by(self, file: str, imports: str) -> list[str]:
-        folder, found = file.rpartition(sep)[0], set()
+        folder, found, foreign = file.rpartition(sep)[0], set(), set()
         for statement in statements(imports):
-            found.update(self._meant_by(statement, folder))
+            meant = list(self._meant_by(statement, folder))
+            found.update(meant)
+            foreign.update(() if meant else statement.members)
+            # A library's registry leads to the files that fill it, with no import between them.
+            if statement.module.startswith(LOOKS_UP) and statement.module[1:] in foreign:
+                found.update(self._registering.get(statement.module[1:], ()))
         return sorted(each for each in found if each in self._imports and each != file)
 
     def _meant_by(self, statement: Statement, folder: str) -> Iterator[str]:
@@ -186,6 +199,15 @@ class ImportGraph:
         found: dict[str, list[str]] = {}
         for file in self.edges:
             found.setdefault(file.rpartition(sep)[0], []).append(file)
+        return found
+
+    @cached_property
+    def _registering(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for file, written in self._imports.items():
+            for line in written.split("\n") if REGISTERS in written else ():
+                if line.startswith(REGISTERS) and not self.is_test(file):
+                    found.setdefault(line[1:], []).append(file)
         return found
 
     @cached_property

@@ -17,7 +17,11 @@ ANY_MODULE = "**"
 """Stands for the members of a package that is imported by a name with an unknown end."""
 NAMED_ELSEWHERE = "?"
 """Stands for the members of whatever module a config names."""
+REGISTERS, LOOKS_UP = "@", "<"
+"""Before the name of a registry, in the place of a module."""
 
+_REGISTERING = re.compile(r"@([A-Z]\w*)\.register")
+_LOOKING_UP = re.compile(r"\b([A-Z][A-Z_]+)(?:\.(?:build|get)\(|\s*[,)])")
 _IMPORT = re.compile(r"import\b(?<![\w.]import)(?:\s*\(([^)]*)\)|([^\n;]*))")
 _FROM = re.compile(r"\bfrom\b\s*([\w. ]+?)\s*$")
 _BY_STRING = re.compile(r"(?:import_module|__import__|spec_from_file_location|load_source)\s*\(")
@@ -42,6 +46,9 @@ def imports_in(text: str) -> str:
         lines += [" ".join([source[1].replace(" ", ""), *names])] if source else names
     if "import_" in code or "spec_from" in code or "load_source" in code:
         lines += (_by_string(text, each.end()) for each in _BY_STRING.finditer(code_only(text)))
+    lines += (REGISTERS + name for name in _REGISTERING.findall(code))
+    if "REGISTRY" in code or "registry" in code or "build_from_cfg" in code:
+        lines += (LOOKS_UP + name for name in _LOOKING_UP.findall(code))
     if _BY_CONFIG.search(code):
         lines.append(f". {NAMED_ELSEWHERE}")
     return "\n".join(dict.fromkeys(lines))

@@ -163,6 +163,10 @@ CASES = {
     + "import more\nfrom tables import R\nImages(R['move'])\n# file: tables.py\nR = {}\n"
     "# file: more.py\nfrom tables import R\ndef move(x): return x.cuda()  # error\n"
     "R['move'] = move",
+    "linked only by a library's registry": "from mmengine.registry import TRANSFORMS"
+    + DATA
+    + "Images(TRANSFORMS.build(sys.argv))\n# file: steps.py\nfrom mmengine import TRANSFORMS\n"
+    "@TRANSFORMS.register_module()\nclass Move:\n  def __call__(self, x): return x.cuda()  # error",
     "another registry's entry": DATA
     + "from mmengine.registry import MODELS, TRANSFORMS\n@MODELS.register_module()\n"
     "class Net:\n  def __call__(self, x): return x.cuda()\nImages(TRANSFORMS.build(sys.argv))",
