@@ -36,6 +36,8 @@ MODEL_METHODS = ("encode", "forward")
 MODEL_MODES = ("eval", "train")
 DEVICE_LIBRARIES = Names("nvdiffrast|cupy|kvikio|cvcuda|nvidia|tinycudann|gsplat|pointnet2_ops:*")
 """They work on a GPU or not at all."""
+DEVICE_CONTEXTS = (".cuda.Device", ".cuda.device", ".cuda.stream", ".cuda.Stream")
+"""How the calls end with which torch and CuPy choose a device or a stream for a block."""
 DEVICE_DECODERS = Names("torchvision:decode_jpeg", "torchcodec:*")
 """Given a device, they decode there."""
 HEAVY_LIBRARIES = Names("kornia|pytorch3d|kaolin|torch_cluster|warp:*")
@@ -47,6 +49,7 @@ HEAVY_FUNCTIONS = frozenset(
 GENERATE_DATA = Names("torch|numpy|math|random|builtins:*")
 READ_DATA = frozenset({"load", "loadtxt", "genfromtxt", "fromfile", "memmap", "open", "next"})
 """Those among them that give stored data."""
+TAKE_A_SEED = frozenset({"manual_seed", "default_rng", "RandomState", "Random"})
 
 # Back
 

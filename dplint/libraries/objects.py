@@ -45,7 +45,7 @@ FORWARD = "forward"
 """The hook of a module, and of any object whose base is not listed."""
 HOOKS = (
     Hooks(
-        Names("torchvision:Transform", "torchvision:_RandomApplyTransform"),
+        Names("torchvision:v2.Transform", "torchvision:*"),
         ("transform", "make_params"),
         ("_transform", "_get_params"),
     ),

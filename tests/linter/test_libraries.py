@@ -237,7 +237,8 @@ def test_the_methods_exist():
     assert all(imported("torch", f"Tensor.{name}") for name in devices.BRING_BACK)
     for hooks in objects.HOOKS:
         for (package,), ending in entries_of(hooks.bases):
-            assert not is_installed(package) or {*hooks.methods} <= members(package, ending)
+            if is_installed(package) and ending != "*":
+                assert {*hooks.methods} <= members(package, ending)
 
 
 def test_the_defaults_match():

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import libcst as cst
 
 from dplint import libraries
-from dplint.checks.loaders.held_out import evaluations_of, is_training
+from dplint.checks.loaders.held_out import around_evaluation, evaluations_of, is_training
 from dplint.pipeline import hints
 from dplint.pipeline.data.datasets import datasets_in
 from dplint.pipeline.data.loaders import Loader
@@ -57,11 +57,13 @@ def dropped_tails(loader: Loader) -> Iterator[DroppedTail]:
     if not evaluations or _is_never_finished(usage) or _scores_tail_elsewhere(usage):
         return
     built = scenarios_building(loader)
+    around = around_evaluation(loader)
     batched = _with_a_tail(option_cases(loader, "batch_size"), loader.sites("batch_size"))
     for scenario, reason in evaluations:
         for case, sampler in found:
             sizes = _sampler_batches(sampler) if sampler else batched
-            if not all(map(is_training, together([scenario], [case.scenario], built, sizes))):
+            ways = together([scenario], [case.scenario], built, sizes)
+            if not all(is_training(way - around, loader) for way in ways):
                 is_used = usage.role is Role.EVALUATION and bool(usage.consumers)
                 is_fixed = case.basis is Basis.FIXED and not subjects(case.scenario)
                 where = reason or next(iter(usage.consumers), None)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 import libcst as cst
@@ -10,7 +11,7 @@ from dplint.pipeline import hints
 from dplint.pipeline.data.loaders import Loader, held_as
 from dplint.pipeline.loops.passes import Usage
 from dplint.pipeline.loops.roles import Role
-from dplint.pipeline.options.cases import cases
+from dplint.pipeline.options.cases import cases, taking
 from dplint.pipeline.options.option_cases import call_of
 from dplint.pipeline.options.scenarios import (
     ANYWAY,
@@ -20,6 +21,7 @@ from dplint.pipeline.options.scenarios import (
     equals,
     passing,
 )
+from dplint.pipeline.options.settings import branches_to
 from dplint.semantics.arguments import argument_values
 from dplint.semantics.tree import last_name, walk
 from dplint.semantics.values import Constant, Site, constants, is_always, origin
@@ -145,23 +147,35 @@ def _compared_with(selector: Site) -> list[str]:
     return ["val"] if found and all(map(hints.TRAINING.search, found)) else found
 
 
-def is_training(scenario: Scenario) -> bool:
-    """Whether it assumes `phase == "train"` or `is_train`, whatever the loader's name says."""
+def around_evaluation(loader: Loader) -> Scenario:
+    """What is assumed where the loader gets a name such as `val_loader`.
+
+    A run that trains also validates, so `if mode == "train":` there says nothing of this loader.
+    """
+    named = (call for call in loader.site.stack() if _names_evaluation(held_as(loader, call)))
+    return ANYWAY.union(*(way for call in named for way in taking(branches_to(call))))
+
+
+def is_training(scenario: Scenario, loader: Loader) -> bool:
+    """Whether it assumes `phase == "train"` or `is_train`, or rules out the loader's own split."""
     for subject, test in scenario:
         if not isinstance(subject, str):
             continue
-        if test == TRUE and (
-            hints.TRAINING_FLAG.fullmatch(subject) or hints.ASKS_FOR_TRAINING.search(subject)
-        ):
-            return True
+        asks = hints.TRAINING_FLAG.fullmatch(subject) or hints.ASKS_FOR_TRAINING.search(subject)
         named = test.operand if isinstance(test.operand, tuple) else (test.operand,)
         splits = [each for each in named if isinstance(each, str)]
-        if test.outcome and splits and all(map(_names_training, splits)):
-            return True
-        if not test.outcome and len(splits) > 1 and all(map(_names_evaluation, splits)):
+        held_out = [each for each in splits if hints.EVALUATION.search(each)]
+        if test.outcome:
+            if (asks and test == TRUE) or (
+                any(map(hints.TRAINING.search, splits)) and not held_out
+            ):
+                return True
+        elif len(held_out) > 1 or any(_is_named_after(loader, each) for each in held_out):
             return True
     return False
 
 
-def _names_training(name: str) -> bool:
-    return bool(hints.TRAINING.search(name)) and not hints.EVALUATION.search(name)
+def _is_named_after(loader: Loader, split: str) -> bool:
+    """`val` stands for `valid` and `validation` too."""
+    names = (held_as(loader, call).lower() for call in loader.site.stack())
+    return any(re.search(rf"(?<![a-z]){re.escape(split[:3].lower())}", name) for name in names)

@@ -6,11 +6,13 @@ from collections.abc import Iterator
 
 import libcst as cst
 
+from dplint.libraries.samples import MEMOIZERS
 from dplint.pipeline.data.datasets import Dataset
 from dplint.pipeline.devices.devices import Transfer
 from dplint.pipeline.devices.residence import transfer_behind
 from dplint.semantics.calls import setup_frames
 from dplint.semantics.conditions import truth
+from dplint.semantics.dependence import sources
 from dplint.semantics.inputs import put_into
 from dplint.semantics.reach import reach
 from dplint.semantics.tree import dotted, last_name, walk, words
@@ -46,17 +48,18 @@ def _fills_attribute_once(site: Site) -> bool:
 
 
 def fills_cache(transfer: Transfer) -> bool:
-    """Whether the moved data goes into the container whose test leads to the transfer."""
+    """Whether the moved data is memoized, or goes into the container that was tested for it."""
     for tested in _tested_attributes(transfer):
         if transfer_behind(each.site for each in put_into(dotted(tested.node), tested.frame)):
             return True
-    return False
+    return _is_memoized(transfer)
 
 
 def is_done_beforehand(transfer: Transfer, dataset: Dataset) -> bool:
     """Whether the constructor runs it for all samples, after which a test skips it."""
     made = dataset.made
-    if not isinstance(made, Instance) or not any(_tested_attributes(transfer)):
+    is_skipped = _is_memoized(transfer) or any(_tested_attributes(transfer))
+    if not isinstance(made, Instance) or not is_skipped:
         return False
     built = setup_frames(made)
     for frame in reach(built[:1]):
@@ -71,6 +74,15 @@ def is_done_beforehand(transfer: Transfer, dataset: Dataset) -> bool:
 
 
 def _tested_attributes(transfer: Transfer) -> Iterator[Site]:
+    """Those that decide whether it runs: by a test, or by a lookup that raises."""
     for site in transfer.move.stack():
-        parts = (node for guard in site.scope.guards_of(site.node) for node in walk(guard.test))
-        yield from (each for each in map(site.at, parts) if each.is_own_attribute)
+        tests: list[cst.CSTNode] = [guard.test for guard in site.scope.guards_of(site.node)]
+        for block, part in site.scope.ancestors(site.node):
+            if isinstance(block, cst.Try) and part in block.handlers:
+                tests += (each for each in walk(block.body) if isinstance(each, cst.Subscript))
+        read = sources(map(site.at, tests), into_calls=False)
+        yield from (each for each in read if each.is_own_attribute and each.frame is site.frame)
+
+
+def _is_memoized(transfer: Transfer) -> bool:
+    return any(MEMOIZERS & {*site.scope.decorators} for site in transfer.move.stack())

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import libcst as cst
 
@@ -20,12 +20,13 @@ from dplint.pipeline.devices.transfers import kept_on_device, relatives
 from dplint.pipeline.workers.worker_pools import readers_of
 from dplint.semantics import limits
 from dplint.semantics.arguments import given_to
-from dplint.semantics.backward import Step, trace_back
+from dplint.semantics.backward import Step, trace_back, usual_inputs
 from dplint.semantics.calls import evident_callees, function_values
 from dplint.semantics.conditions import can_run, conditions_along
 from dplint.semantics.flow import Act, follow
+from dplint.semantics.inputs import Input
 from dplint.semantics.rows import Link
-from dplint.semantics.tree import receiver, subscript_key
+from dplint.semantics.tree import dotted, receiver, subscript_key
 from dplint.semantics.values import Conditions, Constant, Function, Opaque, Site, Value
 
 
@@ -33,7 +34,7 @@ class Purpose(enum.Enum):
     """The value completes "That looks intended, since"."""
 
     CACHE = "it fills a cache there, once for each sample"
-    WORK = "it decodes or computes there"
+    WORK = "it decodes, computes or keeps its data there"
     WHOLE_BATCHES = "each of its items is a whole batch"
     SIMULATION = "it makes its data there, and no loader is seen to read it"
     BY_HAND = "the code takes its samples without a loader"
@@ -60,19 +61,23 @@ def _device_work(dataset: Dataset, transfers: list[Transfer]) -> Iterator[Site]:
     for transfer in transfers:
         if known.DEVICE_DECODERS.has_any(library_names(transfer.move)):
             yield transfer.move
-    yield from (use for use, _ in kept_on_device(dataset) if use.is_called)
+    yield from (use for use, _ in kept_on_device(dataset))
     for call in (each for frame in dataset.sample_code for each in frame.calls()):
         names = library_names(call)
-        if known.DEVICE_LIBRARIES.has_any(names) and can_run(call):
-            yield call
+        if known.DEVICE_LIBRARIES.has_any(names) or _manages_device(call):
+            yield from filter(can_run, [call])
         elif _is_work(call, names, dataset):
             owner = receiver(call.node)
             if behind := transfer_behind([*given_to(call), *map(call.at, filter(None, [owner]))]):
                 yield behind.site if brings_back(call) else call
 
 
+def _manages_device(call: Site) -> bool:
+    return dotted(cst.ensure_type(call.node, cst.Call).func).endswith(known.DEVICE_CONTEXTS)
+
+
 def _is_work(call: Site, names: list[str], dataset: Dataset) -> bool:
-    if brings_back(call) or call.name in known.HEAVY_FUNCTIONS:
+    if call.name in known.HEAVY_FUNCTIONS or (brings_back(call) and call.name != "item"):
         return True
     if names:
         return known.HEAVY_LIBRARIES.has_any(names)
@@ -90,8 +95,8 @@ def _is_left_open(member: Value, call: Site) -> bool:
     if not isinstance(member, Function):
         return call.frame.receiver is not None and is_model(call.frame.receiver)
     scope = member.scope
-    refuses = bool(scope.all(cst.Raise)) and not scope.returned and not scope.all(cst.Yield)
-    return refuses or "abstractmethod" in scope.decorators
+    is_empty = not any([scope.returned, scope.all(cst.Yield), scope.all(cst.Assign)])
+    return is_empty and bool(scope.all(cst.Raise) or not scope.calls)
 
 
 def _way_of_reading(dataset: Dataset, transfers: list[Transfer]) -> Purpose | None:
@@ -106,12 +111,18 @@ def _way_of_reading(dataset: Dataset, transfers: list[Transfer]) -> Purpose | No
         is_read_by_hand |= readers.is_private or _is_indexed_by_hand(each)
     if is_loaded and not is_handed_on:
         return Purpose.WHOLE_BATCHES
-    steps = trace_back((each.move for each in transfers), Link.ANY)
+    steps = trace_back((each.move for each in transfers), Link.ANY, _but_seeds)
     if any(hints.BATCH_SIZE.search(each.site.name) for each in steps):
         return Purpose.WHOLE_BATCHES
     if steps.complete and not any(_is_stored_data(each, dataset) for each in steps):
         return Purpose.SIMULATION
     return Purpose.BY_HAND if is_read_by_hand and not is_handed_on else None
+
+
+def _but_seeds(step: Step) -> Iterable[Input]:
+    """Samples that are seeded by their index are still made on the spot."""
+    is_call = isinstance(step.site.node, cst.Call)
+    return () if is_call and step.site.name in known.TAKE_A_SEED else usual_inputs(step)
 
 
 def _passes_items_through(loader: Loader) -> bool:

@@ -29,7 +29,7 @@ from dplint.pipeline.options.scenarios import (
 )
 from dplint.pipeline.options.settings import Branch, assignments, branches_to, setting_name
 from dplint.semantics import limits
-from dplint.semantics.arguments import given_to
+from dplint.semantics.arguments import given_to, passed_for
 from dplint.semantics.bindings import Kind
 from dplint.semantics.callers import callers
 from dplint.semantics.calls import evident_callees
@@ -43,6 +43,7 @@ from dplint.semantics.values import (
     Choice,
     Collection,
     Constant,
+    Key,
     Library,
     Missing,
     Opaque,
@@ -50,7 +51,7 @@ from dplint.semantics.values import (
     Value,
     names_a_class,
 )
-from dplint.semantics.variables import parameter_sources, unpacked
+from dplint.semantics.variables import unpacked
 
 _RELATIONS: dict[type, Test] = {
     **dict.fromkeys((cst.Equal, cst.Is), Test(operator.eq)),
@@ -184,8 +185,9 @@ def _assigned(definition: Definition) -> list[Case]:
     binding, value = definition.binding, definition.value
     if binding.kind is Kind.PARAMETER:
         return cases(definition.target)
+    unknown = [Case(definition.target, Basis.UNKNOWN, None)]
     if binding.kind is Kind.AUGMENTED:
-        return [Case(definition.target, Basis.UNKNOWN, None)]
+        return unknown
     if binding.kind is not Kind.ASSIGNMENT or value is None:
         return []
     if not binding.path:
@@ -193,18 +195,13 @@ def _assigned(definition: Definition) -> list[Case]:
     choices = [each for each in unpacked(value, binding.path) if each.source is not Missing.ABSENT]
     sources = [each.source for each in choices if isinstance(each.source, Site)]
     if len(sources) < len(choices) or not sources:
-        return [Case(definition.target, Basis.UNKNOWN, None)]
+        return unknown
     # The parts of one tuple, or of one round of a loop, go together.
-    return [
-        case
-        for turn, source in enumerate(sources)
-        for case in _under(
-            cases(source),
-            together([assuming(value, equals(turn))], taking(branches_to(source, value)))
-            if len(sources) > 1
-            else [ANYWAY],
-        )
-    ]
+    found = []
+    for turn, source in enumerate(sources):
+        when = together([assuming(value, equals(turn))], taking(branches_to(source, value)))
+        found += _under(cases(source), when if len(sources) > 1 else [ANYWAY])
+    return found
 
 
 def _parameter(site: Site) -> list[Case]:
@@ -212,17 +209,11 @@ def _parameter(site: Site) -> list[Case]:
     if parameter.star or parameter.name.value == site.scope.self_name:
         return _open(site)
     if frame.site:
-        choices = parameter_sources(site)
-        if any(source == site for source, _ in choices):
+        choices = passed_for(parameter, frame)
+        if any(source is Missing.UNKNOWN for source, _ in choices):
             return _unsupplied(site)
-        default = cases(site.at(parameter.default)) if parameter.default else []
-        given = [
-            each._replace(source=Missing.ABSENT)
-            if isinstance(each.source, Site) and each.source.node is parameter.default
-            else each
-            for each in choices
-        ]
-        return of_choices(given, frame.site, default)
+        default = cases(site.at(parameter.default)) if parameter.default else _open(site)
+        return of_choices(choices, frame.site, default)
     known = callers(frame)
     found = [] if known.complete else _under(_unsupplied(site), [assuming(frame, equals(None))])
     for turn, called in enumerate(known.frames):
@@ -287,12 +278,15 @@ def _comparison(site: Site) -> list[Case]:
 
 def _constant(site: Site) -> Iterator[Hashable]:
     """The value, if it is one constant or a literal of constants."""
-    if isinstance(site.node, cst.Tuple | cst.List | cst.Set):
-        parts = [list(_constant(site.at(each.value))) for each in site.node.elements]
+    values = list(site.evident_values())
+    value = values[0] if len(values) == 1 else None
+    if isinstance(value, Constant):
+        yield value.value
+    elif isinstance(value, Collection) and not value.is_mapping:
+        items = (None if key is Key.SPREAD else entry for key, entry, _ in value.entries)
+        parts = [list(_constant(each)) if each else [] for each in items]
         if all(parts):
             yield tuple(part[0] for part in parts)
-    elif len(values := list(site.evident_values())) == 1 and isinstance(values[0], Constant):
-        yield values[0].value
 
 
 def _scaled(site: Site) -> list[Case]:

@@ -13,8 +13,6 @@ from dplint.pipeline.options.settings import setting_name
 from dplint.semantics import limits
 from dplint.semantics.values import Conditions, Constant, Site, Value
 
-"""Further ones are left out, which can lose a finding but not invent one."""
-
 Relation = Callable[[Any, Any], Any]
 
 

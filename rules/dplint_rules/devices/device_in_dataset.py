@@ -75,9 +75,9 @@ RULE = Rule(
         finding, which lists its other transfers.
 
         It is only advice where the design looks intended: the dataset decodes on the GPU, runs a
-        model or other heavy work there, or fills a cache once; its items are whole batches, as
-        with `batch_size=None` or `batch_size=1`; or no loader reads it, and it either simulates
-        its data or is read by hand.
+        model or other heavy work there, keeps its data there, or fills a cache once; its items are
+        whole batches, as with `batch_size=None` or `batch_size=1`; or no loader reads it, and it
+        either simulates its data or is read by hand.
     """,
     fine="""
         Casts to a dtype, an explicit CPU, the device of a tensor at hand (`device=x.device`), a

@@ -469,6 +469,52 @@ CASES = {
                     yield state, self.choose(state)
         DataLoader(Rollout(), batch_size=4)
     """,
+    "data that lies on the device": """
+        class Rays(Dataset):
+            def __init__(self, images):
+                self.images = images.cuda()
+            def __getitem__(self, i):
+                return self.images[i], torch.tensor(i, device="cuda")  # advice
+        class Streams(Dataset):
+            def __getitem__(self, i):
+                with torch.cuda.stream(self.side):
+                    return self.x[i].cuda()  # advice
+        class Counts(Dataset):
+            def __getitem__(self, i):
+                label = self.y[i].cuda()  # error
+                return label, self.names[label.item()]
+    """,
+    "other caches, and a simulator that is seeded by the index": """
+        import functools
+        class Looked(Dataset):
+            def __getitem__(self, i):
+                hit = self.memo.get(i)
+                if hit is None:
+                    hit = self.memo[i] = self.x[i].cuda()  # advice
+                return hit
+        class Tried(Dataset):
+            def __getitem__(self, i):
+                try:
+                    return self.memo[i]
+                except KeyError:
+                    self.memo[i] = self.x[i].cuda()  # advice
+                return self.memo[i]
+        class Memoized(Dataset):
+            @functools.cache
+            def __getitem__(self, i):
+                return self.x[i].cuda()  # advice
+        class Seeded(Dataset):
+            def __getitem__(self, i):
+                return torch.tensor(np.random.default_rng(i).random(9)).cuda()  # advice
+    """,
+    "a subclass of one of torchvision's transforms": """
+        from torchvision import datasets
+        from torchvision.transforms import v2
+        class Scale(v2.Normalize):
+            def transform(self, value, params):
+                return super().transform(value.cuda(), params)  # error
+        datasets.ImageFolder("photos", transform=v2.Compose([Scale([0], [1])]))
+    """,
 }
 BY_NAME = {"class inside a function"}
 

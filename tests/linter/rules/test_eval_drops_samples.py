@@ -186,6 +186,26 @@ CASES = {
             dev_loader = third(rows, spec)
             eval_loader = wrong(rows, spec)
     """,
+    "splits in a constant, and a split that is ruled out": """
+        LEARNING = {"train", "warmup"}
+        def feed(rows, spec):
+            return DataLoader(rows, 8, drop_last=spec.stage in LEARNING)
+        def other(rows, spec):
+            return DataLoader(rows, 8, drop_last=spec.stage != "test")
+        def wrong(rows, spec):
+            return DataLoader(rows, 8, drop_last=spec.stage != "test")  # warning
+        def score(rows, spec):
+            dev_loader = feed(rows, spec)
+            test_loader = other(rows, spec)
+            val_loader = wrong(rows, spec)
+    """,
+    "validation in a run that trains": """
+        def build(data):
+            return DataLoader(data, 8, drop_last=True)  # warning
+        if args.mode == "train":
+            val_loader = DataLoader(b, 8, drop_last=True)  # warning
+            dev_loader = build(c)
+    """,
 }
 
 
