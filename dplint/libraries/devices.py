@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from dplint.libraries.names import Names
 
 DEVICE_TYPES = ("cuda", "mps", "xpu", "xla", "npu", "hpu", "mlu", "mtia", "meta")
@@ -24,6 +26,7 @@ DEVICE_TENSOR_TYPES = "torch.cuda."
 FORMATTERS = ("with_format", "set_format")
 """Those of Hugging Face's datasets, which take a device."""
 TENSOR_LIBRARIES = Names("torch|torchvision|torchaudio|torchcodec|kornia|monai|safetensors:*")
+TENSOR_METHODS = re.compile(r"to|new_\w+|(with|set)_format|\w*[tT]ensor\w*")
 TENSORS = Names("torch:Tensor")
 TENSOR_DATASETS = Names("torch:TensorDataset")
 NOT_TRANSFERS = Names("torch:Generator", "torch:autocast", "torch:Stream", "torch:synchronize")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import NamedTuple
 
 from dplint.libraries import (
@@ -58,4 +59,10 @@ HOOKS = (
 CALL_THEIR_ARGUMENTS = TRANSFORM_WRAPPERS | MODEL_WRAPPERS
 
 LAYER_PACKAGE = "torch.nn."
+BARE_MODULE = "torch.nn.Module"
+LAYER_LISTS = Names("torch:Sequential")
+WITH_WEIGHTS = re.compile(
+    r"Linear|Conv|Embed|Norm\b|Norm\d|RNN|LSTM|GRU|Transformer|Attention|Parameter|MLP|[nN]et"
+)
+"""Parts of the names of the layers that have weights."""
 NOT_LAYERS = Names("torch:Parameter", "torch:UninitializedParameter")

@@ -41,7 +41,7 @@ EVALUATION_FLAG = re.compile(
     r"(?i)(is_?|for_)?(test|testing|eval|evaluation|val|valid|validation)(_mode)?"
 )
 ASKS_FOR_TRAINING = re.compile(r"""(?i)^["']train\w*["'] in |startswith\(["']train""")
-SPLIT_SETTING = re.compile(
+SPLIT_CHOICE = re.compile(
     r"(?i)(\w+_)?(mode|split|phase|stage|flag|subset|partition|set|set_?name)"
 )
 EVALUATION_SPLIT = re.compile(r"(?i)val(id(at(e|ion))?)?|test(ing)?|eval(uat(e|ion))?|dev")

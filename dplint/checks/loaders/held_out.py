@@ -111,7 +111,7 @@ def _selectors(loader: Loader) -> Iterator[tuple[Site, bool]]:
             name = parameter.name.value
             is_named = any(
                 pattern.fullmatch(name)
-                for pattern in (hints.SPLIT_SETTING, hints.TRAINING_FLAG, hints.EVALUATION_FLAG)
+                for pattern in (hints.SPLIT_CHOICE, hints.TRAINING_FLAG, hints.EVALUATION_FLAG)
             )
             if is_named or any(
                 map(hints.EVALUATION_SPLIT.fullmatch, _compared_with(call.at(parameter)))

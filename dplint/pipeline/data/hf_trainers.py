@@ -76,4 +76,5 @@ def trainer_of(value: Value) -> Trainer | None:
 def trainers_in(analysis: Analysis) -> Iterator[Trainer]:
     """Each Trainer that the file builds, once for each chain of calls that leads there."""
     keywords = tuple(options.TRAINER_ARGUMENTS.values())
-    return (Trainer(*each) for each in builds_of(analysis, options.HF_TRAINERS, keywords))
+    if any(word in analysis.module.code for word in (*keywords, *options.HF_TRAINERS.words)):
+        yield from (Trainer(*each) for each in builds_of(analysis, options.HF_TRAINERS, keywords))

@@ -2,29 +2,24 @@
 
 from __future__ import annotations
 
-import re
-
 from dplint import libraries
+from dplint.libraries import objects
 from dplint.pipeline.data.library import is_model, passed_values
 from dplint.semantics.arguments import arguments_of
 from dplint.semantics.classes import class_mentions, library_bases
 from dplint.semantics.values import Frame, Instance, Opaque, Value, library_name
-
-_MAKES_WEIGHTS = re.compile(
-    r"Linear|Conv|Embed|Norm\b|Norm\d|RNN|LSTM|GRU|Transformer|Attention|Parameter|MLP|[nN]et"
-)
 
 
 def has_weights(value: Value) -> bool:
     if not is_model(value):
         return False
     if isinstance(value, Instance):
-        is_plain = set(library_bases(value.cls)) <= {"torch.nn.Module"}
-        return not is_plain or class_mentions(value.cls, _MAKES_WEIGHTS)
-    if isinstance(value, Opaque) and value.name.endswith("Sequential()"):
+        is_plain = set(library_bases(value.cls)) <= {objects.BARE_MODULE}
+        return not is_plain or class_mentions(value.cls, objects.WITH_WEIGHTS)
+    if isinstance(value, Opaque) and objects.LAYER_LISTS.made(value.name):
         inner = passed_values(arguments_of(value.site))
         return any(has_weights(each) or not library_name(each) for each in inner)
-    return bool(_MAKES_WEIGHTS.search(library_name(value)))
+    return bool(objects.WITH_WEIGHTS.search(library_name(value)))
 
 
 def lightning_module(frame: Frame) -> Instance | None:

@@ -24,7 +24,6 @@ from dplint.semantics.variables import parameter_sources
 _TRANSFER_CODE = re.compile(
     "|".join((*known.DEVICE_METHODS, *known.DEVICE_ARGUMENTS, r"\.\s*to\b|\.type\b|Tensor\("))
 )
-_TENSOR_METHODS = re.compile(r"to|new_\w+|(with|set)_format|\w*[tT]ensor\w*")
 
 
 class Transfer(NamedTuple):
@@ -124,7 +123,7 @@ def library_names(call: Site) -> list[str]:
 
 def _makes_tensors(call: Site) -> bool:
     is_known = known.TENSOR_LIBRARIES.has_any(library_names(call))
-    return is_known or bool(_TENSOR_METHODS.fullmatch(call.name))
+    return is_known or bool(known.TENSOR_METHODS.fullmatch(call.name))
 
 
 def _is_library_call(call: Site) -> bool:

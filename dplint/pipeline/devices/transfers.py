@@ -10,6 +10,7 @@ import libcst as cst
 
 from dplint import libraries
 from dplint.libraries import devices as known
+from dplint.libraries.workers import PICKLING_START_METHODS, START_METHOD_SETTERS
 from dplint.pipeline import hints
 from dplint.pipeline.data.datasets import Dataset, datasets_of
 from dplint.pipeline.data.hf_trainers import Trainer
@@ -25,13 +26,14 @@ from dplint.semantics.calls import called_names
 from dplint.semantics.classes import class_mentions, lineage, subclasses
 from dplint.semantics.conditions import can_run
 from dplint.semantics.dependence import sources
+from dplint.semantics.patterns import word_pattern
 from dplint.semantics.reach import reach
 from dplint.semantics.tree import last_name, walk, words
 from dplint.semantics.values import Class, Constant, Frame, Instance, Site, may_coincide
 
-_START_METHOD_CODE = re.compile(r"set_start_method|spawn")
-_NAMES_DEVICE = re.compile(r"cuda|device")
-_FRESH_PROCESS = re.compile(r"spawn|forkserver")
+_START_METHOD_CODE = word_pattern(*START_METHOD_SETTERS.words, *libraries.SPAWNERS.words)
+_NAMES_DEVICE = re.compile("|".join(("device", *known.DEVICE_METHODS)))
+_FRESH_PROCESS = re.compile("|".join(PICKLING_START_METHODS))
 
 
 class Clash(NamedTuple):
@@ -180,7 +182,9 @@ def starts_fresh_workers(loader: Loader) -> bool:
 
 def _chooses_spawn(frame: Frame) -> bool:
     return any(
-        (call.name == "set_start_method" and _FRESH_PROCESS.search(words(call.node)))
-        or (call.name == "spawn" and libraries.SPAWNERS.has_any(called_names(call)))
+        (call.name in START_METHOD_SETTERS.words and _FRESH_PROCESS.search(words(call.node)))
+        or (
+            call.name in libraries.SPAWNERS.words and libraries.SPAWNERS.has_any(called_names(call))
+        )
         for call in frame.calls()
     )

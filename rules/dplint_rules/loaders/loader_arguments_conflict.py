@@ -90,7 +90,7 @@ RULE = Rule(
         sampler = DistributedSampler(dataset) if args.distributed else None
         loader = DataLoader(dataset, batch_size=16, shuffle=sampler is None, sampler=sampler)
     """,
-    triggers=("loader", "persistent_workers", "prefetch_factor"),
+    triggers=("loader", "persistent_workers", "prefetch_factor", "shuffle=", "sampler="),
     topics=(Topic.OPTIONS, Topic.WORKERS),
     check=check,
 )
