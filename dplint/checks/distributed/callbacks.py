@@ -43,7 +43,7 @@ class Job:
         pending, seen = [frame], {frame.scope}
         for each in pending:
             scope = each.scope
-            if scope in self._scopes or len(seen) > limits.REACH_FRAMES:
+            if scope in self._scopes or len(seen) > limits.CALLERS:
                 return True
             if scope.parent is None:
                 if in_any_script or scope.module in self.modules:
@@ -51,6 +51,8 @@ class Job:
             elif self._is_hook(each):
                 return True
             for user in self._users(each) if scope.parent else ():
+                if user.scope in self._scopes:
+                    return True
                 if user.scope not in seen:
                     seen.add(user.scope)
                     pending.append(user)
@@ -89,7 +91,8 @@ class Job:
             # Python calls it, for whoever makes an object of the class.
             for cls in family_of(owner.cls):
                 yield from (each.frame for each in self._reads(cls.scope))
-        yield from (each.frame for each in self._reads(scope) if _may_stand_for(each, frame))
+        else:
+            yield from (each.frame for each in self._reads(scope) if _may_stand_for(each, frame))
 
     def _reads(self, scope: Scope) -> Iterator[Site]:
         analysis = self._analysis
@@ -104,13 +107,13 @@ class Job:
 def _may_stand_for(read: Site, function: Frame) -> bool:
     owner = function.receiver
     if isinstance(read.node, cst.Attribute) and isinstance(owner, Instance):
-        objects = read.at(read.node.value).values()
+        objects = read.at(read.node.value).evident_values()
         classes = (each.cls for each in objects if isinstance(each, Instance))
         if any(inherits(owner.cls, each.scope) for each in classes):
             return True  # It may be an heir that overrides the method.
     return any(
         getattr(each, "scope", None) is function.scope or isinstance(each, Opaque)
-        for each in read.values()
+        for each in read.evident_values()
     )
 
 
