@@ -112,6 +112,10 @@ class Editor:
     def guess(self, assumption: str) -> None:
         self._guesses[assumption] = None
 
+    @property
+    def is_guessing(self) -> bool:
+        return bool(self._guesses)
+
     def _splice(self, site: Site, start: Position, end: Position, content: str) -> None:
         """`site` is any place in the file."""
         module = site.scope.module

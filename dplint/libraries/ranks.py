@@ -49,5 +49,4 @@ ANY_RANK_SAMPLER = reduce(or_, (each.names for each in RANK_SAMPLERS))
 EPOCH_STREAMS = Names("datasets:*")
 """Their streams are not split by rank, and shuffle by the number that `set_epoch` gives them."""
 EPOCH_STREAM_WORDS = ("streaming", "to_iterable_dataset", "from_generator")
-RANK_COUNTERS = Names("torch|ignite:get_world_size")
 SETTINGS_PARSERS = ("parse_args", "parse_known_args")

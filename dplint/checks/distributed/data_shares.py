@@ -11,7 +11,7 @@ import libcst as cst
 from dplint.libraries import loops as known
 from dplint.libraries.ranks import EPOCH_STREAMS, SETTINGS_PARSERS
 from dplint.pipeline import hints
-from dplint.pipeline.data.datasets import Dataset
+from dplint.pipeline.data.datasets import Dataset, datasets_in
 from dplint.pipeline.data.loaders import Loader
 from dplint.pipeline.data.ranks import depends_on_rank, is_rank, reads_rank
 from dplint.pipeline.data.samplers import (
@@ -57,15 +57,21 @@ def is_unknown(dataset: Dataset) -> bool:
 
 def splits_data(loader: Loader, datasets: list[Dataset]) -> bool:
     """The project's own streams count, because they are DPL202's."""
-    own = (each.made for each in datasets if isinstance(each.made, Instance))
     streams = (each for each in datasets if each.is_stream)
     return (
         any(isinstance(e.made, Instance) or e.stream_kind not in EPOCH_STREAMS for e in streams)
         or any(map(_is_noise, datasets))
         or any(map(_is_sharding_call, sources(loader.sites("dataset"), skip=_is_beside_the_data)))
-        or any(map(_knows_rank, own))
+        or _all_know_rank(loader)
         or depends_on_rank([*loader.sites("dataset"), *_changes_to(loader.sites("dataset"))])
     )
+
+
+def _all_know_rank(loader: Loader) -> bool:
+    """One of a registry's classes does not excuse the others."""
+    groups = ([each.made for each in datasets_in([value])] for value in loader.values("dataset"))
+    own = [[each for each in group if isinstance(each, Instance)] for group in groups]
+    return any(own) and all(any(map(_knows_rank, group)) for group in own if group)
 
 
 def _knows_rank(dataset: Instance) -> bool:

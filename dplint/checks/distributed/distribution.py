@@ -13,7 +13,7 @@ from dplint.checks.distributed.data_shares import is_unknown, splits_batches, sp
 from dplint.libraries import loops as known
 from dplint.libraries.drivers import SPLITTING, Framework
 from dplint.libraries.names import Names
-from dplint.libraries.ranks import EPOCH_STREAMS, RANK_COUNTERS
+from dplint.libraries.ranks import EPOCH_STREAMS
 from dplint.pipeline import hints
 from dplint.pipeline.data.datasets import datasets_of
 from dplint.pipeline.data.loaders import Loader, loader_of
@@ -44,7 +44,7 @@ from dplint.semantics.arguments import (
 )
 from dplint.semantics.conditions import conditions_along, conditions_at
 from dplint.semantics.dependence import sources
-from dplint.semantics.tree import words
+from dplint.semantics.tree import last_name, words
 from dplint.semantics.values import (
     ALWAYS,
     Conditions,
@@ -240,7 +240,8 @@ def _seeded_apart(usage: Usage, frames: list[Frame]) -> Kind | None:
         return Kind.SAMPLED_APART
     if not depends_on_rank(site for call in seedings for site in given_to(call)):
         return None
-    counters = (call for call in calls if call.name in RANK_COUNTERS.words)
+    asked = (each for frame in frames for each in frame.scope.all(cst.Attribute))
+    counters = (hints.RANK_COUNT.search(last_name(n)) for n in (*asked, *(c.node for c in calls)))
     has_epochs = any(isinstance(each.loop.node, cst.For) for each in repeated_passes(usage))
     is_plain = not any(map(_has_a_purpose, given_samplers(usage.loader)))
     return Kind.LONG_EPOCHS if is_plain and has_epochs and any(counters) else Kind.SAMPLED_APART

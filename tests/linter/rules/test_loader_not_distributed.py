@@ -425,6 +425,16 @@ CASES = {
         train(DDP(net), DataLoader(Quiet(rows), shuffle=True))  # error
         train(DDP(net), DataLoader(Halved(rows), shuffle=True))
     """,
+    "only one of two datasets takes a share": TRAIN
+    + """
+        class Whole(Dataset):
+            pass
+        class Part(Dataset):
+            def __init__(self):
+                self.rows = load()[dist.get_rank() :: 2]
+        train(DDP(net), DataLoader(Part() if args.large else Whole(), shuffle=True))  # error
+        train(DDP(net), DataLoader(Part(), shuffle=True))
+    """,
     "a Hugging Face table": TRAIN
     + """
         from datasets import load_dataset

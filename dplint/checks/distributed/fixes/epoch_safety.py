@@ -43,9 +43,13 @@ def require_new_orders_will_do(editor: Editor, stale: StaleEpoch, loader: Loader
     account(editor, _twins(stale.sampler.site), [*judges, members("set_epoch")], assumption)
     starts = starts_among(uses)
     require_none(editor, (s for s in starts if s.node is not _first(stale, starts)), assumption)
-    require_any_order_will_do(editor, uses)
     for start in starts:
         require_every_rank(editor, start)
+    if editor.is_guessing:
+        # The fix is unsafe already, and the rest of the proof reads all of the model.
+        editor.guess("neither the training step nor the dataset relies on the order")
+        return
+    require_any_order_will_do(editor, uses)
     require_same_steps(editor, steps_among(uses))
     data.require_stateless(editor, datasets_of(loader))
     data.require_stateless_collating(editor, loader)
