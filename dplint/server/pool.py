@@ -1,7 +1,7 @@
 """Gives questions to workers, so that a file that is slow or crashes holds up no other.
 
-One worker does everything for as long as it keeps up, since it has the project in memory. Once an
-edit has had to wait, one worker is kept for urgent jobs and the others do the rest.
+One worker does everything for as long as it keeps up, since it has the project in memory. Once
+something has proved slow, the first worker is kept for urgent jobs and the others do the rest.
 """
 
 from __future__ import annotations
@@ -175,6 +175,10 @@ class Pool:
         for path in paths:
             for worker in self._workers:
                 worker.stale.add(path)
+
+    def keep_a_worker_for_urgent_jobs(self) -> None:
+        if len(self._workers) == 1:
+            self._workers.append(_Worker(self._free))
 
     def close(self) -> None:
         for worker in self._workers:

@@ -24,8 +24,8 @@ from dplint.source.roots import project_root
 # While one file is typed in, the other open files wait for a pause of this length.
 _SECONDS_OF_A_PAUSE = 0.3
 # Findings can start from other files. In a project where those have once taken longer than this,
-# a file's own findings are shown first.
-_SECONDS_FOR_OTHER_FILES = 0.5
+# a file's own findings are shown first, and the others are looked for in a pause.
+_SECONDS_FOR_OTHER_FILES = 0.15
 _SECONDS_BETWEEN_LOOKS = 1.0
 _SHARE_OF_TIME_FOR_LOOKS = 0.02
 _ALL_FILES, _FIXES = "all files", "fixes"
@@ -204,10 +204,16 @@ class Session:
             opened.root, opened.baseline = await self._ask(path, patience, path, "surroundings")
         snapshots = self._snapshots()
         findings, is_whole = await self._ask(path, patience, path, "check", set(self._lost), True)
-        if not is_whole:
-            seconds = 0 if opened.root in self._slow_roots else _SECONDS_FOR_OTHER_FILES
+        part = Report(findings, snapshots)
+        if not is_whole and opened.root in self._slow_roots:
+            self._show_part(opened, part)
+            if patience is Patience.URGENT:
+                await asyncio.sleep(_SECONDS_OF_A_PAUSE)
+            self._pool.keep_a_worker_for_urgent_jobs()
+            findings = await self._whole_findings(path)
+        elif not is_whole:
             loop = asyncio.get_running_loop()
-            timer = loop.call_later(seconds, self._show_part, opened, Report(findings, snapshots))
+            timer = loop.call_later(_SECONDS_FOR_OTHER_FILES, self._show_part, opened, part)
             try:
                 findings = await self._whole_findings(path)
             finally:

@@ -19,6 +19,9 @@ from dplint.server.channel import HEADER, STOP, Answer, Question, Step, framed, 
 from dplint.server.checker import Checker
 from dplint.source.edits import NoFixError
 
+# Each edit leaves a few cycles, and on the deep stack Python itself hardly ever looks for them.
+_CHANGES_PER_COLLECTION = 200
+
 
 class _Stopped(BaseException):
     """Unlike an `Exception`, it is not taken for a bug in the rule that it interrupts."""
@@ -43,8 +46,13 @@ class _Worker:
             os._exit(0)
 
     def serve(self) -> None:
+        changes = 0
         while True:
-            self._send(self._answer(self._questions.get()))
+            question = self._questions.get()
+            self._send(self._answer(question))
+            if (changes := changes + len(question.changes)) > _CHANGES_PER_COLLECTION:
+                changes = 0
+                gc.collect()
 
     def _answer(self, question: Question) -> Answer:
         self._checker.update(question.changes)
