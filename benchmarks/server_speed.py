@@ -2,6 +2,8 @@
 
 A hundred files of a release, drawn at random, are opened in turn, and the last five stay open. Each
 edit puts a new statement into a function, and is timed until the diagnostics for that version come.
+To keep the run short, a file that takes seconds to open is not edited, and each of its edits counts
+as taking that long.
 """
 
 import argparse
@@ -25,6 +27,7 @@ FILES = 100
 OPEN_FILES = 5
 EDITS_IN_A_ROW = 2
 MOST_SECONDS = 0.2
+SECONDS_OF_A_SLOW_FILE = 2
 MOST_GROWTH = 1.1
 # Just over the server's pause, so that the next edit finds it checking the other open files.
 SECONDS_OF_A_PAUSE = 0.35
@@ -78,37 +81,45 @@ async def measure(folder, edits):
     rng, client, answers = random.Random(0), LanguageClient("benchmark", "1"), asyncio.Queue()
     client.feature(types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS)(lambda each: answers.put_nowait(each))
 
-    async def answer_for(file):
+    async def seconds_until_answer(file):
+        began = time.perf_counter()
         while (answer := await answers.get()).uri != file.uri or answer.version != file.version:
             pass
         if faults := [each.message for each in answer.diagnostics if each.code == "DPL001"]:
             sys.exit(f"{file.uri}: {faults[0]}")
+        return time.perf_counter() - began
 
     files = chosen_files(folder, rng)
     began = time.perf_counter()
     await client.start_io(sys.executable, "-m", "dplint", "server")
     [server] = psutil.Process().children()
     await client.initialize_async(types.InitializeParams(types.ClientCapabilities()))
-    opened, timings, sizes = [], [], []
-    for file in islice(cycle(files), edits // EDITS_IN_A_ROW):
-        file.added = None
-        item = types.TextDocumentItem(file.uri, "python", file.version, file.text)
-        client.text_document_did_open(types.DidOpenTextDocumentParams(item))
-        await answer_for(file)
-        if not opened:
-            start = time.perf_counter() - began
-        opened.append(file)
+    opened, timings, sizes, slow, made = [], [], [], {}, 0
+    for file in cycle(files):
+        if made >= edits or len(slow) == len(files):
+            break
+        if file not in slow:
+            file.added = None
+            item = types.TextDocumentItem(file.uri, "python", file.version, file.text)
+            client.text_document_did_open(types.DidOpenTextDocumentParams(item))
+            seconds = await seconds_until_answer(file)
+            if not opened:
+                start = time.perf_counter() - began
+            elif seconds > SECONDS_OF_A_SLOW_FILE:
+                slow[file] = seconds
+            opened.append(file)
         if len(opened) > OPEN_FILES:
             oldest = types.TextDocumentIdentifier(opened.pop(0).uri)
             client.text_document_did_close(types.DidCloseTextDocumentParams(oldest))
         for _ in range(EDITS_IN_A_ROW):
-            began = time.perf_counter()
+            if file in slow:
+                timings.append((file, slow[file]))
+                continue
             client.text_document_did_change(file.edit(*rng.choice(file.places)))
-            await answer_for(file)
-            timings.append((file, time.perf_counter() - began))
-        if len(timings) % EDITS_BETWEEN_PAUSES == 0:
-            sizes.append(usage(server)[1])
-            await asyncio.sleep(SECONDS_OF_A_PAUSE)
+            timings.append((file, await seconds_until_answer(file)))
+            if (made := made + 1) % EDITS_BETWEEN_PAUSES == 0:
+                sizes.append(usage(server)[1])
+                await asyncio.sleep(SECONDS_OF_A_PAUSE)
     cpu = usage(server)[0]
     await client.shutdown_async(None)
     client.exit(None)
@@ -141,6 +152,8 @@ def main():
         print(f"  {len(seconds)} edits: {spread(seconds)}")
         if own := [each for file, each in timings if file.has_pipeline]:
             print(f"  {len(own)} of them in files with a dataset or a loader: {spread(own)}")
+        if late := sorted({f.uri.rpartition("/")[2] for f, s in timings if s > 1}):
+            print("  over a second:", *late)
         print(f"  MB after each {EDITS_BETWEEN_PAUSES} edits:", *map(round, sizes))
         is_met &= quantiles(seconds, n=10)[-1] <= MOST_SECONDS
         # Until each file has been opened twice, the server is still reading the project.
