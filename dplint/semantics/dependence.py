@@ -6,11 +6,10 @@ from collections.abc import Callable, Iterable, Iterator
 
 import libcst as cst
 
-from dplint.semantics import inputs
 from dplint.semantics.backward import Step, trace_back
 from dplint.semantics.bindings import Binding, Kind
 from dplint.semantics.calls import evident_callees
-from dplint.semantics.inputs import Input
+from dplint.semantics.inputs import Input, put_into
 from dplint.semantics.names import Definition, definitions
 from dplint.semantics.stores import stored_definitions
 from dplint.semantics.tree import dotted, last_name, walk
@@ -43,8 +42,9 @@ class Sources:
             node = site.node
             if isinstance(node, cst.Name | cst.Attribute):
                 yield from map(Input, earlier_values(site))
-                if not site.scope.is_self(node):
-                    yield from map(Input, put_into(dotted(node), site))
+                for each in () if site.scope.is_self(node) else put_into(dotted(node), site.frame):
+                    if each.put and each.store and not isinstance(each.store.node, cst.Attribute):
+                        yield Input(each.site)
             elif isinstance(node, cst.Call) and self._into_calls:
                 yield from (Input(each) for f in evident_callees(site) for each in f.returned())
 
@@ -91,10 +91,3 @@ def assigned(definition: Definition) -> list[Site]:
 def earlier_values(site: Site) -> list[Site]:
     """The expressions that a variable or an attribute was given."""
     return [each for definition in stored_definitions(site) for each in assigned(definition)]
-
-
-def put_into(variable: str, site: Site) -> Iterator[Site]:
-    """What the scope stores in the variable's collection, by a key or by `append` and its kin."""
-    for each in inputs.put_into(variable, site.frame):
-        if each.put and each.store and not isinstance(each.store.node, cst.Attribute):
-            yield each.site

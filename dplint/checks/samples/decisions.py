@@ -273,6 +273,8 @@ class Decisions:
         if given.source is Source.INDEX or given.pick:
             return given
         if picks.takes_next(site):
+            if self._is_wound(site.at(owner or node.args[0].value)):
+                return INDEXED
             return self._controlled(site, Trace(Source.QUEUE, site))
         if picks.is_draw(site):
             return self._draw(site)
@@ -283,6 +285,18 @@ class Decisions:
         )
         return (
             given._replace(pick=site) if looks_up and given.source is not Source.NOTHING else given
+        )
+
+    def _is_wound(self, reader: Site) -> bool:
+        """Some statement tells the same reader the index, under whatever name it has there."""
+        kept = picks.attributes_behind(reader)
+        return any(
+            any(self.of(each).source is Source.INDEX for each in given_to(call))
+            and not kept.isdisjoint(picks.attributes_behind(call.at(owner)))
+            for frame in self._own_frames
+            for call in frame.calls()
+            if (owner := receiver(call.node))
+            and isinstance(frame.scope.parent_of(call.node), cst.Expr)
         )
 
     def _is_given_index(self, site: Site, node: cst.Call) -> bool:

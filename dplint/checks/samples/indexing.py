@@ -136,4 +136,4 @@ def _counts(dataset: Dataset, names: set[str]) -> bool:
         return [] if is_named(step) else list(usual_inputs(step))
 
     trace = trace_back(length.returned(), Link.CONTENTS | Link.SIZE, measured)
-    return all(map(is_named, trace.ends))
+    return all(map(is_named, trace.ends)) and trace.complete

@@ -28,6 +28,12 @@ def is_stored(site: Site) -> bool:
     )
 
 
+def attributes_behind(site: Site) -> set[str]:
+    """The attributes of `self` that the expression is, or is a part of."""
+    steps = trace_back([site], Link.ITEMS, as_far_as_attributes)
+    return {each.site.name for each in steps if each.site.is_own_attribute}
+
+
 def as_far_as_attributes(step: Step) -> list[Input]:
     site, node = step.site, step.site.node
     if isinstance(node, cst.Attribute):

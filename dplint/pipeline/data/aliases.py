@@ -165,7 +165,7 @@ def _selects_many(key: Site) -> bool:
     # What the loader asks for is one index, whatever it is called.
     named = (each.site for each in trace if not each.path)
     attributes = (each for each in named if isinstance(each.node, cst.Attribute))
-    return any(hints.MANY_KEYS.search(each.name) for each in attributes)
+    return any(hints.MANY_KEYS.search(each.name) for each in attributes) or not trace.complete
 
 
 def _is_never_converted(step: Step, alias: Alias) -> bool:

@@ -1,4 +1,4 @@
-"""State that outlives a call: the attributes of objects and the variables of modules."""
+"""What code changes in the attributes of an object."""
 
 from __future__ import annotations
 
@@ -9,28 +9,8 @@ import libcst as cst
 
 from dplint.libraries.rows import TABLE
 from dplint.semantics.bindings import Binding, Kind
-from dplint.semantics.inputs import put_into
-from dplint.semantics.memo import memoized, nothing
-from dplint.semantics.names import Definition
-from dplint.semantics.stores import (
-    DECLARATIONS,
-    class_definitions,
-    is_global,
-    lasting_users,
-    stored_definitions,
-)
 from dplint.semantics.tree import dotted, last_name
 from dplint.semantics.values import Frame, Site
-
-
-class Store(NamedTuple):
-    """An assignment to the variable `name`, or `value` put `nesting` levels deep into it."""
-
-    site: Site
-    name: str
-    definition: Definition | None = None
-    value: Site | None = None
-    nesting: int = 0
 
 
 class Change(NamedTuple):
@@ -39,23 +19,6 @@ class Change(NamedTuple):
     site: Site
     name: str
     in_place: bool
-
-
-@memoized(nothing)
-def lasting_stores(read: Site) -> list[Store]:
-    """All that gives an attribute, or a variable of a module, its contents."""
-    name, is_attribute = read.name, isinstance(read.node, cst.Attribute)
-    found = [each for each in stored_definitions(read) if is_attribute or is_global(each)]
-    assigned = (each for each in found if each.binding.kind not in DECLARATIONS)
-    added = (each for frame, variable in lasting_users(read) for each in put_into(variable, frame))
-    return [
-        *(Store(each.target, name, each) for each in (*assigned, *class_definitions(read))),
-        *(
-            Store(each.store, name, None, each.site, len(each.put) - len(each.taken))
-            for each in added
-            if each.put and each.store and not isinstance(each.store.node, cst.Attribute)
-        ),
-    ]
 
 
 def change_through(access: Site) -> Change | None:

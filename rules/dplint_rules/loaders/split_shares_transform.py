@@ -33,6 +33,7 @@ def check(facts: Facts) -> Iterator[Report]:
                 (shared.split, "the subset is made here"),
             ],
             partial(facts.rewrites.copy_dataset, shared),
+            cause=None if shared.is_ignored else shared.split.node,
         )
 
 

@@ -283,6 +283,14 @@ CASES = {
             def __getitem__(self, index):
                 self.file.seek(self.offsets[index])
                 return self.file.readline()
+        class Winds(Dataset):
+            def reader(self):
+                return self.capture
+            def frame(self):
+                return self.reader().read()
+            def __getitem__(self, index):
+                self.reader().set(1, index)
+                return self.frame()
         class Seeds(Dataset):
             def __getitem__(self, index):
                 rng = np.random.default_rng(index)

@@ -1,4 +1,11 @@
 CASES = {
+    "two settings of one split give one finding": """
+        train, val = random_split(load(), [0.8, 0.2])
+        train.dataset.transform = augment
+        train.dataset.target_transform = smooth
+        val.dataset.transform = resize  # error
+        val.dataset.target_transform = None
+    """,
     "the last one wins": """
         def split(data, augment, resize):
             train, val = random_split(data, [0.8, 0.2])
