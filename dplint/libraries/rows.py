@@ -5,8 +5,8 @@ A subject's own file may list more entries, which `TABLE` then takes in.
 
 from __future__ import annotations
 
+from dplint.libraries.flows import Entry, Link, Table, row
 from dplint.libraries.names import Names
-from dplint.semantics.rows import Entry, Link, Table, row
 
 
 def functions(packages: str, names: str) -> Names:

@@ -10,6 +10,7 @@ from dplint import libraries
 from dplint.editing.editor import Editor
 from dplint.libraries import effects as known
 from dplint.libraries import options
+from dplint.libraries.flows import Link
 from dplint.pipeline.data.library import flattened, is_model
 from dplint.pipeline.data.loaders import Loader, loader_of
 from dplint.pipeline.loops.batch_sources import is_progress_bar
@@ -22,7 +23,6 @@ from dplint.semantics.dependence import sources
 from dplint.semantics.flow import Holder
 from dplint.semantics.inputs import inputs
 from dplint.semantics.references import constructor_references
-from dplint.semantics.rows import Link
 from dplint.semantics.tree import COMPREHENSIONS, dotted
 from dplint.semantics.uses import How, Use, entered_by, items_of
 from dplint.semantics.values import (

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 from dplint.index.files import Where
+from dplint.libraries.flows import Table
 from dplint.semantics import limits
 from dplint.semantics.classes import receiver_for
 from dplint.semantics.configured import ConfigModel
@@ -16,7 +17,6 @@ from dplint.semantics.expressions import EVALUATORS
 from dplint.semantics.modules import Module
 from dplint.semantics.project import Project
 from dplint.semantics.registrations import table_entries
-from dplint.semantics.rows import Table
 from dplint.semantics.scopes import Scope
 from dplint.semantics.searches import matching
 from dplint.semantics.values import (

@@ -11,10 +11,10 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
+from dplint.libraries.flows import Link, Path, Slot
 from dplint.semantics import limits
 from dplint.semantics.conditions import can_run
 from dplint.semantics.inputs import Input, inputs
-from dplint.semantics.rows import Link, Path, Slot
 from dplint.semantics.values import ALWAYS, Conditions, Site
 
 _Answer = TypeVar("_Answer")

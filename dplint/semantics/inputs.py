@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import libcst as cst
 
+from dplint.libraries.flows import Link, Path, Place, Row, Slot
 from dplint.semantics.arguments import argument_sites
 from dplint.semantics.bindings import EACH, REST, Binding, Kind
 from dplint.semantics.calls import (
@@ -21,7 +22,6 @@ from dplint.semantics.conditions import conditions_at
 from dplint.semantics.containers import key_of
 from dplint.semantics.memo import memoized, nothing
 from dplint.semantics.names import Definition, is_assigned_locally
-from dplint.semantics.rows import Link, Path, Place, Row, Slot
 from dplint.semantics.stores import (
     DECLARATIONS,
     class_definitions,

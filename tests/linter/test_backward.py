@@ -6,10 +6,10 @@ from textwrap import dedent
 import pytest
 
 from dplint.checks.facts import Facts
+from dplint.libraries.flows import Link
 from dplint.semantics import limits
 from dplint.semantics.backward import trace_back
 from dplint.semantics.inputs import changed_by
-from dplint.semantics.rows import Link
 
 HEADER = "import copy, random, torch\nimport numpy as np\nfrom torch.utils.data import Dataset\n"
 

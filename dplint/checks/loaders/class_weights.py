@@ -9,6 +9,7 @@ import libcst as cst
 
 from dplint.libraries import options
 from dplint.libraries import samples as known
+from dplint.libraries.flows import Link
 from dplint.pipeline import hints
 from dplint.pipeline.data.loaders import loader_of
 from dplint.semantics.arguments import argument_sites, given_to
@@ -20,7 +21,6 @@ from dplint.semantics.flow import Act, Holder, Use, follow
 from dplint.semantics.inputs import Input
 from dplint.semantics.names import definitions
 from dplint.semantics.patterns import word_pattern
-from dplint.semantics.rows import Link
 from dplint.semantics.stores import stored_definitions
 from dplint.semantics.tree import COMPREHENSIONS, dotted, receiver, walk
 from dplint.semantics.values import Site, constants

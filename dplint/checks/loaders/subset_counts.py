@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import libcst as cst
 
 from dplint import libraries
+from dplint.libraries.flows import Link
 from dplint.pipeline.data.library import is_a
 from dplint.pipeline.data.loaders import Loader, loader_of
 from dplint.semantics.arguments import argument_sites, given_to
@@ -18,7 +19,6 @@ from dplint.semantics.calls import evident_callees
 from dplint.semantics.conditions import can_run
 from dplint.semantics.dependence import varies_with
 from dplint.semantics.inputs import Input
-from dplint.semantics.rows import Link
 from dplint.semantics.values import Frame, Instance, Site, Value, origin
 
 if TYPE_CHECKING:

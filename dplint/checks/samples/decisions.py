@@ -18,6 +18,7 @@ from dplint.checks.samples.index_traces import (
     only_index,
     together,
 )
+from dplint.libraries.flows import Link, Slot
 from dplint.pipeline import hints
 from dplint.pipeline.data.datasets import Dataset
 from dplint.semantics.arguments import given_to
@@ -33,7 +34,6 @@ from dplint.semantics.calls import (
 from dplint.semantics.classes import method
 from dplint.semantics.inputs import Input, inputs
 from dplint.semantics.names import definitions, is_assigned_locally
-from dplint.semantics.rows import Link, Slot
 from dplint.semantics.tree import dotted, last_name, receiver, subscript_key, walk
 from dplint.semantics.values import Frame, Instance, Site
 

@@ -10,11 +10,11 @@ import libcst as cst
 from dplint.checks.samples import picks
 from dplint.checks.samples.decisions import Decisions
 from dplint.checks.samples.index_traces import Source, Trace
+from dplint.libraries.flows import Link
 from dplint.pipeline.data.datasets import Dataset
 from dplint.semantics.arguments import argument_sites, given_to
 from dplint.semantics.backward import Step, trace_back, usual_inputs
 from dplint.semantics.inputs import Input, inputs
-from dplint.semantics.rows import Link
 from dplint.semantics.tree import walk
 from dplint.semantics.values import Site
 

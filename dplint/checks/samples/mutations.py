@@ -9,6 +9,7 @@ import libcst as cst
 
 from dplint.checks.samples.picks import as_far_as_attributes
 from dplint.libraries import samples as known
+from dplint.libraries.flows import Link, Slot
 from dplint.libraries.rows import TABLE
 from dplint.pipeline import hints
 from dplint.pipeline.data.aliases import Alias, Stuff, aliases, holds_arrays, stuff_of
@@ -22,7 +23,6 @@ from dplint.semantics.backward import trace_back
 from dplint.semantics.bindings import Binding, Kind
 from dplint.semantics.conditions import can_run, conditions_along
 from dplint.semantics.dependence import sources
-from dplint.semantics.rows import Link, Slot
 from dplint.semantics.tree import (
     code,
     dotted,

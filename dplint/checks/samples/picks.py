@@ -5,6 +5,7 @@ from __future__ import annotations
 import libcst as cst
 
 from dplint.libraries import samples as known
+from dplint.libraries.flows import Link
 from dplint.libraries.handles import FILE
 from dplint.libraries.workers import GLOBAL_GENERATORS, PICKS
 from dplint.pipeline import hints
@@ -12,7 +13,6 @@ from dplint.semantics.backward import Step, trace_back, usual_inputs
 from dplint.semantics.dependence import sources
 from dplint.semantics.inputs import Input
 from dplint.semantics.names import is_assigned_locally
-from dplint.semantics.rows import Link
 from dplint.semantics.stores import lasting_users
 from dplint.semantics.tree import last_name, receiver
 from dplint.semantics.values import Collection, Constant, Key, Library, Site, Value, library_name

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import libcst as cst
 
 from dplint.libraries import handles as known
+from dplint.libraries.flows import Link, Slot
 from dplint.libraries.handles import HandleKind
 from dplint.libraries.samples import MEMOIZERS
 from dplint.pipeline import hints
@@ -20,7 +21,6 @@ from dplint.semantics.calls import called_names, evident_callees, is_plainly_nam
 from dplint.semantics.dependence import sources
 from dplint.semantics.inputs import Input
 from dplint.semantics.names import definitions, is_assigned_locally
-from dplint.semantics.rows import Link, Slot
 from dplint.semantics.scopes import Scope
 from dplint.semantics.stores import is_global
 from dplint.semantics.tree import receiver, subscript_key, words

@@ -10,6 +10,7 @@ import libcst as cst
 
 from dplint.checks.workers.state_changes import change_by
 from dplint.checks.workers.worker_state import Barrier, UnseenChange
+from dplint.libraries.flows import Slot
 from dplint.pipeline import hints
 from dplint.pipeline.data.datasets import Dataset, has_dataset_base
 from dplint.pipeline.data.library import flattened
@@ -18,7 +19,6 @@ from dplint.pipeline.workers.worker_pools import readers_of, workers_of
 from dplint.semantics.backward import Step, trace_back
 from dplint.semantics.calls import method_frame, own_frames
 from dplint.semantics.classes import library_bases
-from dplint.semantics.rows import Slot
 from dplint.semantics.searches import classes_matching
 from dplint.semantics.tree import code, last_name, walk
 from dplint.semantics.values import Class, Frame, Instance, Site

@@ -10,6 +10,7 @@ import libcst as cst
 
 from dplint import libraries
 from dplint.libraries import samples as known
+from dplint.libraries.flows import Link, Path, Slot
 from dplint.pipeline import hints
 from dplint.semantics.arguments import argument_sites, argument_values, given_to
 from dplint.semantics.backward import Step, trace_back, usual_inputs
@@ -19,7 +20,6 @@ from dplint.semantics.containers import lookup
 from dplint.semantics.inputs import Input
 from dplint.semantics.memo import memoized, nothing
 from dplint.semantics.names import is_assigned_locally
-from dplint.semantics.rows import Link, Path, Slot
 from dplint.semantics.stores import owners_of
 from dplint.semantics.tree import COMPREHENSIONS, receiver, subscript_key, walk
 from dplint.semantics.values import (

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 import libcst as cst
 
 from dplint.libraries import devices as known
+from dplint.libraries.flows import Link
 from dplint.pipeline import hints
 from dplint.pipeline.data.datasets import Dataset, towards_loader
 from dplint.pipeline.data.library import is_model
@@ -25,7 +26,6 @@ from dplint.semantics.calls import evident_callees, function_values
 from dplint.semantics.conditions import can_run, conditions_along
 from dplint.semantics.flow import Act, follow
 from dplint.semantics.inputs import Input
-from dplint.semantics.rows import Link
 from dplint.semantics.tree import dotted, receiver, subscript_key
 from dplint.semantics.values import Conditions, Constant, Function, Opaque, Site, Value
 

@@ -8,6 +8,7 @@ import libcst as cst
 
 from dplint import libraries
 from dplint.libraries import devices as known
+from dplint.libraries.flows import Link
 from dplint.libraries.samples import DATA_ATTRIBUTES
 from dplint.pipeline import hints
 from dplint.pipeline.data.datasets import has_dataset_base
@@ -16,7 +17,6 @@ from dplint.pipeline.devices.devices import Transfer, library_names, moves_model
 from dplint.semantics.backward import Step, trace_back, usual_inputs
 from dplint.semantics.callers import callers
 from dplint.semantics.inputs import Input
-from dplint.semantics.rows import Link
 from dplint.semantics.tree import dotted, last_name, receiver, words
 from dplint.semantics.values import Frame, Instance, Site, library_name
 

@@ -9,6 +9,7 @@ import libcst as cst
 
 from dplint import libraries
 from dplint.libraries import workers as known
+from dplint.libraries.flows import Link, Slot
 from dplint.pipeline import hints
 from dplint.pipeline.data.datasets import Dataset
 from dplint.pipeline.data.library import flattened
@@ -27,7 +28,6 @@ from dplint.semantics.inputs import Input
 from dplint.semantics.memo import shared
 from dplint.semantics.names import definitions
 from dplint.semantics.reach import reach
-from dplint.semantics.rows import Link, Slot
 from dplint.semantics.tree import dotted, last_name, receiver, walk
 from dplint.semantics.values import (
     Collection,

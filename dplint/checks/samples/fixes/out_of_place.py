@@ -11,6 +11,7 @@ from dplint.checks.samples.mutations import Mutation
 from dplint.editing.editor import Editor, statement_of, text_of
 from dplint.editing.imports import import_name
 from dplint.libraries.effects import METADATA
+from dplint.libraries.flows import Link
 from dplint.libraries.samples import IN_PLACE_ARITHMETIC
 from dplint.pipeline.data.aliases import aliases
 from dplint.safety.accounting import Verdict, account, inert, measured, members, require_none
@@ -22,7 +23,6 @@ from dplint.semantics.holders import attribute_reads, variable_reads
 from dplint.semantics.inputs import rows_of
 from dplint.semantics.names import definitions
 from dplint.semantics.references import anywhere
-from dplint.semantics.rows import Link
 from dplint.semantics.tree import code, walk
 from dplint.semantics.uses import How, Use
 from dplint.semantics.values import Collection, Instance, Site

@@ -6,7 +6,9 @@ import enum
 import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
+
+from dplint.libraries.names import Names
 
 
 class Link(enum.IntFlag):
@@ -85,25 +87,18 @@ def row(flow: str, link: Link = Link.SAME) -> Row:
     return Row(_place(source), _place(target), link)
 
 
-class _Names(Protocol):
-    def __contains__(self, name: str, /) -> bool: ...
-
-    @property
-    def words(self) -> list[str]: ...
-
-
 class Entry(NamedTuple):
     """The rows of some functions, and of the methods and attributes of any library's objects."""
 
     rows: tuple[Row, ...]
-    functions: _Names | None = None
+    functions: Names | None = None
     methods: str = ""
     attributes: str = ""
 
 
 class Table:
     def __init__(self, entries: Iterable[Entry]) -> None:
-        self._functions: dict[str, list[tuple[_Names, Row]]] = defaultdict(list)
+        self._functions: dict[str, list[tuple[Names, Row]]] = defaultdict(list)
         self.methods: dict[str, list[Row]] = {}
         self.attributes: dict[str, list[Row]] = {}
         for rows, functions, methods, attributes in entries:
