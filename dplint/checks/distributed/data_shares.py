@@ -9,12 +9,15 @@ from itertools import chain
 import libcst as cst
 
 from dplint.libraries import loops as known
-from dplint.libraries.ranks import EPOCH_STREAMS, SETTINGS_PARSERS
+from dplint.libraries.ranks import EPOCH_STREAMS
 from dplint.pipeline import hints
 from dplint.pipeline.data.datasets import Dataset, datasets_in
+from dplint.pipeline.data.library import flattened
 from dplint.pipeline.data.loaders import Loader
-from dplint.pipeline.data.ranks import depends_on_rank, is_rank, reads_rank
+from dplint.pipeline.data.ranks import depends_on_rank, is_aside, is_rank, reads_rank
 from dplint.pipeline.data.samplers import (
+    Order,
+    orders_of,
     rank_sampler,
 )
 from dplint.pipeline.loops.passes import Usage
@@ -39,6 +42,7 @@ from dplint.semantics.values import (
     Opaque,
     Site,
     library_name,
+    only,
 )
 
 _SAMPLER_CODE = re.compile(r"Sampler\s*\(")
@@ -55,23 +59,36 @@ def is_unknown(dataset: Dataset) -> bool:
     return "to_iterable" in made.name or any(truth_of(v) is not False for a in asked for v in a)
 
 
-def splits_data(loader: Loader, datasets: list[Dataset]) -> bool:
-    """The project's own streams count, because they are DPL202's."""
-    streams = (each for each in datasets if each.is_stream)
+def splits_data(loader: Loader) -> bool:
+    given = loader.sites("dataset")
     return (
-        any(isinstance(e.made, Instance) or e.stream_kind not in EPOCH_STREAMS for e in streams)
-        or any(map(_is_noise, datasets))
-        or any(map(_is_sharding_call, sources(loader.sites("dataset"), skip=_is_beside_the_data)))
-        or _all_know_rank(loader)
-        or depends_on_rank([*loader.sites("dataset"), *_changes_to(loader.sites("dataset"))])
+        _each_dataset_splits(loader)
+        or any(map(_is_sharding_call, sources(given, skip=is_aside)))
+        or depends_on_rank([*given, *_changes_to(given)])
     )
 
 
-def _all_know_rank(loader: Loader) -> bool:
-    """One of a registry's classes does not excuse the others."""
-    groups = ([each.made for each in datasets_in([value])] for value in loader.values("dataset"))
-    own = [[each for each in group if isinstance(each, Instance)] for group in groups]
-    return any(own) and all(any(map(_knows_rank, group)) for group in own if group)
+def _each_dataset_splits(loader: Loader) -> bool:
+    """One of a registry's classes does not excuse the others. Most streams are DPL202's."""
+    groups = [datasets_in(flattened(only(each))) for each in loader.values("dataset")]
+    if Order.RANDOM not in orders_of(loader) and any(
+        _is_other_stream(d) for g in groups for d in g
+    ):
+        return True  # This may be the branch for the streams among them.
+    seen = [g for g in groups if any(isinstance(d.made, Instance) or _is_excused(d) for d in g)]
+    return bool(seen) and all(any(map(_is_excused, group)) for group in seen)
+
+
+def _is_other_stream(dataset: Dataset) -> bool:
+    is_own = isinstance(dataset.made, Instance)
+    return dataset.is_stream and (is_own or dataset.stream_kind not in EPOCH_STREAMS)
+
+
+def _is_excused(dataset: Dataset) -> bool:
+    made = dataset.made
+    if _is_other_stream(dataset) or _is_noise(dataset):
+        return True
+    return isinstance(made, Instance) and _knows_rank(made)
 
 
 def _knows_rank(dataset: Instance) -> bool:
@@ -96,7 +113,7 @@ def _is_noise(dataset: Dataset) -> bool:
 
 def _changes_to(datasets: list[Site]) -> Iterator[Site]:
     """What goes into `data.rows = ...` and `data.split(...)`."""
-    for site in sources(datasets, into_calls=False, skip=_is_beside_the_data):
+    for site in sources(datasets, into_calls=False, skip=is_aside):
         is_variable = isinstance(site.node, cst.Name) and not site.scope.is_self(site.node)
         changes = (
             site.scope.changes.get(dotted(site.node), ()) if is_variable or site in datasets else ()
@@ -115,13 +132,6 @@ def _changes_to(datasets: list[Site]) -> Iterator[Site]:
 def _is_module(site: Site) -> bool:
     """`torch.cuda.set_device(rank)` changes no data, though `torch` is a part of most."""
     return all(isinstance(each, Library | ModuleValue) for each in site.evident_values())
-
-
-def _is_beside_the_data(node: cst.CSTNode) -> bool:
-    """The job's settings and its device know the rank, and are no part of the data."""
-    name = node.keyword.value if isinstance(node, cst.Arg) and node.keyword else dotted(node)
-    is_parsed = last_name(node) in SETTINGS_PARSERS
-    return name == "device" or is_parsed or bool(hints.SETTINGS.fullmatch(name))
 
 
 def splits_batches(usage: Usage, loop: Site) -> bool:

@@ -100,7 +100,7 @@ def unsharded(loader: Loader) -> Unsharded | None:
         return None
     if not may_coincide(conditions_along(found.parallel), _in_use(loader, loop) | unsplit):
         return None
-    if splits_data(loader, datasets) or splits_batches(usage, loop):
+    if splits_data(loader) or splits_batches(usage, loop):
         return None
     if is_stream:
         return found._replace(certain=False, kind=Kind.STREAM)

@@ -161,6 +161,27 @@ CASES = {
             def choose(self, state):
                 return 0
     """,
+    "the generator itself is in a subclass": """
+        import lightning
+        class Calling(IterableDataset):
+            def __init__(self, generate, **options):
+                self.generate, self.options = generate, options
+            def __iter__(self):
+                return self.generate(**self.options)
+        class Base(lightning.LightningModule):
+            def __init__(self):
+                self.head = nn.Linear(1, 1)
+            def episode(self):
+                return [self.head(observe()) for _ in range(8)]
+            def build(self, **options):
+                return DataLoader(Calling(self.batches, **options))  # error
+        class Heir(Base):
+            def batches(self, count):
+                for _ in range(count):
+                    yield from self.episode()
+            def train_dataloader(self):
+                return self.build(count=4)
+    """,
     "a module with no optimizer in sight calls itself": """
         import lightning
         class Learner(lightning.LightningModule):
