@@ -84,9 +84,9 @@ TORCH_AUGMENTATIONS = re.compile(r"(torchvision|kornia)\..*(Random[A-Z]|ColorJit
 """They draw from torch's global generator."""
 SHUFFLES = frozenset({"shuffle", "permutation", "permuted", "randperm"})
 PICKS = frozenset({"choice", "choices", "sample", "multinomial"})
+ORDERINGS = SHUFFLES | PICKS
 DRAWS = (
-    SHUFFLES
-    | PICKS
+    ORDERINGS
     | {"random", "rand", "randn", "randint", "integers", "randrange", "getrandbits", "bytes"}
     | {"uniform", "normal", "gauss", "normalvariate", "standard_normal", "multivariate_normal"}
     | {"random_sample", "random_integers", "ranf", "binomial", "bernoulli", "poisson", "beta"}
@@ -94,6 +94,8 @@ DRAWS = (
     | {"lognormal", "triangular", "zipf", "rand_like", "randn_like", "randint_like", "rvs"}
     | {"uniform_", "normal_", "random_", "bernoulli_"}
 )
+RESAMPLES = DRAWS - SHUFFLES - {"sample"}
+"""What they give is not the stored data in another order."""
 GENERATOR_ARGUMENTS = ("generator", "random_state", "rng")
 ENTROPY = Names("time|datetime|secrets|uuid:*", "os:urandom", "os:getpid", "torch:seed")
 RESEEDING_LOADERS = Names("monai:DataLoader", "monai:ThreadDataLoader")

@@ -71,7 +71,10 @@ TRIAL_LOOP = _word("runs?|trials?|folds?|seeds?|repeats?|reps?|experiments?")
 ENDLESS = re.compile(r"(?i)infinite|endless|iteration|multiepoch")
 RESTART = re.compile(r"(?i)reset|restart|shutdown|^_?iterator$")
 SAMPLER_CLASS = re.compile(r"(?i)sampler")
-TRANSFORM_CLASS = re.compile(r"(?i)transform(?!er)|augment|compose|collat|pipelines")
+TRANSFORM_CLASS = re.compile(
+    r"(?i)transform(?!er)|augment|compose|collat|pipelines"
+    r"|random\w*(flip|crop|rotat|scal|resiz|affine|noise|contrast|blur|mask|eras|shift)"
+)
 TRANSFORM_CALL = re.compile(r"(?i)transform|augment|pipeline|process")
 DATASET_OBJECT = re.compile(r"(?i)datasets?\d*$|(^|_)(ds|dsets?|dp)$|stream|pipe")
 DATA_HOLDER = re.compile(r"(?i)data|^_?ds$")

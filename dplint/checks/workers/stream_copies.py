@@ -48,8 +48,6 @@ from dplint.semantics.reach import reach
 from dplint.semantics.tree import words
 from dplint.semantics.values import Class, Frame, Instance, Site, may_coincide
 
-_ORDERING = known.SHUFFLES | known.PICKS
-
 
 class CopiedStream(NamedTuple):
     """`workers` read it in full, or else the ranks of the job that `parallel` starts."""
@@ -152,7 +150,7 @@ def _copied_stream(dataset: Dataset) -> CopiedStream | None:
 def _draws_its_order(stream: Stream) -> bool:
     """A draw in a transform changes a sample, but not which one comes next."""
     return any(
-        each.name in _ORDERING
+        each.name in known.ORDERINGS
         or each.frame in stream.roots
         or each.frame.receiver == stream.dataset.made
         for each in draws_in(stream.code)

@@ -41,7 +41,6 @@ _MAKES_GENERATOR = re.compile(
     r"_rng\b(?<=default_rng)|RandomState\b|Random\b(?<!\wRandom)|"
     + followed_by(r"\s*\(", "Generator")
 )
-_ORDERING = known.SHUFFLES | known.PICKS
 
 
 class GeneratorCopy(NamedTuple):
@@ -241,7 +240,7 @@ def _is_shared_on_purpose(draws: list[Site], code: WorkerCode) -> bool:
     if all(each.name in known.SHUFFLES for each in draws) and not stream.is_endless:
         return True
     is_part = stream.reads_stream or known.PIPE_BASES.has_any(dataset.bases)
-    orders = all(each.name in _ORDERING or _has_buffer(each.scope) for each in draws)
+    orders = all(each.name in known.ORDERINGS or _has_buffer(each.scope) for each in draws)
     return orders and (is_part or any(worker_splits(stream.code)))
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import libcst as cst
@@ -14,17 +13,23 @@ from dplint.pipeline import hints
 from dplint.pipeline.data.datasets import Dataset
 from dplint.pipeline.data.library import flattened
 from dplint.pipeline.data.loaders import loader_of
+from dplint.pipeline.workers.stream_items import (
+    counts,
+    is_draw,
+    is_own_making,
+    is_sequential_read,
+    passed_through,
+)
 from dplint.pipeline.workers.stream_origins import Origin, origin_of
 from dplint.semantics import limits
 from dplint.semantics.arguments import given_to
-from dplint.semantics.backward import Step, trace_back, usual_inputs
+from dplint.semantics.backward import Step, trace_back
 from dplint.semantics.bindings import Binding, Kind
-from dplint.semantics.calls import called_names, evident_callees, method_frame, own_frames
+from dplint.semantics.calls import called_names, method_frame, own_frames
 from dplint.semantics.conditions import can_run, truth_of
 from dplint.semantics.control import is_endless
 from dplint.semantics.dependence import sources, varies_with
 from dplint.semantics.found import Found
-from dplint.semantics.inputs import Input
 from dplint.semantics.memo import shared
 from dplint.semantics.names import definitions
 from dplint.semantics.reach import reach
@@ -40,8 +45,6 @@ from dplint.semantics.values import (
     Value,
     only,
 )
-
-_RESAMPLES = known.DRAWS - known.SHUFFLES - {"sample"}
 
 
 @dataclass
@@ -87,7 +90,7 @@ def stream_of(dataset: Dataset) -> Stream:
 def _stream(made: Instance) -> Stream:
     stream = Stream(Dataset(made))
     _Reader(stream).object(made)
-    stream.sources = [each for each in stream.sources if not _is_own_making(each, stream)]
+    stream.sources = [each for each in stream.sources if not is_own_making(each, stream.dataset)]
     return stream
 
 
@@ -139,14 +142,14 @@ class _Reader:
         node = loop.node
         if isinstance(node, cst.For):
             walked = loop.at(node.iter)
-            if not _counts(walked):
+            if not counts(walked):
                 self._iterable(walked, is_inner=is_inner)
                 return True
             self._stream.is_endless |= walked.name == "count"
         elif is_endless(node) and not any(_leaves(loop, each) for each in walk(node)):
             self._stream.is_endless |= not is_inner
         calls = (loop.at(each) for each in walk(node) if isinstance(each, cst.Call))
-        reads = [c for c in calls if _is_sequential_read(c.node) or _reads_record(c, loop)]
+        reads = [c for c in calls if is_sequential_read(c.node) or _reads_record(c, loop)]
         for read in reads:
             self._read(read, is_inner=is_inner)
         if reads or is_inner or not _is_chosen_by(item, loop):
@@ -157,7 +160,7 @@ class _Reader:
     def _stepper(self, step: Frame) -> None:
         frames = own_frames(step)
         reads = [
-            call for frame in frames for call in frame.calls() if _is_sequential_read(call.node)
+            call for frame in frames for call in frame.calls() if is_sequential_read(call.node)
         ]
         for read in reads:
             self._read(read, is_inner=False)
@@ -187,7 +190,7 @@ class _Reader:
             return
         stream, is_data, endings = self._stream, False, []
         was_endless = stream.is_endless
-        trace = trace_back([site], Link.CONTENTS, _passed_through)
+        trace = trace_back([site], Link.CONTENTS, passed_through)
         stream.complete &= trace.complete
         for end in trace.ends:
             route = [step.site for step in end.route()]
@@ -223,32 +226,15 @@ class _Reader:
             return not is_read
         elif isinstance(value, Opaque):
             owner = receiver(site.node)
-            if site.name in _RESAMPLES or (owner and hints.SHARED_SOURCE.search(last_name(owner))):
+            if site.name in known.RESAMPLES or (
+                owner and hints.SHARED_SOURCE.search(last_name(owner))
+            ):
                 return False
             kept = (each.site for each in end.route() if each.site.is_own_attribute)
             origin = origin_of(value, [site.name, *(each.name for each in kept)])
             stream.origins.add(origin)
             return origin is not Origin.FRESH and not _counts_only(site)
         return truth_of(value) is not False
-
-
-def _passed_through(step: Step) -> Iterable[Input]:
-    """What an iterable takes its items from, one for one."""
-    site, node = step.site, step.site.node
-    if isinstance(node, cst.Call) and not step.path:
-        if site.name in _RESAMPLES:
-            return ()
-        if known.STREAM_WRAPPERS.has_any(called_names(site)) or site.name in known.PROGRESS_BARS:
-            given = given_to(site)[site.name in known.FUNCTION_FIRST :]
-            given = given if site.name in known.JOINS else given[:1]
-            return [Input(each, Link.ITEMS) for each in given]
-        if any(each.scope.all(cst.Yield) for each in evident_callees(site)):
-            return ()
-    elif isinstance(node, cst.GeneratorExp | cst.ListComp) and not step.path:
-        walked = site.at(node.for_in.iter)
-        return () if _counts(walked) else [Input(walked, Link.ITEMS)]
-    # What a container holds is of interest only where the items themselves are read.
-    return (each for each in usual_inputs(step) if len(each.put) <= len(step.path))
 
 
 def _cycles(site: Site) -> bool:
@@ -264,53 +250,15 @@ def _counts_only(site: Site) -> bool:
     return not any(dotted(each) in targets for each in walk(node.elt))
 
 
-def _is_own_making(source: Site, stream: Stream) -> bool:
-    """Whether the stream fills what it then reads, and not from anything that it walks through."""
-    scopes = {frame.scope for frame in stream.dataset.sample_code}
-    trace = trace_back([Step(source, (Slot.ITEM,))], Link.DATA)
-    stores = (step.store for step in trace if step.store and step.store.scope in scopes)
-    if not any(isinstance(each.node, cst.Call) for each in stores):
-        return False
-    return trace.complete and not any(map(_is_walked_data, trace))
-
-
-def _is_walked_data(step: Step) -> bool:
-    site = step.site
-    if _is_sequential_read(site.node) or site.name in ("open", "range"):
-        return True
-    has_items = not {Slot.ITEM, Slot.ANY}.isdisjoint(step.path)
-    is_container = any(isinstance(each, Collection) for each in site.evident_values())
-    is_container |= site.name in known.EMPTY_CONTAINERS
-    earlier = (each for each in usual_inputs(step) if each.link in Link.CONTENTS)
-    return has_items and not is_container and not any(earlier)
-
-
 def _steps(binding: Binding) -> bool:
     """`n += 1`, or `n = n + 1`."""
     parts = walk(binding.value) if isinstance(binding.value, cst.BinaryOperation) else ()
     return binding.kind is Kind.AUGMENTED or dotted(binding.target) in map(dotted, parts)
 
 
-def _counts(walked: Site) -> bool:
-    node = walked.node
-    if isinstance(node, cst.Call) and walked.name in known.PROGRESS_BARS and node.args:
-        return _counts(walked.at(node.args[0].value))
-    return isinstance(node, cst.Call) and walked.name in known.COUNTERS
-
-
 def _leaves(loop: Site, node: cst.CSTNode) -> bool:
     is_own = isinstance(node, cst.Break) and loop.scope.loops_around(node)[0] is loop.node
     return (is_own or isinstance(node, cst.Return)) and can_run(loop.at(node))
-
-
-def _is_sequential_read(node: cst.CSTNode) -> bool:
-    if not isinstance(node, cst.Call) or last_name(node) not in known.SEQUENTIAL_READS:
-        return False
-    owner = receiver(node)
-    if owner is None:
-        return last_name(node) == "next" and bool(node.args)
-    # `soundfile.read(path)` and `file.read()` take one whole thing.
-    return last_name(node) != "read" or bool(hints.VIDEO.search(last_name(owner)))
 
 
 def _reads_record(call: Site, loop: Site) -> bool:
@@ -333,10 +281,6 @@ def _is_chosen_by(item: Site, loop: Site) -> bool:
         return False
     parts = list(sources([item.at(value)]))
     keys = [s.at(k) for s in parts if isinstance(s.node, cst.Subscript) for k in s.node.slice]
-    if any(varies_with([key], loop, skip=_is_draw) for key in keys):
+    if any(varies_with([key], loop, skip=is_draw) for key in keys):
         return True
-    return not any(_is_draw(s.node) or hints.SHARED_SOURCE.search(s.name) for s in parts)
-
-
-def _is_draw(node: cst.CSTNode) -> bool:
-    return isinstance(node, cst.Call) and last_name(node) in known.DRAWS
+    return not any(is_draw(s.node) or hints.SHARED_SOURCE.search(s.name) for s in parts)

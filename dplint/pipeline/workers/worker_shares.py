@@ -72,7 +72,8 @@ def _uses_beyond_seeds(site: Site, seen: set[Site]) -> Iterator[Site]:
             for read in scope.reads.get(last_name(parent.target), ()):
                 yield from _uses_beyond_seeds(site.at(read), seen)
         elif isinstance(parent, cst.If | cst.IfExp) and child is parent.test:
-            if _asks_if_in_worker(site.at(child)):
+            refuses_workers = any(isinstance(each, cst.Raise) for each in walk(parent))
+            if _asks_if_in_worker(site.at(child)) and not refuses_workers:
                 return
             break
         elif isinstance(parent, cst.Return) and site.frame.site and _is_numbers(site.at(child)):
@@ -81,10 +82,12 @@ def _uses_beyond_seeds(site: Site, seen: set[Site]) -> Iterator[Site]:
             target = parent.targets[0].target
             if isinstance(target, cst.Attribute) and hints.SEEDING.search(target.attr.value):
                 return
-            if _is_numbers(site.at(child)) and all(map(_is_local, walk(target))):
+            if all(map(_is_local, walk(target))):
                 names = [each.value for each in walk(target) if isinstance(each, cst.Name)]
                 onward = [site.at(read) for each in names for read in scope.reads.get(each, ())]
                 onward += (read for each in names for read in free_reads(each, site.frame))
+                if onward and not _is_numbers(site.at(child)):
+                    onward = None
     if onward is None:
         yield site
     for each in onward or ():

@@ -416,6 +416,10 @@ CASES = {
                     self.states.append(state)
                     self.scores.append(score)
                 yield from zip(self.states, self.scores)
+        class Drawn(IterableDataset):
+            def __iter__(self):
+                points = torch.randn(100, 3)
+                return zip(points, points.sum(1))
         class Parsed(IterableDataset):  # warning
             def __init__(self, paths):
                 self.paths = paths
@@ -457,6 +461,16 @@ CASES = {
                 if info is None:
                     return iter(self.rows)
                 return iter(self.rows[info.id :: info.num_workers])
+        class Refusing(IterableDataset):
+            def __iter__(self):
+                if torch.utils.data.get_worker_info() is not None:
+                    raise RuntimeError
+                yield from self.rows
+        class Unused(IterableDataset):  # warning
+            def __iter__(self):
+                first, step = share()
+                mine = self.rows[first::step]
+                yield from self.rows
         class Named(IterableDataset):
             def __iter__(self):
                 rows = self.rows
@@ -527,6 +541,14 @@ CASES = {
         def start(_):
             torch.utils.data.get_worker_info().dataset.keep_share()
         DataLoader(Rows(), num_workers=2, worker_init_fn=start)
+    """,
+    "Fabric does not split by rank": WARNING
+    + """
+        import lightning as L
+        fabric = L.Fabric(devices=4, strategy="ddp")
+        model, optimizer = fabric.setup(model, optimizer)
+        for batch in fabric.setup_dataloaders(DataLoader(Lines(paths))):
+            fabric.backward(model(batch))
     """,
     "no workers, unless the caller overrides that": FINE
     + """
