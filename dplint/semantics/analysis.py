@@ -89,7 +89,7 @@ class _Effort:
 class _Notes:
     """The answers found so far in one line of questioning. They depend on its order."""
 
-    __slots__ = ("adopted", "efforts", "full", "local", "provisional", "quick", "shallow")
+    __slots__ = ("adopted", "efforts", "far", "full", "local", "provisional", "quick", "shallow")
 
     def __init__(
         self, provisional: dict[Hashable, Any], *, may_search: bool, is_launched: bool = False
@@ -104,6 +104,7 @@ class _Notes:
             self.quick = _Effort(limits.LAUNCHED_STEPS, self.quick)
         self.efforts = (self.shallow, plain, self.quick, self.local, searching, self.full)
         self.provisional = provisional
+        self.far: dict[Hashable, int] = {}
         self.adopted: set[_Notes] = set()
 
     def adopt(self, other: _Notes) -> None:
@@ -294,7 +295,17 @@ class Analysis:
         return values
 
     def evaluate_quickly(self, site: Site) -> Values:
-        return self._spend(self._at_most(self._notes.quick), self.evaluate, site)
+        notes = self._notes
+        effort = self._at_most(notes.quick)
+        if effort.depth or site in effort.memo:
+            return self._spend(effort, self.evaluate, site)
+        # What was out of reach for a few callers gets only a glance for the others.
+        if notes.far.get(site.node, 0) >= limits.FAR_CALLS:
+            return self.evaluate_shallowly(site)
+        values = self._spend(effort, self.evaluate, site)
+        if effort.steps > effort.most_steps and all(type(each) is Opaque for each in values):
+            notes.far[site.node] = notes.far.get(site.node, 0) + 1
+        return values
 
     def evaluate_shallowly(self, site: Site) -> Values:
         return self._spend(self._notes.shallow, self.evaluate, site)

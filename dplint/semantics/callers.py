@@ -12,6 +12,7 @@ from dplint.libraries.registries import SUPPLYING_DECORATORS
 from dplint.semantics import limits
 from dplint.semantics.arguments import arguments_of
 from dplint.semantics.calls import (
+    EVERYDAY_METHODS,
     callees,
     evident_callees,
     invoke,
@@ -141,6 +142,14 @@ def _references(frame: Frame) -> Found[Site]:
         return Found(mentions(scope.name, scope.parent, frame))
     if not scope.parent or not scope.parent.is_class:
         return mentions_by_users(scope.name, scope.module, frame)
+    if (
+        scope.name in EVERYDAY_METHODS
+        and isinstance(made := frame.receiver, Instance)
+        and made.site
+    ):
+        # Nearly every `append` is a list's. An object's own is called where it is put together.
+        near = ((f, f.scope.reads_by_word.get(scope.name, ())) for f in made.site.frame.stack())
+        return Found((each.at(node) for each, nodes in near for node in nodes), complete=False)
     # A method can be called on an object that was passed in, with no import of its class.
     paths = analysis.mentioning(scope.name, scope.module)
     if len(paths) <= limits.FILES_FOR_A_METHOD:

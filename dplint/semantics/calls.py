@@ -29,7 +29,7 @@ from dplint.semantics.values import (
 )
 
 # Of containers, strings and arrays. Such a call seldom enters the project's code.
-_EVERYDAY_METHODS = frozenset(
+EVERYDAY_METHODS = frozenset(
     {*dir(dict), *dir(list), *dir(set), *dir(str)}
     | {"to", "cpu", "cuda", "numpy", "tolist", "item", "size", "dim", "numel", "clone", "detach"}
     | {"float", "long", "astype", "view", "reshape", "flatten", "squeeze", "unsqueeze", "permute"}
@@ -87,7 +87,7 @@ def evident_callees(call: Site) -> list[Frame]:
     if is_undefined_method(call):
         return []
     function = call.at(cst.ensure_type(call.node, cst.Call).func)
-    if call.name in _EVERYDAY_METHODS:
+    if call.name in EVERYDAY_METHODS:
         values = call.analysis.evaluate_shallowly(function)
     elif is_member_of_known_object(function):
         return callees(call)

@@ -4,25 +4,35 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 import libcst as cst
 
 from dplint.semantics import limits
 from dplint.semantics.arguments import given_to
-from dplint.semantics.calls import evident_callees, implicit_calls, invoke, is_undefined_method
+from dplint.semantics.calls import (
+    EVERYDAY_METHODS,
+    evident_callees,
+    implicit_calls,
+    invoke,
+    is_undefined_method,
+)
 from dplint.semantics.conditions import can_run
 from dplint.semantics.decorators import changes_calls, wrapped_scope, wrappers_of
 from dplint.semantics.found import Found
 from dplint.semantics.memo import memoized, nothing
 from dplint.semantics.names import is_fixed_global
 from dplint.semantics.scopes import Scope
-from dplint.semantics.tree import root_of
+from dplint.semantics.tree import last_name, receiver, root_of
 from dplint.semantics.values import (
     Frame,
     Function,
     Library,
     Site,
 )
+
+if TYPE_CHECKING:
+    from dplint.semantics.analysis import Analysis
 
 _NEAR = 2
 _MAPS = ("map", "starmap", "imap")
@@ -31,15 +41,29 @@ _MAPS = ("map", "starmap", "imap")
 @memoized(nothing)
 def entered_from(frame: Frame) -> list[Frame]:
     """The frames that a frame enters: by calls, by `self[...]`, by properties and by `map`."""
-    found = []
+    found, misses = [], _misses(frame.analysis)
     for call in map(frame.at, _calls_that_may_enter(frame.analysis.root_frame, frame.scope)):
-        found += evident_callees(call)
+        if misses[call.node] < limits.FAR_CALLS:
+            found += (entered := evident_callees(call))
+            misses[call.node] += not entered and _is_on_passing_data(call)
         for mapped in given_to(call)[:1] if call.name in _MAPS else ():
             found += (each for value in mapped.values() for each in invoke(value, call))
     wrapped = wrapped_scope(frame)
     if wrapped and not changes_calls(frame.scope):  # Its caller has entered the function itself.
         found = [each for each in found if each.scope is not wrapped]
     return found + implicit_calls(frame) + _wrapper_frames(frame)
+
+
+@memoized(nothing)
+def _misses(_: Analysis) -> Counter[cst.CSTNode]:
+    """For how many callers each `labels.get(...)` has turned out to be a library's."""
+    return Counter()
+
+
+def _is_on_passing_data(call: Site) -> bool:
+    owner = receiver(call.node)
+    is_own = owner is None or call.scope.is_self(root_of(owner)) or last_name(owner) == "super"
+    return call.name in EVERYDAY_METHODS and not is_own
 
 
 def _wrapper_frames(frame: Frame) -> list[Frame]:

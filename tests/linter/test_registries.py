@@ -156,6 +156,20 @@ CASES = {
             @on("cpu")
             def __getitem__(self, index): return self.images[index]
     """,
+    "appended to a project's composition": DATA
+    + """
+class Chain:
+    def __init__(self): self.steps = []
+    def append(self, step): self.steps.append(step)
+    def __call__(self, x): return [step(x) for step in self.steps]
+def move(x): return x.cuda()  # error
+def start(): return Chain()
+def build():
+    chain = start()
+    chain.append(move)
+    return chain
+Images(build())
+""",
     "globals": DATA + "def move(x): return x.cuda()  # error\nImages(globals()['move'])",
     "globals with an unknown key": DATA
     + "def train(x): return x.cuda()\nImages(globals()[sys.argv[1]])",
