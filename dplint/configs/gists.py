@@ -20,11 +20,17 @@ class Gists:
     def __init__(self, keys: Iterable[Hashable]) -> None:
         self._words = {word for key in keys for word in _WORD.findall(str(key))}
         self._lines: dict[str, str] = {}
+        # Most lines go in one quick pass: those with one other key, and a word or a number.
+        kept = "|".join(map(re.escape, sorted(self._words)))
+        self._simple = re.compile(rf"\n *(?!(?:{kept}):)\w+: [\w./\-]+(?=\n)")
 
     def of(self, text: str) -> str:
         known = self._lines
         return "".join(
-            [known[each] if each in known else self._kept(each) for each in text.split("\n")]
+            [
+                known[each] if each in known else self._kept(each)
+                for each in self._simple.sub("", text).split("\n")
+            ]
         )
 
     def _kept(self, line: str) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from functools import cached_property, partial
 from os import sep
 from pathlib import Path
@@ -34,6 +34,8 @@ class Project:
         self.unreadable: dict[Path, UnreadableError] = {}
         self.characters_parsed = 0
         self._parsed_in: Counter[Path] = Counter()
+        self.harmless_settings: set[Hashable] = set()
+        """Those in which a check has found nothing, where no code had a say."""
         self._libraries = libraries
         self._modules: dict[Path, Module] = {}
 

@@ -21,6 +21,7 @@ from dplint.pipeline.launches.probe import (
     loaders_of,
     may_name_device,
     open_topics,
+    runner_settings,
 )
 from dplint.pipeline.launches.settings import Address
 from dplint.pipeline.launches.survey import Survey
@@ -116,7 +117,14 @@ class _Launches:
 
     def of_runner(self) -> list[Outcome]:
         """The file is itself a config, which a library builds loaders from."""
-        run = self._run(Experiment(self._module.path), frozenset(), self._rules)
+        experiment, project = Experiment(self._module.path), self._project
+        loaders = runner_settings(self._catalog.files.tree(experiment))
+        question = loaders, *(rule.code for rule in self._rules)
+        if question in project.harmless_settings:
+            return self._plain
+        run = self._run(experiment, frozenset(), self._rules)
+        if not run.outcomes:
+            project.harmless_settings.add(question)
         return [*self._plain, *self._caused_in(run, [[run.experiment]])]
 
     def of_survey(self, survey: Survey, *, seeks_more: bool) -> list[Outcome]:

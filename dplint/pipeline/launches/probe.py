@@ -6,12 +6,12 @@ Most files are spared a second check by this, and the others most rules.
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from typing import TYPE_CHECKING
 
-from dplint.configs.gists import Gists
+from dplint.configs.gists import Gists, kind_of
 from dplint.configs.lookups import Lookup
-from dplint.configs.nodes import EMPTY
+from dplint.configs.nodes import EMPTY, Node
 from dplint.libraries import configs as known
 from dplint.libraries import options
 from dplint.pipeline.data.constructions import class_names
@@ -135,6 +135,13 @@ def is_runner_config(module: Module) -> bool:
     return (
         "_dataloader" in code and bool(_RUNNER_CONFIG.search(code)) and "import torch" not in code
     )
+
+
+def runner_settings(tree: Node) -> Hashable:
+    """All that a check of the loaders in one of mmengine's configs can depend on."""
+    lookup = Lookup(tree, set())
+    paths = ((key, name) for key in known.RUNNER_LOADERS for name in ("dataset", *options.DEFAULTS))
+    return tuple(kind_of(lookup.at(path)) for path in paths)
 
 
 def may_name_device(texts: Iterable[str]) -> bool:

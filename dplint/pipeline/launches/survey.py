@@ -12,7 +12,6 @@ from dplint.configs.lookups import Lookup
 from dplint.configs.nodes import EMPTY, KeyPath
 from dplint.pipeline.launches.experiments import Catalog
 from dplint.pipeline.launches.launch import Launch
-from dplint.pipeline.launches.settings import Address
 from dplint.pipeline.launches.sources import Source
 from dplint.pipeline.launches.switches import Switches
 from dplint.pipeline.launches.targets import ALWAYS_READ, sections_naming
@@ -57,8 +56,13 @@ class Survey:
             ]
             asked += (Question(a.path, True) for a in settings.listed if a.experiment == experiment)
             asked += (Question(names=names) for names in launch.searches)
-            if self._switches is not None:  # Which other classes are built makes no difference.
-                asked = [each for each in asked if not Address(experiment, each.path).is_wiring]
+            if self._switches is not None:  # Names and paths do not turn an option on.
+                texts = {
+                    a.path
+                    for a, node in settings.reads.items()
+                    if a.is_wiring or (node and isinstance(node.value, str))
+                }
+                asked = [each for each in asked if each.path not in texts]
             self._questions |= dict.fromkeys(asked)
             self._runs[experiment] = self._answered(
                 experiment, [*asked, *filter(launch.sources.get, launch.sources)]

@@ -7,6 +7,9 @@ from collections.abc import Iterable, Iterator
 
 import libcst as cst
 
+from dplint.libraries import options
+from dplint.pipeline.data.constructions import class_names
+from dplint.pipeline.data.datasets import datasets_of
 from dplint.pipeline.data.loaders import Loader
 from dplint.pipeline.loops.roles import Role, role_by_name
 from dplint.pipeline.options.settings import setting_name
@@ -42,11 +45,7 @@ class Switches:
 def _keys(loader: Loader) -> Iterator[tuple[str, bool]]:
     """Each with whether its value reaches the option as it is."""
     names = ["persistent_workers", "prefetch_factor", "batch_sampler"]
-    if (
-        loader.sites("sampler")
-        or loader.sites("batch_sampler")
-        or loader.analysis.mentioning("IterableDataset")
-    ):
+    if loader.sites("sampler") or loader.sites("batch_sampler") or _may_read_stream(loader):
         names += ("shuffle", "sampler")[: 2 - bool(loader.sites("sampler"))]
     elif any(source is Missing.UNKNOWN for source, _ in loader.choices("sampler")):
         names.append("sampler")
@@ -58,6 +57,14 @@ def _keys(loader: Loader) -> Iterator[tuple[str, bool]]:
                 yield name, True
             elif isinstance(source, Site):
                 yield from _keys_of(source)
+
+
+def _may_read_stream(loader: Loader) -> bool:
+    analysis = loader.analysis
+    if not analysis.mentions_any(options.UNSHUFFLED_STREAMS.words[:1]):
+        return False
+    named = map(analysis.project.configs_with, class_names(analysis, options.UNSHUFFLED_STREAMS))
+    return any(named) or any(each.is_stream for each in datasets_of(loader))
 
 
 def _keys_of(option: Site) -> Iterator[tuple[str, bool]]:
