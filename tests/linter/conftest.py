@@ -36,8 +36,8 @@ class Images(Dataset):
 """
 
 
-# Their many cases test the analysis, and a fork of pytest's large process costs more than a case.
-FOLDERS_WITHOUT_WORKERS = ("rules", "fixing")
+# These folders and files test the analysis, and a fork of pytest's large process costs more than a case.
+WITHOUT_WORKERS = {"rules", "fixing", "test_advice.py", "test_declarations.py", "test_docs.py"}
 
 
 def in_this_process(work, groups, processes):
@@ -125,7 +125,7 @@ def bare_workspace(tmp_path, monkeypatch, request):
     root = tmp_path.resolve() / "project"
     root.mkdir()
     monkeypatch.chdir(root)
-    return Workspace(root, has_workers=request.path.parent.name not in FOLDERS_WITHOUT_WORKERS)
+    return Workspace(root, has_workers=WITHOUT_WORKERS.isdisjoint(request.path.parts[-2:]))
 
 
 @pytest.fixture
