@@ -45,14 +45,17 @@ RULE = Rule(
         raised. One sample that raises it ends the epoch at 8 of 64 samples, with no error.
     """,
     reported="""
-        In a map-style dataset and all that it calls: `raise StopIteration`, which is an error, and
-        `next` without a default on a search or on a stored iterator that has an end, which is a
-        warning.
+        dplint looks at a map-style dataset and at everything that it calls. A `raise StopIteration`
+        there is an error. A call of `next` without a default is a warning, if it is made on a
+        search or on a stored iterator that has an end.
     """,
     fine="""
-        A default, a handler, an endless iterator, `next(iter(mapping))` for a first entry, an index
-        past the end, a search among options that the code spells out, and generators, which turn it
-        into a `RuntimeError`.
+        It is fine to give `next` a default, to catch the exception, or to use an endless iterator.
+        Inside a generator, Python turns the exception into a `RuntimeError`, so it cannot go
+        unnoticed.
+
+        dplint also leaves alone `next(iter(mapping))` for a first entry, a search among options
+        that the code spells out, and a `StopIteration` for an index past the end.
     """,
     bad="""
         from torch.utils.data import Dataset
@@ -73,7 +76,7 @@ RULE = Rule(
     triggers=("dataset", "datapipe", "__getitem__"),
     check=check,
     watched="""
-        A `StopIteration` that ends an epoch while the sampler still has indices.
+        It sees a `StopIteration` that ends an epoch while the sampler still has indices.
     """,
     watch=watch,
 )

@@ -83,28 +83,31 @@ RULE = Rule(
         epoch over 64 samples holds 16 of them, four times each.
     """,
     reported="""
-        Any returning path of `__getitem__`, or of PyG's `get`, that gives stored data chosen by a
-        cursor, `pop`, `next` or a fixed key. That includes a single branch, a helper, and an
-        index that is overwritten. These are errors. It is a warning if only one element of the
-        returned tuple or dict ignores the index.
+        It is an error if `__getitem__`, or PyG's `get`, returns stored data that it chose by a
+        cursor, by `pop` or `next`, or by a fixed key. That also holds if only one branch does so,
+        if a helper does it, or if the index is overwritten first. It is a warning if only one
+        element of the returned tuple or dict ignores the index.
 
-        A random pick is a warning if it simply stands in for the index. It is advice where it looks
-        meant: the length is not that of the data that is drawn from, an option switches the draw
-        on, or it is made in a loop or for several items.
+        A random pick is a warning if it simply stands in for the index. It is only advice if it
+        looks intended, which it does when:
+
+        - the dataset's length is not that of the data that it draws from,
+        - an option switches the draw on, or
+        - the draw is made in a loop, or for several items.
     """,
     fine="""
-        Synthetic data, abstract methods, a retry with another sample after a failure, and a
-        random partner for a sample that was looked up by its index.
+        A dataset may make up its data. It may retry with another sample after a failure, or pick a
+        random partner for the sample that it looked up by index. Abstract methods are not reported.
     """,
     fix="""
-        It replaces a cursor that runs through all samples by the index, and removes the code that
-        keeps it. That is safe if `__len__` measures the same cache and nothing relies on the stored
-        order. There is no fix if the cache is filled in another order, or if the cursor has another
-        use.
+        If a cursor runs through all samples, the fix uses the index in its place and removes the
+        code that keeps the cursor. That is safe if `__len__` measures the same cache and nothing
+        relies on the stored order. There is no fix if the cache is filled in another order, or if
+        the cursor has another use.
 
-        An even random pick among the stored samples becomes the index too, and one in a retry loop
-        is kept for the retries. This is always unsafe, and is not offered if the loader does not
-        shuffle.
+        If the dataset picks evenly at random among its samples, the fix uses the index too. In a
+        retry loop it keeps the random pick for the retries. This fix is always unsafe, and it is
+        offered only if the loader shuffles.
     """,
     bad="""
         from torch.utils.data import Dataset
@@ -127,8 +130,9 @@ RULE = Rule(
     triggers=("dataset", "datapipe", "__getitem__"),
     check=check,
     watched="""
-        The same samples in the same order for different indices, from every worker or in two
-        shuffled epochs. Also, as a warning, two epochs that each pick stored arrays at random.
+        It sees different indices that give the same samples in the same order, either in every
+        worker or in two shuffled epochs. It also warns if two epochs each pick stored arrays at
+        random.
     """,
     watch=watch,
 )

@@ -120,14 +120,14 @@ RULE = Rule(
         no stream that splits itself.
     """,
     fix="""
-        It wraps what the stream walks in `dplint_runtime.shard`, which splits by rank and worker.
-        With `--no-runtime` it writes `islice` with the worker's id instead. It does the same where
-        a framework splits by rank, or where the job has ranks that do not all train on the stream.
+        The fix wraps the data that the stream walks in `dplint_runtime.shard`, which splits it by
+        rank and worker. It writes `islice` with the worker's id instead if you pass `--no-runtime`,
+        if a framework splits by rank, or if the job has ranks that do not all train on the stream.
 
-        It is safe if each item is handled by itself, every process finds the same items, and only
-        plain loops read the loader. A split by rank is always unsafe, since the ranks may get
-        different numbers of batches. There is no fix for a stream that is shuffled first or makes
-        its own samples.
+        The fix is safe if each item is handled by itself, every process finds the same items, and
+        only plain loops read the loader. A split by rank is always unsafe, since the ranks may get
+        different numbers of batches. There is no fix for a stream that is shuffled first, or that
+        makes its own samples.
     """,
     bad="""
         from torch.utils.data import DataLoader, IterableDataset
@@ -158,8 +158,9 @@ RULE = Rule(
     topics=(Topic.WORKERS,),
     check=check,
     watched="""
-        Workers, or data-parallel ranks in training, that produce the same samples: in the same
-        order, or in any order if the stream is short and ends. Augmentation hides the repeats.
+        It sees workers, or data-parallel ranks in training, that produce the same samples in the
+        same order. If the stream is short and ends, the order does not matter. It misses repeats
+        that were augmented differently.
     """,
     watch=watch,
 )

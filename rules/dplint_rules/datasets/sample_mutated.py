@@ -67,19 +67,26 @@ RULE = Rule(
         and 31.9 in three epochs.
     """,
     reported="""
-        Changes that add up, made to data that the dataset keeps in memory: `x /= 255`, `x.mul_(2)`,
-        `tokens.append(eos)`, `sample["image"] = transform(sample["image"])`, a random mask. The
-        sample is followed through helpers, transforms, views, `from_numpy` and a `.float()` that
-        has nothing to convert. One buffer that is refilled and handed out for every sample is
-        reported too. It is an error if the change always happens and the loader has no workers or
-        persistent ones, and otherwise a warning. Several changes to one sample give one finding.
+        dplint reports a change that adds up from epoch to epoch, if it is made to data that the
+        dataset keeps in memory. Examples are `x /= 255`, `x.mul_(2)`, `tokens.append(eos)`, a
+        random mask, and `sample["image"] = transform(sample["image"])`. It follows the sample
+        through helpers, transforms, views, `from_numpy`, and a `.float()` that has nothing to
+        convert. It also reports one buffer that is refilled and handed out for every sample.
+
+        The finding is an error if the change always happens, and the loader has either no workers
+        or persistent ones. Otherwise it is a warning. Several changes to one sample give one
+        finding.
     """,
     fine="""
-        Copies, indexing by a list or a mask, numbers, data that is read from a file or another
-        dataset, changes that do nothing the second time, and workers that end with the epoch. So is
-        a work buffer, which starts empty or which per-sample code also empties or overwrites, and a
-        list that is rotated. A stream that yields a list and then clears it gets advice, unless a
-        loader is seen to batch those lists.
+        You may change a copy, a number, the result of indexing by a list or a mask, or data that
+        was just read from a file or another dataset. A change is also fine if it does nothing the
+        second time, or if the workers end with the epoch and take it with them.
+
+        A work buffer is not reported, and nor is a list that is rotated. dplint takes a store for a
+        work buffer if it starts empty, or if per-sample code also empties or overwrites it.
+
+        A stream that yields a list and then clears it gets only advice, unless a loader is seen to
+        batch those lists.
     """,
     fix="""
         It turns `x /= 255` into `x = x / 255` and `x.mul_(2)` into `x = x.mul(2)`. That is safe if
@@ -116,8 +123,9 @@ RULE = Rule(
     triggers=("dataset", "datapipe", "__getitem__"),
     check=check,
     watched="""
-        A stored entry that a fetch changes, and a later fetch changes further. Also a batch whose
-        samples are all one object, which is refilled for the next batch.
+        It sees a stored entry that one fetch changes, and that a later fetch changes further. It
+        also sees a batch whose samples are all one object, which is then refilled for the next
+        batch.
     """,
     watch=watch,
 )

@@ -44,16 +44,18 @@ RULE = Rule(
         among them the loader raises, and 0 of 64 samples arrive.
     """,
     reported="""
-        A lambda, local function or local class in the `collate_fn`, `worker_init_fn`, dataset or
-        transforms of a loader with workers, and a script that reads such a loader with no
-        `__main__` guard.
+        dplint reports a lambda, a local function or a local class in the `collate_fn`,
+        `worker_init_fn`, dataset or transforms of a loader with workers. It also reports a script
+        that reads such a loader and has no `__main__` guard.
 
-        It is advice, shown only if the rule is selected, unless `multiprocessing_context`,
-        `set_start_method`, `torch.multiprocessing.spawn` or `requires-python` shows such a start
-        method. It is an error if the code chooses that method and a number of workers.
+        The finding is usually advice, which you see only if you select the rule. It is a warning if
+        `multiprocessing_context`, `set_start_method`, `torch.multiprocessing.spawn` or
+        `requires-python` shows a start method that pickles. It is an error if the code chooses both
+        that method and a number of workers.
     """,
     fine="""
-        No workers. `fork` chosen in the code. Classes that say how they are pickled.
+        Nothing is pickled if the loader has no workers, or if your code chooses `fork`. A class may
+        also say for itself how it is pickled.
     """,
     bad="""
         from torch.utils.data import DataLoader

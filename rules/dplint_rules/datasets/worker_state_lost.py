@@ -133,8 +133,9 @@ RULE = Rule(
         change every so many steps, which the next epoch picks up, is advice.
     """,
     fine="""
-        Shared memory, a sampler's own `set_epoch`, a loader that is rebuilt or reset after the
-        change, and state that matters only within one worker, such as a cache of open shards.
+        A change reaches the workers if it is made in shared memory, or if you rebuild or reset the
+        loader after it. A sampler's own `set_epoch` needs neither. State is also fine if it matters
+        only within one worker, as a cache of open shards does.
     """,
     bad="""
         from torch.utils.data import DataLoader
@@ -162,9 +163,9 @@ RULE = Rule(
     topics=(Topic.WORKERS,),
     check=check,
     watched="""
-        An attribute that sample code reads, which the loop changes and persistent workers keep as
-        it was. Also, as a warning, a list or dict that each epoch's workers fill with an entry for
-        every sample.
+        It sees an attribute that per-sample code reads, if your loop changes it and persistent
+        workers keep the old value. It also warns if each epoch's workers fill a list or a dict with
+        an entry for every sample.
     """,
     watch=watch,
 )

@@ -83,21 +83,24 @@ RULE = Rule(
         machine with no GPU, or with `num_workers=0`, so the job fails first on the cluster.
     """,
     reported="""
-        A loader whose dataset, transforms or collate function use the GPU, or whose dataset was
-        moved there beforehand. It is an error if both the device and the workers or the pinning
-        are fixed in the code, and a warning if a setting decides. Unknown options, as in
-        `DataLoader(data, **options)`, may hold workers. A `Trainer` of transformers or TRL,
-        or a subclass of one, counts as the loader that it builds, which pins memory by default.
-        The loaders of a file that meet the same transfer get one finding.
+        dplint reports a loader with workers or pinned memory if its dataset, transforms or collate
+        function use the GPU, or if its dataset was moved there beforehand. The finding is an error
+        if the code fixes both the device and the workers or the pinning. It is a warning if a
+        setting decides.
+
+        Unknown options, as in `DataLoader(data, **options)`, may hold workers. A `Trainer` of
+        transformers or TRL, or a subclass of one, counts as the loader that it builds, which pins
+        memory by default. If several loaders in a file meet the same transfer, they get one
+        finding.
     """,
     fine="""
-        No workers and no pinning, also where they are switched on only for runs on the CPU.
-        Workers that are spawned, without pinning.
+        A loader may be given GPU tensors if it has no workers and does not pin memory, or if it
+        switches those on only for runs on the CPU. Spawned workers are fine too, without pinning.
     """,
     fix="""
-        The same as for DPL101, also for a transfer in a collate function, in the arguments of a
-        `TensorDataset`, or in Hugging Face's `with_format` under a framework. Other data that is
-        moved ahead of time is left alone.
+        The fix is the same as for DPL101. It also handles a transfer in a collate function, in the
+        arguments of a `TensorDataset`, or in Hugging Face's `with_format` under a framework. It
+        leaves alone any other data that is moved ahead of time.
     """,
     bad="""
         from torch.utils.data import DataLoader, TensorDataset
@@ -117,8 +120,8 @@ RULE = Rule(
     topics=(Topic.DEVICE, Topic.WORKERS),
     check=check,
     watched="""
-        A batch on a device that leaves a worker or is to be pinned, and the error that CUDA raises
-        in a forked worker.
+        It sees a batch that is on a device when it leaves a worker or is about to be pinned. It
+        also sees the error that CUDA raises in a forked worker.
     """,
     watch=watch,
 )

@@ -68,32 +68,43 @@ RULE = Rule(
         so the GPU waits while the training process loads data.
     """,
     reported="""
-        `.to(device)`, `.cuda()` and `device=` in code that runs per sample: `__getitem__`,
-        `__getitems__`, `__iter__`, `__next__`, PyG's `get`, and the methods, helpers and
-        transforms that they reach, in any file. It is an error if the device is the GPU whenever
-        there is one, and a warning if a setting or the environment decides. A dataset gets one
-        finding, which lists its other transfers.
+        dplint reports `.to(device)`, `.cuda()` and `device=` in code that runs for each sample.
+        That code is `__getitem__`, `__getitems__`, `__iter__`, `__next__` and PyG's `get`, with the
+        methods, helpers and transforms that they reach in any file. A dataset gets one finding,
+        which lists its other transfers.
 
-        It is only advice where the design looks intended: the dataset decodes on the GPU, runs a
-        model or other heavy work there, keeps its data there, or fills a cache once; its items are
-        whole batches, as with `batch_size=None` or `batch_size=1`; or no loader reads it, and it
-        either simulates its data or is read by hand.
+        The finding is an error if the device is the GPU whenever there is one. It is a warning if a
+        setting or the environment decides. It is only advice if the design looks intended, which it
+        does when:
+
+        - the dataset decodes on the GPU, runs a model or other heavy work there, keeps its data
+          there, or fills a cache once;
+        - its items are whole batches, as with `batch_size=None` or `batch_size=1`; or
+        - no loader reads it, and it either simulates its data or is read by hand.
     """,
     fine="""
-        Casts to a dtype, an explicit CPU, the device of a tensor at hand (`device=x.device`), a
-        device argument that defaults to the CPU and that nobody passes, data moved once in the
-        constructor, a prefetcher that moves whole batches, and a stream that runs a model.
+        You may cast to a dtype, move to the CPU, or use the device of a tensor at hand, as in
+        `device=x.device`. A device argument is fine if it defaults to the CPU and nobody passes it.
+
+        You may also move the data once in the constructor, move whole batches in a prefetcher, or
+        run a model in a stream.
     """,
     fix="""
-        It takes the transfer out, keeping any change of dtype, and wraps every loader of the
-        dataset in `DeviceLoader`, across files. That is safe if the transfer is the sample's last
-        step, all of the sample is moved, and only loaders read the dataset.
+        The fix takes the transfer out and keeps any change of dtype. It then wraps every loader of
+        the dataset in `DeviceLoader`, in whichever file that loader is. This is safe if the
+        transfer is the sample's last step, all of the sample is moved, and only loaders read the
+        dataset.
 
-        It is unsafe if code goes on to compute with the sample, a part stays on the CPU now, a
-        transform or a collate function is involved, or a tensor is also taken by hand, which then
-        gets its own transfer. Where a framework or the loop moves the batches, or no loader is in
-        sight, it only takes the transfer out, which is unsafe too. There is no fix if the sample
-        meets something that stays on the device, or if the device changes later.
+        The fix is unsafe if:
+
+        - code goes on to compute with the sample after the transfer,
+        - a part of the sample now stays on the CPU,
+        - a transform or a collate function is involved, or
+        - you also take a tensor from the dataset by hand. That tensor then gets its own transfer.
+
+        If a framework or your loop already moves the batches, or no loader is in sight, the fix
+        only takes the transfer out. That is unsafe too. There is no fix if the sample meets
+        something that stays on the device, or if the device changes later.
     """,
     bad="""
         from torch.utils.data import Dataset
@@ -120,8 +131,8 @@ RULE = Rule(
     topics=(Topic.DEVICE,),
     check=check,
     watched="""
-        Samples that reach the collate function on a device, from a dataset that holds no tensor
-        there.
+        It sees samples that are on a device when they reach the collate function, provided that the
+        dataset itself holds no tensor there.
     """,
     watch=watch,
 )

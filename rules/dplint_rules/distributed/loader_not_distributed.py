@@ -139,9 +139,10 @@ RULE = Rule(
     topics=(Topic.TRAINER,),
     check=check,
     watched="""
-        Ranks of one `DistributedDataParallel` or FSDP group that train on the same indices of the
-        same data. Tensor- and pipeline-parallel ranks are in no such group. Also, as a warning,
-        ranks that `all_reduce` their gradients by hand, or that only read their loaders.
+        It sees ranks of one `DistributedDataParallel` or FSDP group that train on the same indices
+        of the same data. Tensor-parallel and pipeline-parallel ranks are in no such group, so they
+        are not reported. If the ranks `all_reduce` their gradients by hand, or only read their
+        loaders, the finding is a warning.
     """,
     watch=watch,
 )

@@ -115,8 +115,9 @@ RULE = Rule(
     triggers=("sampler", "random_split"),
     check=check,
     watched="""
-        Ranks whose shares overlap by more than padding, because their samplers have different seeds
-        or the same rank. Also ranks that share out different random subsets.
+        It sees ranks whose shares overlap by more than padding, because their samplers have
+        different seeds or the same rank. It also sees ranks that take their shares from different
+        random subsets.
     """,
     watch=watch,
 )

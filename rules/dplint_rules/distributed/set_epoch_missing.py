@@ -112,10 +112,12 @@ RULE = Rule(
         or the sampler.
     """,
     fix="""
-        It calls `set_epoch` before the pass, with the loop's counter, under a test if the sampler
-        may be another kind or None. Where no counter differs for each pass it advances the
-        sampler's own `epoch`, and under Ignite it adds a handler. The new code is plain PyTorch. It
-        is safe if all ranks make that pass and no other, and nothing relies on a batch's position.
+        The fix calls `set_epoch` with the loop's counter before the pass, in plain PyTorch. It puts
+        the call under a test if the sampler may be None or of another kind. If no counter differs
+        from pass to pass, it advances the sampler's own `epoch`. Under Ignite it adds a handler.
+
+        The fix is safe if all ranks make that pass and no other, and nothing relies on a batch's
+        position.
     """,
     bad="""
         from torch.utils.data import DataLoader, DistributedSampler
@@ -139,8 +141,8 @@ RULE = Rule(
     triggers=("loader", "sampler"),
     check=check,
     watched="""
-        Successive epochs in which a shuffling distributed sampler gives one order, and ranks that
-        overlap because their samplers were told different epochs.
+        It sees successive epochs in which a shuffling distributed sampler gives the same order. It
+        also sees ranks that overlap because their samplers were told different epochs.
     """,
     watch=watch,
 )

@@ -109,10 +109,12 @@ RULE = Rule(
     triggers=(".prepare(", "prepare_data_loader", "setup_dataloaders", "sampler"),
     check=check,
     watched="""
-        A sampler that takes one share, inside the batch sampler with which Accelerate takes a share
-        of that, or over a `Subset` that is already one rank's. Also a stream that Accelerate
-        shares out after `shard`, `split_dataset_by_node` or `split_by_node`, or, as a warning,
-        after its own code has read the world size.
+        It sees a sampler that takes one rank's share, if Accelerate then takes a share of that, or
+        if the sampler reads a `Subset` that already is one rank's share.
+
+        It also sees a stream that Accelerate splits after `shard`, `split_dataset_by_node` or
+        `split_by_node` has split it. If the stream's own code has only read the world size, the
+        finding is a warning.
     """,
     watch=watch,
 )

@@ -33,15 +33,18 @@ RULE = Rule(
         classes, 2 of 64 samples are ever drawn, and nothing raises.
     """,
     reported="""
-        Weights that are computed item by item from `bincount`, `unique`, `Counter`,
-        `value_counts`, `compute_class_weight` or a loop over the classes. It is an error if what
-        is counted is named like labels and the sampler is seen to reach a loader. A short list that
-        is written out, with many more draws than items, is a warning, and so are counts that are
-        known only by a name such as `class_counts`.
+        dplint reports weights that are computed item by item from counts of classes. Those can come
+        from `bincount`, `unique`, `Counter`, `value_counts`, `compute_class_weight` or a loop over
+        the classes. The finding is an error if what is counted is named like labels, and the
+        sampler is seen to reach a loader.
+
+        It is a warning if the counts are known only by a name such as `class_counts`, or if the
+        weights are a short list in the code and the sampler makes many more draws than the list has
+        items.
     """,
     fine="""
-        Weights that are indexed by the labels or built in a loop over the samples, whatever their
-        name. A sampler that is read directly, to pick a class or a source.
+        Weights are fine, whatever their name, if they are indexed by the labels or built in a loop
+        over the samples. You may also read the sampler directly, to pick a class or a source.
     """,
     bad="""
         import torch

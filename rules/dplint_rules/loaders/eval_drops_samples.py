@@ -39,15 +39,17 @@ RULE = Rule(
         100 test samples in batches of 32, 96 are scored.
     """,
     reported="""
-        `drop_last` on a validation or test loader or on its sampler, also where one function or
-        loop builds the loaders of all splits. It is an error if `drop_last` is always on and the
-        evaluation loop is in sight, and otherwise a warning.
+        dplint reports `drop_last` on a validation or test loader, or on its sampler. That includes
+        one function or loop that builds the loaders of all splits. The finding is an error if
+        `drop_last` is always on and dplint sees the evaluation loop, and otherwise a warning.
     """,
     fine="""
-        Training and calibration data. A batch size of 1, or of the whole dataset. An endless
-        stream, or a loader from which batches are only taken with `next`. A tail that is scored
-        apart, through a `Subset` of `loader.dataset`. A `drop_last` setting that the user must turn
-        on. Tests.
+        You may drop the last batch of training or calibration data. Nothing is lost if the batch
+        size is 1 or that of the whole dataset, if the stream is endless, or if you only take
+        batches with `next`. You may also score the tail separately, through a `Subset` of
+        `loader.dataset`.
+
+        dplint does not report a `drop_last` setting that the user has to turn on, or code in tests.
     """,
     fix="""
         It turns a plain `True` into `False`, unless a training loader gets the same value. It is

@@ -67,16 +67,20 @@ RULE = Rule(
         torch 2; torch 1 accepted `prefetch_factor=2` without workers.
     """,
     fine="""
-        Values that are set together in the same branches, or computed from each other, as in
-        `shuffle=sampler is None`. A clash that an `assert` or a `raise` rules out. Two settings
-        that are both handed through from the user. A number of workers that is computed, as from
-        `os.cpu_count()`. Data pipes, which take `shuffle`. Tests.
+        Two arguments are fine if they are set together in the same branches, or if one is computed
+        from the other, as in `shuffle=sampler is None`. They are also fine if an `assert` or a
+        `raise` rules the clash out. Data pipes do take `shuffle`.
+
+        dplint does not report two settings that both come straight from the user, a number of
+        workers that is computed, as from `os.cpu_count()`, or code in tests.
     """,
     fix="""
-        It ties one argument to the other: `shuffle=sampler is None`,
-        `persistent_workers=workers > 0`, `prefetch_factor=4 if workers > 0 else None`. Runs that
-        started before are unchanged. The two must be written in the same call or dict. Clashes
-        with a stream, a batch sampler or `batch_size=None` are left to you.
+        The fix ties one argument to the other, as in `shuffle=sampler is None`,
+        `persistent_workers=workers > 0` or `prefetch_factor=4 if workers > 0 else None`. A run that
+        could start before the fix behaves as it did.
+
+        The two arguments must be written in the same call or dict. There is no fix for a clash with
+        a stream, a batch sampler or `batch_size=None`.
     """,
     bad="""
         from torch.utils.data import DataLoader, DistributedSampler

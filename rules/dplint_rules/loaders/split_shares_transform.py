@@ -47,15 +47,18 @@ RULE = Rule(
         augmented.
     """,
     reported="""
-        Setting a transform, an augmentation flag or a mode through `subset.dataset`, while another
-        subset wraps the same dataset. That includes loaders that split by `SubsetRandomSampler`,
-        and for a dataset that is itself given one transform for each subset. It is an error if that
-        replaces another value, and otherwise a warning. `subset.transform = ...`, which nothing
-        reads, is an error.
+        dplint reports code that sets a transform, an augmentation flag or a mode through
+        `subset.dataset`, while another subset wraps the same dataset. The same holds if loaders
+        split the dataset with `SubsetRandomSampler`, or if the dataset itself is given one
+        transform for each subset. The finding is an error if the setting replaces another value,
+        and otherwise a warning.
+
+        `subset.transform = ...` is an error too, because nothing reads that attribute.
     """,
     fine="""
-        Subsets that were deep-copied or pointed at another dataset, the same value for all of
-        them, and a setting that is switched before each pass.
+        You may set a transform on a subset that you have deep-copied, or pointed at another
+        dataset. It is also fine to give all subsets the same value, or to switch the setting before
+        each pass.
     """,
     fix="""
         It gives each subset a shallow copy of the dataset before the setting is made. That is safe

@@ -41,15 +41,16 @@ RULE = Rule(
         `SubsetRandomSampler`, a perfect model gets an accuracy of 0.2.
     """,
     reported="""
-        A value that comes from a loop over a loader with a `SubsetRandomSampler`, divided by
-        `len(loader.dataset)` or by the length of that dataset under another name. It is an error
-        if the loader always has that sampler, and otherwise a warning.
+        dplint reports a value that is added up over a loader with a `SubsetRandomSampler`, and then
+        divided by `len(loader.dataset)`. It also knows that dataset's length under another name.
+        The finding is an error if the loader always has that sampler, and otherwise a warning.
     """,
     fine="""
-        A `Subset` or a part from `random_split` as the dataset. A sampler over all indices. A
-        `DistributedSampler`, whose sums are usually added up over the ranks. A count of the
-        samples, which gives the subset's share of the whole. A total over all folds, or over
-        several subsets.
+        The division is right if the loader's dataset is a `Subset` or a part from `random_split`,
+        or if the sampler covers all indices. It is also right for a total over all folds or over
+        several subsets, and for a count of samples, which gives the subset's share of the whole.
+
+        A `DistributedSampler` is not reported, since its sums are usually added up over the ranks.
     """,
     fix="""
         It divides by `len(loader.sampler)`, which for a loader with no sampler is the size of the

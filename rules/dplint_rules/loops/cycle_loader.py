@@ -34,18 +34,21 @@ RULE = Rule(
         the loader puts its batches there, as one that Accelerate has prepared does.
     """,
     reported="""
-        `itertools.cycle` of a loader, also through `iter`, `enumerate`, `zip` or a progress bar,
-        and mapped over several loaders. It is an error if the loader is seen to shuffle. It is a
-        warning otherwise, and where only its name says that the object is a loader.
+        dplint reports `itertools.cycle` of a loader. It follows the loader through `iter`,
+        `enumerate`, `zip` and progress bars, and sees `cycle` mapped over several loaders. The
+        finding is an error if the loader is seen to shuffle. Otherwise it is a warning, as it is if
+        only its name says that the object is a loader.
     """,
     fine="""
-        Other iterables, such as a list of loaders or `list(loader)`. A project's own `cycle`.
+        You may cycle over anything else, such as a list of loaders or `list(loader)`. A `cycle`
+        that your project defines is not reported.
     """,
     fix="""
-        It calls `dplint_runtime.repeat`, which stores nothing and moves a sampler's epoch on. With
-        `--no-runtime` it defines a small generator instead. It is safe for torch's own loader over
-        map-style data that nothing changes, in a run that never resumes. `cycle` of `enumerate` or
-        `zip` is left alone.
+        The fix calls `dplint_runtime.repeat`, which stores nothing and moves a sampler's epoch on.
+        With `--no-runtime` it defines a small generator instead.
+
+        It is safe for torch's own loader over map-style data that nothing changes, in a run that
+        never resumes. There is no fix for `cycle` of `enumerate` or `zip`.
     """,
     bad="""
         from itertools import cycle

@@ -35,14 +35,18 @@ RULE = Rule(
         epoch schedulers do not step, and no monitored checkpoint is saved.
     """,
     reported="""
-        A stream that ends by itself and whose `__len__` is a round billion or more, or a round
-        100,000 or more if it runs a model or has a small fixed bound. It is an error if a
-        generator is seen to reach Lightning, and a warning if the stream's end is out of sight or
-        the project merely uses Lightning.
+        dplint reports a stream that ends by itself, but whose `__len__` is a round number of a
+        billion or more. A round 100,000 is enough if the stream runs a model or has a small fixed
+        bound.
+
+        The finding is an error if the stream is a generator that is seen to reach Lightning. It is
+        a warning if dplint cannot see where the stream ends, or knows only that the project uses
+        Lightning.
     """,
     fine="""
-        An endless stream, which Lightning cuts to that length; a stream that counts up to its
-        length; a Trainer with `limit_train_batches`; and code that does not use Lightning.
+        The length is true for a stream that counts up to it, and Lightning cuts an endless stream
+        to that length. dplint also leaves alone a Trainer with `limit_train_batches`, and code that
+        does not use Lightning.
     """,
     fix="""
         It removes `__len__`, wraps the data in `NoPrefetchFetcher` and adds `NoPrefetchCallback`.

@@ -88,14 +88,17 @@ RULE = Rule(
         trainer or the Lightning module that took the count.
     """,
     fine="""
-        An evaluator that is run afresh on several loaders, an explicit `epoch_length=`, an engine
-        whose state is reset, loaders of the same length, and counts that are worked out again.
+        You may run an evaluator afresh on several loaders, or switch between loaders of the same
+        length. It is also fine if you pass `epoch_length=`, reset the engine's state, or work the
+        number of steps out again.
     """,
     fix="""
-        It makes the engine with `VariableEpochEngine` or the runtime's `create_supervised_trainer`,
-        and removes lengths that are set by hand. That is safe if the data has a length and changes
-        only between epochs, and no handler or schedule counts steps. Subclasses of `Engine`, stale
-        step counts and data that is switched every few iterations are left alone.
+        The fix makes the engine with `VariableEpochEngine` or the runtime's
+        `create_supervised_trainer`, and removes lengths that are set by hand. That is safe if the
+        data has a length and changes only between epochs, and no handler or schedule counts steps.
+
+        There is no fix for a subclass of `Engine`, for an old number of steps, or for data that is
+        switched every few iterations.
     """,
     bad="""
         from ignite.engine import Engine
@@ -116,8 +119,8 @@ RULE = Rule(
     triggers=("loader", "max_epochs", "set_data", "epoch_length", "ignite"),
     check=check,
     watched="""
-        An Ignite engine that ends an epoch before its data does, or a run before `max_epochs`,
-        though it was given no `epoch_length` and was not told to stop.
+        It sees an Ignite engine that ends an epoch before its data ends, or a run before
+        `max_epochs`, although it was given no `epoch_length` and was not told to stop.
     """,
     watch=watch,
 )

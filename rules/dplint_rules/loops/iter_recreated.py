@@ -44,21 +44,29 @@ RULE = Rule(
         third of the data. Workers start again for each step, and what they prefetch is thrown away.
     """,
     reported="""
-        `next(iter(loader))` and its other spellings in every round of a loop that trains, evaluates
-        or collects batches, also inside a getter that the loop calls, or in `training_step`. Also
-        as the fallback for a spent iterator that is not renewed. It is an error if the loader does
-        not shuffle and the batch is seen to update a model, and otherwise a warning.
+        dplint reports `next(iter(loader))`, however it is spelled, if it runs in every round of a
+        loop that trains, evaluates or collects batches. The call may also be in a getter that the
+        loop calls, in `training_step`, or in the fallback for a spent iterator that is never
+        renewed.
+
+        The finding is an error if the loader does not shuffle and the batch is seen to update a
+        model. Otherwise it is a warning.
     """,
     fine="""
-        Dicts, iterators and loaders that keep their place. A look at one batch at set-up, once an
-        epoch or every so many steps. A restart when the iterator runs out. A loader that is built
-        for the step, or whose one batch holds all the data. A random stream with no workers. A
-        shuffled loader with no workers, in a loop that does not train.
+        You may look at one batch during set-up, once an epoch, or every so many steps. You may also
+        start again when the iterator runs out. Dicts are not reported, and nor are iterators and
+        loaders that keep their place.
+
+        A new iterator does no harm if the loader is built for that step, or if its one batch holds
+        all the data. Without workers, dplint also accepts it for a random stream, and for a
+        shuffled loader in a loop that does not train.
     """,
     fix="""
-        It makes one `dplint_runtime.repeat(loader)` before the loop, or with `--no-runtime` a small
-        generator. It is safe where the fix of DPL504 is, if the loader has no workers and has
-        `drop_last=True`, since the loop would otherwise meet the short batch at the end of a pass.
+        The fix makes one `dplint_runtime.repeat(loader)` before the loop, or with `--no-runtime` a
+        small generator. It is safe under the same conditions as the fix of DPL504, if the loader
+        also has no workers and has `drop_last=True`. Without `drop_last`, the loop would now meet
+        the short batch at the end of a pass.
+
         There is no fix for a getter, or for a loop that changes the data as it goes.
     """,
     bad="""

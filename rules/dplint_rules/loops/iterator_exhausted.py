@@ -62,14 +62,20 @@ RULE = Rule(
         persistent workers has one iterator, so a second pass over it resets one that is under way.
     """,
     reported="""
-        Such an iterator, made before a loop whose every round passes over it, also in a function
-        that the loop calls. One that Lightning's `train_dataloader` returns. A generator as a
-        loader's sampler. Two passes at once over a loader with persistent workers. It is an error
-        if nothing makes it depend on a branch or a setting, and otherwise a warning.
+        dplint reports an iterator that can be read only once, if it is made before a loop and every
+        round of that loop reads it to its end. The reading may happen in a function that the loop
+        calls. It also reports:
+
+        - an iterator of that kind that Lightning's `train_dataloader` returns,
+        - a generator that is a loader's sampler, and
+        - two passes at once over a loader with persistent workers.
+
+        The finding is a warning if it depends on a branch or a setting, and otherwise an error.
     """,
     fine="""
-        `tqdm(loader)`. Endless iterators. An iterator that is renewed in the loop, or read a part
-        at a time with `islice`, `range`, `next` or `break`.
+        You may renew the iterator in the loop, or read it a part at a time with `islice`, `range`,
+        `next` or `break`. An endless iterator is never used up, and `tqdm(loader)` can be read
+        again.
     """,
     fix="""
         It moves the assignment into the loop, if both are in one function and the iterator has no

@@ -93,11 +93,13 @@ RULE = Rule(
         batches in `limit_train_batches`, or a `training_step` that takes `dataloader_iter`.
     """,
     fix="""
-        Under Lightning it wraps the data in `NoPrefetchFetcher` and adds `NoPrefetchCallback`,
-        through the module's `configure_callbacks` or to the Trainer. That is safe if the program
-        asks its Trainer nothing about the loader, and is not offered if it reads `is_last_batch`.
-        Removing workers, and taking the loader out of Accelerate's `prepare`, are unsafe because
-        they change who makes which data.
+        Under Lightning, the fix wraps the data in `NoPrefetchFetcher`, and adds
+        `NoPrefetchCallback` to the Trainer or to the module's `configure_callbacks`. That is safe
+        if the program asks its Trainer nothing about the loader. It is not offered if the program
+        reads `is_last_batch`.
+
+        Elsewhere it removes the workers, or takes the loader out of Accelerate's `prepare`. Both
+        are unsafe, because they change which process makes which data.
     """,
     bad="""
         import lightning
@@ -135,9 +137,9 @@ RULE = Rule(
     triggers=("loader", "num_workers", "lightning"),
     check=check,
     watched="""
-        A module that is called to make most batches, and that an optimizer updates before they are
-        used, because Lightning, Accelerate, workers or the loop itself read ahead. Data that keeps
-        a replay buffer is left alone.
+        It sees a module that is called to make most batches, and that an optimizer updates before
+        those batches are used. The reader that ran ahead may be Lightning, Accelerate, the workers
+        or your own loop. It leaves alone data that keeps a replay buffer.
     """,
     watch=watch,
 )

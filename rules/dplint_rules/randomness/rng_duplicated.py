@@ -95,16 +95,20 @@ RULE = Rule(
         this fault with its default arguments; `dplint run` finds it.
     """,
     fine="""
-        The global `random`, `np.random` and torch generators, with or without a `worker_init_fn`.
-        A generator that is made, replaced or reseeded in the worker, or drawn from only in a
-        constructor or a sampler. One that orders a stream which the workers then split.
-        `SystemRandom`. No workers.
+        The global generators of `random`, `np.random` and torch are fine, with or without a
+        `worker_init_fn`. So are `SystemRandom`, and any generator in a loader without workers.
+
+        You may make, replace or reseed a generator in the worker, or draw from it only in a
+        constructor or a sampler. Workers may also share a generator that orders a stream which they
+        then split.
     """,
     fix="""
-        Each method that draws from `self.<generator>` first reseeds it, once per worker, from the
-        worker's seed and the generator's own state. Several methods share one new method for that.
-        Nothing changes without workers. It is safe for a generator with no seed that serves one
-        training loader. Otherwise an evaluation may rely on the repeats.
+        The fix makes each method that draws from `self.<generator>` reseed it first. That happens
+        once in each worker, from the worker's seed and the generator's own state. If several
+        methods draw, they share one new method for it. Nothing changes without workers.
+
+        The fix is safe for a generator that has no seed and serves one training loader. Otherwise
+        it is unsafe, because an evaluation may rely on the repeats.
     """,
     bad="""
         import numpy as np
@@ -141,8 +145,8 @@ RULE = Rule(
     ),
     check=check,
     watched="""
-        A generator anywhere inside the dataset or the collate function, a library's transform
-        included, that workers draw from with the state they inherited.
+        It sees workers that draw from a generator with the state that they inherited. The generator
+        can be anywhere inside the dataset or the collate function, even in a library's transform.
     """,
     watch=watch,
 )

@@ -83,10 +83,13 @@ RULE = Rule(
         behind a test. No `worker_init_fn` at all.
     """,
     fix="""
-        It mixes `torch.initial_seed()` into a worker's seed, which is safe if the function serves
-        one training loader in a job that seeds torch and never resumes. It adds the epoch to a seed
-        in the epoch loop, which is safe if only the training pass draws there, and is not offered
-        where the loop splits the data. It also removes a fixed per-sample seed, which is unsafe.
+        The fix mixes `torch.initial_seed()` into a worker's seed. That is safe if the function
+        serves one training loader, in a job that seeds torch and never resumes.
+
+        For a seed in the epoch loop, it adds the epoch. That is safe if only the training pass
+        draws random numbers there. It is not offered if the loop splits the data.
+
+        It removes a fixed per-sample seed, which is unsafe.
     """,
     bad="""
         import numpy as np
@@ -119,8 +122,9 @@ RULE = Rule(
     triggers=("seed(", "seed_", "worker_init_fn", "default_rng", "randomstate", "random.random("),
     check=check,
     watched="""
-        A generator that is seeded to one state in several workers, in successive epochs, or for
-        every sample. Evaluation loaders are left alone, and so is a seed made from the index.
+        It sees a generator that is seeded to the same state in several workers, in successive
+        epochs, or for every sample. It leaves evaluation loaders alone, and also a seed that is
+        made from the index.
     """,
     watch=watch,
 )

@@ -52,13 +52,15 @@ RULE = Rule(
         workers, an epoch holds 46 of 64 samples.
     """,
     reported="""
-        A stream that is shuffled by a global generator, an unseeded one or one seeded by worker,
-        and then split by a slice, `islice`, `%` or `shard`. It is an error if a loader is seen to
-        have 2 or more workers, and otherwise a warning.
+        dplint reports a stream that is shuffled differently in each worker, and then split by a
+        slice, `islice`, `%` or `shard`. The shuffles differ if the generator is a global one, has
+        no seed, or is seeded by worker. The finding is an error if a loader is seen to have 2 or
+        more workers, and otherwise a warning.
     """,
     fine="""
-        A shuffle after the split. A seed that all workers share, or a generator made before they
-        start. A split by a key of each item. Endless streams.
+        You may shuffle after the split. You may shuffle before it with a seed that all workers
+        share, or with a generator that was made before they started. The order does not matter if
+        you split by a key of each item, or if the stream is endless.
     """,
     bad="""
         import random
@@ -88,8 +90,8 @@ RULE = Rule(
     triggers=("__iter__",),
     check=check,
     watched="""
-        Workers or ranks that draw from differently seeded generators at the start of a stream, and
-        whose samples overlap by the end of it.
+        It sees workers or ranks that draw from differently seeded generators at the start of a
+        stream, and whose samples overlap by the end of it.
     """,
     watch=watch,
 )

@@ -39,20 +39,24 @@ RULE = Rule(
     name="no-pinning",
     summary="Batches are copied to a GPU from memory that is not pinned.",
     harm="""
-        The proof runs without a GPU. It tells torch that there is one, and counts the batches
-        that the loader asks to pin themselves: 0 of 8, and 8 of 8 with `pin_memory=True`. It pins
-        no memory and measures no time. On a GPU, a test sees torch pin each batch with the option
-        and none without. That a copy from pinned memory can overlap with computing is not
-        measured. This is advice, and runs only when it is selected.
+        A copy to the GPU can overlap with computing only if it comes from pinned memory. In the
+        example program, the loader pins 0 of 8 batches, and 8 of 8 with `pin_memory=True`. What
+        that saves depends on your job, so this rule gives advice, and runs only when you select it.
+
+        The example needs no GPU: it tells torch that there is one, and counts the batches that the
+        loader asks to pin. It measures no time. On a GPU, a test sees torch pin each batch with the
+        option, and none without it.
     """,
     reported="""
-        A loader whose `pin_memory` is left out or is always false, if a loop over it moves
-        something to a device or Lightning trains on it.
+        dplint reports a loader whose `pin_memory` is left out or is always false, if a loop over it
+        moves something to a device, or if Lightning trains on it.
     """,
     fine="""
-        Arguments that are not known, such as `**options`. Batches that stay on the CPU. Datasets
-        that run a model or yield device tensors, which cannot be pinned. `auto_dataloader`, which
-        pins by default. Tests.
+        Pinning does not help if the batches stay on the CPU. It cannot work if the dataset runs a
+        model or yields device tensors. `auto_dataloader` pins by default.
+
+        dplint does not report a loader whose arguments it cannot see, as with `**options`, or code
+        in tests.
     """,
     bad="""
         from torch.utils.data import DataLoader

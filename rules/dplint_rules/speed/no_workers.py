@@ -30,12 +30,15 @@ RULE = Rule(
         sample, so this is advice, and runs only when it is selected.
     """,
     reported="""
-        A loader whose `num_workers` is left out or is always 0.
+        dplint reports a loader whose `num_workers` is left out or is always 0.
     """,
     fine="""
-        Arguments that are not known, such as `**options`. Tensors and lists that are already in
-        memory. Datasets that run a model or yield device tensors, which workers would break.
-        MONAI's `ThreadDataLoader`. Tests.
+        Tensors and lists that are already in memory need no workers, and nor does MONAI's
+        `ThreadDataLoader`. Workers would break a dataset that runs a model or yields device
+        tensors.
+
+        dplint does not report a loader whose arguments it cannot see, as with `**options`, or code
+        in tests.
     """,
     bad="""
         from torch.utils.data import DataLoader
