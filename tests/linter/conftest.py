@@ -36,7 +36,7 @@ class Images(Dataset):
 """
 
 
-# These folders and files test the analysis, and a fork of pytest's large process costs more than a case.
+# These test the analysis, and a fork of the large pytest process costs more than a case.
 WITHOUT_WORKERS = {"rules", "fixing", "test_advice.py", "test_declarations.py", "test_docs.py"}
 
 

@@ -8,13 +8,13 @@ from itertools import chain
 import libcst as cst
 
 from dplint.libraries import workers as known
+from dplint.libraries.flows import Link, Slot
 from dplint.pipeline import hints
 from dplint.pipeline.data.datasets import Dataset
 from dplint.semantics.arguments import given_to
 from dplint.semantics.backward import Step, trace_back, usual_inputs
 from dplint.semantics.calls import called_names, evident_callees
 from dplint.semantics.inputs import Input
-from dplint.libraries.rows import Link, Slot
 from dplint.semantics.tree import last_name, receiver
 from dplint.semantics.values import (
     Collection,

@@ -8,7 +8,7 @@ import libcst as cst
 
 from dplint import libraries
 from dplint.libraries import workers as known
-from dplint.libraries.flows import Link, Slot
+from dplint.libraries.flows import Link
 from dplint.pipeline import hints
 from dplint.pipeline.data.datasets import Dataset
 from dplint.pipeline.data.library import flattened
