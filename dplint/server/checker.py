@@ -11,6 +11,7 @@ from typing import NamedTuple
 from dplint.configs.files import parsed
 from dplint.fixing.offers import offered
 from dplint.fixing.rounds import counts, rewritten, setback, touched_by
+from dplint.index.files import FileIndex
 from dplint.reporting.baseline import Baseline
 from dplint.reporting.findings import Finding
 from dplint.reporting.unused import UNUSED_SUPPRESSION
@@ -26,7 +27,7 @@ from dplint.source.syntax import require_valid_syntax
 from dplint.source.text import Source, Span, UnreadableError
 from dplint.workspace.targets import TargetFinder, Targets, absolute
 from dplint.workspace.tasks import Task
-from dplint.workspace.workspace import Outcome, Workspace
+from dplint.workspace.workspace import Key, Outcome, Workspace
 
 # Each new file has the project listed again, so after a switch of branch a new start is quicker.
 _MOST_CHANGES_WORTH_FOLLOWING = 50
@@ -36,6 +37,14 @@ class Checked(NamedTuple):
     findings: list[Finding]
     is_whole: bool
     """If not, the findings that start from other files may be missing."""
+    unlisted: set[Path]
+    """The files that findings depend on and a walk of the project misses, as git ignores them."""
+
+
+class _Projects(Workspace):
+    def index(self, key: Key) -> FileIndex:
+        """A look at an open file of another project keeps the trees of the one being edited."""
+        return self._checkers[key].index if key in self._checkers else super().index(key)
 
 
 class Checker:
@@ -43,7 +52,8 @@ class Checker:
 
     def __init__(self, announce: Callable[[Step], None]) -> None:
         self._announce = announce
-        self._workspace = Workspace()
+        self._workspace = _Projects()
+        self._unlisted: set[Path] = set()
         self._unsaved: dict[Path, bytes] = {}
 
     def update(self, changes: Mapping[Path, bytes | None]) -> None:
@@ -51,7 +61,7 @@ class Checker:
         self._unsaved = {path: data for path, data in latest.items() if data is not None}
         if len(changes) > _MOST_CHANGES_WORTH_FOLLOWING:
             forget_roots()
-            self._workspace = Workspace(self._unsaved)
+            self._workspace = _Projects(self._unsaved)
             gc.collect()
         else:
             for path, data in changes.items():
@@ -91,7 +101,7 @@ class Checker:
             findings = [each for each in findings if each.code != UNUSED_SUPPRESSION]
         if file := finder.configs.for_folder(path.parent).baseline:
             findings = Baseline(absolute(file)).unknown(findings)
-        return Checked([_offered(each, finder) for each in findings], not put_off)
+        return Checked([_offered(each, finder) for each in findings], not put_off, self._unlisted)
 
     def rewrite(
         self, finding: Finding, choice: Choice, avoided: Collection[Path]
@@ -99,7 +109,7 @@ class Checker:
         """Each file before and after the fix, which has passed the checks of `dplint fix`."""
         finder = _finder()
         try:
-            fix = chosen_fix(finding, choice, self._source(finding.place.path))
+            fix = chosen_fix(finding, choice, self._source)
             chosen = finding._replace(fix=fix)
             targets = finder.find((), {*touched_by(chosen), *finding.via})
             before = self._findings(targets, lambda origin: origin not in avoided)
@@ -124,7 +134,13 @@ class Checker:
 
     def _run(self, task: Task) -> Outcome:
         self._announce(Step(task.path))
-        return self._workspace.run(task, lambda code: self._announce(Step(task.path, code)))
+        outcome = self._workspace.run(task, lambda code: self._announce(Step(task.path, code)))
+        if lookups := outcome[1]:
+            listed = self._workspace.index((task.root, task.declared)).paths
+            sought = (Path(name) for kind, name in lookups.probes if kind == "file")
+            needed = (*lookups.files, *filter(is_data, sought))
+            self._unlisted.update(each for each in needed if str(each) not in listed)
+        return outcome
 
     def _read(self, path: Path) -> bytes:
         return self._unsaved[path] if path in self._unsaved else read_bytes(path)

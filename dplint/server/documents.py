@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from lsprotocol import types
 from pygls import uris
 
+from dplint.server.texts import BOM
 from dplint.source.config_text import DATA_SUFFIXES
 from dplint.source.discovery import PYTHON_SUFFIXES
 from dplint.source.reading import is_notebook
@@ -52,9 +53,36 @@ class Document:
         self.parts = list(parts)
         self.accepted: Snapshot | None = None
         self._sound: dict[str, Part] = {}
+        self._overtaken: dict[str, Part] = {}
+        """The parts that were edited before any text of theirs was known to parse."""
+        self._taken_out: dict[str, Part] = {}
+        """A client may move a cell in two steps, and does not send its text again."""
 
     def part(self, uri: str) -> Part | None:
         return next((each for each in self.parts if each.uri == uri), None)
+
+    def edit(self, part: Part) -> None:
+        for at, old in enumerate(self.parts):
+            if old.uri == part.uri:
+                self.parts[at] = part
+                if old.uri not in self._sound:
+                    self._overtaken.setdefault(old.uri, old)
+
+    def put_cells(
+        self, replaced: slice, uris: Iterable[str], opened: Iterable[Part], closed: Collection[str]
+    ) -> None:
+        kept = (each for each in (*self._taken_out.values(), *self.parts) if each.uri not in closed)
+        known = {each.uri: each for each in (*kept, *opened)}
+        self.parts[replaced] = [known.get(uri, Part(uri, 0, "", False)) for uri in uris]
+        present = {each.uri for each in self.parts}
+        self._taken_out = {uri: each for uri, each in known.items() if uri not in present}
+
+    def versions_to_accept(self) -> list[list[Part]]:
+        """Typing may begin before a worker has started, so the text as it was opened goes first."""
+        if self.accepted and list(self.accepted.parts) == self.parts:
+            return []
+        earlier = [self._overtaken.get(each.uri, each) for each in self.parts]
+        return [earlier] * (earlier != self.parts) + [list(self.parts)]
 
     def snapshot(self, parts: Sequence[Part]) -> Snapshot:
         if not self.has_cells:
@@ -73,6 +101,7 @@ class Document:
             for at, part in enumerate(kept)
             if at not in broken or part.uri in self._sound
         }
+        self._overtaken.clear()
         before, self.accepted = self.accepted, self.snapshot(kept)
         return before is None or before.data != self.accepted.data
 
@@ -85,7 +114,7 @@ class Document:
         """The text of each part, if `data` is the file."""
         if self.has_cells:
             return [cell["source"] for cell in json.loads(data)["cells"]]
-        mark = "\ufeff" * self.parts[0].text.startswith("\ufeff")
+        mark = BOM * self.parts[0].text.startswith(BOM)
         return [mark + decoded(data)]
 
 

@@ -7,6 +7,7 @@ import os
 import signal
 import sys
 from collections.abc import Callable, Sequence
+from functools import reduce
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -54,12 +55,14 @@ class _Handlers:
             types.EXIT: lambda params: self._exit(int(not self._is_shut_down)),
             types.TEXT_DOCUMENT_DID_OPEN: self._open,
             types.TEXT_DOCUMENT_DID_CHANGE: self._change,
-            types.TEXT_DOCUMENT_DID_CLOSE: lambda params: self._close(params.text_document.uri),
+            types.TEXT_DOCUMENT_DID_CLOSE: lambda p: self._session.close(p.text_document.uri),
             types.TEXT_DOCUMENT_DID_SAVE: lambda params: self._on_disk([params.text_document]),
             types.WORKSPACE_DID_CHANGE_WATCHED_FILES: lambda params: self._on_disk(params.changes),
             types.NOTEBOOK_DOCUMENT_DID_OPEN: self._open_notebook,
             types.NOTEBOOK_DOCUMENT_DID_CHANGE: self._change_notebook,
-            types.NOTEBOOK_DOCUMENT_DID_CLOSE: lambda p: self._close(p.notebook_document.uri),
+            types.NOTEBOOK_DOCUMENT_DID_CLOSE: lambda p: self._session.close(
+                p.notebook_document.uri
+            ),
             types.NOTEBOOK_DOCUMENT_DID_SAVE: lambda params: None,
             types.WORKSPACE_DID_CHANGE_CONFIGURATION: lambda params: None,
             types.TEXT_DOCUMENT_HOVER: self._hover,
@@ -114,7 +117,7 @@ class _Handlers:
             self._session.open(Document(part.uri, path, [part], has_cells=False))
 
     def _change(self, params: types.DidChangeTextDocumentParams) -> None:
-        if document := self._session.holder(params.text_document.uri):
+        if document := self._session.to_edit(params.text_document.uri):
             self._edit(document, params.text_document, params.content_changes)
             self._session.note_edit(document)
 
@@ -124,16 +127,9 @@ class _Handlers:
         edited: types.VersionedTextDocumentIdentifier,
         changes: Sequence[types.TextDocumentContentChangeEvent],
     ) -> None:
-        for at, part in enumerate(document.parts):
-            if part.uri == edited.uri:
-                text = part.text
-                for change in changes:
-                    text = self._session.columns.edited(text, change)
-                document.parts[at] = part._replace(text=text, version=edited.version)
-
-    def _close(self, uri: str) -> None:
-        if (document := self._session.holder(uri)) and document.uri == uri:
-            self._session.close(document)
+        if part := document.part(edited.uri):
+            text = reduce(self._session.columns.edited, changes, part.text)
+            document.edit(part._replace(text=text, version=edited.version))
 
     def _on_disk(self, files: Sequence[Any]) -> None:
         self._session.note_changes_on_disk([path for f in files if (path := path_of(f.uri))])
@@ -141,18 +137,23 @@ class _Handlers:
     def _open_notebook(self, params: types.DidOpenNotebookDocumentParams) -> None:
         notebook = params.notebook_document
         if path := checked_as(notebook.uri, self._folder, ".ipynb"):
-            parts = _parts(notebook.cells, list(map(Part.of, params.cell_text_documents)))
-            self._session.open(Document(notebook.uri, path, parts, has_cells=True))
+            document = Document(notebook.uri, path, [], has_cells=True)
+            uris = (each.document for each in notebook.cells)
+            document.put_cells(slice(0), uris, map(Part.of, params.cell_text_documents), ())
+            self._session.open(document)
 
     def _change_notebook(self, params: types.DidChangeNotebookDocumentParams) -> None:
-        document, cells = self._session.holder(params.notebook_document.uri), params.change.cells
+        document, cells = self._session.to_edit(params.notebook_document.uri), params.change.cells
         if not document or not cells or not (cells.structure or cells.text_content):
             return
         if structure := cells.structure:
-            known = [*document.parts, *map(Part.of, structure.did_open or ())]
             array = structure.array
-            replaced = slice(array.start, array.start + array.delete_count)
-            document.parts[replaced] = _parts(array.cells or (), known)
+            document.put_cells(
+                slice(array.start, array.start + array.delete_count),
+                (each.document for each in array.cells or ()),
+                map(Part.of, structure.did_open or ()),
+                {each.uri for each in structure.did_close or ()},
+            )
         for each in cells.text_content or ():
             self._edit(document, each.document, each.changes)
         self._session.note_edit(document)
@@ -185,11 +186,6 @@ class _Handlers:
         except NoFixError as error:
             self._complain(f"not fixed, because {error}")
             return action
-
-
-def _parts(cells: Sequence[types.NotebookCell], known: Sequence[Part]) -> list[Part]:
-    by_uri = {each.uri: each for each in known}
-    return [by_uri.get(each.document, Part(each.document, 0, "", False)) for each in cells]
 
 
 def _is_running(process: int) -> bool:

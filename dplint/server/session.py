@@ -58,6 +58,9 @@ class Session:
         self.documents: dict[Path, Document] = {}
         self._publish, self._complain = publish, complain
         self._open: dict[Path, _Open] = {}
+        self._shadowed: dict[str, Document] = {}
+        """Of a file that is open under two names, through a link, the latest text counts."""
+        self._unlisted: set[Path] = set()
         self._lost: dict[Path, str] = {}
         """The files on which a worker was lost, with the cause. They wait until they change."""
         self._latest: Path | None = None
@@ -77,9 +80,16 @@ class Session:
         """The document with this URI, or with such a cell."""
         return next((d for d in self.documents.values() if d.uri == uri or d.part(uri)), None)
 
+    def to_edit(self, uri: str) -> Document | None:
+        if shadowed := self._shadowed.get(uri):
+            self.open(shadowed)
+        return self.holder(uri)
+
     def open(self, document: Document) -> None:
         if earlier := self.documents.get(document.path):
-            self.close(earlier)
+            self._drop(earlier)
+            self._shadowed[earlier.uri] = earlier
+        self._shadowed.pop(document.uri, None)
         self.documents[document.path] = document
         self._open[document.path], self._latest = _Open(document), document.path
         self._start_all()
@@ -91,7 +101,14 @@ class Session:
         opened.is_behind = True
         self._start_all()
 
-    def close(self, document: Document) -> None:
+    def close(self, uri: str) -> None:
+        self._shadowed.pop(uri, None)
+        if (document := self.holder(uri)) and document.uri == uri:
+            self._drop(document)
+            if twins := [each for each in self._shadowed.values() if each.path == document.path]:
+                self.open(twins[-1])
+
+    def _drop(self, document: Document) -> None:
         del self.documents[document.path]
         closed = self._open.pop(document.path)
         if closed.task:
@@ -189,21 +206,19 @@ class Session:
         self._show(opened)
 
     async def _accept(self, opened: _Open) -> None:
-        document = opened.document
-        if document.accepted and list(document.accepted.parts) == document.parts:
-            return
-        parts, data = document.snapshot(document.parts)
-        path = document.path
-        broken = await self._ask(path, Patience.URGENT, path, "broken_parts", data)
-        if document.accept(parts, broken):
-            self._start_all(but=opened)
+        document, path = opened.document, opened.document.path
+        for parts in document.versions_to_accept():
+            data = document.snapshot(parts).data
+            broken = await self._ask(path, Patience.URGENT, path, "broken_parts", data)
+            if document.accept(parts, broken):
+                self._start_all(but=opened)
 
     async def _check(self, opened: _Open, patience: Patience) -> None:
         path = opened.document.path
         if opened.root is None or patience is Patience.BACKGROUND:
             opened.root, opened.baseline = await self._ask(path, patience, path, "surroundings")
         snapshots = self._snapshots()
-        findings, is_whole = await self._ask(path, patience, path, "check", set(self._lost), True)
+        findings, is_whole = await self._findings(path, patience, is_alone=True)
         part = Report(findings, snapshots)
         if not is_whole and opened.root in self._slow_roots:
             self._show_part(opened, part)
@@ -222,14 +237,21 @@ class Session:
 
     async def _whole_findings(self, path: Path) -> list[Finding]:
         while True:
-            arguments = "check", set(self._lost), False
             try:
-                found, _ = await self._ask(_ALL_FILES, Patience.BACKGROUND, path, *arguments)
-                return list(found)
+                found, _ = await self._findings(path, Patience.BACKGROUND, is_alone=False)
+                return found
             except LostError as error:
                 if error.path == path:
                     raise
                 self._lost[error.path] = str(error)
+
+    async def _findings(
+        self, path: Path, patience: Patience, *, is_alone: bool
+    ) -> tuple[list[Finding], bool]:
+        arguments = "check", set(self._lost), is_alone
+        checked = await self._ask(path if is_alone else _ALL_FILES, patience, path, *arguments)
+        self._unlisted |= checked.unlisted
+        return checked.findings, checked.is_whole
 
     async def _ask(
         self, subject: Hashable, patience: Patience, path: Path, method: str, *arguments: Any
@@ -271,5 +293,5 @@ class Session:
             folders = {folder for path in self._open for folder in path.parents}
             files = {folder / name for folder in folders for name in SETTINGS_NAMES}
             files |= {each.baseline for each in self._open.values() if each.baseline}
-            changed, spent = await asyncio.to_thread(look, set(roots), files)
+            changed, spent = await asyncio.to_thread(look, set(roots), files | self._unlisted)
             self.note_changes_on_disk(changed)

@@ -12,6 +12,7 @@ from lsprotocol import types
 
 from dplint.source.text import Position
 
+BOM = "\ufeff"
 # Not splitlines(): a form feed or U+2028 does not end a line.
 _AFTER_LINE_END = re.compile(r"(?<=\n)|(?<=\r)(?!\n)")
 _UNITS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
@@ -37,10 +38,10 @@ def changes(old: str, new: str) -> list[Change]:
     # The matcher is quadratic, and an edit is mostly in one place.
     head = next((at for at in range(most) if before[at] != after[at]), most)
     tail = next((at for at in range(most - head) if before[~at] != after[~at]), most - head)
-    middles = (each[head : len(each) - tail] for each in (before, after))
+    went, came = (each[head : len(each) - tail] for each in (before, after))
     return [
         Change(range(head + first, head + last), range(head + start, head + end))
-        for kind, first, last, start, end in SequenceMatcher(None, *middles).get_opcodes()
+        for kind, first, last, start, end in SequenceMatcher(None, went, came).get_opcodes()
         if kind != "equal"
     ]
 
@@ -66,11 +67,15 @@ class Columns:
         return len(text.encode(self._codec, "surrogatepass")) // self._size
 
     def position(self, position: Position, text: str) -> types.Position:
+        """A finding's column leaves out the BOM, which some clients keep in their text."""
+        mark = position.row == 1 and text.startswith(BOM)
+        return self._position(position.row - 1, position.column - 1 + mark, text)
+
+    def _position(self, line: int, characters: int, text: str) -> types.Position:
         lines = lines_of(text)
-        if position.row > len(lines):
+        if line >= len(lines):
             return types.Position(len(lines) - 1, self.width(lines[-1]))
-        before = lines[position.row - 1].rstrip("\r\n")[: position.column - 1]
-        return types.Position(position.row - 1, self.width(before))
+        return types.Position(line, self.width(lines[line].rstrip("\r\n")[:characters]))
 
     def edited(self, text: str, change: types.TextDocumentContentChangeEvent) -> str:
         if not isinstance(change, types.TextDocumentContentChangePartial):
@@ -80,7 +85,7 @@ class Columns:
 
     def edits(self, old: str, new: str) -> Iterator[types.TextEdit]:
         for went, came in changes(old, new):
-            start, end = (self.position(Position(at + 1, 1), old) for at in (went.start, went.stop))
+            start, end = (self._position(at, 0, old) for at in (went.start, went.stop))
             text = "".join(lines_of(new)[came.start : came.stop])
             yield types.TextEdit(types.Range(start, end), text)
 

@@ -76,8 +76,12 @@ class Editor:
         return self.run(ask())
 
     def notify(self, method, params):
+        self.notify_at_once((method, params))
+
+    def notify_at_once(self, *messages):
         async def tell():
-            self.client.protocol.notify(method, self.typed(method, params))
+            for method, params in messages:
+                self.client.protocol.notify(method, self.typed(method, params))
 
         self.run(tell())
 

@@ -1,15 +1,19 @@
 """`dplint server` as an editor meets it. One file, so that the tests share their servers."""
 
+import asyncio
 import json
 import os
 import subprocess
 import sys
 
 import pytest
+import yaml
 from click.testing import CliRunner
 from lsprotocol import types
 
 from dplint.cli import main
+from dplint.server.checker import Checker
+from dplint.workspace.checker import ProjectChecker
 
 DATASET = """\
 from torch.utils.data import Dataset
@@ -33,6 +37,12 @@ FIXED_EPOCHS = EPOCHS.replace("    for batch", "    sampler.set_epoch(epoch)\n  
 MOVING = "def move(sample):\n    return sample.cuda()\n"
 USER_OF_MOVING = "from moving import move\n" + DATASET.replace("self.x[i].cuda()", "move(i)")
 TROUBLE = DATASET.replace("Data(", "Trouble(").replace("self.x[i].cuda()", "load(i)")
+READER = """\
+import json, torch, yaml
+settings = yaml.safe_load(open("a.yaml"))
+val_loader = torch.utils.data.DataLoader([], **settings["val"])
+"""
+DROPPING = '{"val": {"batch_size": 8, "drop_last": true}}'
 
 
 def run(*arguments):
@@ -90,6 +100,31 @@ def test_files_that_come_and_go_are_noticed_though_the_client_says_nothing(plain
     (editor.root / "deep").rename(editor.root.parent / "elsewhere")
     editor.until(lambda: editor.codes("moving.py") == [])
     assert editor.registrations == []
+
+
+def test_a_config_that_git_ignores_is_followed(plain_editor):
+    editor = plain_editor
+    editor.write(".gitignore", "a.yaml")
+    editor.open("main.py", READER)
+    assert editor.codes("main.py") == []
+    editor.run(asyncio.sleep(1.1))  # So that it is not news of the new project that is noticed.
+    editor.write("a.yaml", DROPPING)
+    editor.until(lambda: editor.codes("main.py") == ["DPL602"])
+    editor.write("a.yaml", DROPPING.replace("true", "false"))
+    editor.until(lambda: editor.codes("main.py") == [])
+
+
+def test_a_look_at_another_project_keeps_the_trees_of_the_one_being_edited(tmp_path, monkeypatch):
+    other, edited = (tmp_path.resolve() / name / "data.py" for name in ("other", "edited"))
+    checker, dropped = Checker(lambda step: None), []
+    for path in (other, edited):
+        path.parent.mkdir()
+        path.with_name("dplint.toml").touch()
+        checker.update({path: DATASET.encode()})
+        checker.check(path, (), False)
+    monkeypatch.setattr(ProjectChecker, "forget_trees", lambda project: dropped.append(project))
+    assert [each.code for each in checker.check(other, (), False).findings] == ["DPL101"]
+    assert dropped == []
 
 
 def test_many_files_can_change_at_once(editor):
@@ -153,6 +188,16 @@ def test_half_typed_code_keeps_the_last_findings_in_every_file(editor):
     assert editor.codes("data.py") == []
 
 
+def test_typing_may_begin_before_the_first_answer(editor):
+    opened = {"textDocument": editor.item("data.py", DATASET)}
+    document, changes = editor.change("data.py", "", "def (")
+    editor.notify_at_once(
+        ("textDocument/didOpen", opened),
+        ("textDocument/didChange", {"textDocument": document, "contentChanges": changes}),
+    )
+    assert editor.codes("data.py") == ["DPL101"]
+
+
 def test_every_keystroke_of_a_file_is_borne(editor):
     editor.open("epochs.py", "")
     assert editor.codes("epochs.py") == []
@@ -187,6 +232,28 @@ def test_a_project_behind_a_link_keeps_the_clients_names(editor):
     assert editor.codes("link/epochs.py") == ["DPL402"]
     fix = editor.actions("link/epochs.py")[0]
     assert editor.outcome(fix) == {editor.uri("link/epochs.py"): FIXED_EPOCHS}
+
+
+def test_of_two_names_for_a_file_the_one_last_edited_is_checked(editor):
+    editor.write("real/data.py", DATASET)
+    (editor.root / "link").symlink_to("real")
+    editor.open("real/data.py", DATASET)
+    editor.open("link/data.py", EPOCHS)
+    assert editor.codes("link/data.py") == ["DPL402"]
+    editor.replace("real/data.py", "", "\n")
+    assert editor.codes("real/data.py") == ["DPL101"]
+    editor.close("real/data.py")
+    assert editor.codes("link/data.py") == ["DPL402"]
+
+
+def test_a_bom_in_the_clients_text_takes_a_column(editor):
+    call = "cycle(DataLoader(x, shuffle=True))"
+    imports = "\ufefffrom itertools import cycle; from torch.utils.data import DataLoader"
+    editor.open("a.py", f"{imports}; batches = {call}\n")
+    [found] = editor.diagnostics("a.py")
+    assert editor.marked("a.py", found.range) == call
+    [new] = editor.outcome(editor.actions("a.py")[-1]).values()
+    assert new == f"\ufeff# dplint: ignore[DPL504]\n{imports[1:]}; batches = {call}\n"
 
 
 def assert_columns_are_the_clients(editor):
@@ -342,11 +409,9 @@ def test_the_users_text_stays_text_in_a_hover(editor):
 
 
 def test_a_finding_in_a_config_is_shown_there_and_in_the_code(editor):
-    code = "import torch, yaml\nsettings = yaml.safe_load(open('a.yaml'))\n"
-    code += "val_loader = torch.utils.data.DataLoader([], **settings['val'])\n"
     config = "val:\n  batch_size: 8\n  drop_last: false\n"
     editor.write("a.yaml", config)
-    editor.open("main.py", code)
+    editor.open("main.py", READER)
     editor.open("a.yaml", config, "yaml")
     assert editor.codes("main.py") == editor.codes("a.yaml") == []
     editor.replace("a.yaml", "false", "true")
@@ -364,6 +429,27 @@ def test_a_finding_in_a_config_is_shown_there_and_in_the_code(editor):
     assert [each.range.start.line for each in editor.diagnostics("a.yaml")] == [3]
     editor.open("other.yaml", "print 'no Python'", "yaml")
     assert editor.codes("other.yaml") == []
+
+
+def test_a_comment_never_becomes_part_of_a_configs_value(editor):
+    config = '{"note": "two\n  lines", ' + DROPPING[1:]
+    editor.write("main.py", READER)
+    editor.open("a.yaml", config, "yaml")
+    editor.until(lambda: editor.diagnostics("a.yaml"))
+    [new] = editor.outcome(*editor.actions("a.yaml")).values()
+    assert new == f"{config}  # dplint: ignore[DPL602]"
+    assert yaml.safe_load(new) == yaml.safe_load(config)
+    editor.replace("a.yaml", "}}", '}, "more": "two\n  lines"}')
+    editor.until(lambda: editor.diagnostics("a.yaml"))
+    assert is_refused(editor, *editor.actions("a.yaml"), "part of a value")
+
+
+def test_a_finding_in_json_is_suppressed_in_the_code(editor):
+    code = READER.replace("yaml.safe_load", "json.load").replace("a.yaml", "a.json")
+    editor.write("a.json", DROPPING)
+    editor.open("main.py", code)
+    suppressed = code.replace("val_loader", "# dplint: ignore[DPL602]\nval_loader")
+    assert editor.outcome(*editor.actions("main.py")) == {editor.uri("main.py"): suppressed}
 
 
 def cell(name, kind=2):
@@ -417,6 +503,11 @@ def test_a_notebook(editor):
     change_notebook(editor, {"structure": structure})
     assert editor.codes("cell:data") == ["DPL101"]
     assert not editor.published["cell:broken"].diagnostics
+
+    for move in ({"start": 2, "deleteCount": 1}, {"start": 0, "cells": [cell("data")]}):
+        change_notebook(editor, {"structure": {"array": {"deleteCount": 0, **move}}})
+    type_in_cell(editor, "data", "", "\n")
+    assert editor.codes("cell:data") == ["DPL101"]
 
 
 def test_a_notebook_that_is_opened_as_json_names_its_cells(editor):
