@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from dplint.configs import hydra, nodes
+from dplint.configs.lookups import Lookup
 from dplint.configs.nodes import Node, merged, nested, refusal
 from dplint.configs.python_files import BASE, read_python
 from dplint.configs.toml_files import read_toml
@@ -45,7 +46,7 @@ def parsed(file: Path, text: str) -> Node:
     try:
         return _READERS.get(file.suffix, read_yaml)(text, file)
     except RecursionError as error:
-        raise refusal(f"It nests past the limit of {nodes.MOST_LEVELS} levels", None) from error
+        raise nodes.too_deep(None) from error
 
 
 def _remembered(method: _Method) -> _Method:
@@ -123,6 +124,10 @@ class ConfigFiles:
         except _RefusedPartError:
             pass
         return nodes.UNKNOWN
+
+    @_remembered
+    def lookup(self, experiment: Experiment) -> Lookup:
+        return Lookup(self.tree(experiment))
 
     def chosen_groups(self, folder: Path) -> dict[str, str]:
         """The overrides that pick an option of one of Hydra's groups."""

@@ -15,23 +15,26 @@ _LONGEST_TEXT = 1000
 
 
 class Lookup:
-    """`keys` gathers all that were asked for. The answers depend on no others."""
-
-    def __init__(self, root: Node, keys: set[Hashable]) -> None:
-        self._root, self._keys = root, keys
+    def __init__(self, root: Node) -> None:
+        self._root = root
+        self._keys: set[Hashable] = set()
         self._references = 0
-        self._found: dict[KeyPath, Node | None] = {}
+        self._found: dict[KeyPath, tuple[Node | None, set[Hashable]]] = {}
 
     def at(self, path: KeyPath) -> Node | None:
         """None if the key is absent. A reference keeps its own place."""
+        return self.with_keys(path)[0]
+
+    def with_keys(self, path: KeyPath) -> tuple[Node | None, set[Hashable]]:
+        """Also those on the way, through any references. The answer depends on no others."""
         if path not in self._found:
-            self._references = 0
-            self._found[path] = self._follow(path)[0]
+            self._references, self._keys = 0, set()
+            self._found[path] = self._follow(path)[0], self._keys
         return self._found[path]
 
     def origin(self, path: KeyPath) -> Node | None:
         """What a reference leads to, at the place where that is written."""
-        self._references = 0
+        self._references, self._keys = 0, set()
         return self._follow(self._follow(path)[1])[0]
 
     def _follow(self, path: KeyPath) -> tuple[Node | None, KeyPath]:

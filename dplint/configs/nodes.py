@@ -79,6 +79,10 @@ def refusal(cause: str, place: Place | None) -> UnreadableError:
     return UnreadableError(cause, place.span.start if place else FILE_START)
 
 
+def too_deep(place: Place | None) -> UnreadableError:
+    return refusal(f"It nests past the limit of {MOST_LEVELS} levels", place)
+
+
 def holding(value: dict[Any, Node] | list[Node], place: Place | None = None) -> Node:
     """Every list and mapping is made here, so that no walk of one can be long or deep."""
     size = levels = 1
@@ -88,7 +92,7 @@ def holding(value: dict[Any, Node] | list[Node], place: Place | None = None) -> 
     if size > MOST_VALUES:
         raise refusal(f"It expands to more than {MOST_VALUES:,} values", place)
     if levels > MOST_LEVELS:
-        raise refusal(f"It nests past the limit of {MOST_LEVELS} levels", place)
+        raise too_deep(place)
     return Node(value, place, size, levels)
 
 

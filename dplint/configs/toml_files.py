@@ -7,13 +7,17 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from dplint.configs.nodes import KeyPath, Mark, Node, Place, holding, refusal
+from dplint.configs.nodes import MOST_LEVELS, KeyPath, Mark, Node, Place, holding, refusal, too_deep
 from dplint.settings.config import parsed_toml
 
 _LINE = re.compile(r"""[ \t]*(?P<whole>(?P<table>\[\[?)?(?P<key>[\w.\-"' \t]+)[\]=][^#]*)""")
+_LONG_KEY = re.compile(rf"(?:\.[^.=,\n]{{1,200}}){{{MOST_LEVELS}}}")
+"""The parser's memory grows with the square of the number of a key's parts."""
 
 
 def read_toml(text: str, file: Path) -> Node:
+    if _LONG_KEY.search(text):
+        raise too_deep(None)
     try:
         return _node(parsed_toml(text), (), _places(text, file), Place(file))
     except ValueError as error:
@@ -22,6 +26,8 @@ def read_toml(text: str, file: Path) -> Node:
 
 def _node(value: Any, path: KeyPath, places: dict[KeyPath, Place], outer: Place) -> Node:
     place = places.get(path, outer)
+    if len(path) > MOST_LEVELS:
+        raise too_deep(place)
     if isinstance(value, dict):
         return holding({k: _node(v, (*path, k), places, place) for k, v in value.items()}, place)
     if isinstance(value, list):

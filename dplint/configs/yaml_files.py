@@ -77,7 +77,7 @@ class _Reader:
             is_text = event.tag == "!" or (event.style and not event.tag)
             node = Node(event.value if is_text else scalar(event.value, event.tag), place)
         elif level == nodes.MOST_LEVELS:
-            raise refusal(f"It nests past the limit of {nodes.MOST_LEVELS} levels", place)
+            raise nodes.too_deep(place)
         else:
             self._anchors[event.anchor] = None
             read = self._mapping if kind is yaml.MappingStartEvent else self._sequence

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from dplint.configs import nodes
 from dplint.configs.files import ConfigFiles, Experiment
-from dplint.configs.lookups import Lookup
 from dplint.pipeline.launches.settings import Address
 from dplint.reporting.findings import Finding, Place
 from dplint.reporting.locating import place_of_setting
@@ -55,7 +54,7 @@ def _lines(
     """A reference gives two: its own, and that of its value. An override has none."""
     for cause in causes:
         experiment, path = cause.address
-        lookup = Lookup(files.tree(other if other and experiment == checked else experiment), set())
+        lookup = files.lookup(other if other and experiment == checked else experiment)
         places = (node.place for node in (lookup.at(path), lookup.origin(path)) if node)
         yield from (_Line(cause, each) for each in dict.fromkeys(places) if each)
 

@@ -44,6 +44,7 @@ REFUSED = {
     "depth": ({"a.yaml": "a: " + "[" * 500 + "]" * 500}, "nests"),
     "deep json": ({"a.json": '{"a":' * 50_000}, "nests"),
     "deep toml": ({"a.toml": "a = " + "[" * 50_000}, "nests"),
+    "long toml key": ({"a.toml": "a" + ".a" * 20_000 + " = 1"}, "nests"),
     "size": ({"a.yaml": "a: 1\n" * 200_000}, "over the limit"),
     "syntax": ({"a.yaml": "a: {{ b }\n"}, "not valid"),
     "null byte": ({"a.yaml": "a: 1\nbb: 2\0"}, "not valid"),
@@ -89,7 +90,7 @@ def test_nothing_is_run(tmp_path):
 
 def test_no_file_outside_the_project_is_read():
     files = ConfigFiles(ROOT, {ROOT / "a.yaml": b"_base_: ../b.yaml", Path("/b.yaml"): b"x: 1"}.get)
-    assert Lookup(files.tree(Experiment(ROOT / "a.yaml")), set()).at(("x",)).value is UNKNOWN
+    assert Lookup(files.tree(Experiment(ROOT / "a.yaml"))).at(("x",)).value is UNKNOWN
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
@@ -115,7 +116,7 @@ def test_files_from_windows(encoding):
 )
 def test_references(value, expected):
     text = f"n: 0\nitems: [1, 2]\nlink: ${{a}}\na:\n  same: x\n  b: {value}"
-    assert Lookup(first({"a.yaml": text})[0], set()).at(("a", "b")).value == expected
+    assert Lookup(first({"a.yaml": text})[0]).at(("a", "b")).value == expected
 
 
 HYDRA = {

@@ -139,7 +139,7 @@ def is_runner_config(module: Module) -> bool:
 
 def runner_settings(tree: Node) -> Hashable:
     """All that a check of the loaders in one of mmengine's configs can depend on."""
-    lookup = Lookup(tree, set())
+    lookup = Lookup(tree)
     paths = ((key, name) for key in known.RUNNER_LOADERS for name in ("dataset", *options.DEFAULTS))
     return tuple(kind_of(lookup.at(path)) for path in paths)
 
@@ -173,7 +173,7 @@ def _is_given_objects(name: str, analysis: Analysis, catalog: Catalog) -> bool:
     }
     for experiment in dict.fromkeys([*found[:1], *alike.values()]):
         tree = catalog.files.tree(experiment)
-        lookup = Lookup(tree, set())
+        lookup = catalog.files.lookup(experiment)
         for path in sections_naming(tree, (name,)):
             parts = (lookup.at((*path, key)) for key in (lookup.at(path) or EMPTY).keys())  # noqa: SIM118
             inner = (target for part in parts if part for _, target in targets_in(part))

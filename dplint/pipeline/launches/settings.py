@@ -64,7 +64,7 @@ class Settings:
     def peek(self, address: Address) -> Node | None:
         experiment = address.experiment
         if experiment not in self._lookups:
-            self._lookups[experiment] = Lookup(self._files.tree(experiment), set())
+            self._lookups[experiment] = self._files.lookup(experiment)
         return self._lookups[experiment].at(address.path)
 
     def read(self, address: Address) -> Node | None:

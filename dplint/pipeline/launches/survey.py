@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from functools import cache
 from typing import NamedTuple
 
 from dplint.configs.files import Experiment
 from dplint.configs.gists import Gists, kind_of
-from dplint.configs.lookups import Lookup
-from dplint.configs.nodes import EMPTY, KeyPath
+from dplint.configs.nodes import EMPTY, KeyPath, Node
 from dplint.pipeline.launches.experiments import Catalog
 from dplint.pipeline.launches.launch import Launch
 from dplint.pipeline.launches.sources import Source
@@ -36,8 +36,8 @@ class Survey:
         self._sources = dict.fromkeys(sources)
         self._keys: set[Hashable] = {*ALWAYS_READ, *(switches.keys if switches else ())}
         self._questions: dict[Question, None] = {}
+        self._about_switches: list[Question] = []
         self._runs: dict[Experiment, Answers] = {}
-        self._answers: dict[tuple[Experiment, Question], Hashable] = {}
         self._groups: dict[Experiment, list[Experiment]] = {}
         self._grouped_by = -1, -1
 
@@ -64,37 +64,31 @@ class Survey:
                 }
                 asked = [each for each in asked if each.path not in texts]
             self._questions |= dict.fromkeys(asked)
-            self._runs[experiment] = self._answered(
-                experiment, [*asked, *filter(launch.sources.get, launch.sources)]
-            )
+            keys = self._switches.keys if self._switches else set()
+            self._about_switches = [q for q in self._questions if keys.intersection(q.path[-1:])]
+            read = filter(launch.sources.get, launch.sources)
+            self._runs[experiment] = self._answered(experiment, asked, read)
 
     def next_experiment(self, *, only_new_values: bool) -> Experiment | None:
         """Of those that no check so far stands for, the one with most values not yet seen."""
         seen = frozenset().union(*self._runs.values())
         left = [
             (sum(isinstance(asked, Question) for asked, _ in answers - seen), each)
-            for each, answers in self._profiles().items()
-            if each not in self._runs
-            and not any(run <= answers for run in self._runs.values())
-            and self._may_matter(each)
+            for each, answers in self._profiles(self._may_matter)
+            if each not in self._runs and not any(run <= answers for run in self._runs.values())
         ]
         count, best = max(left, key=lambda each: each[0], default=(0, None))
         return best if count or not only_new_values else None
 
     def _may_matter(self, experiment: Experiment) -> bool:
-        if self._switches is None:
+        switches = self._switches
+        if switches is None:
             return True
-        if self._switches.may_be_on_in([self._catalog.files.text(experiment.own_file) or ""]):
+        if switches.may_be_on_in([self._catalog.files.text(experiment.own_file) or ""]):
             return True
-        lookup = Lookup(self._catalog.files.tree(experiment), self._keys)
-        paths = (
-            each.path
-            for each in self._questions
-            if each.path[-1:] and each.path[-1] in self._switches.keys
-        )
         return any(
-            (node := lookup.at(path)) and self._switches.may_be_on(path[-1], node.value)
-            for path in paths
+            node and switches.may_be_on(question.path[-1], node.value)
+            for question, node in self._nodes(experiment, self._about_switches)
         )
 
     def first_experiment(self) -> Experiment | None:
@@ -108,24 +102,27 @@ class Survey:
 
     def alike(self, experiment: Experiment) -> Iterator[list[Experiment]]:
         """Those that the check of `experiment` stands for, in groups whose texts are alike too."""
-        for first, answers in self._profiles().items():
+        for first, answers in self._profiles(lambda _: True):
             if self._runs[experiment] <= answers:
                 yield self._groups[first]
 
-    def _profiles(self) -> dict[Experiment, Answers]:
+    def _profiles(self, wanted: Callable[[Experiment], bool]) -> list[tuple[Experiment, Answers]]:
         """For the first of each group. A reference may add keys, and so split a group."""
         while True:
             if self._grouped_by != (state := (len(self._keys), len(self._sources))):
                 self._grouped_by = state
                 self._regroup()
-            asked: list[Question | Source] = [*self._questions, *self._sources]
-            found = {each: self._answered(each, asked) for each in self._groups}
+            found = [
+                (each, self._answered(each, self._questions, self._sources))
+                for each in filter(wanted, self._groups)
+            ]
             if len(self._keys) == state[0]:
                 return found
 
     def _regroup(self) -> None:
         gists, groups = Gists(self._keys), defaultdict(list)
         given = [self._catalog.experiments(source) for source in self._sources]
+        gist = cache(lambda file: gists.of(self._catalog.files.text(file) or ""))
         for each in self.experiments:
             file = each.own_file
             where = (
@@ -134,22 +131,29 @@ class Survey:
                 each.choices and each.file,
                 *(each in e for e in given),
             )
-            groups[where, gists.of(self._catalog.files.text(file) or "")].append(each)
+            groups[where, gist(file)].append(each)
         self._groups = {group[0]: group for group in groups.values()}
 
-    def _answered(self, experiment: Experiment, asked: list[Question | Source]) -> Answers:
-        return frozenset((each, self._answer(experiment, each)) for each in asked)
-
-    def _answer(self, experiment: Experiment, question: Question | Source) -> Hashable:
-        if isinstance(question, Source):
-            return experiment in self._catalog.experiments(question)
-        if (experiment, question) not in self._answers:
-            tree = self._catalog.files.tree(experiment)
-            node = Lookup(tree, self._keys).at(question.path)
-            answer: Hashable = kind_of(node)
+    def _answered(
+        self, experiment: Experiment, questions: Iterable[Question], sources: Iterable[Source]
+    ) -> Answers:
+        found: list[tuple[Question | Source, Hashable]] = [
+            (each, experiment in self._catalog.experiments(each)) for each in sources
+        ]
+        for question, node in self._nodes(experiment, questions):
             if question.names:
-                answer = sections_naming(tree, question.names)
+                found.append((question, sections_naming(node or EMPTY, question.names)))
             elif question.is_listing:
-                answer = tuple((node or EMPTY).keys())
-            self._answers[experiment, question] = answer
-        return self._answers[experiment, question]
+                found.append((question, tuple((node or EMPTY).keys())))
+            else:
+                found.append((question, kind_of(node)))
+        return frozenset(found)
+
+    def _nodes(
+        self, experiment: Experiment, questions: Iterable[Question]
+    ) -> Iterator[tuple[Question, Node | None]]:
+        lookup = self._catalog.files.lookup(experiment)
+        for question in questions:
+            node, keys = lookup.with_keys(question.path)
+            self._keys |= keys
+            yield question, node

@@ -9,18 +9,19 @@ from dplint.configs.hydra import DEFAULTS
 from dplint.configs.nodes import KeyPath, Node
 from dplint.libraries.configs import RECIPES
 
-ALWAYS_READ = (*PARENT_KEYS, DEFAULTS, *(each.target for each in RECIPES))
+_TARGET_KEYS = tuple(each.target for each in RECIPES)
+ALWAYS_READ = (*PARENT_KEYS, DEFAULTS, *_TARGET_KEYS)
 """The keys that matter whatever the code asks for."""
 
 
 def targets_in(tree: Node, path: KeyPath = ()) -> Iterator[tuple[KeyPath, str]]:
-    for recipe in RECIPES:
-        target = tree.get(recipe.target)
-        if target and isinstance(target.value, str) and "." in target.value:
-            yield path, target.value
-    for key in tree.keys():  # noqa: SIM118 (it is no dict)
-        if (inner := tree.get(key)) and not inner.is_scalar:
+    if tree.is_scalar:
+        return
+    for key, inner in tree.value.items() if isinstance(tree.value, dict) else enumerate(tree.value):
+        if inner.levels:
             yield from targets_in(inner, (*path, key))
+        elif key in _TARGET_KEYS and isinstance(inner.value, str) and "." in inner.value:
+            yield path, inner.value
 
 
 def sections_naming(tree: Node, names: tuple[str, ...]) -> tuple[KeyPath, ...]:
