@@ -12,7 +12,7 @@ ANY_FORMAT = (*YAML, ".json", ".py")
 PACKAGES = frozenset(
     {"yaml", "ruamel", "oyaml", "omegaconf", "yacs", "box", "munch", "hyperpyyaml", "srsly", "json"}
     | {"json5", "orjson", "ujson", "tomllib", "tomli", "toml", "tomlkit", "mmengine", "mmcv"}
-    | {"hydra", "pydoc"}
+    | {"hydra", "pydoc", "argparse", "types"}
 )
 """Those of the calls below."""
 
@@ -36,6 +36,8 @@ CONVERTERS = Names(
     *("mmengine|mmcv:Config", "mmengine|mmcv:ConfigDict"),
 )
 """They give a config with the values of their first argument."""
+NAMESPACES = Names("argparse:Namespace", "argparse:parse_args", "types:SimpleNamespace")
+"""Code may copy a config's entries into what these return."""
 MERGERS = Names("omegaconf:merge", "omegaconf:unsafe_merge")
 COMMAND_LINE_CONFIGS = Names("omegaconf:from_cli", "omegaconf:from_dotlist")
 """What a user adds on the command line is not in the project. It counts as empty."""

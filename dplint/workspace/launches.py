@@ -17,6 +17,7 @@ from dplint.pipeline.launches.launch import Launch
 from dplint.pipeline.launches.overwrites import is_overwritten, may_decide
 from dplint.pipeline.launches.probe import (
     Probe,
+    datasets_here,
     is_runner_config,
     loaders_of,
     may_name_device,
@@ -80,7 +81,7 @@ def under_configs(
     facts.start_anew()
     wanted = {topic for rule in rules for topic in rule.topics}
     loaders = loaders_of(analysis) if any("loader" in rule.triggers for rule in rules) else []
-    switches = Switches(loaders if Topic.OPTIONS in wanted else [])
+    switches = Switches(loaders, datasets_here(analysis))
     topics = set(open_topics(analysis, probe, catalog, loaders, wanted))
     doubted = {each.code for each in _by_key(plain).values() if each.severity is not Severity.ERROR}
     doubted &= {rule.code for rule in rules if rule.topics}
@@ -90,8 +91,8 @@ def under_configs(
     if Topic.DEVICE in topics and not (sources and may_name_device(catalog.texts(sources))):
         topics.remove(Topic.DEVICE)
     only_switches = switches if not topics and not doubted else None
-    if sources and switches and switches.may_be_on_in(catalog.texts(sources)):
-        topics.add(Topic.OPTIONS)
+    if sources and switches:
+        topics |= switches.topics_in(catalog.texts(sources))
     chosen = [
         rule
         for rule in rules

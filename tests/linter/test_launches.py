@@ -132,6 +132,74 @@ CASES = {
         "val_loader = DataLoader([], cfg.val.batch_size, drop_last=cfg.val.get('drop_last'))",
         "a.yaml": DROPS,
     },
+    "a namespace that is filled key by key": {
+        "main.py": """
+            def converted(config):
+                made = argparse.Namespace()
+                for key, value in config.items():
+                    setattr(made, key, converted(value) if isinstance(value, dict) else value)
+                return made
+            cfg = converted(yaml.safe_load(open(input())))
+            val_loader = DataLoader([], cfg.val.batch_size, drop_last=cfg.val.drop_last)
+            """,
+        "a.yaml": DROPS,
+    },
+    **{
+        f"arguments that are filled {how}": {
+            "main.py": "parser = argparse.ArgumentParser()\n"
+            "parser.add_argument('--drop_last', action='store_true')\nargs = parser.parse_args()\n"
+            f"cfg = yaml.safe_load(open(args.config))\n{code}\n"
+            "val_loader = DataLoader([], 8, drop_last=args.drop_last)",
+            "a.yaml": "drop_last: true" + "  # DPL602" * is_found,
+        }
+        for how, code, is_found in [
+            ("in a loop", "for k, v in cfg.items(): setattr(args, k, v)", True),
+            ("at once", "vars(args).update(cfg)", True),
+            ("as defaults", "parser.set_defaults(**cfg)\nargs = parser.parse_args()", True),
+            ("in part", "for k, v in cfg.items():\n if k not in args: setattr(args, k, v)", False),
+            ("and changed", "vars(args).update(cfg)\ndef f(a): a.drop_last=0\nf(args)", False),
+        ]
+    },
+    "persistent workers miss a change": {
+        "main.py": FROM_COMMAND_LINE
+        + dedent("""
+            class Rows(Dataset):
+                def __getitem__(self, i): return self.rows[i][:self.size]
+            rows = Rows()
+            loader = DataLoader(rows, **cfg["feed"])
+            for epoch in range(9):
+                rows.size = epoch
+                for batch in loader: batch.sum().backward()
+            """),
+        "a.yaml": "feed: {num_workers: 4, persistent_workers: false}",
+        "b.yaml": "feed: {num_workers: 4, persistent_workers: true}  # DPL204",
+    },
+    "a stream's split is turned off": {
+        "main.py": FROM_COMMAND_LINE
+        + dedent("""
+            class Lines(IterableDataset):
+                def __init__(self, split): self.split = split
+                def __iter__(self):
+                    info = torch.utils.data.get_worker_info()
+                    for n, line in enumerate(open("x")):
+                        if self.split and n % info.num_workers != info.id: continue
+                        yield line
+            loader = DataLoader(Lines(**cfg["lines"]), num_workers=4)
+            """),
+        "a.yaml": "lines: {split: true}",
+        "b.yaml": "lines: {split: false}  # DPL202",
+    },
+    "a config picks the sampler": {
+        "main.py": FROM_COMMAND_LINE
+        + dedent("""
+            KINDS = {"ranks": DistributedSampler, "random": torch.utils.data.RandomSampler}
+            model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(1, 1))
+            for batch in DataLoader([], sampler=KINDS[cfg["sampler"]]([])):
+                model(batch).backward()
+            """),
+        "a.yaml": "sampler: ranks",
+        "b.yaml": "sampler: random  # DPL401",
+    },
     "yacs": {
         "main.py": "from defaults import get\ncfg = get(input())\n"
         "val_loader = DataLoader([], cfg.VAL.SIZE, drop_last=cfg.VAL.DROP_LAST)",

@@ -14,6 +14,7 @@ from dplint.pipeline import hints
 from dplint.pipeline.launches import sources
 from dplint.pipeline.launches.builders import Builders, written_node
 from dplint.pipeline.launches.experiments import Catalog
+from dplint.pipeline.launches.namespaces import copied_into
 from dplint.pipeline.launches.settings import Address, Defaults, Given, Merged, Settings
 from dplint.pipeline.launches.sources import Source
 from dplint.pipeline.launches.targets import sections_naming
@@ -73,6 +74,9 @@ class Launch(ConfigModel):
             return {}
         if source := sources.source_of(name, call):
             return self._loaded(source, call)
+        if copied := copied_into(name, call):
+            others = self.settings.site(Given((_ANY_ENTRIES,)), self.settings.frame(call))
+            return self._merged([others, *copied], call)
         given = given_to(call)
         if name in known.DEFAULTS_IN_CODE and (variable := sources.defaults_variable(call)):
             return self._over_defaults(variable, call)

@@ -10,7 +10,7 @@ import libcst as cst
 
 from dplint.configs.nodes import Node
 from dplint.libraries import options
-from dplint.pipeline.launches.settings import Address, address_of
+from dplint.pipeline.launches.settings import Address, address_of, is_merged
 from dplint.semantics.conditions import can_run
 from dplint.semantics.tree import dotted, last_name
 from dplint.semantics.values import Opaque, Site
@@ -36,7 +36,7 @@ def is_overwritten(address: Address, analysis: Analysis) -> bool:
             continue
         holders = owner.values()
         is_same = outer in map(address_of, holders) or (
-            any(isinstance(each, Opaque) for each in holders)
+            any(isinstance(each, Opaque) or is_merged(each) for each in holders)
             and not target.is_own_attribute
             and not outer.path
         )

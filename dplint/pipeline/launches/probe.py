@@ -15,12 +15,13 @@ from dplint.configs.nodes import EMPTY, Node
 from dplint.libraries import configs as known
 from dplint.libraries import options
 from dplint.pipeline.data.constructions import class_names
-from dplint.pipeline.data.datasets import datasets_of, library_datasets
+from dplint.pipeline.data.datasets import Dataset, datasets_of, library_datasets
 from dplint.pipeline.data.library import flattened, passed_values
 from dplint.pipeline.data.loaders import Loader, loaders_in, unbuilt_loaders
 from dplint.pipeline.facts import FileFacts
 from dplint.pipeline.launches import sources
 from dplint.pipeline.launches.experiments import Catalog
+from dplint.pipeline.launches.namespaces import copied_into
 from dplint.pipeline.launches.sources import Source
 from dplint.pipeline.launches.targets import ALWAYS_READ, sections_naming, targets_in
 from dplint.rule import Topic
@@ -78,7 +79,7 @@ class Probe(ConfigModel):
         while done < len(self._calls):  # Following one call may lead to others.
             name, call = list(self._calls)[done]
             found.append(sources.source_of(name, call))
-            for each in given_to(call) if not found[-1] else ():
+            for each in (*given_to(call), *copied_into(name, call)) if not found[-1] else ():
                 list(flattened(each.values(), 1))
             if name in known.DEFAULTS_IN_CODE and sources.defaults_variable(call):
                 found += sources.merged_files(call)
@@ -96,6 +97,11 @@ def loaders_of(analysis: Analysis) -> list[Loader]:
     return [*loaders_in(analysis), *unbuilt_loaders(analysis)]
 
 
+def datasets_here(analysis: Analysis) -> list[Dataset]:
+    code = analysis.module.code
+    return FileFacts(analysis).datasets if "ataset" in code or "__getitem__" in code else []
+
+
 def open_topics(
     analysis: Analysis, probe: Probe, catalog: Catalog, loaders: list[Loader], wanted: set[Topic]
 ) -> Iterator[Topic]:
@@ -109,7 +115,7 @@ def open_topics(
     )
     if may_build and any(map(project.configs_with, class_names(analysis, options.LOADERS))):
         yield Topic.OBJECTS
-    datasets = FileFacts(analysis).datasets if "ataset" in code or "__getitem__" in code else []
+    datasets = datasets_here(analysis)
     if probe.met_builder:
         given = (
             v

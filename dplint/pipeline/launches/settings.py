@@ -115,9 +115,17 @@ def mapping_of(entries: Site) -> Values:
 
 def address_of(value: object) -> Address | None:
     """Of a config's own mapping, whatever code has added to it since."""
-    first = value.entries[0].site if isinstance(value, Collection) and value.entries else None
-    meaning = first.node.meaning if first and type(first.node) is StandIn else None
+    meaning = _meaning_of(value)
     return meaning.address if isinstance(meaning, _Entries) else None
+
+
+def is_merged(value: object) -> bool:
+    return isinstance(_meaning_of(value), Merged)
+
+
+def _meaning_of(value: object) -> Meaning | None:
+    first = value.entries[0].site if isinstance(value, Collection) and value.entries else None
+    return first.node.meaning if first and type(first.node) is StandIn else None
 
 
 @dataclass(frozen=True)

@@ -60,7 +60,8 @@ class Survey:
                 texts = {
                     a.path
                     for a, node in settings.reads.items()
-                    if a.is_wiring or (node and isinstance(node.value, str))
+                    if (a.is_wiring or (node and isinstance(node.value, str)))
+                    and self._switches.keys.isdisjoint(a.path)
                 }
                 asked = [each for each in asked if each.path not in texts]
             self._questions |= dict.fromkeys(asked)
@@ -84,7 +85,7 @@ class Survey:
         switches = self._switches
         if switches is None:
             return True
-        if switches.may_be_on_in([self._catalog.files.text(experiment.own_file) or ""]):
+        if switches.topics_in([self._catalog.files.text(experiment.own_file) or ""]):
             return True
         return any(
             node and switches.may_be_on(question.path[-1], node.value)
@@ -94,9 +95,7 @@ class Survey:
     def first_experiment(self) -> Experiment | None:
         texts = ((each, self._catalog.files.text(each.own_file) or "") for each in self.experiments)
         likely = (
-            each
-            for each, text in texts
-            if not self._switches or self._switches.may_be_on_in([text])
+            each for each, text in texts if not self._switches or self._switches.topics_in([text])
         )
         return next(likely, next(iter(self.experiments), None))
 

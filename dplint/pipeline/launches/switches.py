@@ -4,46 +4,76 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import cache
 
 import libcst as cst
 
 from dplint.libraries import options
 from dplint.pipeline.data.constructions import class_names
-from dplint.pipeline.data.datasets import datasets_of
+from dplint.pipeline.data.datasets import Dataset, datasets_of
 from dplint.pipeline.data.loaders import Loader
+from dplint.pipeline.launches.splits import sampler_keys, share_keys
 from dplint.pipeline.loops.roles import Role, role_by_name
 from dplint.pipeline.options.settings import setting_name
+from dplint.rule import Topic
 from dplint.semantics.tree import words
-from dplint.semantics.values import Missing, Opaque, Site, names_a_class
+from dplint.semantics.values import Instance, Missing, Opaque, Site, names_a_class
 
 _OFF = r"""(?i:false|no|off|null|none|~|0)(?![\w.])"""
+_CHANGED_DATASET = re.compile(r"set_epoch|\.dataset\.\w+ *(\(|[-+*]?=[^=])")
 
 
 class Switches:
     """Options are off by default, so only a config that turns one on can add a finding."""
 
-    def __init__(self, loaders: list[Loader]) -> None:
-        found = [each for loader in loaders for each in _keys(loader)]
-        self._plain = {key for key, is_plain in found if is_plain}
-        self._computed = {key for key, is_plain in found if not is_plain}
-        self.keys = self._plain | self._computed
-        ends = {key: "" if key in self._computed else rf"(?![ \t]*{_OFF})" for key in self.keys}
-        self._patterns = [
-            re.compile(rf"""{re.escape(k)}["']?\s*[:=]{end}""") for k, end in ends.items()
-        ]
+    def __init__(self, loaders: list[Loader], datasets: list[Dataset]) -> None:
+        self._found = set(_switches(loaders, datasets))
+        self.keys = {key for _, key, _ in self._found}
+        self._computed = {key for _, key, is_plain in self._found if not is_plain}
 
     def __bool__(self) -> bool:
         return bool(self.keys)
 
     def may_be_on(self, key: object, value: object) -> bool:
-        return key in self._computed or (key in self._plain and bool(value))
+        return key in self._computed or (key in self.keys and bool(value))
 
-    def may_be_on_in(self, texts: Iterable[str]) -> bool:
-        return any(each.search(text) for text in texts for each in self._patterns)
+    def topics_in(self, texts: Iterable[str]) -> set[Topic]:
+        """Those of the switches that a text may turn on."""
+        listed = list(texts)
+        on = {
+            key
+            for key in self.keys
+            if any(map(_setting(key, key not in self._computed).search, listed))
+        }
+        return {topic for topic, key, _ in self._found if key in on}
 
 
-def _keys(loader: Loader) -> Iterator[tuple[str, bool]]:
-    """Each with whether its value reaches the option as it is."""
+@cache
+def _setting(key: str, is_plain: bool) -> re.Pattern[str]:
+    word = re.escape(key)  # It comes first, as a search for a literal is far quicker.
+    return re.compile(rf"""{word}(?<!\w{word})["']?\s*[:=]""" + rf"(?![ \t]*{_OFF})" * is_plain)
+
+
+def _switches(loaders: list[Loader], datasets: list[Dataset]) -> Iterator[tuple[Topic, str, bool]]:
+    for loader in loaders:
+        for name in _options(loader):
+            for key, is_plain in _keys(loader, name):
+                yield Topic.OPTIONS, key, is_plain
+                if name == "persistent_workers" and _may_change_dataset(loader):
+                    yield Topic.WORKERS, key, is_plain
+        yield from ((Topic.TRAINER, key, False) for key in sampler_keys(loader))
+    for stream in (each for each in datasets if each.is_stream):
+        yield from ((Topic.WORKERS, key, False) for key in share_keys(stream))
+
+
+def _may_change_dataset(loader: Loader) -> bool:
+    """Between epochs, which workers that persist would not see."""
+    is_own = any(isinstance(each.made, Instance) for each in datasets_of(loader))
+    return is_own or bool(_CHANGED_DATASET.search(loader.analysis.module.code))
+
+
+def _options(loader: Loader) -> list[str]:
+    """Those that can do harm in this loader."""
     names = ["persistent_workers", "prefetch_factor", "batch_sampler"]
     if loader.sites("sampler") or loader.sites("batch_sampler") or _may_read_stream(loader):
         names += ("shuffle", "sampler")[: 2 - bool(loader.sites("sampler"))]
@@ -51,12 +81,16 @@ def _keys(loader: Loader) -> Iterator[tuple[str, bool]]:
         names.append("sampler")
     if loader.sites("batch_sampler") or role_by_name(loader) is not Role.TRAINING:
         names.append("drop_last")
-    for name in names:
-        for source, _ in loader.choices(name):
-            if source is Missing.UNKNOWN:
-                yield name, True
-            elif isinstance(source, Site):
-                yield from _keys_of(source)
+    return names
+
+
+def _keys(loader: Loader, name: str) -> Iterator[tuple[str, bool]]:
+    """Each with whether its value reaches the option as it is."""
+    for source, _ in loader.choices(name):
+        if source is Missing.UNKNOWN:
+            yield name, True
+        elif isinstance(source, Site):
+            yield from _keys_of(source)
 
 
 def _may_read_stream(loader: Loader) -> bool:

@@ -1,0 +1,35 @@
+"""The keys by which a config could change how the data is split among ranks or workers."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+import libcst as cst
+
+from dplint.pipeline.data.datasets import Dataset
+from dplint.pipeline.data.loaders import Loader
+from dplint.semantics.tree import words
+
+_SHARE = re.compile("worker_info|rank")
+_SAMPLER = re.compile("[sS]ampler|SAMPLER")
+
+
+def sampler_keys(loader: Loader) -> Iterator[str]:
+    """A key such as `distributed` is left out, since a job's size is set at its launch."""
+    for scope in {each.scope for each in loader.site.stack()}:
+        if scope.may_mention(_SAMPLER):
+            names = (
+                *(each.attr.value for each in scope.all(cst.Attribute)),
+                *(each.raw_value for each in scope.all(cst.SimpleString)),
+                *(each.name.value for each in scope.all(cst.Param)),
+            )
+            yield from (each for each in names if _SAMPLER.search(each) and each.isidentifier())
+
+
+def share_keys(stream: Dataset) -> Iterator[str]:
+    """The words of the tests in the code where a stream may take its share."""
+    for scope in {frame.scope for frame in stream.sample_code}:
+        if scope.may_mention(_SHARE):
+            for test in (each.test for each in (*scope.all(cst.If), *scope.all(cst.IfExp))):
+                yield from filter(str.isidentifier, (w.strip("_") for w in words(test).split()))
