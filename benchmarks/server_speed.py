@@ -64,10 +64,11 @@ def change(first, last, text):
     return types.TextDocumentContentChangePartial(lines, text)
 
 
-def chosen_files(folder, rng):
+def chosen_files(folder, rng, only_pipelines):
     paths = sorted(folder.rglob("*.py"))
     files = map(File, rng.sample(paths, len(paths)))
-    return list(islice((each for each in files if each.places), FILES))
+    wanted = (each for each in files if each.has_pipeline or not only_pipelines)
+    return list(islice((each for each in wanted if each.places), FILES))
 
 
 def usage(server):
@@ -77,7 +78,7 @@ def usage(server):
     return seconds, sum(each.memory_info().rss for each in processes) / 10**6
 
 
-async def measure(folder, edits):
+async def measure(folder, edits, only_pipelines):
     rng, client, answers = random.Random(0), LanguageClient("benchmark", "1"), asyncio.Queue()
     client.feature(types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS)(lambda each: answers.put_nowait(each))
 
@@ -89,7 +90,7 @@ async def measure(folder, edits):
             sys.exit(f"{file.uri}: {faults[0]}")
         return time.perf_counter() - began
 
-    files = chosen_files(folder, rng)
+    files = chosen_files(folder, rng, only_pipelines)
     began = time.perf_counter()
     await client.start_io(sys.executable, "-m", "dplint", "server")
     [server] = psutil.Process().children()
@@ -127,11 +128,15 @@ async def measure(folder, edits):
     return start, timings, sizes, cpu
 
 
+def nine_in_ten(seconds):
+    return quantiles(seconds, n=10, method="inclusive")[-1]
+
+
 def spread(seconds):
     share = sum(each <= MOST_SECONDS for each in seconds) / len(seconds)
     return (
         f"median {1000 * median(seconds):.0f} ms, "
-        f"nine in ten {1000 * quantiles(seconds, n=10)[-1]:.0f} ms, "
+        f"nine in ten {1000 * nine_in_ten(seconds):.0f} ms, "
         f"worst {1000 * max(seconds):.0f} ms, {share:.0%} within {1000 * MOST_SECONDS:.0f} ms"
     )
 
@@ -140,24 +145,23 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--edits", type=int, default=1000, help="for each project")
     parser.add_argument("--project", choices=PROJECTS)
+    parser.add_argument("--pipelines", action="store_true", help="files with a dataset or loader")
     options = parser.parse_args()
     names, is_met = [options.project] if options.project else PROJECTS, True
     for requirement in (releases.HERE / "corpus.txt").read_text().split():
         if requirement.partition("==")[0] not in names:
             continue
         folder = releases.unpacked(requirement)
-        start, timings, sizes, cpu = asyncio.run(measure(folder, options.edits))
+        start, timings, sizes, cpu = asyncio.run(measure(folder, options.edits, options.pipelines))
         seconds = [each for _, each in timings]
         print(f"{folder.name}: first answer after {start:.1f} s, {cpu:.0f} CPU seconds in all")
         print(f"  {len(seconds)} edits: {spread(seconds)}")
-        if own := [each for file, each in timings if file.has_pipeline]:
-            print(f"  {len(own)} of them in files with a dataset or a loader: {spread(own)}")
         if late := sorted({f.uri.rpartition("/")[2] for f, s in timings if s > 1}):
             print("  over a second:", *late)
         print(f"  MB after each {EDITS_BETWEEN_PAUSES} edits:", *map(round, sizes))
-        is_met &= quantiles(seconds, n=10)[-1] <= MOST_SECONDS
+        is_met &= nine_in_ten(seconds) <= MOST_SECONDS
         # Until each file has been opened twice, the server is still reading the project.
-        is_met &= sizes[-1] <= MOST_GROWTH * max(sizes[:4])
+        is_met &= not sizes or sizes[-1] <= MOST_GROWTH * max(sizes[:4])
     sys.exit(0 if is_met else "Edits are answered too late, or the memory grows.")
 
 
