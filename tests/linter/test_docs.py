@@ -2,6 +2,7 @@ import re
 import runpy
 import shlex
 import shutil
+import textwrap
 from inspect import cleandoc
 from pathlib import Path
 
@@ -45,12 +46,33 @@ def test_the_readme_shows_a_real_finding_and_its_fix(workspace, monkeypatch):
 
 
 def test_the_rule_on_the_architecture_page_works(workspace, monkeypatch):
-    [code] = code_in("docs/architecture.md", "python")
+    _, code = code_in("docs/architecture.md", "python")
     rule = runpy.run_path(workspace.write("../single_samples.py", code))["RULE"]
     monkeypatch.setitem(installed_rules(), rule.code, rule)
     workspace.write("bad.py", rule.bad)
     workspace.write("good.py", rule.good)
     assert workspace.places("--select", rule.code) == [("bad.py", 2, rule.code)]
+
+
+def test_the_trace_on_the_architecture_page_works(workspace, monkeypatch):
+    trace, code = code_in("docs/architecture.md", "python")
+    names = runpy.run_path(workspace.write("../trace.py", f"{code}\n{trace}"))
+
+    def check(facts):
+        for site in filter(None, map(names["length_behind_batch_size"], facts.loaders)):
+            yield names["Report"](site, names["Severity"].WARNING, "A length", "None")
+
+    rule = names["RULE"]._replace(check=check)
+    monkeypatch.setitem(installed_rules(), rule.code, rule)
+    program = """
+        from torch.utils.data import DataLoader
+        def share(rows): return len(rows) // 4
+        def build(size): return DataLoader(data, batch_size=size)
+        build(share(data))
+        DataLoader(data[: len(data)], batch_size=4)
+    """
+    workspace.write("a.py", textwrap.dedent(program).lstrip())
+    assert workspace.places("--select", rule.code) == [("a.py", 2, rule.code)]
 
 
 def test_ci_runs_the_readmes_test_command():
