@@ -128,7 +128,7 @@ class ImportGraph:
         return users | self._closure(users - self._tests, self._runs)
 
     def imported_by(self, file: str, imports: str) -> list[str]:
-        folder, found, foreign = file.rpartition(sep)[0], set(), set()
+        folder, found, foreign = file.rpartition(sep)[0], set[str](), set[str]()
         for statement in statements(imports):
             meant = list(self._meant_by(statement, folder))
             found.update(meant)

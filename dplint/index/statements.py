@@ -37,7 +37,8 @@ class Statement(NamedTuple):
 
 
 def imports_in(text: str) -> str:
-    code, lines = without_text(text), []
+    code = without_text(text)
+    lines: list[str] = []
     for found in _IMPORT.finditer(code):
         names = [
             each.split()[0] for each in (found[1] or found[2] or "").split(",") if each.strip()

@@ -7,6 +7,7 @@ This is the twin of `flow.follow`. To ask whether a batch is a view of something
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Generic, TypeVar
@@ -139,25 +140,28 @@ def trace_back(
     return Trace(starts, along, inputs_of)
 
 
-class Fold(Generic[_Answer]):
+class Fold(ABC, Generic[_Answer]):
     """For a question whose answer at a step is made of the answers at the steps before it.
 
-    `answer` calls the fold for those. A cycle gets `nothing`, and so does a step past a limit,
+    `answer` calls `of` for those. A cycle gets `nothing`, and so does a step past a limit,
     which makes the fold incomplete.
     """
 
-    def __init__(self, answer: Callable[[Step], _Answer], nothing: _Answer) -> None:
-        self._answer, self._nothing = answer, nothing
+    def __init__(self, nothing: _Answer) -> None:
+        self._nothing = nothing
         self._known: dict[tuple[Site, Path], _Answer] = {}
         self.complete = True
 
-    def __call__(self, start: Site | Step) -> _Answer:
+    @abstractmethod
+    def answer(self, step: Step) -> _Answer: ...
+
+    def of(self, start: Site | Step) -> _Answer:
         step = start if isinstance(start, Step) else Step(start)
         key = (step.site, step.path)
         if key not in self._known:
             self._known[key] = self._nothing
             if len(self._known) <= limits.FOLD_STEPS and len(step.path) <= limits.PATH_LENGTH:
-                self._known[key] = self._answer(step)
+                self._known[key] = self.answer(step)
             else:
                 self.complete = False
         return self._known[key]

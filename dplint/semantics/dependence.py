@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 
 import libcst as cst
 
@@ -23,30 +24,32 @@ class Sources:
     """A backward trace that takes each expression whole, and gives every node of it."""
 
     def __init__(self, starts: Iterable[Site], into_calls: bool, skip: _Skip | None) -> None:
-        self._into_calls, self._skip = into_calls, skip
-        self._trace = trace_back(starts, inputs_of=self._inputs)
+        self._skip = skip
+        self._trace = trace_back(starts, inputs_of=partial(_inputs, into_calls, skip))
 
     def __iter__(self) -> Iterator[Site]:
-        return (site for step in self._trace for site in self._nodes(step))
+        return (site for step in self._trace for site in _nodes(step, self._skip))
 
     @property
     def complete(self) -> bool:
         """False if a limit cut the search short."""
         return self._trace.complete
 
-    def _nodes(self, step: Step) -> Iterator[Site]:
-        return map(step.site.at, walk(step.site.node, self._skip))
 
-    def _inputs(self, step: Step) -> Iterator[Input]:
-        for site in self._nodes(step):
-            node = site.node
-            if isinstance(node, cst.Name | cst.Attribute):
-                yield from map(Input, earlier_values(site))
-                for each in () if site.scope.is_self(node) else put_into(dotted(node), site.frame):
-                    if each.put and each.store and not isinstance(each.store.node, cst.Attribute):
-                        yield Input(each.site)
-            elif isinstance(node, cst.Call) and self._into_calls:
-                yield from (Input(each) for f in evident_callees(site) for each in f.returned())
+def _nodes(step: Step, skip: _Skip | None) -> Iterator[Site]:
+    return map(step.site.at, walk(step.site.node, skip))
+
+
+def _inputs(into_calls: bool, skip: _Skip | None, step: Step) -> Iterator[Input]:
+    for site in _nodes(step, skip):
+        node = site.node
+        if isinstance(node, cst.Name | cst.Attribute):
+            yield from map(Input, earlier_values(site))
+            for each in () if site.scope.is_self(node) else put_into(dotted(node), site.frame):
+                if each.put and each.store and not isinstance(each.store.node, cst.Attribute):
+                    yield Input(each.site)
+        elif isinstance(node, cst.Call) and into_calls:
+            yield from (Input(each) for f in evident_callees(site) for each in f.returned())
 
 
 def sources(

@@ -119,11 +119,13 @@ class Project:
     def config_files(self) -> ConfigFiles:
         from dplint.configs.files import ConfigFiles  # PyYAML is slow to load.
 
-        def read(path: Path) -> bytes | None:
-            is_there = str(path) in self.index.paths or self.index.layout.has_file(str(path))
-            return self.index.read(path) if is_there else None
+        index = self.index  # Holding the project would make a cycle.
 
-        return ConfigFiles(self.index.root, read, self.declared.config_overrides)
+        def read(path: Path) -> bytes | None:
+            is_there = str(path) in index.paths or index.layout.has_file(str(path))
+            return index.read(path) if is_there else None
+
+        return ConfigFiles(index.root, read, self.declared.config_overrides)
 
     def locate(self, importer: Module, name: str, level: int) -> Path | None:
         """The file or package folder that an import means, or None for a library."""

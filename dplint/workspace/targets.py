@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dplint.errors import SetupError
+from dplint.libraries.configs import TOOL_FILES
 from dplint.reporting.findings import Finding
 from dplint.rule import Severity
 from dplint.settings.config import Config, Configs, Patterns
 from dplint.settings.declared import NOTHING_DECLARED, Declared
 from dplint.settings.registry import installed_rules
 from dplint.settings.selection import Selection
-from dplint.source.config_text import DATA_SUFFIXES
+from dplint.source.config_text import DATA_SUFFIXES, is_data
 from dplint.source.discovery import Exclusion, files_under, is_in_environment, python_files
 from dplint.source.disk import lexists
 from dplint.source.roots import project_root
@@ -48,6 +49,13 @@ def is_shown(finding: Finding, targets: Targets) -> bool:
         return targets[path].includes(finding)
     named = (targets[each] for each in finding.via if each in targets)
     return any(each.elsewhere and each.elsewhere(path).includes(finding) for each in named)
+
+
+def may_be_config(path: Path) -> bool:
+    """mmengine's are Python, and those that others inherit are kept in `_base_`."""
+    if is_data(path):
+        return not path.name.startswith((".", *TOOL_FILES)) and ".github" not in path.parts
+    return "_base_" in path.parts
 
 
 def absolute(path: Path) -> Path:
@@ -88,8 +96,8 @@ class TargetFinder(NamedTuple):
             return
         exclusions = (lambda folder: []) if self._is_excluded(path, True) else self._exclusions_in
         # Code brings in the configs that it reads. A folder without code may be one of configs.
-        yield from list(python_files(path, exclusions)) or files_under(
-            path, DATA_SUFFIXES, exclusions
+        yield from list(python_files(path, exclusions)) or filter(
+            may_be_config, files_under(path, DATA_SUFFIXES, exclusions)
         )
 
     def _is_wanted(self, path: Path) -> bool:

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 from dplint.index.files import FileIndex
 from dplint.index.vocabulary import found_in
-from dplint.libraries.configs import TOOL_FILES
 from dplint.settings.declared import Declared
 from dplint.settings.registry import installed_rules
 from dplint.source.config_text import DATA_SUFFIXES, is_data
@@ -17,7 +16,7 @@ from dplint.source.outline import in_code
 from dplint.source.reading import is_notebook
 from dplint.source.roots import project_root
 from dplint.source.text import UnreadableError
-from dplint.workspace.targets import Targets
+from dplint.workspace.targets import Targets, may_be_config
 
 
 class Task(NamedTuple):
@@ -41,7 +40,7 @@ def by_project(targets: Targets) -> dict[tuple[Path, Declared], Targets]:
 
 
 def tasks_for(targets: Targets, index: FileIndex, declared: Declared) -> list[Task]:
-    configs = {path: wanted for path, wanted in targets.items() if _may_be_read(path)}
+    configs = {path: wanted for path, wanted in targets.items() if may_be_config(path)}
     targets = {path: wanted for path, wanted in targets.items() if not is_data(path)}
     # A finding in a target can start from any dataset of its program.
     everywhere = frozenset(
@@ -72,13 +71,6 @@ def _starting_points(targets: set[str], index: FileIndex, *, anywhere: bool) -> 
     if not anywhere and len(others) > len(targets) and targets <= index.paths.keys():
         others &= index.graph.affected_by(targets)
     return others
-
-
-def _may_be_read(path: Path) -> bool:
-    """As a config. mmengine's are Python, and those that others inherit are kept in `_base_`."""
-    if is_data(path):
-        return not path.name.startswith((".", *TOOL_FILES)) and ".github" not in path.parts
-    return "_base_" in path.parts
 
 
 def may_mention(index: FileIndex, path: Path, words: Iterable[str]) -> bool:

@@ -34,7 +34,8 @@ WORDS = sorted(
         for word in re.findall(r"[A-Za-z_][\w.]*", node.value) * (not node.value.endswith("."))
     }
 )
-RESERVED = {"self", "cls", "_", *dir(builtins), *keyword.kwlist}
+# Lightning reads the name of a step's parameter, so that one is part of the code's meaning.
+RESERVED = {"self", "cls", "_", "dataloader_iter", *dir(builtins), *keyword.kwlist}
 FIXED_FILES = {"__init__", "conftest", "tests", "test", "src"}
 
 

@@ -43,7 +43,7 @@ def test_the_hook_fails_a_bad_file_and_honours_exclusions(workspace):
     workspace.write("dplint.toml", 'exclude = ["old.py"]')
     for name, text in {"bad.py": workspace.buggy, "old.py": workspace.buggy, "good.py": ""}.items():
         workspace.write(name, text)
-    assert hook["types_or"] == ["python", "jupyter"]
+    assert hook["types_or"] == ["python", "jupyter", "yaml", "json", "toml"]
     assert (hook["id"], program) == ("dplint", "dplint")
     assert workspace.run(*arguments, "good.py", "bad.py").exit_code == 1
     assert workspace.run(*arguments, "good.py", "old.py").exit_code == 0

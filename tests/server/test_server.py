@@ -555,6 +555,7 @@ def test_a_slow_file_blocks_no_edit_and_its_worker_ends_with_the_server(start_ed
     editor.replace("slow.py", "class Data(", "class TroubleHangs(")
     editor.until(editor.hanging)
     editor.process.kill()
+    editor.ended()
     editor.until(lambda: not editor.hanging())
 
 

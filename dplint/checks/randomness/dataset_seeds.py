@@ -11,7 +11,7 @@ from dplint.checks.randomness.worker_seeds import is_cut_into_epochs, restarts_w
 from dplint.libraries import workers as known
 from dplint.pipeline import hints
 from dplint.pipeline.data.datasets import Dataset
-from dplint.pipeline.loops.passes import usage_of
+from dplint.pipeline.loops.passes import only_evaluates, usage_of
 from dplint.pipeline.loops.repetition import repeated_passes
 from dplint.pipeline.loops.roles import Role
 from dplint.pipeline.randomness.draws import (
@@ -27,7 +27,6 @@ from dplint.pipeline.randomness.draws import (
 from dplint.pipeline.randomness.repeated_seeds import Place, Repeat, RepeatedSeed
 from dplint.pipeline.randomness.seeds import Varies, variation
 from dplint.pipeline.workers.streams import frames_run_by, stream_of
-from dplint.pipeline.workers.worker_lives import only_evaluates
 from dplint.pipeline.workers.worker_pools import (
     readers_of,
     workers_of,

@@ -47,12 +47,12 @@ def _skips_first_round(site: Site, loop: cst.CSTNode) -> bool:
     return any(scope.is_inside(each.target, loop) for each in setters)
 
 
-class Decisions:
+class Decisions(Fold[Trace]):
     """What decides each value in the method that has the index, and in those that it calls."""
 
     def __init__(self, frame: Frame, dataset: Dataset) -> None:
+        super().__init__(NEUTRAL)
         self.index = frame.at(frame.scope.positional[1])
-        self.of = Fold(self._expression, NEUTRAL)
         self._dataset = dataset
         self._own_frames = own_frames(frame)
 
@@ -94,7 +94,7 @@ class Decisions:
         decided = any(self.of(site.at(test)).source is Source.INDEX for test in tests)
         return INDEXED if decided else trace
 
-    def _expression(self, step: Step) -> Trace:
+    def answer(self, step: Step) -> Trace:
         site, node = step.site, step.site.node
         if site == self.index:
             return INDEXED

@@ -49,7 +49,7 @@ def ignored_index(dataset: Dataset) -> list[IgnoredIndex]:
             )
             if pick and not (is_part and is_meant):
                 found.append(IgnoredIndex(source, index, returned, pick, cause, is_part, is_meant))
-    return found if decisions.of.complete else []
+    return found if decisions.complete else []
 
 
 def _parts(returned: Site, decisions: Decisions, dataset: Dataset) -> Iterator[Trace]:

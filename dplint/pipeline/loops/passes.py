@@ -107,6 +107,10 @@ def _training_loop(loader: Loader) -> Site | None:
     return next(filter(trains, Usage(loader, tuple(_uses_of(loader))).consumers), None)
 
 
+def only_evaluates(loaders: list[Loader]) -> bool:
+    return bool(loaders) and all(usage_of(each).role is Role.EVALUATION for each in loaders)
+
+
 def lightning_handover(uses: Iterable[Use]) -> Site | None:
     for act, site in uses:
         owner = site.frame.receiver

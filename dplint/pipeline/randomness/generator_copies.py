@@ -12,11 +12,11 @@ import libcst as cst
 from dplint.libraries import workers as known
 from dplint.libraries.rows import TABLE
 from dplint.pipeline.data.datasets import Dataset, has_dataset_base
+from dplint.pipeline.loops.passes import only_evaluates
 from dplint.pipeline.randomness.draws import generator_kind, given_generator
 from dplint.pipeline.randomness.renewals import is_renewed
 from dplint.pipeline.workers.streams import stream_of
 from dplint.pipeline.workers.worker_code import WorkerCode, is_related, worker_code_with
-from dplint.pipeline.workers.worker_lives import only_evaluates
 from dplint.pipeline.workers.worker_pools import Workers, program_frames, workers_of
 from dplint.pipeline.workers.worker_shares import worker_splits
 from dplint.pipeline.workers.worker_starts import start_code

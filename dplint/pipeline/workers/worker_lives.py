@@ -7,8 +7,6 @@ from typing import NamedTuple
 import libcst as cst
 
 from dplint.pipeline.data.loaders import Loader
-from dplint.pipeline.loops.passes import usage_of
-from dplint.pipeline.loops.roles import Role
 from dplint.semantics.arguments import passed_for
 from dplint.semantics.calls import setup_frames
 from dplint.semantics.conditions import conditions_along, conditions_of
@@ -63,7 +61,3 @@ def _as_passed(conditions: Conditions, site: Site) -> Conditions:
 def may_persist(loader: Loader) -> bool:
     """Also true where the arguments are unknown."""
     return bool(loader.switches("persistent_workers") or persistence(loader))
-
-
-def only_evaluates(loaders: list[Loader]) -> bool:
-    return bool(loaders) and all(usage_of(each).role is Role.EVALUATION for each in loaders)

@@ -5,7 +5,7 @@ import runpy
 
 import pytest
 
-from tests.linter.test_proofs import example_of, last_line_printed
+from tests.linter.test_proofs import example_of
 
 pytest.importorskip("torch")
 
@@ -23,12 +23,13 @@ loader = DataLoader(Rows(), num_workers=2)
 
 
 @pytest.mark.parametrize("code", ["DPL202", "DPL401", "DPL504", "DPL505"])
-def test_the_example_is_mended(workspace, code):
+def test_the_example_is_mended(workspace, run_job, code):
     text = example_of(code).read_text()
     script = workspace.write("job.py", text)
     assert workspace.run("fix", "--no-runtime").exit_code == 0
     assert "dplint" not in script.read_text()
-    assert last_line_printed(script) == re.search("Once fixed: (.+)", text)[1]
+    printed = run_job(script, ranks=2 if "torchrun" in text else 1)
+    assert printed.splitlines()[-1] == re.search("Once fixed: (.+)", text)[1]
 
 
 def test_check_offers_what_fix_will_write(workspace):
