@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import enum
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import takewhile
 from pathlib import Path
@@ -76,12 +77,22 @@ def _require_no_nested_quotes(site: Site, text: str) -> None:
             raise NoFixError("the new code would put quotes inside an f-string")
 
 
-class Editor:
-    """A fix is unsafe until `pipeline.safety` has accounted for the code that it affects."""
+class Changes(enum.Enum):
+    """What a fix changes in a run, which decides how plain the program around it must be."""
 
-    def __init__(self, proof: Editor | None = None) -> None:
+    A_CRASH = "only what a call does that raised before"
+    AN_OBJECT = "a dict of options, or the device of a sample on its way to the step"
+    SAMPLES = "which samples a step gets, or a number that the program computes"
+
+
+class Editor:
+    """A fix is unsafe until `dplint.safety` has accounted for the code that it affects."""
+
+    def __init__(self, proof: Editor | None = None, changes: Changes = Changes.SAMPLES) -> None:
         """With `proof`, the new fix rests on all that was found for that one."""
-        self.is_accounted_for: bool = proof.is_accounted_for if proof else False
+        self.changes: Changes = proof.changes if proof else changes
+        self.last_proof: Callable[[Editor, Site], None] | None = proof.last_proof if proof else None
+        """It reads the whole program of each edited file, so it runs only if all else holds."""
         self.runtime_names: dict[str, None] = {}
         self.new_imports: dict[tuple[Path, str], set[str]] = {}
         self._guesses: dict[str, None] = dict(proof._guesses) if proof else {}
@@ -90,8 +101,11 @@ class Editor:
         self._removed: set[cst.CSTNode] = set()
 
     def done(self, message: str) -> Fix:
-        if not self.is_accounted_for and not self._guesses:
+        if not self.last_proof and not self._guesses:
             self.guess("nothing else depends on the changed code")
+        for top in self._tops.values():
+            if self.last_proof and not self._guesses:
+                self.last_proof(self, top.at(top.scope.node))
         edits = (
             Edit.within(module.path, module.source, *each)
             for module, splices in self._splices.items()

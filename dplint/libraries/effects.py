@@ -59,9 +59,6 @@ STATEFUL = Names(
     *(f"builtins:{name}" for name in ("iter", "zip", "map", "filter", "enumerate")),
 )
 """Their results move on when anything reads them."""
-REGROUPING = frozenset({"chunk", "split", "unbind", "roll", "diff", "narrow", "unfold", "cumsum"})
-RANKING = ("argmax", "argmin", "argsort", "softmax", "log_softmax", "t")
-MOVES = ("to", "cuda", "cpu", "clone", "detach", "float", "long")
 REPORTS = re.compile(
     r"p?print|log(_\w+)?|debug|info|warn(ing)?"
     r"|add_(scalars?|images?|histogram|text)|set_(description|postfix)(_str)?|plot"
@@ -71,6 +68,16 @@ SUMMARIES = frozenset(
     | {"list", "set", "sorted", "mean", "median", "std", "tensor", "array", "stack", "cat", "exp"}
     | {"sqrt", "join", "all_reduce", "reduce", "range", "dict"}
 )
+SUMMARY_MEMBERS = SUMMARIES | {
+    "item",
+    "tolist",
+    "numpy",
+    "cpu",
+    "detach",
+    "values",
+    "items",
+    "shape",
+}
 PATH_MAKERS = Names("pathlib:Path", "os:path.join")
 
 # Data
@@ -88,6 +95,7 @@ ORDINARY_HOOKS = tuple(
 )
 IMMUTABLE = Names("torch:device", "pathlib:Path", "re:compile", "os:path.join")
 PLAIN_BASES = Names("torch:Dataset", "builtins:object", "typing:Generic", "abc:ABC")
+STREAM_BASES = Names("torch:IterableDataset")
 FILE_READERS = _builtins("open") | Names(
     "io|gzip|bz2|lzma|codecs|pathlib:open", "csv:reader", "csv:DictReader"
 )

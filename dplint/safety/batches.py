@@ -1,167 +1,325 @@
-"""Whether a step treats the rows of its batch alike, whichever they are and however many."""
+"""Whether a step treats the rows of its batch alike, whichever they are and however many.
+
+The batch is followed through the step and its models. Each use must work on every row by itself,
+or sum over all of them. What is summed may only be trained on, added up and shown.
+"""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 
 import libcst as cst
 
+from dplint import libraries
 from dplint.editing.editor import Editor
-from dplint.libraries import effects as known
-from dplint.pipeline.data.library import is_model
+from dplint.libraries import objects
+from dplint.libraries import ordinary as known
+from dplint.pipeline.data.library import is_model, passed_values
 from dplint.pipeline.data.loaders import Loader
-from dplint.safety.accounting import is_report, possible_values, require_none
-from dplint.safety.effects import code_in, is_in_place
-from dplint.semantics.arguments import argument_sites, given_to
-from dplint.semantics.calls import function_values
-from dplint.semantics.dependence import sources
+from dplint.pipeline.data.models import has_weights
+from dplint.pipeline.loops.batch_sources import is_progress_bar
+from dplint.safety.accounting import Verdict, account, inert, is_call_of, require_none
+from dplint.safety.counters import COUNTING, is_counter
+from dplint.safety.effects import Does, carried_reads, effects_in, sites_of, whole
+from dplint.safety.results import computed, logging_branch, reported
+from dplint.safety.shapes import has_parts
+from dplint.safety.sites import axis_of, is_fixed, is_undefined, possible_values
+from dplint.semantics import limits
+from dplint.semantics.arguments import arguments_of, given_to, parameter_positions
+from dplint.semantics.calls import called_names, function_values, invoke
+from dplint.semantics.flow import Holder
 from dplint.semantics.holders import variable_reads
 from dplint.semantics.names import definitions
-from dplint.semantics.programs import program_of
-from dplint.semantics.tree import dotted, receiver, walk
-from dplint.semantics.values import Collection, Constant, Library, Opaque, Site, Value
-
-_MAKES_ARRAY = re.compile(
-    r"(torch|numpy)\.(?!device\b|distributed\.|cuda\.)(\w+\.)*([a-z]\w*|\w*Tensor)\(\)"
+from dplint.semantics.tree import children, receiver, walk
+from dplint.semantics.uses import How, Use, items_of
+from dplint.semantics.values import (
+    Frame,
+    Instance,
+    Key,
+    Opaque,
+    Site,
+    Value,
+    constants,
+    library_name,
+    origin,
 )
-_LARGEST_GROUP = 8
-_NEEDS_SEVERAL_ROWS = re.compile(r"(?i)batch_?norm|torchvision\.models|\btimm\b")
-_CHECKS_SHAPES = re.compile(r"(?i)entropy|BCE|nll")
+
+_BY_PLACE = "{} does not pair the rows of a batch by their place, or depend on their company"
+_PARTICULAR = "{} does not belong to particular samples, or to a batch of one size"
+_KEPT = "{} does not expect the same samples at the same places in every pass"
+_FILLS = ("append", "extend", "add", "update")
+_ATTRIBUTES = ("device", "dtype", "shape")
+_Path = tuple[Hashable, ...]
 
 
-def require_rows_in_any_order(editor: Editor, region: Site) -> None:
-    assumption = "{} does not pair the rows of a batch by their place"
-    require_none(editor, _regroupings(region), assumption)
+def require_rows_alike(
+    editor: Editor, step: Site, takes: Sequence[Site], loaders: Sequence[Loader]
+) -> None:
+    """`takes` are the calls of `next` that give the step its batches."""
+    if not any(possible_values(site) for each in loaders for site in each.sites("dataset")):
+        return
+    fields: _Path = (Key.ANY,) * has_parts(loaders)
+    starts: list[Holder | Use] = []
+    if isinstance(step.node, cst.For | cst.CompFor) and not any(t.is_inside(step) for t in takes):
+        iterated = step.at(step.node.iter)
+        for path in _paths_to_batches(iterated):
+            starts += items_of(Holder(iterated, (Key.ANY, *path, *fields)), step.node)
+    for take in takes:
+        paths = _paths_to_batches(given_to(take)[0]) if given_to(take) else [()]
+        starts += (Holder(take, (*path, *fields)) for path in paths)
+    _Rows(editor, step).follow(starts)
 
 
-def _regroupings(region: Site) -> Iterator[Site]:
-    """What picks or pairs rows by their place in the batch. A model's calls work on features."""
-    for site in code_in(region):
-        if is_in_a_model(site) and site.frame is not region.frame:
-            base = getattr(site.node, "value", None)
-            if not isinstance(base, cst.CSTNode) or dotted(base).startswith("self."):
-                continue
-        yield from [site] * (_regroups(site) and not _is_reported(site))
+def require_rows_alike_in(editor: Editor, function: Frame, loader: Loader) -> None:
+    """For a step that a library calls, with the batch as its second argument."""
+    fields: _Path = (Key.ANY,) * has_parts([loader])
+    reads = (read for each in parameter_positions(function)[1:2] for read in _reads(each, function))
+    _Rows(editor, whole(function)).follow([Holder(each, fields) for each in reads])
 
 
-def is_in_a_model(site: Site) -> bool:
-    return any(is_model(each.receiver) for each in site.frame.stack() if each.receiver)
+def _reads(parameter: cst.Param, frame: Frame) -> Iterator[Site]:
+    binding = next(each for each in frame.scope.all_bindings if each.target is parameter)
+    return variable_reads(parameter.name.value, binding, frame.at(parameter))
 
 
-def _regroups(site: Site) -> bool:
+def _paths_to_batches(iterated: Site, depth: int = limits.WRAPPING) -> list[_Path]:
+    """Within an item, which `enumerate` and `zip` make a tuple."""
+    found: list[_Path] = []
+    for call in (origin(each) or iterated for each in iterated.values()):
+        given = given_to(call) if depth else []
+        if given and (is_progress_bar(call) or call.name == "iter"):
+            found += _paths_to_batches(given[0], depth - 1)
+        elif given and call.name in ("enumerate", "zip"):
+            places = enumerate(given) if call.name == "zip" else [(1, given[0])]
+            inner = ((at, each) for at, each in places if each.name not in COUNTING)
+            found += ((at, *p) for at, each in inner for p in _paths_to_batches(each, depth - 1))
+        else:
+            found.append(())
+    return found
+
+
+class _Rows:
+    def __init__(self, editor: Editor, step: Site) -> None:
+        self._editor, self._step = editor, step
+        self._operands: list[Site] = []
+        self._totals: list[Holder | Use] = []
+        self._forwards: list[Frame] = []
+        self._models: list[Site] = []
+
+    def follow(self, starts: Sequence[Holder | Use]) -> None:
+        editor, step = self._editor, self._step
+        judges = [self._shown, self._member, self._operand, self._passed, self._handed_back]
+        uses = account(editor, starts, judges, _BY_PLACE)
+        rows = {use.holder.site.node for use in uses}
+        strangers = (e for e in self._operands if e.node not in rows and not _is_plain_operand(e))
+        require_none(editor, strangers, _PARTICULAR)
+        carried = {each.node for each in carried_reads(step)}
+        held = (use for use in uses if inert(use) is None)
+        require_none(editor, (e.site for e in held if self._outlives_step(e, carried)), _KEPT)
+        effects = effects_in(map(whole, self._forwards))
+        require_none(editor, sites_of(effects, Does.WRITE, Does.UNKNOWN, Does.DRAW), _BY_PLACE)
+
+        def trained_on(use: Use) -> Verdict:
+            is_backward = use.how is How.CALLED and use.site.name == "backward"
+            return () if is_backward and not given_to(use.site) else None
+
+        def kept(use: Use) -> Verdict:
+            """`steps.require_plain_step` follows what the step fills."""
+            is_filled = use.how in (How.PASSED, How.CALLED) and use.site.name in _FILLS
+            return () if is_filled else None
+
+        judges = [reported, logging_branch, trained_on, kept, self._handed_back, computed]
+        uses += account(editor, self._totals, judges, _KEPT)
+        followed = {use.holder.site.node for use in uses}
+        sides = (side for use in uses if use.how is How.OPERAND for side in _sides(use.site))
+        require_none(
+            editor, (each for each in sides if not _is_number(each, followed)), _PARTICULAR
+        )
+        if not any(trained_on(each) is not None for each in uses):
+            require_none(editor, self._models, "the results of {} may come in another order")
+
+    def _outlives_step(self, use: Use, carried: set[cst.CSTNode]) -> bool:
+        held, step = use.holder.site, self._step
+        is_loop = isinstance(step.node, cst.For | cst.While)
+        is_later = is_loop and held.scope is step.scope and not held.is_inside(step)
+        return is_later or held.node in carried or isinstance(held.node, cst.Attribute)
+
+    def _shown(self, use: Use) -> Verdict:
+        held = use.holder.site
+        around = held.scope.ancestors(held.node)
+        if any(isinstance(each, cst.CompFor) and part is each.target for each, part in around):
+            return ()  # A comprehension's variable, where it is bound.
+        return None if use.how is How.TESTED else inert(use)
+
+    def _total(self, site: Site) -> Verdict:
+        self._totals.append(Holder(site))
+        return ()
+
+    def _member(self, use: Use) -> Verdict:
+        site, name = use.site, use.site.name
+        if use.holder.path:
+            return None
+        if use.how is How.READ:
+            is_size = name == "shape" and isinstance(site.scope.parent_of(site.node), cst.Subscript)
+            sized = site.at(site.scope.parent_of(site.node) or site.node)
+            return self._size(sized) if is_size else () if name in _ATTRIBUTES else None
+        if use.how is How.INDEXED:
+            return [Holder(site)] if _picks_columns(site) else None
+        if use.how is not How.CALLED:
+            return None
+        given = given_to(site)
+        if name == "backward":
+            self._totals.append(use)
+            return ()
+        if name == "size":
+            return self._size(site)
+        if name in ("view", "reshape"):
+            is_by_row = bool(given) and _is_size(given[0]) and all(map(is_fixed, given[1:]))
+            return [Holder(site)] if is_by_row else None
+        if name in known.CONVERSIONS or (name == "flatten" and _is_listed(site)):
+            return [Holder(site)]
+        return self._applied(site, given, 0)
+
+    def _size(self, site: Site) -> Verdict:
+        argument = site.scope.parent_of(site.node)
+        call = site.at(site.scope.parent_of(argument or site.node) or site.node)
+        return () if call.name in ("view", "reshape") else self._total(site)
+
+    def _applied(self, call: Site, others: list[Site], axis: int) -> Verdict:
+        """A function of torch or a method of a tensor, which takes its axis at position `axis`."""
+        name = call.name
+        if name in known.TOTALS and not others:
+            return self._total(call)
+        along = axis_of(call, axis)
+        is_later_axis = name in known.ALONG_AN_AXIS and isinstance(along, int) and along > 0
+        if is_later_axis or name in known.ELEMENTWISE | known.LOSSES | known.IMAGE_FUNCTIONS:
+            self._operands += others
+            return [Holder(call)]
+        return None
+
+    def _operand(self, use: Use) -> Verdict:
+        site, node, held = use.site, use.site.node, use.holder.site.node
+        if use.how is not How.OPERAND or use.holder.path:
+            return None
+        if isinstance(node, cst.AugAssign):
+            self._totals += [use] * (node.value is held)
+            return () if node.value is held else None
+        if isinstance(node, cst.Subscript):
+            update = site.scope.parent_of(node)
+            is_tally = isinstance(update, cst.AugAssign) and site.at(update.value).code() == "1"
+            return () if is_tally else None
+        self._operands += _sides(site)
+        is_product = isinstance(getattr(node, "operator", None), cst.MatrixMultiply)
+        is_elementwise = isinstance(node, cst.BinaryOperation | cst.Comparison | cst.UnaryOperation)
+        return [Holder(site)] if is_elementwise and not is_product else None
+
+    def _passed(self, use: Use) -> Verdict:
+        call, path = use.site, use.holder.path
+        if use.how is not How.PASSED:
+            return None
+        if path:  # A generator hands the batch on.
+            return [Holder(call, path[1:])] if is_call_of(use, "next") else None
+        if is_call_of(use, "len"):
+            return self._size(call)
+        if is_call_of(use, "float"):
+            return self._total(call)
+        callees = possible_values(call.at(cst.ensure_type(call.node, cst.Call).func))
+        layers = [layer for each in callees for layer in _layers(each)]
+        if all(map(is_model, layers)):
+            self._operands += given_to(call)
+            self._models += [call] * any(map(has_weights, layers))
+            return [Holder(call), *self._inputs(layers)]
+        names = called_names(call)
+        is_torch = len(names) == len(callees) and all(each.startswith("torch.") for each in names)
+        is_method = any("(" in each for each in names) or any(map(is_model, function_values(call)))
+        return self._applied(call, given_to(call)[1:], 1) if is_torch and not is_method else None
+
+    def _inputs(self, layers: list[Value]) -> Iterator[Holder]:
+        """Of the project's models that a library's container runs."""
+        for frame in (
+            f for each in layers if isinstance(each, Instance) for f in invoke(each, None)
+        ):
+            self._forwards.append(frame)
+            for parameter in parameter_positions(frame):
+                yield from map(Holder, _reads(parameter, frame))
+
+    def _handed_back(self, use: Use) -> Verdict:
+        """By a model to its container, or by a step to its engine."""
+        is_end = use.site.frame in self._forwards or use.site.scope.node is self._step.node
+        return () if use.how is How.RETURNED and is_end and not use.holder.path else None
+
+
+def _layers(model: Value, depth: int = limits.WRAPPING) -> list[Value]:
+    name = library_name(model)
+    is_container = libraries.DATA_PARALLEL.made(name) or objects.LAYER_LISTS.made(name)
+    if not (is_container and isinstance(model, Opaque) and depth):
+        return [model]
+    held = arguments_of(model.site)[: 1 if libraries.DATA_PARALLEL.made(name) else None]
+    inner = (each for each in passed_values(held) if not is_undefined(each))
+    return [layer for each in inner for layer in _layers(each, depth - 1)]
+
+
+def _sides(operation: Site) -> list[Site]:
+    node = operation.node
+    if isinstance(node, cst.Comparison):
+        return [*map(operation.at, (node.left, *(each.comparator for each in node.comparisons)))]
+    is_binary = isinstance(node, cst.BinaryOperation)
+    return [*map(operation.at, children(node))] if is_binary else []
+
+
+def _is_number(site: Site, followed: set[cst.CSTNode]) -> bool:
+    """One that the batches gave, a setting or a count, and so no array from elsewhere."""
+    if site.node in followed or is_fixed(site) or site.name == "len":
+        return True
+    if sides := _sides(site):
+        return all(_is_number(each, followed) for each in sides)
+    is_count = any(is_counter(each.binding, each.target) for each in definitions(site))
+    return is_count or int in map(type, constants(site.values()))
+
+
+def _is_plain_operand(site: Site) -> bool:
+    return is_fixed(site) or _is_size(site)
+
+
+def _is_size(site: Site) -> bool:
+    """`len(x)`, `x.size(0)` or `x.shape[0]`, of a variable of the step."""
     node = site.node
-    if isinstance(node, cst.Subscript) and isinstance(rows := node.slice[0].slice, cst.Slice):
-        is_list = all(isinstance(v, Collection | Constant) for v in site.at(node.value).values())
-        is_shape = any(site.at(each).name in known.METADATA for each in walk(node.value))
-        return bool(rows.lower or rows.upper or rows.step) and not (is_list or is_shape)
-    if not isinstance(node, cst.Call):
-        return isinstance(node, cst.Attribute) and site.name == "T"
-    if site.name in known.RANKING:
-        return _spans_rows(site)
-    if site.name in ("view", "reshape"):
-        sizes = (v for given in given_to(site)[:2] for v in given.values())
-        return any(isinstance(v, Constant) and v.value in range(2, _LARGEST_GROUP) for v in sizes)
-    is_text = any(isinstance(each.node, cst.BaseString) for each in given_to(site))
-    return site.name in known.REGROUPING and not is_text
+    measured: cst.CSTNode | None = None
+    if site.name == "len" and given_to(site):
+        measured = given_to(site)[0].node
+    elif site.code().endswith(".size(0)"):
+        measured = receiver(node)
+    elif site.code().endswith(".shape[0]") and isinstance(node, cst.Subscript):
+        measured = getattr(node.value, "value", None)
+    return isinstance(measured, cst.Name)
 
 
-def _is_reported(site: Site) -> bool:
-    return any(is_report(site.at(each)) for each, _ in site.scope.ancestors(site.node))
+def _is_listed(call: Site) -> bool:
+    return call.at(call.scope.parent_of(call.node) or call.node).name == "tolist"
 
 
-def _spans_rows(call: Site) -> bool:
-    """It names no axis, or the first."""
-    if not isinstance(call.node, cst.Call):
-        return False
-    is_function = any(isinstance(each, Library) for each in function_values(call))
-    axes = (*argument_sites(call, "dim", int(is_function)), *argument_sites(call, "axis"))
-    return all(each.code() == "0" for each in axes)
-
-
-def standing_operands(region: Site) -> Iterator[Site]:
-    """Arrays from before the step that it computes with, whose rows may match a batch's."""
-    for site in map(region.at, walk(region.node)):
-        parent = site.scope.parent_of(site.node)
-        is_operand = isinstance(parent, cst.Arg | cst.BinaryOperation | cst.ComparisonTarget)
-        is_operand |= isinstance(parent, cst.Comparison | cst.Element)
-        if isinstance(parent, cst.Attribute) and parent.value is site.node:
-            is_operand = site.at(parent).is_called and parent.attr.value in known.MOVES
-        if not is_operand or not dotted(site.node) or _is_reported(site):
-            continue
-        step = region.at(site.scope.parent_of(region.node) or region.node)
-        is_own = any(each.target.is_inside(step) for each in definitions(site))
-        made = (v for v in possible_values(site) if _is_array(v))
-        outer = (v for v in made if not any(s.is_inside(step) for s in _made_at(v)))
-        yield from [site] * (not is_own and any(outer))
-
-
-def _made_at(value: Value) -> list[Site]:
-    return value.site.stack() if isinstance(value, Opaque) else []
-
-
-def _is_array(value: Value) -> bool:
-    if not isinstance(value, Opaque) or is_model(value) or "requires_grad" in value.site.code():
-        return False
-    made = value.site
-    is_call = isinstance(made.node, cst.Call)
-    is_result = is_call and (made.name == "next" or any(map(is_model, function_values(made))))
-    return is_result or bool(_MAKES_ARRAY.match(value.name))
+def _picks_columns(entry: Site) -> bool:
+    first, *others = cst.ensure_type(entry.node, cst.Subscript).slice
+    keys = (n for each in others for n in walk(each) if isinstance(n, cst.BaseExpression))
+    return entry.at(first.slice).code() == ":" and all(map(is_fixed, map(entry.at, keys)))
 
 
 def require_short_batches_will_do(editor: Editor, loader: Loader, regions: Iterable[Site]) -> None:
-    """The fix moves the end of a pass, so its last batch may have any size, even 1."""
-    if loader.switches("drop_last") or not loader.sites("batch_size"):
+    """The fix moves the end of a pass, so no number in a step may stand for its batch's size."""
+    if loader.is_always_on("drop_last") and loader.sites("drop_last"):
         return
-    program = program_of(loader.site)
-    if program.mentions(_NEEDS_SEVERAL_ROWS):
-        editor.guess("the last batch of a pass is not too small for batch norm")
     for region in regions:
-        code = code_in(region)
-        require_none(editor, _fixed_sizes(code, loader), "the last batch may be shorter than {}")
-        spreads = (e for e in code if e.name in ("std", "var") and _spans_rows(e))
-        require_none(editor, spreads, "{} never gets a last batch of one sample")
-        squeezes = (e for e in code if e.name == "squeeze" and e.code().endswith("()"))
-        if program.mentions(_CHECKS_SHAPES):
-            require_none(editor, squeezes, "{} never gets a last batch of one sample")
+        nodes = region.scope.nodes if region.node is region.scope.node else walk(region.node)
+        numbers = (each for node in nodes for each in _numbers_in(region.at(node)))
+        require_none(editor, numbers, "the last batch may be shorter than {}")
 
 
-def reads_after(step: Site) -> Iterator[Site]:
-    """Of the last batch, which a loop leaves in its variables."""
-    node, scope = step.node, step.scope
-    for name, group in scope.bindings.items() if isinstance(node, cst.For) else ():
-        for binding in (each for each in group if each.value is getattr(node, "iter", node)):
-            reads = variable_reads(name, binding, step)
-            yield from (r for r in reads if r.scope is scope and not r.is_inside(step))
-
-
-def _fixed_sizes(code: Iterable[Site], loader: Loader) -> Iterator[Site]:
-    """Where the step takes the loader's `batch_size` for the size of its batch."""
-    sizes = {each.name or each.code() for each in loader.sites("batch_size")} - {"1"}
-    for site in code:
-        is_size = isinstance(site.node, cst.Name | cst.Integer) and site.code() in sizes
-        parent = site.scope.parent_of(site.node)
-        if isinstance(site.node, cst.Integer):
-            is_size &= isinstance(parent, cst.Arg | cst.Element)
-        elif is_size and isinstance(parent, cst.Arg) and parent.keyword is site.node:
-            continue
-        if is_size and not _is_reported(site):
-            yield from [site] * {s.name for s in sources([site])}.isdisjoint(known.METADATA)
-
-
-def changes_in_place(region: Site) -> Iterator[Site]:
-    """Of anything that the step may have from its batch."""
-    for site in code_in(region):
-        node, changed = site.node, None
-        if isinstance(node, cst.Call) and is_in_place(site.name):
-            changed = receiver(node) if site.name not in known.TRAINING_METHODS else None
-        elif isinstance(node, cst.AugAssign):
-            changed = node.target
-        elif isinstance(node, cst.AssignTarget) and isinstance(node.target, cst.Subscript):
-            changed = node.target.value
-        while isinstance(changed, cst.Subscript | cst.Attribute):
-            changed = changed.value
-        if changed is not None:
-            earlier = (d for d in definitions(site.at(changed)) if d.binding.path or d.value)
-            is_taken = any(d.binding.path or (d.value and d.value.name == "next") for d in earlier)
-            yield from [site] * is_taken
+def _numbers_in(site: Site) -> Iterator[Site]:
+    node = site.node
+    if isinstance(node, cst.BinaryOperation) and not isinstance(node.operator, cst.Modulo):
+        sides = [node.left, node.right]
+    else:
+        sides = [node.value] if isinstance(node, cst.AugAssign) else []
+    for side in map(site.at, sides):
+        is_number = bool(possible_values(side)) and is_fixed(side)
+        yield from [side] * (is_number and side.code() not in ("1", "100", "100.0"))

@@ -9,7 +9,7 @@ import libcst as cst
 from dplint.pipeline.loops.batch_sources import is_progress_bar
 from dplint.safety.effects import carried_reads
 from dplint.semantics.arguments import given_to
-from dplint.semantics.bindings import EACH
+from dplint.semantics.bindings import EACH, Binding
 from dplint.semantics.holders import variable_reads
 from dplint.semantics.tree import walk
 from dplint.semantics.values import Constant, Site, origin
@@ -29,7 +29,7 @@ def counter_reads(loop: Site) -> Iterator[Site]:
         return
     for name, group in scope.bindings.items():
         for binding in (each for each in group if each.value is getattr(node, "iter", node)):
-            if binding.value and _counts(loop.at(binding.value), binding.path):
+            if is_counter(binding, loop):
                 yield from variable_reads(name, binding, loop)
     for read in carried_reads(loop):
         first = (loop.at(b.value) for b in scope.bindings[read.name] if b.value and not b.path)
@@ -38,6 +38,11 @@ def counter_reads(loop: Site) -> Iterator[Site]:
         yield from [read] * (
             any(type(each) is int for each in starts) and _steps_evenly(read, loop)
         )
+
+
+def is_counter(binding: Binding, place: Site) -> bool:
+    """Whether a loop's variable is the number of the round."""
+    return binding.value is not None and _counts(place.at(binding.value), binding.path)
 
 
 def _counts(iterated: Site, path: tuple[int | str, ...]) -> bool:

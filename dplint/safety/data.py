@@ -13,26 +13,17 @@ from dplint.libraries import workers
 from dplint.pipeline.data.datasets import Dataset, datasets_of
 from dplint.pipeline.data.library import passed_values
 from dplint.pipeline.data.loaders import Loader, loader_of
-from dplint.safety.accounting import (
-    Verdict,
-    account,
-    inert,
-    measured,
-    possible_values,
-    quoted,
-    require_none,
-)
-from dplint.safety.batches import require_rows_in_any_order
+from dplint.safety.accounting import Verdict, account, inert, measured, require_none
 from dplint.safety.classes import require_plain_class
 from dplint.safety.effects import Does, Effect, effects_in, sites_of, whole
 from dplint.safety.holdings import left_unchanged, makers_of, through_loader, wrapped
+from dplint.safety.sites import possible_values, quoted
 from dplint.semantics import limits
 from dplint.semantics.arguments import arguments_of
 from dplint.semantics.bindings import Kind
 from dplint.semantics.classes import class_mentions, library_bases, method
 from dplint.semantics.names import definitions
 from dplint.semantics.patterns import word_pattern
-from dplint.semantics.reach import reach
 from dplint.semantics.references import anywhere
 from dplint.semantics.uses import How, Use
 from dplint.semantics.values import (
@@ -105,14 +96,6 @@ def require_stateless(editor: Editor, datasets: Iterable[Dataset]) -> None:
         _require_steady_variables(editor, code)
 
 
-def require_stateless_collating(editor: Editor, loader: Loader) -> None:
-    writes = sites_of(effects_in(map(whole, loader.collate_frames())), Does.WRITE)
-    require_none(editor, writes, "later batches do not depend on {}")
-    for frame in loader.collate_frames():
-        require_rows_in_any_order(editor, whole(frame))
-    _require_steady_variables(editor, reach(loader.collate_frames()))
-
-
 def _require_steady_variables(editor: Editor, code: Iterable[Frame]) -> None:
     """Those of the module, of a class, or of a function around the code."""
     outer = {
@@ -151,11 +134,15 @@ def may_draw(loader: Loader) -> bool:
     given = (v for each in datasets for v in passed_values(each.arguments))
     return bool(
         loader.switches("shuffle")
-        or loader.sites("sampler")
+        or not all(map(_is_self_seeded, loader.values("sampler")))
         or any(sites_of(effects, Does.DRAW, Does.UNKNOWN))
-        or not all(map(is_table, loader.values("dataset")))
+        or not all(is_table(v) for each in loader.sites("dataset") for v in possible_values(each))
         or any("transforms" in library_name(each) for each in given)
     )
+
+
+def _is_self_seeded(sampler: Value) -> bool:
+    return sampler == Constant(None) or libraries.DISTRIBUTED_SAMPLERS.made(library_name(sampler))
 
 
 def require_fixed_inputs(editor: Editor, loader: Loader, during: Site | None = None) -> None:
@@ -184,7 +171,7 @@ def require_fixed_inputs(editor: Editor, loader: Loader, during: Site | None = N
 
         judges = [inert, measured, wrapped, through_loader, left_unchanged, built, refuse]
         assumption = "{} does not change what the loader gives"
-        account(editor, makers_of(given, limits.WRAPPING), judges, assumption)
+        account(editor, makers_of(editor, given, limits.WRAPPING), judges, assumption)
 
 
 def _writes(call: Site) -> bool:

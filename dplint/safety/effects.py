@@ -13,7 +13,7 @@ from dplint.libraries import effects as known
 from dplint.libraries import samples, workers
 from dplint.pipeline.data.library import is_model, passed_values
 from dplint.pipeline.randomness.draws import given_generator, seeding_at
-from dplint.safety.accounting import is_report, possible_values
+from dplint.safety.sites import is_report, possible_values
 from dplint.semantics import limits
 from dplint.semantics.arguments import argument_sites, arguments_of, given_to
 from dplint.semantics.bindings import EACH, Kind
@@ -57,15 +57,6 @@ def effects_in(regions: Iterable[Site]) -> list[Effect]:
     return [effect for region in regions for effect in _Search(region).run()]
 
 
-def code_in(region: Site) -> list[Site]:
-    """Its parts, and those of the project's functions that it runs, also in a parallel model."""
-    search = _Search(region, unwraps=True)
-    list(search.run())
-    called = (frame.at(node) for frame in search.frames for node in frame.scope.nodes)
-    own = region.scope.nodes if region.node is region.scope.node else walk(region.node)
-    return [*map(region.at, own), *called]
-
-
 def sites_of(effects: Iterable[Effect], *kinds: Does) -> Iterator[Site]:
     return (each.site for each in effects if each.does in kinds)
 
@@ -75,8 +66,8 @@ def whole(frame: Frame) -> Site:
 
 
 class _Search:
-    def __init__(self, region: Site, *, unwraps: bool = False) -> None:
-        self._region, self._unwraps = region, unwraps
+    def __init__(self, region: Site) -> None:
+        self._region = region
         self.frames: list[Frame] = []
 
     def run(self) -> Iterator[Effect]:
@@ -174,11 +165,6 @@ class _Search:
             return
         if is_model(value) or libraries.DATA_PARALLEL.made(name):
             yield Effect(Does.TRAIN, call)
-            wrapped = (
-                given_to(value.site)[:1] if self._unwraps and isinstance(value, Opaque) else []
-            )
-            for inner in (v for each in wrapped for v in each.values() if isinstance(v, Instance)):
-                self._enter(invoke(inner, call, arguments_of(call)))
         elif isinstance(value, Library):
             yield from self._function(name, call)
         elif name.endswith("()") and name in known.COMPUTING:

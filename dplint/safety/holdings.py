@@ -14,12 +14,12 @@ from dplint.libraries.flows import Link
 from dplint.pipeline.data.library import flattened, is_model
 from dplint.pipeline.data.loaders import Loader, loader_of
 from dplint.pipeline.loops.batch_sources import is_progress_bar
-from dplint.safety.accounting import Verdict, is_call_of, possible_values
+from dplint.safety.accounting import Verdict, all_sources, is_call_of
 from dplint.safety.effects import Does, effects_in, sites_of, whole
 from dplint.safety.passes import passing
+from dplint.safety.sites import possible_values
 from dplint.semantics.arguments import arguments_of, given_to, passed_sites
 from dplint.semantics.calls import called_names, function_values
-from dplint.semantics.dependence import sources
 from dplint.semantics.flow import Holder
 from dplint.semantics.inputs import inputs
 from dplint.semantics.references import constructor_references
@@ -61,20 +61,20 @@ def objects_of_class(editor: Editor, cls: Class) -> list[Site]:
     return found.calls
 
 
-def makers_of(sites: Iterable[Site], depth: int = 0) -> Iterator[Site]:
+def makers_of(editor: Editor, sites: Iterable[Site], depth: int = 0) -> Iterator[Site]:
     """Where the objects are made, and down to `depth` those that they were made from."""
     for site in sites:
         values = possible_values(site)
         if any(isinstance(each, Collection) for each in values):
-            yield from filter(_makes_container, sources([site], skip=_is_element))
+            yield from filter(_makes_container, all_sources(editor, [site], skip=_is_element))
         for value in flattened(dict.fromkeys(values, frozenset()), 1):
             if (made := origin(value)) and not isinstance(made.node, cst.Param):
                 yield made
-                yield from makers_of(_viewed(made), depth)
+                yield from makers_of(editor, _viewed(made), depth)
                 given = (
                     passed_sites(arguments_of(made)) if depth and _keeps_arguments(value) else []
                 )
-                yield from makers_of(given, depth - 1)
+                yield from makers_of(editor, given, depth - 1)
 
 
 def _viewed(made: Site) -> list[Site]:

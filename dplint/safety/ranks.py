@@ -10,11 +10,15 @@ import libcst as cst
 from dplint.editing.editor import Editor
 from dplint.libraries import effects as known
 from dplint.pipeline import hints
-from dplint.safety.accounting import quoted, refuse_any, require_none
-from dplint.safety.batches import is_in_a_model
-from dplint.safety.effects import code_in
+from dplint.pipeline.data.library import is_model
+from dplint.pipeline.data.models import has_weights
+from dplint.safety.accounting import refuse_any, require_none
+from dplint.safety.effects import Does, effects_in
 from dplint.safety.passes import body_of
-from dplint.semantics.dependence import sources
+from dplint.safety.sites import quoted
+from dplint.semantics.bindings import Kind
+from dplint.semantics.calls import function_values
+from dplint.semantics.dependence import assigned, sources
 from dplint.semantics.names import definitions
 from dplint.semantics.programs import program_of
 from dplint.semantics.references import routes
@@ -50,10 +54,14 @@ def require_same_steps(editor: Editor, steps: Iterable[Site]) -> None:
         moves = (s for s in parts if isinstance(s.node, cst.Continue) or s.name == "backward")
         tests = (test for each in moves for test in tests_over(each) if test.is_inside(step))
         doubts = [each for each in tests if not is_setting(each)]
-        branches = (s for s in code_in(body_of(step)) if isinstance(s.node, cst.If))
-        asked = (s.at(getattr(s.node, "test", s.node)) for s in branches if is_in_a_model(s))
-        doubts += (each for each in asked if re.search(r"\.\w+\(", each.code()))
         require_none(editor, doubts, "all ranks still decide alike at {}")
+
+
+def require_one_model(editor: Editor, steps: Iterable[Site]) -> None:
+    """One that a rank has to itself, as in an ensemble, may be meant for that rank's samples."""
+    calls = (each.site for each in effects_in(map(body_of, steps)) if each.does is Does.TRAIN)
+    local = (c for c in calls if any(is_model(v) and has_weights(v) for v in function_values(c)))
+    require_none(editor, local, "{} is kept alike on all ranks in some other way")
 
 
 def refuse_one_rank(site: Site) -> None:
@@ -68,11 +76,21 @@ def tests_over(site: Site) -> Iterator[Site]:
 
 def is_setting(test: Site) -> bool:
     """Whether it is made of constants and options alone, none of which tells the ranks apart."""
-    for part in sources([test]):
+    parts = sources([test])
+    for part in parts:
+        if part.name == "environ" or _comes_from_a_launcher(part):
+            return False
         if hints.RANK.search(part.name) or _ONE_RANK.search(part.name):
             return False
         if isinstance(part.node, cst.Call) and part.name not in _READS_SETTINGS:
             return False
         if any(d.frame.scope.loops_around(d.binding.target) for d in definitions(part)):
             return False
-    return True
+    return parts.complete
+
+
+def _comes_from_a_launcher(read: Site) -> bool:
+    """A parameter with no known caller, which may be the rank under any name."""
+    is_owner = isinstance(read.scope.parent_of(read.node), cst.Attribute)
+    parameters = (each for each in definitions(read) if each.binding.kind is Kind.PARAMETER)
+    return not is_owner and not all(map(assigned, parameters))

@@ -7,10 +7,11 @@ from collections.abc import Callable
 import libcst as cst
 
 from dplint.libraries import effects as known
-from dplint.safety.accounting import Judge, Verdict, is_report
+from dplint.safety.accounting import Judge, Verdict
+from dplint.safety.sites import is_report, is_reported
 from dplint.semantics.calls import called_names
 from dplint.semantics.flow import Holder
-from dplint.semantics.tree import walk
+from dplint.semantics.tree import subscript_key, walk
 from dplint.semantics.uses import How, Use, bound, items_of
 from dplint.semantics.values import Key, Site
 
@@ -35,7 +36,18 @@ def computed(use: Use) -> Verdict:
     if use.how is How.PASSED:
         is_math = any(name.startswith("math.") for name in called_names(site))
         return [Holder(site)] if is_math or site.name in known.SUMMARIES else None
-    return [Holder(site)] if use.how in (How.READ, How.CALLED, How.INDEXED) else None
+    if use.how is How.INDEXED:
+        return [Holder(site)] if _is_named_or_a_run(site) or is_reported(site) else None
+    is_member = use.how in (How.READ, How.CALLED) and site.name in known.SUMMARY_MEMBERS
+    return [Holder(site)] if is_member else None
+
+
+def _is_named_or_a_run(entry: Site) -> bool:
+    """`totals["loss"]` or `seen[start:end]`, but not the entry at one place, or at every other."""
+    node = cst.ensure_type(entry.node, cst.Subscript)
+    first = node.slice[0].slice
+    is_run = isinstance(first, cst.Slice) and first.step is None
+    return is_run or isinstance(subscript_key(node), cst.SimpleString)
 
 
 def combined_with(is_known: Callable[[Site], bool]) -> Judge:

@@ -43,7 +43,8 @@ def _counts_from_the_start(loop: Site) -> bool:
         firsts = [loop.at(each.value or each.target) for each in outer]
         return all(map(_is_first, firsts)) and (bool(firsts) or is_endless(node))
     counted = loop.at(getattr(getattr(node, "for_in", node), "iter", node))
-    for part in sources([counted], into_calls=False, skip=_builds_an_object):
+    parts = sources([counted], into_calls=False, skip=_builds_an_object)
+    for part in parts:
         given = given_to(part)
         has_start = len(given) > (part.name != "count") and part.name in COUNTING
         if (
@@ -52,7 +53,7 @@ def _counts_from_the_start(loop: Site) -> bool:
             or (has_start and not _is_first(given[0]))
         ):
             return False
-    return True
+    return parts.complete
 
 
 def _builds_an_object(node: cst.CSTNode) -> bool:

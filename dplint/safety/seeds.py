@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
-from itertools import takewhile
 
 import libcst as cst
 
@@ -12,26 +10,27 @@ from dplint.editing.editor import Editor
 from dplint.libraries import workers
 from dplint.pipeline.data.datasets import datasets_of
 from dplint.pipeline.data.library import flattened
-from dplint.pipeline.data.loaders import Loader, loader_of, loaders_in
+from dplint.pipeline.data.loaders import Loader, loader_of
 from dplint.pipeline.data.ranks import own_rank
 from dplint.pipeline.loops.passes import usage_of
-from dplint.pipeline.loops.roles import Role, evaluates, trains
+from dplint.pipeline.loops.roles import Role, evaluates
 from dplint.pipeline.randomness.draws import SEED_CODE, given_generator, seeding_at, seedings_in
 from dplint.pipeline.randomness.generator_copies import GeneratorCopy
 from dplint.pipeline.randomness.repeated_seeds import RepeatedSeed
 from dplint.pipeline.workers.worker_starts import start_functions
 from dplint.safety import data, holdings
-from dplint.safety.accounting import Verdict, account, members, quoted, require_none
+from dplint.safety.accounting import Verdict, account, all_sources, members, require_none
 from dplint.safety.classes import require_plain_class
+from dplint.safety.draws import loaders_of_program, require_no_other_draws
 from dplint.safety.effects import Does, effects_in, sites_of, whole
+from dplint.safety.noise import require_only_noise
 from dplint.safety.passes import loader_uses, starts_among, steps_among
-from dplint.safety.ranks import known_routes, tests_over
+from dplint.safety.ranks import may_have_ranks, tests_over
 from dplint.safety.resuming import require_no_resuming
+from dplint.safety.sites import quoted
 from dplint.safety.steps import require_any_order_will_do
-from dplint.semantics import limits
 from dplint.semantics.arguments import arguments_of
 from dplint.semantics.calls import called_names, setup_frames
-from dplint.semantics.dependence import sources
 from dplint.semantics.flow import Holder
 from dplint.semantics.names import definitions
 from dplint.semantics.programs import frames_in, program_of
@@ -44,7 +43,6 @@ from dplint.semantics.values import Instance, Site
 from dplint.source.edits import NoFixError
 
 _REPEATS = "nothing, such as an evaluation, relies on the same numbers in every epoch"
-_BUILDS_LOADER = re.compile(r"oader\w*\s*\(")
 
 
 def require_only_training(
@@ -60,12 +58,14 @@ def require_only_training(
         is_evaluated = any(map(evaluates, steps_among(uses))) or len(starts_among(uses)) > 1
         if is_evaluated or usage_of(loader).role is Role.EVALUATION:
             editor.guess(_REPEATS)
-        require_any_order_will_do(editor, uses)
+        if may_have_ranks(loader.site):
+            editor.guess("the ranks need not draw the same numbers")
+        require_any_order_will_do(editor, [loader], uses)
+        require_only_noise(editor, loader, steps_among(uses))
         for start in () if may_resume else starts_among(uses):
             require_no_resuming(editor, start)
         data.require_tables(editor, loader, "the workers of {} need not draw alike")
         data.require_stateless(editor, datasets_of(loader))
-        data.require_stateless_collating(editor, loader)
 
 
 def require_free_generator(editor: Editor, found: GeneratorCopy) -> None:
@@ -88,18 +88,8 @@ def require_free_generator(editor: Editor, found: GeneratorCopy) -> None:
     if isinstance(owner, Instance):
         require_plain_class(editor, owner.cls)
     drawing = {draw.scope for draw in found.all_draws}
-    loaders = [each for each in _loaders_of_program(editor, made) if _may_run(each, drawing)]
+    loaders = [each for each in loaders_of_program(editor, made) if _may_run(each, drawing)]
     require_only_training(editor, loaders)
-
-
-def _loaders_of_program(editor: Editor, site: Site) -> Iterator[Loader]:
-    modules = [each for each in program_of(site).modules if _BUILDS_LOADER.search(each.code)]
-    if len(modules) > limits.FILES_WITH_LOADERS:
-        editor.guess(_REPEATS)
-        return
-    for module in modules:
-        is_here = module is site.analysis.module
-        yield from loaders_in(site.analysis if is_here else site.analysis.beside(module))
 
 
 def _may_run(loader: Loader, scopes: set[Scope]) -> bool:
@@ -150,8 +140,11 @@ def require_same_dataset(editor: Editor, loader: Loader) -> None:
         for f in setup_frames(each.made)
     )
     calls = [whole(each) for each in built]
-    unpacked = (d.value for each in sources(given) for d in definitions(each) if d.value)
-    calls += (each for each in sources([*given, *unpacked]) if isinstance(each.node, cst.Call))
+    unpacked = (
+        d.value for each in all_sources(editor, given) for d in definitions(each) if d.value
+    )
+    parts = all_sources(editor, [*given, *unpacked])
+    calls += (each for each in parts if isinstance(each.node, cst.Call))
     for draw in dict.fromkeys(sites_of(effects_in(calls), Does.DRAW)):
         packages = {name.partition(".")[0] for name in called_names(draw)}
         is_own = seeding_at(draw) or given_generator(draw) or "random_state" in draw.code()
@@ -187,46 +180,17 @@ def require_only_training_in(editor: Editor, loop: Site, found: RepeatedSeed) ->
     node = cst.ensure_type(loop.node, cst.For)
     own = {each.call.node for each in found.seedings}
     effects = effects_in([loop.at(node.body)])
-    passes = [loop.at(each) for each in walk(node.body) if isinstance(each, cst.For | cst.CompFor)]
-    steps = [each for each in passes if isinstance(each.node, cst.For) and trains(each)]
     for draw in (each for each in sites_of(effects, Does.DRAW) if each.node not in own):
         if "split" in draw.name and not given_generator(draw):
             raise NoFixError(f"{quoted(draw)} would hold out other samples in each epoch")
-        is_in_step = any(_runs_in_every_round(draw, step) for step in steps)
-        is_doubtful = (not is_in_step or _makes_a_mask(draw)) and not seeding_at(draw)
-        require_none(editor, [draw] * is_doubtful, "{} need not be the same in every epoch")
+        require_none(
+            editor, [draw] * (not seeding_at(draw)), "{} need not be the same in every epoch"
+        )
     require_none(editor, sites_of(effects, Does.UNKNOWN), "{} need not be the same in every epoch")
     loaders = [*dict.fromkeys(_loaders_in_reach(loop, node))]
     shuffled = [each for each in loaders if data.may_draw(each)]
     require_only_training(editor, shuffled, may_resume=True)
-    require_none(editor, draws_after(editor, loop), "{} may get other random numbers")
-
-
-def draws_after(editor: Editor, place: Site) -> Iterator[Site]:
-    """In its function, and in those that call it."""
-    for site in dict.fromkeys(each for route in known_routes(editor, place) for each in route):
-        scope = site.scope
-        later = (n for n in scope.nodes[scope.order[site.node] :] if isinstance(n, cst.Call))
-        effects = effects_in(site.at(n) for n in later if not site.at(n).is_inside(site))
-        yield from (each for each in sites_of(effects, Does.DRAW) if not each.is_inside(place))
-
-
-def _makes_a_mask(draw: Site) -> bool:
-    """It may hold entries out of training."""
-    is_compared = isinstance(draw.scope.parent_of(draw.node), cst.Comparison)
-    return is_compared and isinstance(draw.scope.step_of(draw.node), cst.Assign)
-
-
-def _runs_in_every_round(site: Site, step: Site) -> bool:
-    """Unlike an evaluation that is made every so often."""
-    stack = list(takewhile(lambda each: not each.is_inside(step), site.stack()))
-    if len(stack) == len(site.stack()):
-        return False
-    outer = site.stack()[len(stack)]
-    is_guarded = outer.scope.guards_of(outer.node) != step.scope.guards_of(step.node)
-    return not (
-        is_guarded or evaluates(site) or any(each.scope.guards_of(each.node) for each in stack)
-    )
+    require_no_other_draws(editor, loop, shuffled)
 
 
 def _loaders_in_reach(loop: Site, node: cst.For) -> Iterator[Loader]:

@@ -11,15 +11,18 @@ from dplint import libraries
 from dplint.editing.editor import Editor
 from dplint.libraries import effects as known
 from dplint.pipeline import hints
-from dplint.pipeline.data.loaders import loader_of
+from dplint.pipeline.data.loaders import Loader, loader_of
 from dplint.pipeline.loops.batch_sources import is_progress_bar
 from dplint.pipeline.randomness.draws import seeding_at
-from dplint.safety.accounting import Verdict, account, inert, possible_values, require_none
-from dplint.safety.batches import reads_after, require_rows_in_any_order, standing_operands
+from dplint.safety.accounting import Verdict, account, require_none
+from dplint.safety.batches import require_rows_alike
 from dplint.safety.counters import COUNTING, counter_reads
 from dplint.safety.effects import Does, Effect, carried_reads, effects_in, sites_of
 from dplint.safety.passes import steps_among
+from dplint.safety.ranks import known_routes
 from dplint.safety.results import combined_with, computed, logging_branch, only_reports, reported
+from dplint.safety.shapes import require_even_samples
+from dplint.safety.sites import possible_values
 from dplint.semantics.arguments import given_to
 from dplint.semantics.calls import called_names, function_values
 from dplint.semantics.flow import Holder
@@ -36,9 +39,9 @@ _SUMS = ("sum", "mean", "len", "max", "min", "median")
 
 
 def require_any_order_will_do(
-    editor: Editor, uses: Sequence[Use], *, is_endless: bool = False
+    editor: Editor, loaders: Sequence[Loader], uses: Sequence[Use], *, is_endless: bool = False
 ) -> None:
-    """`uses` are those of a loader. `is_endless` tells that its passes follow one another."""
+    """`uses` are those of the loaders. `is_endless` tells that their passes follow one another."""
     is_endless |= any(_repeats_for_ever(each) for each in uses)
     takes = [each.site for each in uses if each.site.name in ("next", "__next__")]
     require_none(
@@ -50,7 +53,7 @@ def require_any_order_will_do(
     with_default = (each for each in takes if given_to(each)[1:])
     require_none(editor, with_default, "the loader is never empty, as {} allows for")
     for step in steps_among(uses):
-        require_plain_step(editor, step, takes, is_endless=is_endless)
+        require_plain_step(editor, loaders, step, takes, is_endless=is_endless)
 
 
 def _repeats_for_ever(use: Use) -> bool:
@@ -77,20 +80,25 @@ def _cannot_line_up(site: Site) -> bool:
 
 
 def require_plain_step(
-    editor: Editor, step: Site, takes: Sequence[Site], *, is_endless: bool
+    editor: Editor,
+    loaders: Sequence[Loader],
+    step: Site,
+    takes: Sequence[Site],
+    *,
+    is_endless: bool,
 ) -> None:
     """It takes nothing else piece by piece, and what it keeps is only summed up or shown."""
     node, own = step.node, {each.node for each in takes}
-    counted = {each.node for each in counter_reads(step)}
     if isinstance(node, cst.For | cst.While):
         region, carried, results = step.at(node.body), list(carried_reads(step)), []
     else:
         region = step.at(_whole_comprehension(step)) if isinstance(node, cst.CompFor) else step
         carried, results = [], [] if step.node in own else [region]
-    require_rows_in_any_order(editor, region)
-    require_none(editor, standing_operands(region), "{} does not belong to particular samples")
-    last = [each for each in reads_after(step) if each.node not in counted]
-    account(editor, last, [inert, _summed_up, computed], _KEPT)
+    free = [each for each in map(step.at, walk(region.node)) if _takes_a_free_batch(each)]
+    require_rows_alike(editor, step, [*takes, *free], loaders)
+    for loader in loaders:
+        require_even_samples(editor, loader)
+    _require_one_run(editor, step)
     effects = [e for e in effects_in([region]) if e.site.node not in own and e.site != step]
     effects = [each for each in effects if not _takes_a_free_batch(each.site)]
     require_none(editor, filter(_is_a_stranger, sites_of(effects, Does.UNKNOWN)), _KEPT)
@@ -115,6 +123,14 @@ def require_plain_step(
     if not is_endless:
         stops = (step.at(n) for n in walk(region.node) if isinstance(n, cst.Break | cst.Return))
         require_none(editor, (each for each in stops if not _ends_the_run(each, step)), _PART)
+
+
+def _require_one_run(editor: Editor, step: Site) -> None:
+    """Two runs, as over folds or settings, may be meant to get the same batches."""
+    routes = known_routes(editor, step)
+    loops = [each.at(loop) for each in routes[0] for loop in each.scope.loops_around(each.node)]
+    others = [*(route[-1] for route in routes[1:]), *loops[1:]]
+    require_none(editor, others, "the runs that {} makes need not get the same batches")
 
 
 def _takes_a_free_batch(site: Site) -> bool:

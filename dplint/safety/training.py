@@ -8,40 +8,33 @@ from collections.abc import Iterator, Sequence
 import libcst as cst
 
 from dplint.editing.editor import Editor
-from dplint.pipeline.data.library import is_model
 from dplint.pipeline.data.loaders import loader_of
-from dplint.pipeline.data.models import has_weights
 from dplint.pipeline.data.ranks import depends_on_rank
-from dplint.pipeline.loops.roles import is_update, without_gradients
+from dplint.pipeline.loops.roles import is_update
 from dplint.pipeline.randomness.draws import seeding_at
-from dplint.safety.accounting import Judge, Verdict, account, is_call_of, quoted, require_none
-from dplint.safety.batches import is_in_a_model
+from dplint.safety.accounting import Judge, Verdict, account, is_call_of, require_none
 from dplint.safety.counters import counter_reads
 from dplint.safety.effects import (
     Does,
     Effect,
     carried_reads,
-    code_in,
     effects_in,
-    is_in_place,
     sites_of,
 )
 from dplint.safety.passes import body_of
-from dplint.safety.ranks import is_setting, tests_over
+from dplint.safety.ranks import is_setting, require_one_model, tests_over
 from dplint.safety.results import combined_with, is_percent, logging_branch, only_reports, reported
 from dplint.safety.resuming import loops_over, require_no_resuming
+from dplint.safety.sites import quoted
 from dplint.safety.steps import fills_a_table, written_reads
 from dplint.semantics.arguments import given_to
-from dplint.semantics.calls import function_values
 from dplint.semantics.dependence import earlier_values, sources
 from dplint.semantics.flow import Holder
-from dplint.semantics.programs import program_of
 from dplint.semantics.tree import code, receiver, walk
 from dplint.semantics.uses import How, Use
 from dplint.semantics.values import Constant, Site, library_name, origin
 from dplint.source.edits import NoFixError
 
-_BARE_WEIGHTS = re.compile(r"Parameter\(|requires_grad(?:_\(|\s*=\s*True)")
 _RATE = re.compile(r"param_groups|\[.lr.\]")
 _SCHEDULE = "{} does not count on the present number of steps"
 
@@ -49,26 +42,13 @@ _SCHEDULE = "{} does not count on the present number of steps"
 def require_any_share_will_do(editor: Editor, loop: Site) -> None:
     effects = effects_in([loop.at(cst.ensure_type(loop.node, cst.For).body)])
     require_none(editor, sites_of(effects, Does.UNKNOWN), "{} may get only this rank's samples")
-    require_none(editor, _local_models(effects), "{} is kept alike on all ranks in some other way")
-    if program_of(loop).mentions(_BARE_WEIGHTS):
-        editor.guess("all weights that are trained belong to the parallel model")
+    require_one_model(editor, [loop])
     tables = [each for each in effects if each.changed and fills_a_table(each)]
     totalled = {read.name for read in written_reads(tables) if _is_reduced(read)}
     own = (each.site for each in tables if each.changed and each.changed.name not in totalled)
     require_none(editor, own, "{} may hold only this rank's samples")
-    changes = (e for e in code_in(body_of(loop)) if is_in_place(e.name) and is_in_a_model(e))
-    learnt = (each for each in changes if each.code().startswith("self."))
-    require_none(editor, learnt, "{} is kept alike on all ranks in some other way")
     require_none(editor, _choices(loop, effects), "all ranks still decide alike at {}")
     require_any_length_will_do(editor, loop, _shown_alone)
-
-
-def _local_models(effects: Sequence[Effect]) -> Iterator[Site]:
-    """Those that learn beside the parallel one stayed alike only by seeing the same batches."""
-    for effect in effects:
-        call = effect.site
-        if effect.does is Does.TRAIN and not without_gradients(call):
-            yield from [call] * any(is_model(v) and has_weights(v) for v in function_values(call))
 
 
 def _is_reduced(read: Site) -> bool:

@@ -11,7 +11,7 @@ from dplint.checks.devices.fixes import device_safety
 from dplint.checks.devices.fixes.device_moves import moved_parts, remove_transfer
 from dplint.checks.devices.fixes.device_names import device_text
 from dplint.checks.devices.fixes.device_safety import Takers
-from dplint.editing.editor import Editor, text_of
+from dplint.editing.editor import Changes, Editor, text_of
 from dplint.editing.imports import RUNTIME, import_name
 from dplint.libraries.devices import FORMATTERS, TENSOR_DATASETS
 from dplint.pipeline.data.datasets import Dataset, datasets_in, datasets_of
@@ -36,7 +36,7 @@ _MESSAGE = "Keep samples on the CPU and move whole batches"
 
 
 def move_batches_of(dataset: Dataset) -> Fix:
-    editor, family = Editor(), _family(dataset)
+    editor, family = Editor(changes=Changes.AN_OBJECT), _family(dataset)
     if isinstance(dataset.made, Instance):
         calls = holdings.objects_of_class(editor, _top(dataset))
         known = {each.made.site.node for each in family if each.made.site}
@@ -57,7 +57,7 @@ def move_batches_of(dataset: Dataset) -> Fix:
 
 
 def resolve_clash(clash: Clash, loader: Loader, all_loaders: list[Loader]) -> Fix:
-    editor, site = Editor(), clash.transfer.site
+    editor, site = Editor(changes=Changes.AN_OBJECT), clash.transfer.site
     for dataset in datasets_of(loader):
         made = dataset.made
         if any(each.site.node is site.node for each in sample_transfers(dataset)):

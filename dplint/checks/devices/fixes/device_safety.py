@@ -15,14 +15,23 @@ from dplint.pipeline.data.datasets import serves_as_dataset
 from dplint.pipeline.data.loaders import Loader
 from dplint.pipeline.devices.devices import transfer_at, transfers_in
 from dplint.safety import holdings
-from dplint.safety.accounting import Verdict, account, inert, is_call_of, measured, members, quoted
+from dplint.safety.accounting import (
+    Verdict,
+    account,
+    all_sources,
+    inert,
+    is_call_of,
+    measured,
+    members,
+)
 from dplint.safety.effects import Does, effects_in, sites_of, whole
 from dplint.safety.passes import loader_uses, passing
+from dplint.safety.sites import quoted
 from dplint.semantics import limits
 from dplint.semantics.arguments import given_to
 from dplint.semantics.calls import called_names
 from dplint.semantics.classes import methods_matching
-from dplint.semantics.dependence import earlier_values, sources
+from dplint.semantics.dependence import earlier_values
 from dplint.semantics.flow import Holder
 from dplint.semantics.reach import reach
 from dplint.semantics.references import constructor_references, references
@@ -194,9 +203,9 @@ def loaders_collating_with(editor: Editor, root: Frame) -> list[Loader]:
 def require_no_need_of_a_copy(editor: Editor, transfers: list[Site]) -> None:
     """A transfer also copies, which matters if the original or the copy is changed later."""
     moved = [each.at(receiver(each.node) or each.node) for each in transfers]
-    roots = (site for each in moved for site in sources([each]) if isinstance(site.node, cst.Name))
+    roots = (site for site in all_sources(editor, moved) if isinstance(site.node, cst.Name))
     judges = [inert, measured, holdings.wrapped, holdings.through_loader, holdings.left_unchanged]
-    account(editor, holdings.makers_of(roots), judges, "{} does not change the data")
+    account(editor, holdings.makers_of(editor, roots), judges, "{} does not change the data")
 
 
 def require_cpu_will_do(editor: Editor, transfers: list[Site], code: Sequence[Frame]) -> None:

@@ -5,19 +5,20 @@ from __future__ import annotations
 import libcst as cst
 
 from dplint import libraries
+from dplint.checks.distributed.fixes.epoch_safety import require_shares_may_change
 from dplint.checks.distributed.rank_agreement import Disagreement, Fault
 from dplint.editing.editor import Editor, text_of
 from dplint.editing.imports import import_name
+from dplint.pipeline.data.datasets import datasets_of
 from dplint.pipeline.data.ranks import depends_on_rank, own_rank
-from dplint.safety import holdings
-from dplint.safety.accounting import account, inert, measured, members, require_none
+from dplint.safety import data, holdings
+from dplint.safety.accounting import account, all_sources, inert, measured, members, require_none
 from dplint.safety.passes import loader_uses, steps_among
 from dplint.safety.ranks import is_setting, known_routes, require_same_steps
 from dplint.safety.resuming import loops_over
 from dplint.safety.steps import require_any_order_will_do
 from dplint.semantics.arguments import argument_sites
 from dplint.semantics.calls import called_names
-from dplint.semantics.dependence import sources
 from dplint.semantics.programs import program_of, reads_named
 from dplint.semantics.uses import How
 from dplint.semantics.values import Site
@@ -61,7 +62,7 @@ def _require_only_order_changes(editor: Editor, call: Site) -> None:
         editor.guess("the ranks train one model, and are not meant to hold out different samples")
         return
     ranks, sizes = argument_sites(call, "rank", 2), argument_sites(call, "num_replicas", 1)
-    parts = sources([*ranks, *sizes])
+    parts = all_sources(editor, [*ranks, *sizes])
     is_computed = any(isinstance(each.node, cst.BinaryOperation) for each in parts)
     doubts = [each for each in ranks if is_computed or not own_rank(each)]
     doubts += (each for each in sizes if not depends_on_rank([each]))
@@ -71,7 +72,9 @@ def _require_only_order_changes(editor: Editor, call: Site) -> None:
     for use in account(editor, [call], judges, assumption):
         for loader in holdings.loaders_made_by(use.site) if use.how is How.PASSED else ():
             uses = loader_uses(editor, loader.site, assumption, members("sampler", "dataset"))
-            require_any_order_will_do(editor, uses)
+            require_any_order_will_do(editor, [loader], uses)
+            require_shares_may_change(editor, call, steps_among(uses))
+            data.require_stateless(editor, datasets_of(loader))
             require_same_steps(editor, steps_among(uses))
 
 

@@ -23,6 +23,7 @@ from dplint.pipeline.randomness.draws import runs_before
 from dplint.safety import data, training
 from dplint.safety.accounting import require_none
 from dplint.safety.batches import require_short_batches_will_do
+from dplint.safety.draws import require_no_other_draws
 from dplint.safety.passes import body_of, loader_uses, starts_among, steps_among
 from dplint.safety.ranks import (
     is_setting,
@@ -101,18 +102,18 @@ def _proof(found: Unsharded, loader: Loader) -> Editor:
     if loader.switches("drop_last"):
         editor.guess("each rank's share is many batches long, as its last one is dropped")
     data.require_stateless(editor, datasets_of(loader))
-    data.require_stateless_collating(editor, loader)
     uses = loader_uses(editor, site, "{} works on one rank's share of the data")
     steps = steps_among(uses)
     others = [each for each in steps if each.node is not found.loop.node]
     for whole_pass in (each for each in others if each.name != "next"):
         refuse_one_rank(whole_pass)
     require_none(editor, others, "{} needs only this rank's share, and runs on all ranks")
-    require_any_order_will_do(editor, uses)
+    require_any_order_will_do(editor, [loader], uses)
     require_short_batches_will_do(editor, loader, map(body_of, steps))
     training.require_plain_lengths(editor, uses)
     for start in starts_among(uses):
         require_every_rank(editor, start)
+        require_no_other_draws(editor, start, [loader])
         training.require_one_run_of_epochs(editor, start)
     for step in steps:
         if isinstance(step.node, cst.For) and not any(u.site.name == "next" for u in uses):

@@ -15,8 +15,14 @@ from dplint.safety import data, holdings
 from dplint.safety.accounting import Verdict, account, inert, measured, members, require_none
 from dplint.safety.effects import effects_in, whole
 from dplint.safety.passes import loader_uses, starts_among, steps_among
-from dplint.safety.ranks import require_every_rank, require_same_steps
+from dplint.safety.ranks import (
+    may_have_ranks,
+    require_every_rank,
+    require_one_model,
+    require_same_steps,
+)
 from dplint.safety.steps import require_any_order_will_do
+from dplint.semantics.arguments import argument_sites
 from dplint.semantics.calls import method_frame
 from dplint.semantics.classes import methods_matching
 from dplint.semantics.patterns import attribute_pattern
@@ -49,11 +55,19 @@ def require_new_orders_will_do(editor: Editor, stale: StaleEpoch, loader: Loader
         # The fix is unsafe already, and the rest of the proof reads all of the model.
         editor.guess("neither the training step nor the dataset relies on the order")
         return
-    require_any_order_will_do(editor, uses)
+    require_any_order_will_do(editor, [loader], uses)
+    require_shares_may_change(editor, stale.sampler.site, steps_among(uses))
     require_same_steps(editor, steps_among(uses))
     data.require_stateless(editor, datasets_of(loader))
-    data.require_stateless_collating(editor, loader)
     require_none(editor, _other_uses_of_epoch(stale.sampler.made), "{} only decides the order")
+
+
+def require_shares_may_change(editor: Editor, sampler: Site, steps: list[Site]) -> None:
+    """The sampler's shares feed one model, and are no clients, folds or members of an ensemble."""
+    ranks = argument_sites(sampler, "rank", 2)
+    require_none(editor, _twins(sampler) if ranks else (), "{} is not meant to hold other samples")
+    if may_have_ranks(sampler) or not all(isinstance(each.node, cst.Integer) for each in ranks):
+        require_one_model(editor, steps)
 
 
 def _twins(sampler: Site) -> Iterator[Site]:

@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import libcst as cst
 
 from dplint.checks.loaders.clashes import Clash
 from dplint.checks.loaders.dropped_tails import DroppedTail, dropped_tails, dropping
-from dplint.editing.editor import Editor, text_of
+from dplint.editing.editor import Changes, Editor, text_of
 from dplint.libraries import options
 from dplint.pipeline.data.loaders import Loader
 from dplint.pipeline.options.option_cases import option_cases
 from dplint.pipeline.options.scenarios import equals, passing
-from dplint.safety.accounting import Verdict, account, inert, quoted
+from dplint.safety.accounting import Verdict, account, inert, require_none
 from dplint.safety.holdings import loaders_made_by
+from dplint.safety.sites import is_report, quoted
+from dplint.semantics.references import routes
 from dplint.semantics.tree import walk
 from dplint.semantics.uses import Use
 from dplint.semantics.values import Site
@@ -34,8 +36,9 @@ def tie_options(clash: Clash) -> Fix:
     if not loader.sites(other):
         raise NoFixError("the number of workers is for you to choose")
     value, decider = _side_by_side(loader, option, other)
-    editor, is_true = Editor(), value.code() == "True"
+    editor, is_true = Editor(changes=Changes.A_CRASH), value.code() == "True"
     _require_taken_together(editor, loader, value, other)
+    require_none(editor, _fallbacks(loader.site), "{} is not meant to run in place of the loader")
     if other == "sampler" and not _may_be_none(loader, decider):
         editor.replace(value, "False")
         if not is_true:
@@ -70,7 +73,19 @@ def _require_taken_together(editor: Editor, loader: Loader, value: Site, other: 
         return None
 
     starts = [] if is_direct else [holder]
+    if starts:  # Code that is out of sight could change the dict.
+        editor.changes = Changes.AN_OBJECT
     account(editor, starts, [inert, spread, overridden], f"{{}} does not change `{other}`")
+
+
+def _fallbacks(built: Site) -> Iterator[Site]:
+    """What a handler of the loader's error does, other than to report it or to raise."""
+    for site in (each for route in routes(built) or [built.stack()] for each in route):
+        blocks = (each for each, _ in site.scope.ancestors(site.node) if isinstance(each, cst.Try))
+        parts = (n for block in blocks for each in block.handlers for n in walk(each.body))
+        for part in (n for n in parts if isinstance(n, cst.BaseSmallStatement)):
+            is_shown = isinstance(part, cst.Expr) and is_report(site.at(part.value))
+            yield from [site.at(part)] * (not is_shown and not isinstance(part, cst.Raise))
 
 
 def _value_without_workers(value: Site, decider: Site) -> Site | None:

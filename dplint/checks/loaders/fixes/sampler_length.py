@@ -12,17 +12,11 @@ from dplint.editing.editor import Editor, text_of
 from dplint.pipeline.data.datasets import datasets_of
 from dplint.pipeline.data.loaders import loader_of
 from dplint.pipeline.data.samplers import Order, orders_of
-from dplint.safety.accounting import (
-    Verdict,
-    account,
-    is_report,
-    members,
-    possible_values,
-    require_none,
-)
+from dplint.safety.accounting import Verdict, account, all_sources, members, require_none
 from dplint.safety.data import require_tables
 from dplint.safety.passes import loader_uses
 from dplint.safety.results import combined_with, is_percent, reported
+from dplint.safety.sites import is_report, possible_values
 from dplint.semantics.arguments import given_to
 from dplint.semantics.bindings import Kind
 from dplint.semantics.dependence import sources
@@ -93,7 +87,7 @@ def _require_uncorrected(editor: Editor, division: Site, looped: Site) -> None:
         total, starts = node.target, list(bound(Holder(division.at(node.value)), update))
     else:
         total, starts = cst.ensure_type(node, cst.BinaryOperation).left, [Holder(division)]
-    require_none(editor, _factors(division.at(total), looped), _ASSUMPTION)
+    require_none(editor, _factors(editor, division.at(total), looped), _ASSUMPTION)
 
     def compared(use: Use) -> Verdict:
         """With other results, as when the best model is kept."""
@@ -114,7 +108,7 @@ def _require_uncorrected(editor: Editor, division: Site, looped: Site) -> None:
     account(editor, (each for each in starts if isinstance(each, Holder)), judges, _ASSUMPTION)
 
 
-def _factors(total: Site, looped: Site) -> Iterator[Site]:
+def _factors(editor: Editor, total: Site, looped: Site) -> Iterator[Site]:
     """What goes into the total other than in the one loop that sums over the loader."""
     scope = total.scope
     loops = [
@@ -134,7 +128,7 @@ def _factors(total: Site, looped: Site) -> Iterator[Site]:
     ]
     for site in (s for each in added for s in [total.at(each)] if _is_a_size(s)):
         yield site
-    for site in sources([total], into_calls=False, skip=is_the_sum):
+    for site in all_sources(editor, [total], into_calls=False, skip=is_the_sum):
         node = site.node
         if isinstance(node, cst.BinaryOperation):
             yield from [site] * (not any(map(is_percent, map(site.at, (node.left, node.right)))))

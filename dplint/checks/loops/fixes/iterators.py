@@ -16,21 +16,20 @@ from dplint.checks.loops.restarts import Restart
 from dplint.editing.editor import Editor, statement_of, text_of
 from dplint.editing.imports import RUNTIME, import_name
 from dplint.editing.names import fresh_name
+from dplint.pipeline.data.loaders import Loader
 from dplint.pipeline.loops.batch_sources import Source, source_at
 from dplint.pipeline.loops.roles import evaluates
 from dplint.pipeline.loops.rounds import is_named_for_epochs, lies_in
-from dplint.safety.accounting import account, inert, possible_values, require_none
-from dplint.safety.batches import changes_in_place
+from dplint.safety.accounting import account, inert, require_none
 from dplint.safety.data import is_table
-from dplint.safety.effects import Does, carried_reads, effects_in, sites_of
+from dplint.safety.effects import carried_reads, effects_in
 from dplint.safety.passes import body_of, passing, steps_among
-from dplint.safety.resuming import loops_over, require_no_resuming
+from dplint.safety.resuming import require_no_resuming
+from dplint.safety.sites import possible_values
 from dplint.safety.steps import require_any_order_will_do, require_plain_step
 from dplint.safety.training import schedules
 from dplint.semantics.arguments import given_to
-from dplint.semantics.calls import called_names
 from dplint.semantics.conditions import truth_of
-from dplint.semantics.dependence import sources
 from dplint.semantics.flow import Holder
 from dplint.semantics.names import definitions, free_reads
 from dplint.semantics.references import anywhere
@@ -50,10 +49,9 @@ def repeat_instead_of_cycle(found: CycledLoader) -> Fix:
     require_fresh_passes(proof, inner or cycled or given_to(found.call)[1], found.source)
     if cycled:
         uses = account(proof, [Holder(anywhere(found.call), (), True)], [inert, passing], _REPLAYED)
-        require_any_order_will_do(proof, uses, is_endless=True)
+        require_any_order_will_do(proof, found.source.loaders, uses, is_endless=True)
         for step in steps_among(uses):
             require_no_resuming(proof, body_of(step))
-            _require_no_use_of_the_replay(proof, step)
         evaluations = (each for each in steps_among(uses) if evaluates(each))
         require_none(proof, evaluations, _REPLAYED)
 
@@ -70,19 +68,6 @@ def repeat_instead_of_cycle(found: CycledLoader) -> Fix:
     )
     generator = partial(endless_generator, use=found.call, source=found.source)
     return fix.or_else(partial(rewritten, generator, "Begin a new pass each time"))
-
-
-def _require_no_use_of_the_replay(editor: Editor, step: Site) -> None:
-    """`cycle` keeps each batch with what was done to it, and reads no file a second time."""
-    region = body_of(step)
-    require_none(editor, changes_in_place(region), "{} need not last until the next pass")
-    loops = [body_of(each) for each in loops_over(editor, region)]
-    removals = (
-        each
-        for each in sites_of(effects_in(loops), Does.UNKNOWN)
-        if any(name.startswith(("os.", "shutil.", "subprocess.")) for name in called_names(each))
-    )
-    require_none(editor, removals, "{} leaves the data where it is")
 
 
 def keep_one_iterator(found: Restart) -> Fix:
@@ -155,16 +140,14 @@ def _require_one_pass_will_do(editor: Editor, found: Restart, loop: Site) -> Non
         editor.guess("nothing that the workers read changes during the loop")
     if not found.trains_on_it:
         editor.guess("the loop is not meant to look at the same batch each time")
-    checks = (loop.at(each.test) for each in loop.scope.all(cst.Assert))
-    results = (c for c in checks if not c.is_inside(loop) and take in sources([c]))
-    require_none(editor, results, "{} does not test that one batch can be overfitted")
     require_no_resuming(editor, take)
     others = [
         peek
         for peek in peeks(take.analysis)
         if peek.take.node is not take.node and lies_in(peek.take, loop)
     ]
-    require_plain_step(editor, loop, [take, *(each.take for each in others)], is_endless=True)
+    takes = [take, *(each.take for each in others)]
+    require_plain_step(editor, found.source.loaders, loop, takes, is_endless=True)
     for other in others:
         # Batches that are taken side by side may be pairs, so both must move on or neither.
         source = source_at(other.subject)
@@ -214,8 +197,8 @@ def build_in_the_loop(found: SpentIterator) -> Fix:
         editor.guess("the calls that make the iterator can run once for each epoch")
     if statement_of(reads[0]).node is not found.consumer.node and found.consumer.scope is scope:
         raise NoFixError("the iterator reaches the pass through another variable")
-    _require_whole_new_passes(editor, found)
-    require_plain_step(editor, found.consumer, [], is_endless=False)
+    loaders = _require_whole_new_passes(editor, found)
+    require_plain_step(editor, loaders, found.consumer, [], is_endless=False)
     scheduled = schedules(effects_in([found.consumer.at(found.consumer.node.body)]))
     require_none(editor, scheduled, "{} does not count on the present number of steps")
     require_none(editor, _means_over_epochs(loop), "{} does not count on a single pass")
@@ -235,8 +218,9 @@ def _means_over_epochs(loop: Site) -> Iterator[Site]:
             yield loop.at(node)
 
 
-def _require_whole_new_passes(editor: Editor, found: SpentIterator) -> None:
-    """All that the iterator is made from can be passed over again, and no round goes on with it."""
+def _require_whole_new_passes(editor: Editor, found: SpentIterator) -> list[Loader]:
+    """All that the iterator is made from can be passed over again. Returns its loaders."""
+    loaders: list[Loader] = []
     made, consumer = found.made, found.consumer
     inputs = [made]
     for site in inputs:
@@ -247,6 +231,7 @@ def _require_whole_new_passes(editor: Editor, found: SpentIterator) -> None:
             ]
         elif source := source_at(site):
             require_fresh_passes(editor, site, source)
+            loaders += source.loaders
         else:
             is_known = all(map(is_table, possible_values(site))) and dotted(site.node)
             require_none(editor, [site] * (not is_known), "{} can be passed over again")
@@ -255,6 +240,7 @@ def _require_whole_new_passes(editor: Editor, found: SpentIterator) -> None:
     leaves = (each for each in walk(consumer.node) if isinstance(each, cst.Break))
     if any(retries) or any(leaves):
         editor.guess("no round of the loop is meant to go on where the last one stopped")
+    return loaders
 
 
 def _shows_progress(read: Site, consumer: Site) -> bool:

@@ -13,7 +13,7 @@ from dplint.libraries import effects as known
 from dplint.pipeline.data.library import flattened
 from dplint.safety import holdings
 from dplint.safety.accounting import Verdict, account, inert, refuse_any, require_none
-from dplint.safety.effects import Does, effects_in, sites_of
+from dplint.safety.effects import Does, effects_in, sites_of, whole
 from dplint.semantics.arguments import argument_values
 from dplint.semantics.calls import called_names
 from dplint.semantics.programs import frames_in, program_of, reads_named
@@ -49,14 +49,11 @@ def require_only_lightning_reads(editor: Editor, made: Site, handover: Site) -> 
     require_none(editor, (each.at(each.scope.node) for each in hooks), _ASSUMPTION)
 
 
-def require_nothing_after_the_end(editor: Editor, inside: Site) -> None:
-    """What a generator does after its last `yield` will now follow the last step."""
-    for frame in (each for each in inside.frame.stack() if each.scope.all(cst.Yield)):
-        scope = frame.scope
-        last = max(scope.order[each] for each in scope.all(cst.Yield))
-        later = (n for n in scope.nodes[last:] if isinstance(n, cst.BaseSmallStatement))
-        effects = effects_in(frame.at(each) for each in later if not scope.loops_around(each))
-        require_none(editor, sites_of(effects, Does.WRITE), "the last step does not wait for {}")
+def require_stream_without_state(editor: Editor, inside: Site) -> None:
+    """Whatever it changes, the steps will now see one batch later."""
+    effects = effects_in(whole(each) for each in inside.frame.stack() if each.scope.all(cst.Yield))
+    changes = sites_of(effects, Does.WRITE, Does.UNKNOWN)
+    require_none(editor, changes, "no step counts on {} having run for the next batch")
 
 
 def _trainer_doubts(handover: Site) -> Iterator[Site]:

@@ -9,8 +9,8 @@ import libcst as cst
 from dplint.checks.loops.declared_lengths import FakeLength
 from dplint.checks.loops.fixes.lightning_safety import (
     refuse_reads_of,
-    require_nothing_after_the_end,
     require_only_lightning_reads,
+    require_stream_without_state,
 )
 from dplint.checks.loops.rollouts import EarlyFetch
 from dplint.editing.editor import Editor, statement_of, text_of
@@ -51,7 +51,7 @@ def fetch_on_time(found: EarlyFetch) -> Fix:
     if found.lightning:
         built = found.loader.site if found.loader else _training_data(found.lightning)
         require_only_lightning_reads(editor, built, found.lightning)
-        require_nothing_after_the_end(editor, found.query)
+        require_stream_without_state(editor, found.query)
         _feed_lightning(editor, found.lightning)
     elif found.prepared:
         _bypass_accelerate(editor, found.prepared, found.site)

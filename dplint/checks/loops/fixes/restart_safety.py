@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from itertools import filterfalse
-
 from dplint.editing.editor import Editor
 from dplint.pipeline.data.datasets import datasets_of
 from dplint.pipeline.data.library import flattened
@@ -11,11 +9,11 @@ from dplint.pipeline.data.loaders import loader_of
 from dplint.pipeline.loops.batch_sources import Source
 from dplint.pipeline.loops.passes import usage_of
 from dplint.pipeline.loops.roles import Role
-from dplint.pipeline.randomness.draws import given_generator
 from dplint.safety import data, holdings
 from dplint.safety.accounting import Verdict, account, inert, measured, members, require_none
+from dplint.safety.draws import require_no_other_draws
 from dplint.safety.passes import loader_uses, starts_among
-from dplint.safety.seeds import draws_after
+from dplint.safety.shapes import require_even_samples
 from dplint.semantics.references import anywhere
 from dplint.semantics.uses import How, Use
 from dplint.semantics.values import Site
@@ -30,11 +28,11 @@ def require_fresh_passes(
     loaders = [loader_of(each) for each in flattened(anywhere(given).values())]
     if not source.proved or not all(loaders):
         editor.guess("the object is a loader, which can be passed over again")
-    splits = (each for each in draws_after(editor, given) if "split" in each.name)
-    require_none(editor, filterfalse(given_generator, splits), "{} may hold out other samples")
+    require_no_other_draws(editor, given, list(filter(None, loaders)))
     for loader in filter(None, loaders):
         data.require_tables(editor, loader, "{} gives its samples again in each pass")
         data.require_stock_order(editor, loader)
+        require_even_samples(editor, loader)
         data.require_fixed_inputs(editor, loader, during)
         data.require_stateless(editor, datasets_of(loader))
         data.require_no_epoch_of_its_own(editor, loader)
@@ -44,12 +42,13 @@ def require_fresh_passes(
         if usage_of(loader).role is Role.EVALUATION:
             editor.guess("the evaluation need not see the same batches each time")
         judges = [inert, measured, holdings.wrapped, holdings.through_loader]
-        users = account(editor, holdings.makers_of(loader.sites("sampler")), judges, _ASSUMPTION)
+        users = account(
+            editor, holdings.makers_of(editor, loader.sites("sampler")), judges, _ASSUMPTION
+        )
         others = (
             e.site for e in users if e.how is How.PASSED and e.site.node is not loader.site.node
         )
         require_none(editor, filter(holdings.loaders_made_by, others), _ASSUMPTION)
-        data.require_stateless_collating(editor, loader)
         require_none(editor, loader.sites("generator"), _ASSUMPTION)
 
 

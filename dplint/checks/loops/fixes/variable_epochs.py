@@ -12,20 +12,13 @@ from dplint.editing.editor import Editor, statement_of
 from dplint.editing.imports import RUNTIME, import_name
 from dplint.libraries import effects as known
 from dplint.pipeline.data.loaders import loader_of
-from dplint.safety.accounting import (
-    Verdict,
-    account,
-    inert,
-    is_report,
-    members,
-    possible_values,
-    quoted,
-    require_none,
-)
-from dplint.safety.batches import require_short_batches_will_do
+from dplint.safety.accounting import Verdict, account, inert, members, require_none
+from dplint.safety.batches import require_rows_alike_in, require_short_batches_will_do
 from dplint.safety.data import is_table, require_stock_order, require_tables
 from dplint.safety.effects import Does, effects_in, whole
 from dplint.safety.results import combined_with, logging_branch, reported
+from dplint.safety.shapes import require_even_samples
+from dplint.safety.sites import is_report, possible_values, quoted
 from dplint.safety.steps import written_reads
 from dplint.safety.training import schedules
 from dplint.semantics.arguments import argument_sites, given_to, parameter_positions
@@ -99,6 +92,9 @@ def _require_whole_epochs(editor: Editor, made: Site, found: DataChange) -> None
                 if loader := loader_of(value):
                     require_tables(editor, loader, "{} comes to an end")
                     require_stock_order(editor, loader)
+                    require_even_samples(editor, loader)
+                    for frame in frames:
+                        require_rows_alike_in(editor, frame, loader)
                     require_short_batches_will_do(editor, loader, map(whole, frames))
                     account(editor, [loader.site], [inert, given_to_engine], _ASSUMPTION)
                 else:

@@ -13,7 +13,7 @@ from dplint.checks.samples.indexing import IgnoredIndex
 from dplint.editing.editor import Editor, statement_of
 from dplint.pipeline.data.datasets import Dataset
 from dplint.safety import data, holdings
-from dplint.safety.accounting import Verdict, account, inert, measured, require_none
+from dplint.safety.accounting import Verdict, account, all_sources, inert, measured, require_none
 from dplint.safety.classes import require_plain_class
 from dplint.safety.effects import Does, effects_in, whole
 from dplint.safety.passes import loader_uses
@@ -21,7 +21,6 @@ from dplint.safety.steps import require_any_order_will_do
 from dplint.semantics.bindings import place_of
 from dplint.semantics.calls import method_frame
 from dplint.semantics.classes import lineage, methods_matching, subclasses
-from dplint.semantics.dependence import sources
 from dplint.semantics.patterns import attribute_pattern
 from dplint.semantics.tree import code, dotted, subscript_key, walk
 from dplint.semantics.uses import How, Use
@@ -129,7 +128,7 @@ def _require_index_order(editor: Editor, cache: Site, dataset: Dataset, made: In
         changes = (place_of(e) for e in scope.changes.get(variable, ()))
         for change in changes:
             filled += (frame.at(getattr(loop, "iter", loop)) for loop in scope.loops_around(change))
-    if any(_OTHER_ORDER.search(site.name) for site in sources(filled)):
+    if any(_OTHER_ORDER.search(site.name) for site in all_sources(editor, filled)):
         raise NoFixError(
             f"`{cache.name}` is not filled in index order, so an index would name another sample"
         )
@@ -160,17 +159,20 @@ def _require_whole_rounds(bookkeeping: list[Site], caches: list[Site], made: Ins
 
 
 def _require_asked_by_index(editor: Editor, made: Instance, pick: Site) -> None:
-    """Only loaders with torch's own samplers ask for samples, so each index is a valid one."""
+    """Only one loader, with no sampler, asks for samples, so each index is a valid one."""
+    readers: list[Site] = []
 
     def loaded(use: Use) -> Verdict:
-        for loader in holdings.loaders_made_by(use.site) if use.how is How.PASSED else ():
+        loaders = holdings.loaders_made_by(use.site) if use.how is How.PASSED else []
+        readers.extend(each.site for each in loaders)
+        for loader in loaders:
             data.require_stock_order(editor, loader)
             uses = loader_uses(editor, loader.site, "{} does not need the stored order")
-            data.require_stateless_collating(editor, loader)
-            require_any_order_will_do(editor, uses)
+            require_any_order_will_do(editor, [loader], uses)
+            require_none(editor, loader.sites("sampler"), "{} picks the samples that are meant")
             if loader.switches("drop_last") and not loader.switches("shuffle"):
                 editor.guess("the same last samples may be dropped in every epoch")
-        return holdings.wrapped(use)
+        return holdings.wrapped(use) if loaders else None
 
     if any(heir.scope.method("__len__") for heir in subclasses(made.cls)):
         editor.guess("the subclasses are no longer than the cache")
@@ -178,6 +180,7 @@ def _require_asked_by_index(editor: Editor, made: Instance, pick: Site) -> None:
     objects = holdings.objects_of_class(editor, made.cls)
     judges = [inert, measured, loaded, holdings.through_loader]
     account(editor, objects, judges, "{} asks for samples by their true index")
+    require_none(editor, readers[1:], "{} is not meant to go on where another loader stopped")
     effects = effects_in([whole(pick.frame)])
     cursor = subscript_key(cst.ensure_type(pick.node, cst.Subscript)) or pick.node
     changes = (

@@ -28,6 +28,7 @@ from dplint.semantics.uses import How, Use
 from dplint.semantics.values import Collection, Instance, Site
 from dplint.source.edits import Fix, NoFixError
 
+_RESCALES = re.compile(r"\w+(?: */= *|\.div_\()[1-9][\d.]*\)?|\w+(?: *\*= *|\.mul_\()[1-9]\d*\)?")
 _ATOMS = (cst.Name, cst.Attribute, cst.Call, cst.Subscript, cst.BaseNumber, cst.List)
 
 
@@ -90,7 +91,7 @@ def _require_unseen_change(editor: Editor, mutation: Mutation) -> None:
     owner = store.at(cst.ensure_type(store.node, cst.Attribute).value)
     reads = attribute_reads(store.name, anywhere(owner), store)
     others = [each for each in reads if each.node is not store.node]
-    makers = list(makers_of([anywhere(store)]))
+    makers = list(makers_of(editor, [anywhere(store)]))
 
     def taken_here(use: Use) -> Verdict:
         is_built = use.site.scope.name == "__init__" and use.site.name in ("append", "extend")
@@ -102,13 +103,24 @@ def _require_unseen_change(editor: Editor, mutation: Mutation) -> None:
     account(editor, [*others, *makers], judges, assumption)
     tests = (test for site in mutation.site.stack() for test in tests_over(site))
     require_none(editor, tests, "{} does not make sure that the change is made only once")
-    if re.match(r"\w+(?: *[-+]=|\.(?:add|sub)_)", mutation.site.code()) and not _holds_lists(
-        changed
-    ):
-        editor.guess("the stored value is no count that is meant to add up")
+    if not _RESCALES.fullmatch(mutation.site.code()) or not _is_the_sample(changed, mutation.site):
+        editor.guess("the stored value is not meant to build up, or to decay, from read to read")
     made = store.frame.receiver
     if isinstance(made, Instance):
         require_plain_class(editor, made.cls)
+
+
+def _is_the_sample(changed: Site, change: Site) -> bool:
+    """After the change it is only returned, alone or first, and so is no weight or noise level."""
+    scope = changed.scope
+    firsts = [
+        each.elements[0].value if isinstance(each, cst.Tuple) else each for each in scope.returned
+    ]
+    later = (
+        n for n in scope.reads.get(changed.name, ()) if scope.order[n] > scope.order[changed.node]
+    )
+    is_returned = [code(each) for each in firsts] == [changed.name]
+    return is_returned and all(n in firsts or scope.is_inside(n, change.node) for n in later)
 
 
 def _may_run_before(read: Site, change: Site) -> bool:

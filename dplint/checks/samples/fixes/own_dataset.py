@@ -10,17 +10,10 @@ from dplint.editing.imports import import_name
 from dplint.libraries.effects import TABLE_PACKAGES
 from dplint.pipeline.data.datasets import Dataset
 from dplint.pipeline.data.loaders import loader_of
-from dplint.safety.accounting import (
-    Verdict,
-    account,
-    inert,
-    measured,
-    possible_values,
-    quoted,
-    require_none,
-)
+from dplint.safety.accounting import Verdict, account, inert, measured, require_none
 from dplint.safety.data import is_table, require_stateless
 from dplint.safety.holdings import loaders_made_by, makers_of, through_loader, wrapped, zipped
+from dplint.safety.sites import possible_values, quoted
 from dplint.semantics.arguments import argument_sites
 from dplint.semantics.calls import setup_frames
 from dplint.semantics.classes import method
@@ -90,7 +83,7 @@ def _require_copies_will_do(editor: Editor, shared: SharedSetting) -> None:
 
     judges = [inert, measured, set_here, split_up, zipped, through_loader, only_looks]
     assumption = "{} does not need the subsets to share one dataset"
-    uses = account(editor, makers_of(wholes), judges, assumption)
+    uses = account(editor, makers_of(editor, wholes), judges, assumption)
     calls = {e.site.node: e.site for e in uses if e.how is How.PASSED and loaders_made_by(e.site)}
     subsets = {each.subset.code() for each in shared.settings}
     require_none(editor, list(calls.values())[len(subsets) :], assumption)

@@ -12,13 +12,14 @@ from dplint.libraries import options, workers
 from dplint.pipeline.data.loaders import Loader
 from dplint.pipeline.randomness.draws import seeding_at
 from dplint.pipeline.workers.streams import Stream
-from dplint.safety import data, holdings
-from dplint.safety.accounting import Verdict, account, inert, possible_values, quoted, require_none
+from dplint.safety import holdings
+from dplint.safety.accounting import Verdict, account, all_sources, inert, require_none
 from dplint.safety.batches import require_short_batches_will_do
 from dplint.safety.classes import require_plain_class
 from dplint.safety.effects import Does, carried_reads, effects_in, sites_of, whole
 from dplint.safety.passes import body_of, loader_uses, steps_among
 from dplint.safety.ranks import may_have_ranks
+from dplint.safety.sites import possible_values, quoted
 from dplint.safety.steps import require_any_order_will_do
 from dplint.safety.training import require_any_length_will_do
 from dplint.semantics import limits
@@ -55,7 +56,7 @@ def require_shareable(editor: Editor, stream: Stream, source: Site) -> None:
 
 
 def _require_same_items(editor: Editor, source: Site) -> None:
-    for site in sources([source]):
+    for site in all_sources(editor, [source]):
         is_drawn = isinstance(site.node, cst.Call) and site.name in workers.DRAWS
         if is_drawn and site.stack()[-1].scope is source.scope:
             raise NoFixError(f"each worker makes samples of its own with {quoted(site)}")
@@ -174,8 +175,7 @@ def _require_only_loaders(editor: Editor, made: Instance) -> None:
             if each.switches("drop_last"):
                 editor.guess("each worker may drop the last batch of its own share")
             uses = loader_uses(editor, each.site, _REPEATS)
-            data.require_stateless_collating(editor, each)
-            require_any_order_will_do(editor, uses)
+            require_any_order_will_do(editor, [each], uses)
             for step in (s for s in steps_among(uses) if isinstance(s.node, cst.For)):
                 require_any_length_will_do(editor, step)
             require_short_batches_will_do(editor, each, map(body_of, steps_among(uses)))
