@@ -32,7 +32,11 @@ LOOKUPS = functions(
 """The members of those packages that do."""
 CODE_LOADERS = ("importlib", "runpy", "pkgutil", "pydoc", "__import__", "exec", "eval")
 """With these a file can run another that it does not import."""
-SPECIAL_NAMES = _words("__init__ __name__ __file__ __len__ __iter__ __next__ __version__")
+SETTINGS_FILES = (".yaml", ".yml", ".json", ".toml", ".ini", ".cfg", ".sh")
+SPECIAL_NAMES = _words(
+    "__init__ __name__ __file__ __len__ __iter__ __next__ __version__"
+    " __getitem__ __call__ __repr__ __str__ __enter__ __exit__ __post_init__ __torch_function__"
+)
 DECORATORS = (
     functions("builtins", "staticmethod classmethod property")
     | functions("torch", "no_grad inference_mode")
@@ -65,9 +69,12 @@ LAYERS_WITH_AN_AXIS = functions("torch", "Flatten Softmax LogSoftmax")
 EVEN_DATASETS = functions("torchvision", "MNIST FashionMNIST KMNIST CIFAR10 CIFAR100 SVHN")
 """All their samples have one shape."""
 NOISE = _words("normal standard_normal randn randn_like rand rand_like random uniform gauss")
+WEIGHT_TAKERS = functions("torch", "SGD Adam AdamW RMSprop save")
+"""Only these may be given a model's `parameters()` or `state_dict()`."""
 
 NAMES = (
     LAYERS
+    | WEIGHT_TAKERS
     | LAYERS_WITH_AN_AXIS
     | EVEN_DATASETS
     | functions("torch", " ".join(ELEMENTWISE | ALONG_AN_AXIS | LOSSES | IMAGE_FUNCTIONS))
@@ -85,8 +92,8 @@ NAMES = (
     )
     | functions(
         "torch",
-        "Tensor device cuda.is_available cuda.set_device no_grad inference_mode save load"
-        " manual_seed initial_seed SGD Adam AdamW RMSprop Dataset IterableDataset TensorDataset"
+        "Tensor device cuda.is_available cuda.set_device no_grad inference_mode load"
+        " manual_seed initial_seed Dataset IterableDataset TensorDataset"
         " DataLoader Subset random_split DistributedSampler SubsetRandomSampler get_worker_info"
         " init_process_group destroy_process_group is_initialized get_rank get_world_size"
         " barrier all_reduce spawn",

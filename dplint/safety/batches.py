@@ -77,6 +77,14 @@ def require_rows_alike_in(editor: Editor, function: Frame, loader: Loader) -> No
     _Rows(editor, whole(function)).follow([Holder(each, fields) for each in reads])
 
 
+def require_rows_alike_through(editor: Editor, model: Site) -> None:
+    """For a model or a loss to which a library gives the batches."""
+    layers = [layer for each in possible_values(model) for layer in _layers(each)]
+    require_none(editor, [model] * (not all(map(is_model, layers))), _BY_PLACE)
+    rows = _Rows(editor, model)
+    rows.follow(list(rows.inputs(layers)))
+
+
 def _reads(parameter: cst.Param, frame: Frame) -> Iterator[Site]:
     binding = next(each for each in frame.scope.all_bindings if each.target is parameter)
     return variable_reads(parameter.name.value, binding, frame.at(parameter))
@@ -217,24 +225,24 @@ class _Rows:
         call, path = use.site, use.holder.path
         if use.how is not How.PASSED:
             return None
-        if path:  # A generator hands the batch on.
+        callees = possible_values(call.at(cst.ensure_type(call.node, cst.Call).func))
+        layers = [layer for each in callees for layer in _layers(each)]
+        if path and layers:  # Only a generator may hand on a whole batch.
             return [Holder(call, path[1:])] if is_call_of(use, "next") else None
         if is_call_of(use, "len"):
             return self._size(call)
         if is_call_of(use, "float"):
             return self._total(call)
-        callees = possible_values(call.at(cst.ensure_type(call.node, cst.Call).func))
-        layers = [layer for each in callees for layer in _layers(each)]
         if all(map(is_model, layers)):
             self._operands += given_to(call)
             self._models += [call] * any(map(has_weights, layers))
-            return [Holder(call), *self._inputs(layers)]
+            return [Holder(call), *self.inputs(layers)]
         names = called_names(call)
         is_torch = len(names) == len(callees) and all(each.startswith("torch.") for each in names)
         is_method = any("(" in each for each in names) or any(map(is_model, function_values(call)))
         return self._applied(call, given_to(call)[1:], 1) if is_torch and not is_method else None
 
-    def _inputs(self, layers: list[Value]) -> Iterator[Holder]:
+    def inputs(self, layers: list[Value]) -> Iterator[Holder]:
         """Of the project's models that a library's container runs."""
         for frame in (
             f for each in layers if isinstance(each, Instance) for f in invoke(each, None)

@@ -9,14 +9,15 @@ import libcst as cst
 from dplint.editing.editor import Editor
 from dplint.libraries import ordinary as known
 from dplint.pipeline.data.datasets import datasets_of
-from dplint.pipeline.data.library import is_model
 from dplint.pipeline.data.loaders import Loader
+from dplint.pipeline.data.models import has_weights
 from dplint.pipeline.randomness.draws import seeding_at
 from dplint.safety.accounting import all_sources, require_none
 from dplint.safety.data import sample_effects
 from dplint.safety.effects import Does, effects_in, sites_of
 from dplint.safety.passes import body_of
 from dplint.semantics.arguments import given_to
+from dplint.semantics.bindings import EACH
 from dplint.semantics.calls import function_values
 from dplint.semantics.names import definitions
 from dplint.semantics.values import Frame, Instance, Site
@@ -53,21 +54,19 @@ def _labels(editor: Editor, entry: Frame, draws: set[cst.CSTNode]) -> Iterator[S
 def _runs_on_later_fields(
     editor: Editor, runs: list[Site], steps: Sequence[Site]
 ) -> Iterator[Site]:
-    """The first call of a step must take the first field, or else that field is its target."""
-    calls = [each for each in runs if given_to(each) and isinstance(each.node, cst.Call)]
-    models = [each for each in calls if any(map(is_model, function_values(each)))] or calls
-    for call in sorted(models, key=lambda each: len(each.code()))[:1]:
-        inside = (
-            s for s in all_sources(editor, given_to(call)[:1]) if any(map(s.is_inside, steps))
-        )
-        bindings = (d.binding for each in inside for d in definitions(each))
-        targets = (call.scope.parent_of(each.target) for each in bindings)
-        yield from [call] * any(_is_later_field(each, call) for each in targets)
+    """If a model takes another field than the first, the first may be its target."""
+    for call in (each for each in runs if any(map(has_weights, function_values(each)))):
+        parts = all_sources(editor, given_to(call)[:1])
+        inside = (each for each in parts if any(map(each.is_inside, steps)))
+        yield from filter(_is_later_field, inside)
 
 
-def _is_later_field(element: cst.CSTNode | None, call: Site) -> bool:
-    whole = call.scope.parent_of(element) if isinstance(element, cst.Element) else None
-    if not isinstance(whole, cst.Tuple) or whole.elements[0] is element:
-        return False
-    loop = call.scope.parent_of(whole)
-    return not (isinstance(loop, cst.For) and call.at(loop.iter).name == "enumerate")
+def _is_later_field(read: Site) -> bool:
+    if isinstance(read.node, cst.Subscript):
+        return not read.code().endswith("[0]")
+    for binding in (each.binding for each in definitions(read)):
+        is_numbered = binding.value and read.at(binding.value).name in ("enumerate", "zip")
+        fields = [each for each in binding.path if each != EACH][bool(is_numbered) :]
+        if any(fields):
+            return True
+    return False

@@ -5,8 +5,6 @@ The other proofs follow objects. This one bounds what the code that they do not 
 
 from __future__ import annotations
 
-import re
-
 import libcst as cst
 
 from dplint import libraries
@@ -43,8 +41,6 @@ _STATEMENTS = (
     *(cst.Assign, cst.AnnAssign, cst.AugAssign, cst.Expr, cst.Return, cst.Pass, cst.With),
     *(cst.For, cst.While, cst.If, cst.Break, cst.Continue, cst.Assert, cst.Raise, cst.Try),
 )
-_NO_EXPORT = re.compile(r"torch\.utils\.data\.[a-z]+")
-"""An undefined variable, which only a star import makes look like one of torch's."""
 _TESTS = (cst.If, cst.While, cst.IfExp, cst.Assert, cst.CompIf)
 
 
@@ -85,11 +81,17 @@ def _is_ordinary_definition(site: Site) -> bool:
 
 
 def _is_ordinary_call(call: Site, node: cst.Call) -> bool:
+    if call.name in ("parameters", "state_dict"):
+        around = (call.at(each) for each, _ in call.scope.ancestors(node))
+        taker = next((each for each in around if isinstance(each.node, cst.Call)), call)
+        return known.WEIGHT_TAKERS.has_any(called_names(taker))
     if entered_by(call) or not possible_values(call.at(node.func)):
         return True
     names = called_names(call)
     if known.LAYERS_WITH_AN_AXIS.has_any(names):
         return not node.args if call.name == "Flatten" else axis_of(call, 0) == 1
+    if call.name == "open":  # For reading.
+        return len(node.args) == 1
     if call.name == "getattr":  # Only for an attribute that the object may not have yet.
         return len(node.args) == 3 and call.scope.is_self(node.args[0].value)
     if names and all(each == "builtins.dict" for each in names):
@@ -102,11 +104,9 @@ def _is_ordinary_word(site: Site) -> bool:
     node, scope = site.node, site.scope
     if any(each.target is node for each in scope.all_bindings):
         return not isinstance(node, cst.Attribute) or _is_ordinary_store(site, node)
-    names = (each.name for each in site.values() if isinstance(each, Library))
+    names = (each.name for each in possible_values(site) if isinstance(each, Library))
     is_package = isinstance(scope.parent_of(node), cst.Attribute)
-    if not is_package and not all(
-        each in known.NAMES or _NO_EXPORT.fullmatch(each) for each in names
-    ):
+    if not is_package and not all(each in known.NAMES for each in names):
         return False
     if not isinstance(node, cst.Attribute) or site.name in known.MEMBERS:
         return True

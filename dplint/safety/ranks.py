@@ -78,9 +78,7 @@ def is_setting(test: Site) -> bool:
     """Whether it is made of constants and options alone, none of which tells the ranks apart."""
     parts = sources([test])
     for part in parts:
-        if part.name == "environ" or _comes_from_a_launcher(part):
-            return False
-        if hints.RANK.search(part.name) or _ONE_RANK.search(part.name):
+        if may_tell_ranks_apart(part) or _ONE_RANK.search(part.name):
             return False
         if isinstance(part.node, cst.Call) and part.name not in _READS_SETTINGS:
             return False
@@ -89,8 +87,11 @@ def is_setting(test: Site) -> bool:
     return parts.complete
 
 
-def _comes_from_a_launcher(read: Site) -> bool:
-    """A parameter with no known caller, which may be the rank under any name."""
+def may_tell_ranks_apart(read: Site) -> bool:
+    """The environment, or a parameter with no known caller, can hold the rank under any name."""
+    if hints.RANK.search(read.name) or read.name in ("environ", "getenv"):
+        return True
     is_owner = isinstance(read.scope.parent_of(read.node), cst.Attribute)
     parameters = (each for each in definitions(read) if each.binding.kind is Kind.PARAMETER)
+    is_owner |= read.scope.is_self(read.node)
     return not is_owner and not all(map(assigned, parameters))

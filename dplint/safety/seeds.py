@@ -25,7 +25,7 @@ from dplint.safety.draws import loaders_of_program, require_no_other_draws
 from dplint.safety.effects import Does, effects_in, sites_of, whole
 from dplint.safety.noise import require_only_noise
 from dplint.safety.passes import loader_uses, starts_among, steps_among
-from dplint.safety.ranks import may_have_ranks, tests_over
+from dplint.safety.ranks import may_have_ranks, may_tell_ranks_apart, tests_over
 from dplint.safety.resuming import require_no_resuming
 from dplint.safety.sites import quoted
 from dplint.safety.steps import require_any_order_will_do
@@ -144,6 +144,9 @@ def require_same_dataset(editor: Editor, loader: Loader) -> None:
         d.value for each in all_sources(editor, given) for d in definitions(each) if d.value
     )
     parts = all_sources(editor, [*given, *unpacked])
+    own_code = (each.at(node) for each in calls for node in each.scope.body)
+    ranked = filter(may_tell_ranks_apart, [*parts, *all_sources(editor, own_code)])
+    require_none(editor, ranked, "{} does not give each rank data of its own")
     calls += (each for each in parts if isinstance(each.node, cst.Call))
     for draw in dict.fromkeys(sites_of(effects_in(calls), Does.DRAW)):
         packages = {name.partition(".")[0] for name in called_names(draw)}

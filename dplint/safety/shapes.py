@@ -12,6 +12,8 @@ from dplint.libraries import effects, ordinary, workers
 from dplint.pipeline.data.datasets import Dataset, datasets_of
 from dplint.pipeline.data.loaders import Loader
 from dplint.safety.accounting import require_none
+from dplint.safety.data import sample_effects
+from dplint.safety.effects import Does, sites_of
 from dplint.safety.sites import is_fixed, is_never_assigned
 from dplint.semantics import limits
 from dplint.semantics.arguments import given_to
@@ -37,6 +39,8 @@ def require_even_samples(editor: Editor, loader: Loader) -> None:
     require_none(editor, loader.sites("collate_fn"), assumption)
     uneven = (site for each in _leaves(loader) for site in _uneven_parts(each, loader))
     require_none(editor, uneven, "{} has the same shape in all samples")
+    runs = sites_of(sample_effects(datasets_of(loader)), Does.TRAIN)
+    require_none(editor, runs, "{} gives a sample the same result whenever it runs")
 
 
 def has_parts(loaders: Sequence[Loader]) -> bool:

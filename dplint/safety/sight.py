@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from pathlib import Path
 
 import libcst as cst
 
@@ -12,6 +13,7 @@ from dplint.safety.sites import is_options, possible_values
 from dplint.semantics.arguments import given_to
 from dplint.semantics.bindings import Binding
 from dplint.semantics.programs import frames_in, program_of
+from dplint.semantics.project import Project
 from dplint.semantics.values import Class, Function, Library, ModuleValue, Site, library_name
 
 _ANY = re.compile("")
@@ -25,19 +27,34 @@ def all_code(place: Site) -> Iterator[Site]:
 
 
 def loaders_of_code(place: Site) -> Iterator[str]:
-    """The files that may run this one though they do not import it."""
-    project = place.analysis.project
-    for path in dict.fromkeys(
-        each for word in known.CODE_LOADERS for each in project.anywhere(word)
-    ):
-        if path.suffix in (".py", ".ipynb") and _LOADS_CODE.search(project.module(path).code):
-            yield path.name
+    """The files that may run one of the program's though they do not import it.
+
+    Such a file loads code by name. It lies beside or above the program, or a name leads there.
+    """
+    project, paths = place.analysis.project, [each.path for each in program_of(place).users]
+    found = dict.fromkeys(each for word in known.CODE_LOADERS for each in project.anywhere(word))
+    scripts = (project.module(each) for each in found if each.suffix in (".py", ".ipynb"))
+    loaders = [each for each in scripts if _LOADS_CODE.search(each.code)]
+    is_named = bool(loaders) and _is_named_in_a_setting(project, paths)
+    for loader in loaders:
+        is_near = any(loader.path.parent in each.parents for each in paths)
+        if is_named or is_near or any(each.stem in loader.source.text for each in paths):
+            yield loader.path.name
+
+
+def _is_named_in_a_setting(project: Project, paths: list[Path]) -> bool:
+    configs = project.configs(known.SETTINGS_FILES)
+    project.index.lookups.files.update(configs)
+    names = "|".join(re.escape(each.stem) for each in paths)
+    pattern = re.compile(rf"""["'=/.: ](?:{names})["'.:\s]""".encode())
+    return any(pattern.search(project.index.searchable(each)) for each in configs)
 
 
 def hides_code(site: Site) -> bool:
     node, scope = site.node, site.scope
     if node is scope.node:
-        return bool(scope.failure or getattr(node, "keywords", ()))
+        is_hook = scope.name.endswith("__") and scope.name not in known.SPECIAL_NAMES
+        return bool(scope.failure or is_hook or getattr(node, "keywords", ()))
     if isinstance(node, cst.Import | cst.ImportFrom):
         bindings = (each for each in scope.all_bindings if each.target is node)
         return not all(_is_known_import(each, site) for each in bindings)

@@ -20,6 +20,7 @@ from dplint.semantics.values import Constant, Instance, Library, Opaque, Site, V
 from dplint.source.reading import is_notebook
 
 _LONGEST_QUOTE = 60
+_NO_EXPORT = re.compile(r"torch\.utils\.data\.[a-z]+")
 _DEFINES_NAMES = re.compile(r"%(run|store|load|pylab)\b")
 
 
@@ -42,6 +43,8 @@ def possible_values(site: Site) -> list[Value]:
 
 
 def is_undefined(value: Value) -> bool:
+    if isinstance(value, Library):  # A star import makes any variable look like one of torch's.
+        return bool(_NO_EXPORT.fullmatch(value.name))
     if not isinstance(value, Opaque) or value.name:
         return False
     site, module = value.site, value.site.scope.module

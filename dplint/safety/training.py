@@ -51,6 +51,10 @@ def require_any_share_will_do(editor: Editor, loop: Site) -> None:
     require_any_length_will_do(editor, loop, _shown_alone)
 
 
+def updates_weights(step: Site) -> bool:
+    return any(each.name == "step" for each in sites_of(effects_in([body_of(step)]), Does.TRAIN))
+
+
 def _is_reduced(read: Site) -> bool:
     """Summed over the ranks, or averaged."""
     calls = (each for each, _ in read.scope.ancestors(read.node) if isinstance(each, cst.Call))

@@ -101,9 +101,9 @@ RULE = Rule(
     """,
     fix="""
         If a cursor runs through all samples, the fix uses the index in its place and removes the
-        code that keeps the cursor. That is safe if `__len__` measures the same cache and nothing
-        relies on the stored order. There is no fix if the cache is filled in another order, or if
-        the cursor has another use.
+        code that keeps the cursor. That is safe if `__len__` measures the same cache, its samples
+        have one shape, and one loader with no sampler reads it. There is no fix if the cache is
+        filled in another order, or if the cursor has another use.
 
         If the dataset picks evenly at random among its samples, the fix uses the index too. In a
         retry loop it keeps the random pick for the retries. This fix is always unsafe, and it is

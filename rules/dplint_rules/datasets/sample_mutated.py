@@ -90,9 +90,9 @@ RULE = Rule(
     """,
     fix="""
         It turns `x /= 255` into `x = x / 255` and `x.mul_(2)` into `x = x.mul(2)`. That is safe if
-        the dtype cannot widen, the change always happens, and no other name or reader of the stored
-        data could see it. Other forms get a deep copy of the sample or the buffer, which is unsafe
-        because it may be slow.
+        the sample is always scaled by a plain number and then returned, and no other name or reader
+        of the stored data could see it. Other forms get a deep copy of the sample or the buffer,
+        which is unsafe because it may be slow.
     """,
     bad="""
         import torch

@@ -98,8 +98,9 @@ RULE = Rule(
         ranks, as with `ddp_spawn`.
     """,
     fix="""
-        It takes the rank out of a sampler's seed that is written in the call. With `--unsafe-fixes`
-        it also passes the global rank, and gives `random_split` one seed for all ranks.
+        It takes the rank out of a sampler's seed that is written in the call. That is safe if the
+        ranks train one parallel model. With `--unsafe-fixes` it also passes the global rank, and
+        gives `random_split` one seed for all ranks.
     """,
     bad="""
         import torch.distributed as dist

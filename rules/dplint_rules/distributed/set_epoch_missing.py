@@ -116,8 +116,8 @@ RULE = Rule(
         the call under a test if the sampler may be None or of another kind. If no counter differs
         from pass to pass, it advances the sampler's own `epoch`. Under Ignite it adds a handler.
 
-        The fix is safe if all ranks make that pass and no other, and nothing relies on a batch's
-        position.
+        The fix is safe if all ranks make that pass and no other, they train one parallel model, and
+        nothing relies on a batch's position.
     """,
     bad="""
         from torch.utils.data import DataLoader, DistributedSampler

@@ -62,8 +62,8 @@ RULE = Rule(
     """,
     fix="""
         It gives each subset a shallow copy of the dataset before the setting is made. That is safe
-        if every subset is assigned its own value, the dataset's class is plain, and nothing else
-        uses or changes the whole dataset.
+        if every subset is assigned its own value, all values give samples of one shape, the
+        dataset's class is plain, and nothing else uses or changes the whole dataset.
     """,
     bad="""
         from torch.utils.data import random_split

@@ -50,7 +50,8 @@ RULE = Rule(
     """,
     fix="""
         It removes `__len__`, wraps the data in `NoPrefetchFetcher` and adds `NoPrefetchCallback`.
-        It is safe where the fix of DPL502 is. There is no fix if other code needs the length, as
+        It is safe if the program asks its Trainer nothing about the loader, and what validation
+        changes is only shown. There is no fix if other code needs the length, as
         `estimated_stepping_batches` does, or if the loader may have workers.
     """,
     bad="""

@@ -65,7 +65,8 @@ RULE = Rule(
         The fix makes one `dplint_runtime.repeat(loader)` before the loop, or with `--no-runtime` a
         small generator. It is safe under the same conditions as the fix of DPL504, if the loader
         also has no workers and has `drop_last=True`. Without `drop_last`, the loop would now meet
-        the short batch at the end of a pass.
+        the short batch at the end of a pass. It is unsafe if an optimizer steps on the same batch
+        each time, which may be a test that the model can overfit.
 
         There is no fix for a getter, or for a loop that changes the data as it goes.
     """,

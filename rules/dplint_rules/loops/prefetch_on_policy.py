@@ -95,8 +95,8 @@ RULE = Rule(
     fix="""
         Under Lightning, the fix wraps the data in `NoPrefetchFetcher`, and adds
         `NoPrefetchCallback` to the Trainer or to the module's `configure_callbacks`. That is safe
-        if the program asks its Trainer nothing about the loader. It is not offered if the program
-        reads `is_last_batch`.
+        if the stream changes nothing as it runs, and the program asks its Trainer nothing about the
+        loader. It is not offered if the program reads `is_last_batch`.
 
         Elsewhere it removes the workers, or takes the loader out of Accelerate's `prepare`. Both
         are unsafe, because they change which process makes which data.

@@ -107,8 +107,9 @@ RULE = Rule(
         once in each worker, from the worker's seed and the generator's own state. If several
         methods draw, they share one new method for it. Nothing changes without workers.
 
-        The fix is safe for a generator that has no seed and serves one training loader. Otherwise
-        it is unsafe, because an evaluation may rely on the repeats.
+        The fix is safe for a generator that has no seed and adds noise to the inputs of one
+        training loader, in a job of one rank. Otherwise it is unsafe, because labels or an
+        evaluation may rely on the repeats.
     """,
     bad="""
         import numpy as np

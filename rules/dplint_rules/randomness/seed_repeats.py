@@ -84,10 +84,11 @@ RULE = Rule(
     """,
     fix="""
         The fix mixes `torch.initial_seed()` into a worker's seed. That is safe if the function
-        serves one training loader, in a job that seeds torch and never resumes.
+        serves one training loader, in a job of one rank that seeds torch and never resumes.
 
-        For a seed in the epoch loop, it adds the epoch. That is safe if only the training pass
-        draws random numbers there. It is not offered if the loop splits the data.
+        For a seed in the epoch loop, it adds the epoch. That is safe if only the training loader
+        and the model's layers draw random numbers from there on. It is not offered if the loop
+        splits the data.
 
         It removes a fixed per-sample seed, which is unsafe.
     """,

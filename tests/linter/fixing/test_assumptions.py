@@ -147,6 +147,8 @@ PLAIN = {
     """,
 }
 NET = "class Net(torch.nn.Module):\n    def forward(self, x):\n        {}\nmodel = DDP(Net())"
+FALLBACK = "def build(): DataLoader(rows, **options)\ntry: build()\nexcept ValueError: rows = None"
+VALIDATION = "    def validation_step(self, x): torch.rand(1)\n    def train_dataloader"
 NEIGHBOURS = [
     ("DPL101", "#after", 'data.device = "cpu"', "!changes the device later"),
     (
@@ -322,6 +324,12 @@ NEIGHBOURS = [
     ("DPL604", "#after", "assert result > 2 * other()", "make up for the wrong count"),
     ("DPL604", "#after", "assert result > 0.1", "make up for the wrong count"),
     ("DPL604", "x.sum().item()", "x.sum().item() * 9", "make up for the wrong count"),
+    ("DPL604", "hits += x.sum", "y = x * 9; hits += y.sum", "make up for the wrong count"),
+    ("DPL202", "float(row[0])", "float(row[0]) + random.random()", "a version of its own"),
+    ("DPL603", "torch.neg", "lambda x: x[:1]", "has never run"),
+    ("DPL101", "#after", "import hydra", "brings in no code"),
+    ("DPL601", "DataLoader(rows, **options)", FALLBACK, "in place of the loader"),
+    ("DPL503", "    def train_dataloader", VALIDATION, "may follow a validation"),
 ]
 
 

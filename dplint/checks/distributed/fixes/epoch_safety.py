@@ -22,6 +22,7 @@ from dplint.safety.ranks import (
     require_same_steps,
 )
 from dplint.safety.steps import require_any_order_will_do
+from dplint.safety.training import updates_weights
 from dplint.semantics.arguments import argument_sites
 from dplint.semantics.calls import method_frame
 from dplint.semantics.classes import methods_matching
@@ -66,7 +67,8 @@ def require_shares_may_change(editor: Editor, sampler: Site, steps: list[Site]) 
     """The sampler's shares feed one model, and are no clients, folds or members of an ensemble."""
     ranks = argument_sites(sampler, "rank", 2)
     require_none(editor, _twins(sampler) if ranks else (), "{} is not meant to hold other samples")
-    if may_have_ranks(sampler) or not all(isinstance(each.node, cst.Integer) for each in ranks):
+    is_chosen = not all(isinstance(each.node, cst.Integer) for each in ranks)
+    if may_have_ranks(sampler) or is_chosen or any(map(updates_weights, steps)):
         require_one_model(editor, steps)
 
 

@@ -18,7 +18,6 @@ from dplint.safety.passes import loader_uses
 from dplint.safety.results import combined_with, is_percent, reported
 from dplint.safety.sites import is_report, possible_values
 from dplint.semantics.arguments import given_to
-from dplint.semantics.bindings import Kind
 from dplint.semantics.dependence import sources
 from dplint.semantics.flow import Holder
 from dplint.semantics.references import anywhere
@@ -134,11 +133,10 @@ def _factors(editor: Editor, total: Site, looped: Site) -> Iterator[Site]:
             yield from [site] * (not any(map(is_percent, map(site.at, (node.left, node.right)))))
         elif isinstance(scope.parent_of(node), cst.AugAssign) and site != total:
             yield site
-    inside = (each for name in scope.bindings.values() for each in name if is_the_sum(each.target))
-    for binding in (each for each in inside if each.kind is Kind.AUGMENTED and each.value):
-        for part in map(total.at, walk(binding.value or binding.target)):
-            if isinstance(part.node, cst.BinaryOperation) and _is_scaled(part):
-                yield part
+    summed = [getattr(each, "body", each) for each in loops[:1]]
+    for part in all_sources(editor, map(total.at, summed)):
+        if isinstance(part.node, cst.BinaryOperation) and _is_scaled(part):
+            yield part
 
 
 def _is_a_size(site: Site) -> bool:

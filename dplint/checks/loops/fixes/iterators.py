@@ -23,11 +23,12 @@ from dplint.pipeline.loops.rounds import is_named_for_epochs, lies_in
 from dplint.safety.accounting import account, inert, require_none
 from dplint.safety.data import is_table
 from dplint.safety.effects import carried_reads, effects_in
+from dplint.safety.noise import require_only_noise
 from dplint.safety.passes import body_of, passing, steps_among
 from dplint.safety.resuming import require_no_resuming
 from dplint.safety.sites import possible_values
 from dplint.safety.steps import require_any_order_will_do, require_plain_step
-from dplint.safety.training import schedules
+from dplint.safety.training import schedules, updates_weights
 from dplint.semantics.arguments import given_to
 from dplint.semantics.conditions import truth_of
 from dplint.semantics.flow import Holder
@@ -52,6 +53,8 @@ def repeat_instead_of_cycle(found: CycledLoader) -> Fix:
         require_any_order_will_do(proof, found.source.loaders, uses, is_endless=True)
         for step in steps_among(uses):
             require_no_resuming(proof, body_of(step))
+        for loader in found.source.loaders:
+            require_only_noise(proof, loader, steps_among(uses))
         evaluations = (each for each in steps_among(uses) if evaluates(each))
         require_none(proof, evaluations, _REPLAYED)
 
@@ -140,6 +143,8 @@ def _require_one_pass_will_do(editor: Editor, found: Restart, loop: Site) -> Non
         editor.guess("nothing that the workers read changes during the loop")
     if not found.trains_on_it:
         editor.guess("the loop is not meant to look at the same batch each time")
+    if found.repeats_one_batch and updates_weights(loop):
+        editor.guess("the loop is not meant to overfit its first batch")
     require_no_resuming(editor, take)
     others = [
         peek

@@ -14,8 +14,11 @@ from dplint.pipeline.data.library import flattened
 from dplint.safety import holdings
 from dplint.safety.accounting import Verdict, account, inert, refuse_any, require_none
 from dplint.safety.effects import Does, effects_in, sites_of, whole
+from dplint.safety.results import computed, reported
+from dplint.safety.steps import written_reads
 from dplint.semantics.arguments import argument_values
 from dplint.semantics.calls import called_names
+from dplint.semantics.flow import Holder
 from dplint.semantics.programs import frames_in, program_of, reads_named
 from dplint.semantics.uses import How, Use
 from dplint.semantics.values import Instance, Site, is_always, library_name, origin
@@ -54,6 +57,15 @@ def require_stream_without_state(editor: Editor, inside: Site) -> None:
     effects = effects_in(whole(each) for each in inside.frame.stack() if each.scope.all(cst.Yield))
     changes = sites_of(effects, Does.WRITE, Does.UNKNOWN)
     require_none(editor, changes, "no step counts on {} having run for the next batch")
+
+
+def require_validation_to_stand_apart(editor: Editor, handover: Site) -> None:
+    """It never ran, so what it changes may only be shown."""
+    frames = frames_in(program_of(handover), handover, re.compile("validation_step"))
+    effects = effects_in(whole(each) for each in frames if each.scope.name == "validation_step")
+    assumption = "{} may follow a validation after each epoch"
+    require_none(editor, sites_of(effects, Does.DRAW, Does.UNKNOWN), assumption)
+    account(editor, map(Holder, written_reads(effects)), [reported, computed], assumption)
 
 
 def _trainer_doubts(handover: Site) -> Iterator[Site]:

@@ -11,6 +11,7 @@ from dplint.checks.loops.fixes.lightning_safety import (
     refuse_reads_of,
     require_only_lightning_reads,
     require_stream_without_state,
+    require_validation_to_stand_apart,
 )
 from dplint.checks.loops.rollouts import EarlyFetch
 from dplint.editing.editor import Editor, statement_of, text_of
@@ -72,6 +73,7 @@ def drop_fake_length(found: FakeLength) -> Fix:
     assert isinstance(frame.receiver, Instance)
     refuse_reads_of(found.handover, TRAINER_LENGTHS, "{} needs a length")
     require_plain_class(editor, frame.receiver.cls)
+    require_validation_to_stand_apart(editor, found.handover)
     if method(frame.receiver, "__len__", frame.scope.parent):
         raise NoFixError("a base class has a `__len__` too")
     methods = methods_matching(frame.receiver, word_pattern("len", "__len__"))

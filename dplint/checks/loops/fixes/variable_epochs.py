@@ -13,7 +13,11 @@ from dplint.editing.imports import RUNTIME, import_name
 from dplint.libraries import effects as known
 from dplint.pipeline.data.loaders import loader_of
 from dplint.safety.accounting import Verdict, account, inert, members, require_none
-from dplint.safety.batches import require_rows_alike_in, require_short_batches_will_do
+from dplint.safety.batches import (
+    require_rows_alike_in,
+    require_rows_alike_through,
+    require_short_batches_will_do,
+)
 from dplint.safety.data import is_table, require_stock_order, require_tables
 from dplint.safety.effects import Does, effects_in, whole
 from dplint.safety.results import combined_with, logging_branch, reported
@@ -118,6 +122,9 @@ def _require_whole_epochs(editor: Editor, made: Site, found: DataChange) -> None
     step = (value for given in given_to(made)[:1] for value in given.values())
     frames = [f for each in step if isinstance(each, Function) for f in invoke(each, None)]
     uses = account(editor, [made, *_first_parameters(frames)], judges, _ASSUMPTION)
+    if made.name != "Engine":
+        for given in (*argument_sites(made, "model", 0), *argument_sites(made, "loss_fn", 2)):
+            require_rows_alike_through(editor, given)
     attached = [each.site for each in uses if each.site.name in ("on", "add_event_handler")]
     by_step = (call for call in attached if re.search(r"ITERATION\w*\(", call.code()))
     require_none(

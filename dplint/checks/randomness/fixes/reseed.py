@@ -10,9 +10,10 @@ from dplint.pipeline.randomness.draws import Seeding
 from dplint.pipeline.randomness.repeated_seeds import Place, RepeatedSeed
 from dplint.safety.ranks import known_routes
 from dplint.safety.seeds import require_only_training_in, require_own_start_function
+from dplint.safety.sites import possible_values
 from dplint.semantics.arguments import given_to
 from dplint.semantics.tree import dotted
-from dplint.semantics.values import Site, constants
+from dplint.semantics.values import Constant, Site, Value, constants, library_name
 from dplint.source.edits import Fix, NoFixError
 
 
@@ -35,6 +36,8 @@ def vary_seed(found: RepeatedSeed) -> Fix:
                 raise NoFixError("the loop's variable may not be the epoch's number")
             if {*map(type, constants(seed.values()))} - {int}:
                 raise NoFixError("the seed may not be a number")
+            if not all(_is_integer(each) for each in possible_values(seed)):
+                editor.guess(f"`{seed.code()}` is an integer, and no text from outside")
             is_simple = dotted(seed.node) or isinstance(seed.node, cst.Integer)
             if seed.code() == "0":
                 editor.replace(seed, epoch)
@@ -61,6 +64,10 @@ def vary_seed(found: RepeatedSeed) -> Fix:
         else:
             editor.wrap(seed, "hash((", f", {fresh})) % 2**32")
     return editor.done("Derive the seed from the worker's own")
+
+
+def _is_integer(seed: Value) -> bool:
+    return isinstance(seed, Constant) or library_name(seed) == "builtins.int()"
 
 
 def _counts(loop: Site) -> bool:

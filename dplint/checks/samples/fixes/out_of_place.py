@@ -114,7 +114,8 @@ def _is_the_sample(changed: Site, change: Site) -> bool:
     """After the change it is only returned, alone or first, and so is no weight or noise level."""
     scope = changed.scope
     firsts = [
-        each.elements[0].value if isinstance(each, cst.Tuple) else each for each in scope.returned
+        each.elements[0].value if isinstance(each, cst.Tuple) and each.elements else each
+        for each in scope.returned
     ]
     later = (
         n for n in scope.reads.get(changed.name, ()) if scope.order[n] > scope.order[changed.node]

@@ -7,6 +7,7 @@ import libcst as cst
 from dplint.checks.samples.splits import SharedSetting
 from dplint.editing.editor import Editor, statement_of, text_of
 from dplint.editing.imports import import_name
+from dplint.libraries import ordinary
 from dplint.libraries.effects import TABLE_PACKAGES
 from dplint.pipeline.data.datasets import Dataset
 from dplint.pipeline.data.loaders import loader_of
@@ -14,7 +15,7 @@ from dplint.safety.accounting import Verdict, account, inert, measured, require_
 from dplint.safety.data import is_table, require_stateless
 from dplint.safety.holdings import loaders_made_by, makers_of, through_loader, wrapped, zipped
 from dplint.safety.sites import possible_values, quoted
-from dplint.semantics.arguments import argument_sites
+from dplint.semantics.arguments import argument_sites, given_to
 from dplint.semantics.calls import setup_frames
 from dplint.semantics.classes import method
 from dplint.semantics.conditions import conditions_at
@@ -46,6 +47,7 @@ def copy_dataset(shared: SharedSetting) -> Fix:
         if isinstance(target.scope.parent_of(target.node), cst.Call):
             editor.guess(f"`{target.name}` rebinds attributes, which a shallow copy separates")
     _require_copies_will_do(editor, shared)
+    _require_like_results(editor, shared)
     return editor.done("Give the subset its own copy of the dataset first")
 
 
@@ -89,6 +91,39 @@ def _require_copies_will_do(editor: Editor, shared: SharedSetting) -> None:
     require_none(editor, list(calls.values())[len(subsets) :], assumption)
     if not shared.is_ignored and not _sets_every_subset(shared):
         editor.guess("the other subsets do not rely on this setting")
+
+
+def _require_like_results(editor: Editor, shared: SharedSetting) -> None:
+    """A setting that was overwritten has never run, so it must give what the last one gives."""
+    statements = (statement_of(each.target) for each in shared.settings)
+    *earlier, last = (each.at(getattr(each.node, "value", each.node)) for each in statements)
+    unlike = (each for each in earlier if _reshaping(each) != _reshaping(last))
+    require_none(editor, unlike, "{}, which has never run, gives samples that the model can take")
+
+
+def _reshaping(transform: Site) -> list[str]:
+    """Its steps, less those known to keep the shape and the type of a sample."""
+    steps: list[str] = []
+    for value in possible_values(transform):
+        made, name = origin(value), library_name(value).rpartition(".")[2]
+        listed = given_to(made)[0] if made and name == "Compose()" and given_to(made) else None
+        if listed and isinstance(listed.node, cst.List):
+            steps += (s for each in listed.node.elements for s in _reshaping(listed.at(each.value)))
+        elif not (
+            name in (*ordinary.ELEMENTWISE, "RandomHorizontalFlip()") or _is_arithmetic(value)
+        ):
+            steps.append((made or transform).code())
+    return steps
+
+
+def _is_arithmetic(transform: Value) -> bool:
+    """A function of the project's that only adds to its argument, or scales it."""
+    if not isinstance(transform, Function):
+        return False
+    parts = (each for statement in transform.scope.body for each in walk(statement))
+    return not any(
+        isinstance(each, cst.Call | cst.Subscript | cst.Attribute | cst.Tuple) for each in parts
+    )
 
 
 def _sets_every_subset(shared: SharedSetting) -> bool:

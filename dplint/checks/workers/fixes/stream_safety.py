@@ -10,7 +10,6 @@ from dplint.editing.editor import Editor
 from dplint.libraries import effects as known
 from dplint.libraries import options, workers
 from dplint.pipeline.data.loaders import Loader
-from dplint.pipeline.randomness.draws import seeding_at
 from dplint.pipeline.workers.streams import Stream
 from dplint.safety import holdings
 from dplint.safety.accounting import Verdict, account, all_sources, inert, require_none
@@ -123,10 +122,8 @@ def _require_independent_items(editor: Editor, source: Site) -> None:
     beside = (source.at(each) for each in ends if not scope.is_inside(each, own))
     require_none(editor, beside, "every worker may give {}")
     effects = effects_in([whole(source.frame)])
-    seeded = (
-        each for each in sites_of(effects, Does.DRAW) if seeding_at(each) or "shuffle" in each.name
-    )
-    require_none(editor, seeded, "{} may give each item other random numbers")
+    draws = sites_of(effects, Does.DRAW)
+    require_none(editor, draws, "{} is not meant to give each worker a version of its own")
     require_none(editor, sites_of(effects, Does.WRITE), "nothing depends on {} seeing every item")
     if not isinstance(parent, cst.For):
         return
@@ -137,12 +134,6 @@ def _require_independent_items(editor: Editor, source: Site) -> None:
     inside = effects_in([loop.at(parent.body)])
     changes = sites_of(inside, Does.WRITE, Does.UNKNOWN)
     require_none(editor, changes, "{} carries nothing from one item to the next")
-    if source.name == "range":
-        require_none(
-            editor, sites_of(inside, Does.DRAW), "{} does not make new samples in each worker"
-        )
-    own_generators = (each for each in sites_of(inside, Does.DRAW) if "self." in each.code())
-    require_none(editor, own_generators, "{} may give each item other random numbers")
     stops = (
         loop.at(each) for each in walk(parent.body) if isinstance(each, cst.Return | cst.Raise)
     )

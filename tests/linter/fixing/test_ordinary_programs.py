@@ -1,0 +1,210 @@
+"""A whole training script gets safe fixes, until it does something not known to be harmless.
+
+A case replaces a text of the script, and gives words of the assumption that the fix then names.
+"""
+
+import pytest
+
+SCRIPT = """\
+import argparse, itertools, os
+import numpy as np
+import torch
+import torch.distributed as dist
+import torch.nn.functional as F
+from torch import nn
+from torch.nn.parallel import DistributedDataParallel as DDP
+from torch.utils.data import DataLoader, Dataset, DistributedSampler
+from tqdm import tqdm
+#top
+class Rows(Dataset):
+    def __init__(self):
+        self.x, self.y = torch.rand(64, 8), torch.randint(4, (64,))
+        #init
+    def __len__(self):
+        return len(self.x)
+    def __getitem__(self, i):
+        return self.x[i], self.y[i]
+class Net(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.body = nn.Sequential(nn.Linear(8, 16), nn.ReLU(), nn.Dropout(0.1))
+        self.head = nn.Linear(16, 4)
+    def forward(self, x):
+        #forward
+        return self.head(F.relu(self.body(x.view(x.size(0), -1))))
+def main():
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--epochs", type=int, default=3)
+    args = parser.parse_args()
+    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    torch.manual_seed(0)
+    data, model = Rows(), Net().to(device)
+    #wrap
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+    criterion = nn.CrossEntropyLoss()
+    loader = DataLoader(data, batch_size=8, shuffle=True)
+    #before
+    for epoch in range(args.epochs):
+        total = hits = seen = 0
+        #epoch
+        for step, (x, y) in enumerate(tqdm(loader)):
+            x, y = x.to(device), y.to(device)
+            optimizer.zero_grad()
+            out = model(x)
+            loss = criterion(out, y)
+            loss.backward()
+            optimizer.step()
+            total += loss.item()
+            hits += (out.argmax(1) == y).sum().item()
+            seen += len(y)
+            #step
+            if step % 10 == 0:
+                print(f"{epoch} {step} {loss.item():.3f}")
+        print(total / len(loader), hits / seen)
+    torch.save(model.state_dict(), "model.pt")
+    #after
+if __name__ == "__main__":
+    main()
+"""
+PARALLEL = ("#wrap", 'dist.init_process_group("gloo")\n    model = DDP(model)')
+NOISY = ("self.x[i],", "self.x[i] + self.rng.normal(),")
+BUGS = {
+    "DPL201": [
+        ("#init", "self.at = -1\n        #init"),
+        (
+            "return self.x[i], self.y[i]",
+            "self.at += 1\n        return self.x[self.at], self.y[i]",
+        ),
+    ],
+    "DPL205": [("return self.x[i],", "x = self.x[i]\n        x /= 2\n        return x,")],
+    "DPL301": [
+        ("#init", "self.rng = np.random.default_rng()"),
+        NOISY,
+        ("shuffle=True", "num_workers=2"),
+    ],
+    "DPL302": [("#epoch", "torch.manual_seed(1)")],
+    "DPL401": [PARALLEL],
+    "DPL402": [PARALLEL, ("shuffle=True", "sampler=DistributedSampler(data)")],
+    "DPL403": [
+        PARALLEL,
+        ("shuffle=True", "sampler=DistributedSampler(data, seed=dist.get_rank())"),
+    ],
+    "DPL504": [("enumerate(tqdm(loader))", "zip(range(9), itertools.cycle(loader))")],
+    "DPL505": [
+        (
+            "step, (x, y) in enumerate(tqdm(loader)):",
+            "step in range(9):\n            x, y = next(iter(loader))",
+        ),
+        ("shuffle=True", "shuffle=True, drop_last=True"),
+    ],
+}
+BY_PLACE, UNKNOWN_WORD, HIDDEN = "by their place", "as they are now", "brings in no code"
+NEIGHBOURS = [
+    # What a step does with its batch
+    ("DPL402", "#step", "print((out @ out.t()).sum())", BY_PLACE),
+    ("DPL402", "#step", "first, second = x", BY_PLACE),
+    ("DPL402", "#step", "x[0].sum().backward()", BY_PLACE),
+    ("DPL402", "#step", "(out - out.mean(0)).sum().backward()", BY_PLACE),
+    ("DPL402", "#step", "(out - out.mean()).sum().backward()", "`out.mean()` does not belong"),
+    ("DPL402", "#step", "F.softmax(y, dim=-1)", BY_PLACE),
+    (
+        "DPL402",
+        "#step",
+        "print(sum(y.tolist()[::2]))\n            z = y.tolist()[0]",
+        "same places",
+    ),
+    ("DPL402", "#step", "loss = criterion(out, last); last = y", "same places"),
+    ("DPL402", "#step", "(loss * step).backward()", "`step` does not belong"),
+    ("DPL402", "#forward", "x = x.view(-1, 16)", BY_PLACE),
+    ("DPL402", "#forward", "self.calls = 1", BY_PLACE),
+    ("DPL201", "#forward", "self.state = x; x = x + self.state", "same places"),
+    ("DPL201", "loss.backward()", "", "may come in another order"),
+    ("DPL401", "seen += len(y)", "seen += 8", "shorter than `8`"),
+    ("DPL402", "    main()", "    main()\n    main()", "need not get the same batches"),
+    # Samples
+    ("DPL201", "torch.rand(64, 8)", "[torch.rand(n // 8) for n in range(64)]", "the same shape"),
+    ("DPL402", "self.x[i],", "self.x[i][: self.y[i]],", "the same shape"),
+    ("DPL402", "batch_size=8", "batch_size=8, collate_fn=torch.stack", BY_PLACE),
+    ("DPL201", "#before", "torch.utils.data.random_split(data, [8, 56])", "their true index"),
+    ("DPL201", "#before", "other = DataLoader(data)", "where another loader stopped"),
+    ("DPL205", "x /= 2", "x ^= 1", "from read to read"),
+    ("DPL205", "return x,", "return x * torch.randn(8),", "from read to read"),
+    ("DPL504", "self.y[i]", "float(nn.Linear(8, 1)(self.x[i]))", "whenever it runs"),
+    ("DPL505", "shuffle=True, ", "", "overfit its first batch"),
+    # Random numbers
+    ("DPL301", "self.y[i]", "self.rng.integers(4)", "as a label is"),
+    ("DPL301", "self.y[i]", "self.y[i] + self.rng.normal()", "as a label is"),
+    ("DPL301", "(x, y) in", "(y, x) in", "as a label is"),
+    ("DPL504", "self.x[i],", "torch.randn(8),", "as a label is"),
+    ("DPL302", *PARALLEL, "the ranks need not draw the same"),
+    ("DPL302", "manual_seed(1)", "manual_seed(args.epochs)", "no text from outside"),
+    ("DPL504", "#after", "print(torch.rand(1))", "other random numbers"),
+    ("DPL401", "#before", "other = DataLoader(range(8), shuffle=True)", "other random numbers"),
+    # Ranks
+    ("DPL402", "#step", "nn.Embedding(64, 2)(y).sum().backward()", "kept alike on all ranks"),
+    ("DPL403", "model = DDP(model)", "", "kept alike on all ranks"),
+    ("DPL401", "torch.rand(64, 8)", "torch.full((64, 8), int(os.environ['ME']))", "of its own"),
+    # Words and decisions
+    ("DPL402", "nn.ReLU()", "nn.BatchNorm1d(16)", UNKNOWN_WORD),
+    ("DPL402", "nn.ReLU()", "nn.Softmax(0)", UNKNOWN_WORD),
+    ("DPL402", "CrossEntropyLoss()", "CrossEntropyLoss(reduction='none')", UNKNOWN_WORD),
+    ("DPL402", "#before", "model.register_forward_hook(print)", UNKNOWN_WORD),
+    ("DPL402", "#after", "assert model(data.x).sum() > 0", UNKNOWN_WORD),
+    ("DPL402", "#after", "print([each.sum() for each in model.parameters()])", UNKNOWN_WORD),
+    ("DPL205", "#after", "try: main()\n    except ValueError: pass", UNKNOWN_WORD),
+    # Code out of sight
+    ("DPL402", "#top", "import importlib", HIDDEN),
+    ("DPL402", "#top", "def record(f): return f\n@record\ndef other(): pass", HIDDEN),
+    ("DPL402", "#top", "class Base:\n    def __init_subclass__(cls): pass", HIDDEN),
+    ("DPL402", "#before", "getattr(nn, args.layer)", "`getattr(nn, args.layer)`"),
+    ("DPL402", "#before", "Net.forward = print", HIDDEN),
+    ("DPL402", "#before", "sizes = vars(args)", HIDDEN),
+]
+
+
+def script(code, *more):
+    text = SCRIPT
+    for old, new in (*BUGS[code], *more):
+        assert old in text
+        text = text.replace(old, new, 1)
+    return text
+
+
+def fix_of(workspace, code):
+    return workspace.findings("--select", code, "train.py")[0]["fix"]
+
+
+@pytest.mark.parametrize("code", BUGS)
+def test_the_script_gets_a_safe_fix(workspace, code):
+    workspace.write("train.py", script(code))
+    fix = fix_of(workspace, code)
+    assert fix["applicability"] == "safe", fix["message"]
+
+
+@pytest.mark.parametrize(("code", "old", "new", "words"), NEIGHBOURS)
+def test_a_neighbour_is_named(workspace, code, old, new, words):
+    workspace.write("train.py", script(code, (old, new)))
+    fix = fix_of(workspace, code)
+    assert fix["applicability"] == "unsafe"
+    assert words in fix["message"]
+
+
+@pytest.mark.parametrize(
+    ("launcher", "config", "applicability"),
+    [
+        ("run.py", "", "unsafe"),
+        ("tools/run.py", "train.main", "unsafe"),
+        ("tools/run.py", "", "safe"),
+    ],
+)
+def test_a_file_that_loads_code_by_name(workspace, launcher, config, applicability):
+    workspace.write("train.py", script("DPL402"))
+    workspace.write(launcher, "import runpy, sys\nrunpy.run_path(sys.argv[1])\n")
+    workspace.write("job.json", f'{{"entry": "{config}"}}')
+    assert fix_of(workspace, "DPL402")["applicability"] == applicability
+
+
+def test_a_search_that_is_cut_short(workspace, monkeypatch):
+    monkeypatch.setattr("dplint.semantics.limits.BACKWARD_STEPS", 2)
+    workspace.write("train.py", script("DPL301"))
+    assert "too many to follow" in fix_of(workspace, "DPL301")["message"]
