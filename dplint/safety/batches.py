@@ -23,15 +23,16 @@ from dplint.safety.counters import COUNTING, is_counter
 from dplint.safety.effects import Does, carried_reads, effects_in, sites_of, whole
 from dplint.safety.results import computed, logging_branch, reported
 from dplint.safety.shapes import has_parts
-from dplint.safety.sites import axis_of, is_fixed, is_undefined, possible_values
+from dplint.safety.sites import axis_of, is_fixed, is_reported, is_undefined, possible_values
 from dplint.semantics import limits
 from dplint.semantics.arguments import arguments_of, given_to, parameter_positions
 from dplint.semantics.calls import called_names, function_values, invoke
+from dplint.semantics.dependence import earlier_values
 from dplint.semantics.flow import Holder
 from dplint.semantics.holders import variable_reads
 from dplint.semantics.names import definitions
 from dplint.semantics.tree import children, receiver, walk
-from dplint.semantics.uses import How, Use, items_of
+from dplint.semantics.uses import How, Use, entered_by, items_of
 from dplint.semantics.values import (
     Frame,
     Instance,
@@ -143,7 +144,9 @@ class _Rows:
         require_none(
             editor, (each for each in sides if not _is_number(each, followed)), _PARTICULAR
         )
-        if not any(trained_on(each) is not None for each in uses):
+        losses = [each.holder.site for each in uses if trained_on(each) is not None]
+        require_none(editor, (each for each in losses if not _adds_up(each, rows)), _BY_PLACE)
+        if not losses:
             require_none(editor, self._models, "the results of {} may come in another order")
 
     def _outlives_step(self, use: Use, carried: set[cst.CSTNode]) -> bool:
@@ -282,7 +285,27 @@ def _is_number(site: Site, followed: set[cst.CSTNode]) -> bool:
     if sides := _sides(site):
         return all(_is_number(each, followed) for each in sides)
     is_count = any(is_counter(each.binding, each.target) for each in definitions(site))
-    return is_count or int in map(type, constants(site.values()))
+    is_count |= int in map(type, constants(site.values()))
+    operation = site.scope.parent_of(site.node)
+    is_divisor = isinstance(getattr(operation, "operator", None), cst.Divide)
+    return is_count and (is_divisor or is_reported(site))
+
+
+def _adds_up(loss: Site, rows: set[cst.CSTNode], depth: int = limits.PROOF_DEPTH) -> bool:
+    """It is a weighted sum over the rows, and no function of the batch as a whole."""
+    node = loss.node
+    if node in rows or (isinstance(node, cst.Call) and loss.name in ("sum", "mean")):
+        return True
+    if isinstance(node, cst.Call):
+        parts = [each for frame in entered_by(loss) or () for each in frame.returned()]
+    else:
+        parts = [each for each in _sides(loss) if not _is_plain_operand(each)] or earlier_values(
+            loss
+        )
+    operator = getattr(node, "operator", None)
+    is_scaled = isinstance(operator, cst.Multiply | cst.Divide) and len(parts) == 1
+    is_linear = operator is None or isinstance(operator, cst.Add) or is_scaled
+    return bool(parts and depth) and is_linear and all(_adds_up(e, rows, depth - 1) for e in parts)
 
 
 def _is_plain_operand(site: Site) -> bool:

@@ -111,16 +111,19 @@ def _parts_of_call(call: Site) -> list[Site] | None:
         is_sized = call.name in ("view", "reshape") and not all(map(is_fixed, given))
         return None if is_sized else [call.at(owner)]
     if is_function and call.name in _SCALARS:
-        is_per_sample = call.name in ("range", "open") and call.scope.name == "__getitem__"
-        return None if is_per_sample else []
+        return None if call.name in ("range", "open") and _is_per_sample(call) else []
     if is_function and (call.name in _KEEP_SHAPES or call.name.endswith("_like")):
         return given[:1]
     is_table = is_function and effects.TABLES.has_any(called_names(call))
     if is_table or call.name in ordinary.NOISE or (call.name in workers.DRAWS and not is_function):
-        is_once = call.scope.name == "__init__" or call.scope.parent is None
-        is_once &= not call.scope.loops_around(call.node)
-        return [] if is_once or all(map(_is_size, given)) else None
+        return [] if not _is_per_sample(call) or all(map(_is_size, given)) else None
     return None
+
+
+def _is_per_sample(call: Site) -> bool:
+    names = {each.scope.name for each in call.stack()}
+    is_repeated = any(each.scope.loops_around(each.node) for each in call.stack())
+    return "__getitem__" in names or ("__iter__" in names and is_repeated)
 
 
 def _is_size(site: Site) -> bool:

@@ -16,7 +16,16 @@ from dplint.semantics.names import definitions
 from dplint.semantics.programs import program_of
 from dplint.semantics.stores import class_definitions
 from dplint.semantics.tree import code, receiver, root_of
-from dplint.semantics.values import Constant, Instance, Library, Opaque, Site, Value, library_name
+from dplint.semantics.values import (
+    Constant,
+    Instance,
+    Library,
+    Opaque,
+    Site,
+    Value,
+    constants,
+    library_name,
+)
 from dplint.source.reading import is_notebook
 
 _LONGEST_QUOTE = 60
@@ -77,8 +86,8 @@ def is_options(value: Value) -> bool:
 
 
 def is_fixed(site: Site) -> bool:
-    """A constant, an option, a dtype or a device."""
-    return all(
+    """One constant, an option, a dtype or a device."""
+    return len(constants(site.values())) <= 1 and all(
         isinstance(each, Constant | Library)
         or known.IMMUTABLE.made(library_name(each))
         or library_name(each).rpartition(".")[0].endswith(PARSED[0])

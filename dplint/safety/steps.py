@@ -22,12 +22,12 @@ from dplint.safety.passes import steps_among
 from dplint.safety.ranks import known_routes
 from dplint.safety.results import combined_with, computed, logging_branch, only_reports, reported
 from dplint.safety.shapes import require_even_samples
-from dplint.safety.sites import possible_values
+from dplint.safety.sites import is_reported, possible_values
 from dplint.semantics.arguments import given_to
 from dplint.semantics.calls import called_names, function_values
 from dplint.semantics.flow import Holder
 from dplint.semantics.holders import attribute_reads, variable_reads
-from dplint.semantics.tree import dotted, subscript_key, walk
+from dplint.semantics.tree import dotted, receiver, subscript_key, walk
 from dplint.semantics.uses import How, Use
 from dplint.semantics.values import Collection, Library, Site, library_name, origin
 
@@ -92,7 +92,7 @@ def require_plain_step(
     if isinstance(node, cst.For | cst.While):
         region, carried, results = step.at(node.body), list(carried_reads(step)), []
     else:
-        region = step.at(_whole_comprehension(step)) if isinstance(node, cst.CompFor) else step
+        region = whole_step(step)
         carried, results = [], [] if step.node in own else [region]
     free = [each for each in map(step.at, walk(region.node)) if _takes_a_free_batch(each)]
     require_rows_alike(editor, step, [*takes, *free], loaders)
@@ -106,6 +106,8 @@ def require_plain_step(
     require_none(editor, seedings, "{} is not meant to decide the batches")
     writes = [each for each in effects if each.does is Does.WRITE]
     require_none(editor, (each.site for each in writes if not _only_keeps(each)), _KEPT)
+    earlier = [*carried, *written_reads(writes)]
+    require_none(editor, (each for each in earlier if _feeds_back(each, step)), _KEPT)
     tables = [each for each in writes if fills_a_table(each)]
     lists = [r for r in carried if any(isinstance(v, Collection) for v in r.values())]
     judges = [reported, logging_branch, _summed_up, _rearranged]
@@ -143,8 +145,12 @@ def _takes_a_free_batch(site: Site) -> bool:
     )
 
 
-def _whole_comprehension(clause: Site) -> cst.CSTNode:
-    return next(n for n, _ in clause.scope.ancestors(clause.node) if not isinstance(n, cst.CompFor))
+def whole_step(step: Site) -> Site:
+    """The comprehension of a `for` clause, or else the step itself."""
+    around = (
+        each for each, _ in step.scope.ancestors(step.node) if not isinstance(each, cst.CompFor)
+    )
+    return step.at(next(around)) if isinstance(step.node, cst.CompFor) else step
 
 
 def written_reads(effects: Sequence[Effect]) -> Iterator[Site]:
@@ -164,7 +170,7 @@ def _is_a_stranger(call: Site) -> bool:
 
 
 def _only_keeps(write: Effect) -> bool:
-    """It stores something in memory, and takes nothing from an iterator, a queue or a file."""
+    """It adds to something in memory, and takes nothing from an iterator, a queue or a file."""
     if write.changed is None:
         return False
     if isinstance(write.site.node, cst.Call):
@@ -172,7 +178,24 @@ def _only_keeps(write: Effect) -> bool:
     is_mapped = any(
         "mmap" in library_name(v) or "memmap" in library_name(v) for v in write.changed.values()
     )
-    return not is_mapped and not isinstance(write.site.node, cst.Del)
+    return not is_mapped and _is_addition(write.site.node)
+
+
+def _is_addition(node: cst.CSTNode | None) -> bool:
+    return isinstance(node, cst.AugAssign) and isinstance(node.operator, cst.AddAssign)
+
+
+def _feeds_back(read: Site, step: Site) -> bool:
+    """What earlier steps left may be added to, tested or shown, and goes into nothing else."""
+    scope = read.scope
+    own = scope.step_of(read.node)
+    added_to = getattr(own, "target", None) if _is_addition(own) else None
+    if isinstance(own, cst.Expr) and read.at(own.value).name in _FILLS:
+        added_to = receiver(own.value)
+    is_sum = added_to is not None and scope.is_inside(read.node, added_to)
+    is_test = isinstance(own, cst.If | cst.While)
+    is_in_step = any(each.is_inside(step) for each in read.stack()) or read.is_own_attribute
+    return is_in_step and not (is_sum or is_test or is_reported(read))
 
 
 def fills_a_table(write: Effect) -> bool:

@@ -26,7 +26,7 @@ from dplint.safety.ranks import is_setting, require_one_model, tests_over
 from dplint.safety.results import combined_with, is_percent, logging_branch, only_reports, reported
 from dplint.safety.resuming import loops_over, require_no_resuming
 from dplint.safety.sites import quoted
-from dplint.safety.steps import fills_a_table, written_reads
+from dplint.safety.steps import fills_a_table, whole_step, written_reads
 from dplint.semantics.arguments import given_to
 from dplint.semantics.dependence import earlier_values, sources
 from dplint.semantics.flow import Holder
@@ -63,17 +63,18 @@ def _is_reduced(read: Site) -> bool:
 
 def require_any_length_will_do(editor: Editor, loop: Site, shown: Judge = reported) -> None:
     """What the loop counts and sums is only shown, as it is or over another such count."""
-    effects = effects_in([loop.at(cst.ensure_type(loop.node, cst.For).body)])
+    effects = effects_in([body_of(loop)])
     fixed = (e for e, by in schedules(effects).items() if not any(map(_is_length, sources(by))))
     require_none(editor, fixed, _SCHEDULE)
     totals = [*carried_reads(loop), *counter_reads(loop), *written_reads(effects)]
+    totals += [] if isinstance(loop.node, cst.For) else [whole_step(loop)]
     names = {each.name for each in totals} | {each.name for each in sites_of(effects, Does.WRITE)}
 
     def is_per_rank(other: Site) -> bool:
         counted = next(iter(given_to(other)), other) if other.name in ("len", "float") else other
         is_small = isinstance(other.node, cst.Integer) and other.code() == "1"
         parts = {counted.at(each).name for each in walk(counted.node)}
-        return is_percent(other) or is_small or _is_length(other) or bool(parts & names)
+        return is_percent(other) or is_small or _is_length(other) or bool(parts & names - {""})
 
     def every_so_often(use: Use) -> Verdict:
         is_modulo = isinstance(getattr(use.site.node, "operator", None), cst.Modulo)
@@ -86,7 +87,11 @@ def require_any_length_will_do(editor: Editor, loop: Site, shown: Judge = report
             raise NoFixError(f"{quoted(use.site)} needs the sum over the whole dataset")
         return None
 
-    judges = [shown, logging_branch, every_so_often, combined_with(is_per_rank), refuse]
+    def averaged(use: Use) -> Verdict:
+        is_slice = use.how is How.INDEXED and ":" in use.site.code()
+        return None if is_slice else combined_with(is_per_rank)(use)
+
+    judges = [shown, logging_branch, every_so_often, averaged, refuse]
     assumption = "{} does not count on the present number of samples in a pass"
     account(editor, map(Holder, totals), judges, assumption)
 

@@ -121,6 +121,11 @@ NEIGHBOURS = [
     ("DPL201", "loss.backward()", "", "may come in another order"),
     ("DPL401", "seen += len(y)", "seen += 8", "shorter than `8`"),
     ("DPL402", "    main()", "    main()\n    main()", "need not get the same batches"),
+    ("DPL402", "#step", "((out.sum() - y.sum()) ** 2).backward()", BY_PLACE),
+    ("DPL402", "#step", "total = total * 31 + y.sum()", "same places"),
+    ("DPL402", "#step", "total += step * y.sum()", "`step` does not belong"),
+    ("DPL402", "#step", "memo = args.memo; memo['last'] = y.sum()", "same places"),
+    ("DPL401", "#step", "w = 0 if dist.get_rank() else 1; loss * w", "`w` does not belong"),
     # Samples
     ("DPL201", "torch.rand(64, 8)", "[torch.rand(n // 8) for n in range(64)]", "the same shape"),
     ("DPL402", "self.x[i],", "self.x[i][: self.y[i]],", "the same shape"),

@@ -9,8 +9,10 @@ import libcst as cst
 from dplint.checks.devices.fixes.device_moves import device_argument
 from dplint.editing.editor import Editor, span_of, statement_of, text_of
 from dplint.editing.imports import import_name
+from dplint.libraries.registries import PARSED
 from dplint.pipeline.data.loaders import Loader
 from dplint.safety.accounting import require_none
+from dplint.safety.sites import possible_values
 from dplint.semantics.arguments import given_to
 from dplint.semantics.attributes import stores
 from dplint.semantics.calls import called_names
@@ -19,7 +21,15 @@ from dplint.semantics.holders import attribute_stores
 from dplint.semantics.names import Definition, definitions
 from dplint.semantics.stores import stored_definitions
 from dplint.semantics.tree import dotted, walk
-from dplint.semantics.values import Constant, Instance, ModuleValue, Opaque, Site
+from dplint.semantics.values import (
+    Constant,
+    Instance,
+    ModuleValue,
+    Opaque,
+    Site,
+    constants,
+    library_name,
+)
 from dplint.source.edits import NoFixError
 
 _STEADY_CALLS = ("device", "is_available")
@@ -36,8 +46,22 @@ def device_text(editor: Editor, call: Site, place: Site, loader: Loader | None) 
     text = next(_spellings(editor, device, place, loader), None)
     if text is None:
         raise NoFixError("the device cannot be named where the loader is built")
+    require_none(
+        editor, [device] * (not _is_surely_a_device(device)), "{} is never None or a dtype"
+    )
     require_none(editor, _changes_to(device, place), "{} does not change the device later")
     return text
+
+
+def _is_surely_a_device(device: Site) -> bool:
+    """Unlike an entry of a config file, or an option that has no default."""
+    values = possible_values(device)
+    unknown = (each for each in values if not isinstance(each, Constant))
+    return all(
+        library_name(each) in ("torch.device()", "builtins.int()")
+        or (PARSED[0] in library_name(each) and constants(values))
+        for each in unknown
+    )
 
 
 def _changes_to(device: Site, place: Site) -> Iterator[Site]:

@@ -167,7 +167,7 @@ def _require_only_loaders(editor: Editor, made: Instance) -> None:
                 editor.guess("each worker may drop the last batch of its own share")
             uses = loader_uses(editor, each.site, _REPEATS)
             require_any_order_will_do(editor, [each], uses)
-            for step in (s for s in steps_among(uses) if isinstance(s.node, cst.For)):
+            for step in steps_among(uses):
                 require_any_length_will_do(editor, step)
             require_short_batches_will_do(editor, each, map(body_of, steps_among(uses)))
             require_none(editor, _other_uses_of_worker_count(each, uses), _REPEATS)
