@@ -230,7 +230,8 @@ class _Rows:
             return None
         callees = possible_values(call.at(cst.ensure_type(call.node, cst.Call).func))
         layers = [layer for each in callees for layer in _layers(each)]
-        if path and layers:  # Only a generator may hand on a whole batch.
+        if path and not all(is_model(each) and isinstance(each, Opaque) for each in layers):
+            # A generator hands on the whole batch.
             return [Holder(call, path[1:])] if is_call_of(use, "next") else None
         if is_call_of(use, "len"):
             return self._size(call)

@@ -63,7 +63,7 @@ def _runs_on_later_fields(
 
 def _is_later_field(read: Site) -> bool:
     if isinstance(read.node, cst.Subscript):
-        return not read.code().endswith("[0]")
+        return not read.code().endswith("[0]") and "[:," not in read.code()
     for binding in (each.binding for each in definitions(read)):
         is_numbered = binding.value and read.at(binding.value).name in ("enumerate", "zip")
         fields = [each for each in binding.path if each != EACH][bool(is_numbered) :]
