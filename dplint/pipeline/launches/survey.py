@@ -12,6 +12,7 @@ from dplint.configs.gists import Gists, kind_of
 from dplint.configs.nodes import EMPTY, KeyPath, Node
 from dplint.pipeline.launches.experiments import Catalog
 from dplint.pipeline.launches.launch import Launch
+from dplint.pipeline.launches.settings import Address
 from dplint.pipeline.launches.sources import Source
 from dplint.pipeline.launches.switches import Switches
 from dplint.pipeline.launches.targets import ALWAYS_READ, sections_naming
@@ -56,14 +57,8 @@ class Survey:
             ]
             asked += (Question(a.path, True) for a in settings.listed if a.experiment == experiment)
             asked += (Question(names=names) for names in launch.searches)
-            if self._switches is not None:  # Names and paths do not turn an option on.
-                texts = {
-                    a.path
-                    for a, node in settings.reads.items()
-                    if (a.is_wiring or (node and isinstance(node.value, str)))
-                    and self._switches.keys.isdisjoint(a.path)
-                }
-                asked = [each for each in asked if each.path not in texts]
+            if self._switches is not None:
+                asked = list(_bearing_on(self._switches, asked, settings.reads))
             self._questions |= dict.fromkeys(asked)
             keys = self._switches.keys if self._switches else set()
             self._about_switches = [q for q in self._questions if keys.intersection(q.path[-1:])]
@@ -101,7 +96,8 @@ class Survey:
 
     def alike(self, experiment: Experiment) -> Iterator[list[Experiment]]:
         """Those that the check of `experiment` stands for, in groups whose texts are alike too."""
-        for first, answers in self._profiles(lambda _: True):
+        wanted = self._may_matter if self._may_matter(experiment) else bool
+        for first, answers in self._profiles(wanted):
             if self._runs[experiment] <= answers:
                 yield self._groups[first]
 
@@ -156,3 +152,18 @@ class Survey:
             node, keys = lookup.with_keys(question.path)
             self._keys |= keys
             yield question, node
+
+
+def _bearing_on(
+    switches: Switches, asked: list[Question], reads: dict[Address, Node | None]
+) -> Iterator[Question]:
+    """Names and paths turn no switch on. Nor do the arguments of a class that is given none."""
+    switched = [each.path for each in reads if not switches.keys.isdisjoint(each.path)]
+    around = {path[:n] for path in switched for n in range(len(path) + 1)}
+    built = {each.path[:-1] for each, node in reads.items() if each.is_wiring and node} - around
+    texts = {a.path for a, n in reads.items() if a.is_wiring or (n and isinstance(n.value, str))}
+    for question in asked:
+        path = question.path
+        is_built = any(path[: n + 1] in built for n in range(len(path)))
+        if path in around or not (is_built or path in texts):
+            yield question
