@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Hashable, Iterator
 from functools import lru_cache
 from pathlib import Path
@@ -18,6 +19,7 @@ _STANDARD = "tag:yaml.org,2002:"
 _SCALAR_TAGS = {_STANDARD + name for name in ("null", "bool", "int", "float")}
 _DATA_TAGS = {None, "!", *(_STANDARD + name for name in ("map", "seq", "python/tuple"))}
 _MERGE = "<<"
+_SURROGATE = re.compile(r"\\u[dD][89a-fA-F][0-9a-fA-F]{2}")
 
 
 def read_yaml(text: str, file: Path) -> Node:
@@ -32,8 +34,8 @@ def read_yaml(text: str, file: Path) -> Node:
 
 
 def read_json(text: str, file: Path) -> Node:
-    """JSON is YAML but for its tabs, and Python's own reader tells no lines."""
-    return read_yaml(text.replace("\t", " "), file)
+    """JSON is YAML but for its tabs and surrogates, and Python's own reader tells no lines."""
+    return read_yaml(_SURROGATE.sub(r"\\ufffd", text.replace("\t", " ")), file)
 
 
 @lru_cache(maxsize=4096)

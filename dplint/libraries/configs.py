@@ -7,7 +7,8 @@ from typing import NamedTuple
 from dplint.libraries.names import Names
 
 YAML = (".yaml", ".yml")
-ANY_FORMAT = (*YAML, ".json", ".py")
+JSON = (".json",)
+ANY_FORMAT = (*YAML, *JSON, ".py")
 
 PACKAGES = frozenset(
     {"yaml", "ruamel", "oyaml", "omegaconf", "yacs", "box", "munch", "hyperpyyaml", "srsly", "json"}
@@ -25,7 +26,7 @@ READERS = (
         ),
         YAML,
     ),
-    (Names("json|json5|orjson|ujson:load", "json|json5|orjson|ujson:loads"), (".json",)),
+    (Names("json|json5|orjson|ujson:load", "json|json5|orjson|ujson:loads"), JSON),
     (Names("tomllib|tomli|toml|tomlkit:load", "tomllib|tomli|toml|tomlkit:loads"), (".toml",)),
     (Names("mmengine|mmcv:Config.fromfile"), ANY_FORMAT),
 )

@@ -99,6 +99,11 @@ def test_files_from_windows(encoding):
     assert (node.value, node.place[1:]) == (True, (3, 3, 8))
 
 
+def test_json_with_an_escaped_emoji():
+    node = first({"a.json": r'{"name": "\ud83d\ude80", "b": true}'})[0].get("b")
+    assert (node.value, node.place.column) == (True, 26)
+
+
 @pytest.mark.parametrize(
     ("value", "expected"),
     [

@@ -454,6 +454,19 @@ def test_a_refused_config_is_named_and_the_others_are_checked(dropping):
         assert result.stdout.startswith("c/b.yaml:3:3")
 
 
+def test_data_in_json_is_not_taken_for_configs(workspace):
+    rows = """
+        class Rows(Dataset):
+            def __init__(self, device): self.device, self.rows = device, json.load(open("l.json"))
+            def __getitem__(self, i): return torch.tensor(self.rows[i]).to(self.device)
+        DataLoader(Rows(json.load(open(input()))["device"]))
+        """
+    write(workspace, {"main.py": rows, "a.json": '{"device": "cpu"}', "l.json": "[1]"})
+    workspace.write("boxes.json", str([1000] * 100_000))
+    result = workspace.run("check")
+    assert (result.exit_code, "warning" in result.stderr) == (0, False)
+
+
 def test_the_one_bad_experiment_among_hundreds_is_found(dropping):
     for number in range(200):
         dropping.write(f"c/e{number}.yaml", f"name: e{number}\n" + KEEPS.replace("8", str(number)))

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from dplint.configs.files import Experiment
 from dplint.configs.hydra import groups_in
+from dplint.configs.nodes import MOST_BYTES
 from dplint.libraries import configs as known
 from dplint.pipeline import hints
 from dplint.pipeline.launches.paths import ANYTHING
@@ -77,6 +78,7 @@ class Catalog:
         files = [f for f in files if any(fnmatchcase(f.as_posix(), each) for each in tails)]
         if not self._chosen:
             files = self._for_role(self._of_program(files), source.script.stem)
+            files = [each for each in files if not _is_data_dump(each)]
         return map(Experiment, [*named, *files])
 
     def _top_folder(self, file: Path) -> str:
@@ -159,6 +161,14 @@ class Catalog:
     def _taker(self, group: str, primaries: list[Path]) -> Path | None:
         users = (each for each in primaries if group in groups_in(self.files.own(each)))
         return next(users, primaries[0] if primaries else None)
+
+
+def _is_data_dump(file: Path) -> bool:
+    """A JSON file that is too large for a config, and that nothing names, needs no refusal."""
+    try:
+        return file.suffix in known.JSON and file.stat().st_size > MOST_BYTES
+    except OSError:
+        return False
 
 
 def _tail(pattern: str) -> str:

@@ -11,6 +11,7 @@ import libcst as cst
 
 from dplint.libraries import configs as known
 from dplint.libraries.names import Names
+from dplint.pipeline.data.datasets import is_dataset_class
 from dplint.pipeline.launches.paths import ANYTHING, path_patterns
 from dplint.semantics.arguments import argument_sites, given_to
 from dplint.semantics.calls import called_names
@@ -51,8 +52,15 @@ def source_of(name: str, call: Site) -> Source | None:
     name = name.replace("YAML().", "")
     for readers, suffixes in known.READERS:
         if name in readers and (given := given_to(call)):
+            if suffixes == known.JSON and _is_in_dataset(call):  # Annotations, or a vocabulary.
+                return None
             return any_file(call)._replace(patterns=_patterns(given[:1]), suffixes=suffixes)
     return None
+
+
+def _is_in_dataset(call: Site) -> bool:
+    owners = filter(None, (each.scope.owner for each in call.stack()))
+    return any(is_dataset_class(call.analysis.class_of(each)) for each in owners)
 
 
 def defaults_variable(made: Site) -> str:
