@@ -2,7 +2,8 @@
 
     python benchmarks/config_speed.py [--repeats N] [FOLDER...]
 
-With no folder it makes two projects with 500 experiments each, of which one has a bug.
+With no folder it takes some pinned PyPI releases, which are never run, and makes two projects
+with 500 experiments each, of which one has a bug.
 """
 
 from __future__ import annotations
@@ -10,12 +11,14 @@ from __future__ import annotations
 import argparse
 import os
 import random
+import shutil
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+RELEASES = ("mmocr==1.0.1", "mmsegmentation==1.2.2", "schnetpack==2.1.1")
 EXPERIMENTS = 500
 TRAINING = """
     rows = Rows(cfg["data"]["root"])
@@ -60,6 +63,18 @@ def made(folder: Path) -> Iterator[Path]:
         yield folder / name
 
 
+def released(folder: Path) -> Iterator[Path]:
+    pip = [sys.executable, "-m", "pip", "download", "-q", "--no-deps", "--only-binary=:all:"]
+    for requirement in RELEASES:
+        project = folder / requirement.replace("==", "-")
+        done = subprocess.run([*pip, "-d", project, requirement], capture_output=True, text=True)
+        if done.returncode:
+            sys.exit(f"Cannot download {requirement}:\n{done.stderr}")
+        shutil.unpack_archive(next(project.glob("*.whl")), project, "zip")
+        (project / "dplint.toml").touch()
+        yield project
+
+
 def check(project: Path, settings: Path) -> tuple[float, int]:
     """The CPU seconds, and the number of findings."""
     command = [sys.executable, "-m", "dplint", "check", "--no-cache", "--config", str(settings)]
@@ -68,8 +83,10 @@ def check(project: Path, settings: Path) -> tuple[float, int]:
         [*command, "--output-format", "concise"], cwd=project, capture_output=True, text=True
     )
     after = os.times()
+    if done.returncode not in (0, 1):
+        sys.exit(f"Cannot check {project}:\n{done.stderr}")
     seconds = sum(after[2:4]) - sum(before[2:4])
-    return seconds, sum("DPL" in line for line in done.stdout.splitlines())
+    return seconds, sum(": DPL" in line for line in done.stdout.splitlines())
 
 
 def main() -> None:
@@ -77,11 +94,13 @@ def main() -> None:
     parser.add_argument("folders", nargs="*", type=Path)
     parser.add_argument("--repeats", type=int, default=3)
     arguments = parser.parse_args()
+    if absent := [each for each in arguments.folders if not each.is_dir()]:
+        parser.error(f"no such folder: {absent[0]}")
     with tempfile.TemporaryDirectory() as scratch:
         settings = [Path(scratch, f"{each}.toml") for each in ("false", "true")]
         for each in settings:
             each.write_text(f"read-configs = {each.stem}\n")
-        for project in arguments.folders or made(Path(scratch)):
+        for project in arguments.folders or (*released(Path(scratch)), *made(Path(scratch))):
             runs = [[check(project, each) for each in settings] for _ in range(arguments.repeats)]
             (unread, before), (read, after) = map(min, zip(*runs, strict=True))
             print(

@@ -74,6 +74,8 @@ RUNNER_LOADERS = ("train_dataloader", "val_dataloader", "test_dataloader")
 """mmengine's `Runner` gives what is under each of these keys to torch's `DataLoader`."""
 RUNNER_LOADER = "torch.utils.data.DataLoader"
 
+OWN_SPLIT_WORDS = ("DistributedSampler", "DistributedDataParallel", "init_process_group")
+"""A program with none of these runs on one rank, or leaves the split to a framework."""
 TRAINER_SWITCHES = ("use_distributed_sampler", "replace_sampler_ddp")
 TOOL_FILES = (
     *("docker-compose", "compose.", "environment", "mkdocs", "codecov", "meta.", "metafile"),

@@ -20,7 +20,6 @@ from dplint.pipeline.launches.probe import (
     datasets_here,
     is_runner_config,
     loaders_of,
-    may_name_device,
     open_topics,
     runner_settings,
 )
@@ -36,6 +35,7 @@ from dplint.workspace.blame import Cause, blamed
 Outcome = Finding | Suppressed
 Key = tuple[str, Place]
 Check = Callable[[Rule, Facts], list[Outcome]]
+_OF_DATASETS = {Topic.WORKERS, Topic.DEVICE}
 _WEIGHTS = {Severity.ADVICE: 1, Severity.WARNING: 2, Severity.ERROR: 3}
 
 
@@ -88,19 +88,22 @@ def under_configs(
     if not (topics or doubted or switches):
         return plain
     sources = probe.sources(analysis, with_launchers=bool(topics & {Topic.TRAINER, Topic.OBJECTS}))
-    if Topic.DEVICE in topics and not (sources and may_name_device(catalog.texts(sources))):
+    if not sources:
+        return plain
+    if Topic.DEVICE in topics:
         topics.remove(Topic.DEVICE)
+        switches.add_devices(catalog.texts(sources))
     only_switches = switches if not topics and not doubted else None
-    if sources and switches:
+    if switches:
         topics |= switches.topics_in(catalog.texts(sources))
     chosen = [
         rule
         for rule in rules
         if Topic.OBJECTS in topics or topics.intersection(rule.topics) or rule.code in doubted
     ]
-    if not sources or not chosen:
+    if not chosen:
         return plain
-    survey = Survey(catalog, sources, only_switches)
+    survey = Survey(catalog, sources, only_switches, classes_matter=bool(topics & _OF_DATASETS))
     return _Launches(plain, facts, catalog, chosen, check).of_survey(
         survey, seeks_more=bool(topics)
     )

@@ -223,6 +223,15 @@ CASES = {
         + "DataLoader(Rows(cfg['where']), num_workers=cfg['n'])",
         "a.yaml": "where: cuda  # DPL101 DPL102\nn: 4",
     },
+    "only one of the classes uses its device": {
+        "main.py": MOVING.format("")
+        + "class Plain(Dataset):\n    def __init__(self, device): pass"
+        + HYDRA
+        + "    DataLoader(hydra.utils.instantiate(cfg.data))",
+        "conf/base.yaml": "defaults: [data: a]",
+        "conf/data/a.yaml": "_target_: main.Plain\ndevice: cuda",
+        "conf/data/b.yaml": "_target_: main.Rows\ndevice: cuda  # DPL101",
+    },
     "no experiment has a device and workers": {
         "main.py": MOVING.format("  # DPL101")
         + FROM_COMMAND_LINE

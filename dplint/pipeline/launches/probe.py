@@ -6,7 +6,7 @@ Most files are spared a second check by this, and the others most rules.
 from __future__ import annotations
 
 import re
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterator
 from typing import TYPE_CHECKING
 
 from dplint.configs.gists import Gists, kind_of
@@ -41,7 +41,6 @@ if TYPE_CHECKING:
     from dplint.semantics.analysis import Analysis
 
 _MOVE = re.compile(r"cuda|\.\s*to\b|device|map_location")
-_DEVICE_SETTING = re.compile("cuda|CUDA|gpu|GPU|device|DEVICE|mps|[xn]pu")
 _RUNNER_CONFIG = re.compile(
     rf"(?m)^({'|'.join(known.RUNNER_LOADERS)})( = (dict\(|\{{)|\.update\()|^_base_\."
 )
@@ -148,10 +147,6 @@ def runner_settings(tree: Node) -> Hashable:
     lookup = Lookup(tree)
     paths = ((key, name) for key in known.RUNNER_LOADERS for name in ("dataset", *options.DEFAULTS))
     return tuple(kind_of(lookup.at(path)) for path in paths)
-
-
-def may_name_device(texts: Iterable[str]) -> bool:
-    return any(map(_DEVICE_SETTING.search, texts))
 
 
 def _has_moving_samples(analysis: Analysis) -> bool:

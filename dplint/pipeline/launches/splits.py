@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 import libcst as cst
 
+from dplint.libraries.configs import OWN_SPLIT_WORDS
 from dplint.pipeline.data.datasets import Dataset
 from dplint.pipeline.data.loaders import Loader
 from dplint.semantics.tree import words
@@ -18,7 +19,7 @@ _SAMPLER = re.compile("[sS]ampler|SAMPLER")
 def sampler_keys(loader: Loader) -> Iterator[str]:
     """A key such as `distributed` is left out, since a job's size is set at its launch."""
     for scope in {each.scope for each in loader.site.stack()}:
-        if scope.may_mention(_SAMPLER):
+        if scope.may_mention(_SAMPLER) and loader.analysis.mentions_any(OWN_SPLIT_WORDS):
             names = (
                 *(each.attr.value for each in scope.all(cst.Attribute)),
                 *(each.raw_value for each in scope.all(cst.SimpleString)),

@@ -30,9 +30,16 @@ Answers = frozenset[tuple[Question | Source, Hashable]]
 
 
 class Survey:
-    def __init__(self, catalog: Catalog, sources: list[Source], switches: Switches | None) -> None:
+    def __init__(
+        self,
+        catalog: Catalog,
+        sources: list[Source],
+        switches: Switches | None,
+        *,
+        classes_matter: bool,
+    ) -> None:
         """With `switches`, only the experiments that turn one on count."""
-        self._switches = switches
+        self._switches, self._classes_matter = switches, classes_matter
         self._catalog = catalog
         self._sources = dict.fromkeys(sources)
         self._keys: set[Hashable] = {*ALWAYS_READ, *(switches.keys if switches else ())}
@@ -57,7 +64,7 @@ class Survey:
             ]
             asked += (Question(a.path, True) for a in settings.listed if a.experiment == experiment)
             asked += (Question(names=names) for names in launch.searches)
-            if self._switches is not None:
+            if self._switches is not None and not self._classes_matter:
                 asked = list(_bearing_on(self._switches, asked, settings.reads))
             self._questions |= dict.fromkeys(asked)
             keys = self._switches.keys if self._switches else set()

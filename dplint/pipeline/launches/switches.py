@@ -1,10 +1,10 @@
-"""The keys by which a config could turn on an option of a loader, and whether one does."""
+"""The keys by which a config could turn on something harmful, and whether one does."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
-from functools import cache
+from functools import cache, lru_cache
 
 import libcst as cst
 
@@ -20,6 +20,9 @@ from dplint.semantics.tree import words
 from dplint.semantics.values import Instance, Missing, Opaque, Site, names_a_class
 
 _OFF = r"""(?i:false|no|off|null|none|~|0)(?![\w.])"""
+_DEVICE = re.compile(r"cuda|\b(mps|[xn]pu)\b|(?<!per_)(?<!num_)(gpu|device)(?!s\b)", re.IGNORECASE)
+"""A count, such as `devices` or `num_gpu`, puts nothing anywhere."""
+_KEY = re.compile(r"""\b(\w+)["']?[ \t]*[:=]""")
 _CHANGED_DATASET = re.compile(r"set_epoch|\.dataset\.\w+ *(\(|[-+*]?=[^=])")
 
 
@@ -27,7 +30,15 @@ class Switches:
     """Options are off by default, so only a config that turns one on can add a finding."""
 
     def __init__(self, loaders: list[Loader], datasets: list[Dataset]) -> None:
-        self._found = set(_switches(loaders, datasets))
+        self._found: set[tuple[Topic, str, bool]] = set()
+        self._add(_switches(loaders, datasets))
+
+    def add_devices(self, texts: Iterable[str]) -> None:
+        """The keys on the lines that speak of one."""
+        self._add((Topic.DEVICE, key, False) for text in texts for key in _device_keys(text))
+
+    def _add(self, found: Iterable[tuple[Topic, str, bool]]) -> None:
+        self._found.update(found)
         self.keys = {key for _, key, _ in self._found}
         self._computed = {key for _, key, is_plain in self._found if not is_plain}
 
@@ -46,6 +57,12 @@ class Switches:
             if any(map(_setting(key, key not in self._computed).search, listed))
         }
         return {topic for topic, key, _ in self._found if key in on}
+
+
+@lru_cache(maxsize=2048)
+def _device_keys(text: str) -> set[str]:
+    lines = (each.partition("#")[0] for each in text.split("\n") if _DEVICE.search(each))
+    return {key for line in lines if _DEVICE.search(line) for key in _KEY.findall(line)}
 
 
 @cache
