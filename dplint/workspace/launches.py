@@ -15,6 +15,7 @@ from dplint.configs.nodes import Mark, Node
 from dplint.pipeline.launches.experiments import Catalog
 from dplint.pipeline.launches.launch import Launch
 from dplint.pipeline.launches.overwrites import is_overwritten, may_decide
+from dplint.pipeline.launches.phases import phases_in
 from dplint.pipeline.launches.probe import (
     Probe,
     datasets_here,
@@ -44,6 +45,8 @@ class _Run(NamedTuple):
     hidden: frozenset[Address] | None
     outcomes: list[Outcome]
     reads: dict[Address, Node | None]
+    listed: set[Address]
+    aliases: dict[Address, Address]
 
     @property
     def findings(self) -> dict[Key, Finding]:
@@ -178,13 +181,15 @@ class _Launches:
         hidden: frozenset[Address] | None,
         rules: list[Rule],
         survey: Survey | None = None,
+        aliases: dict[Address, Address] | None = None,
     ) -> _Run:
         """With a `survey` it is an experiment's first check, which leaves out replaced settings."""
-        launch = Launch(self._catalog, experiment, hidden)
+        launch = Launch(self._catalog, experiment, hidden, aliases or {})
         facts = Facts(self._project, self._module, launch)
         try:
             outcomes = [each for rule in rules for each in self._check(rule, facts)]
-            run = _Run(experiment, hidden, outcomes, dict(launch.settings.reads))
+            reads, listed = dict(launch.settings.reads), set(launch.settings.listed)
+            run = _Run(experiment, hidden, outcomes, reads, listed, aliases or {})
             if survey is None:
                 return run
             survey.note(experiment, launch)
@@ -229,14 +234,23 @@ class _Launches:
         news = {key: each for key, each in news.items() if not each.is_fault}
         if not news:
             return
-        causes = self._causes(run, news)
-        groups = list(alike)
-        for key, finding in news.items():
-            known = self._known.get(key)
-            outcomes = list(
-                blamed(finding, known, causes[key], run.experiment, groups, self._catalog.files)
-            )
-            yield from outcomes or filter(None, [known])
+        groups, files, shown = list(alike), self._catalog.files, set()
+        for part in self._by_phase(run, news):
+            own = {k: f for k, f in part.findings.items() if k in news and self._is_news(part, k)}
+            for key, causes in self._causes(part, own).items():
+                known = self._known.get(key)
+                for outcome in blamed(own[key], known, causes, run.experiment, groups, files):
+                    shown.add(key)
+                    yield outcome
+        yield from filter(None, (self._known.get(key) for key in news if key not in shown))
+
+    def _by_phase(self, run: _Run, news: dict[Key, Finding]) -> list[_Run]:
+        """A finding has to hold with the values of one phase alone."""
+        rules, hidden = self._rules_for(news), run.hidden or frozenset()
+        return [
+            self._run(run.experiment, hidden | phase.hidden, rules, aliases=phase.aliases)
+            for phase in phases_in(run.reads, run.listed)
+        ] or [run]
 
     def _rules_for(self, keys: Iterable[Key]) -> list[Rule]:
         codes = {code for code, _ in keys}
@@ -283,9 +297,8 @@ class _Launches:
             return
         self._searches -= 1
         rules = self._rules_for(news)
-        left = self._run(
-            run.experiment, frozenset({*(run.hidden or ()), *suspects}), rules
-        ).findings
+        hidden = frozenset({*(run.hidden or ()), *suspects})
+        left = self._run(run.experiment, hidden, rules, aliases=run.aliases).findings
         lost = {key: each for key, each in news.items() if _weight(left.get(key)) < _weight(each)}
         if len(suspects) == 1:
             for key in lost:

@@ -86,6 +86,21 @@ CASES = {
         "a.yaml": "n: 0\nkeep: false",
         "b.yaml": "n: 4\nkeep: true",
     },
+    "a section that is picked by a computed key": {
+        "main.py": FROM_COMMAND_LINE + "def make(phase):\n"
+        "    return DataLoader([], **cfg[f'{phase}_feed'])\n"
+        "train_loader = make('train')\nval_loader = make('val')",
+        "a.yaml": "train_feed: {batch_size: 8, drop_last: true}\nval_feed: {batch_size: 8}",
+        "b.yaml": "train_feed: {batch_size: 8, drop_last: true}\n"
+        "val_feed: {batch_size: 8, drop_last: true}  # DPL602",
+    },
+    "the sections of two phases are not combined": {
+        "main.py": FROM_COMMAND_LINE + "for feed in cfg.values():\n    DataLoader([], **feed)",
+        "a.yaml": "train: {num_workers: 4, persistent_workers: true}\nval: {num_workers: 0}",
+        "b.yaml": "train: {num_workers: 4, persistent_workers: true}\nval: {batch_size: 1}",
+        "d.yaml": "big: {num_workers: 4, persistent_workers: true}\nsmall: {num_workers: 0}",
+        "c.yaml": "train: {num_workers: 4}\nval: {persistent_workers: true}  # DPL601",
+    },
     "one experiment has both": {
         "main.py": FROM_COMMAND_LINE + "DataLoader([], **cfg['feed'])",
         "a.yaml": "feed: {num_workers: 0}",

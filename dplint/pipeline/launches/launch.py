@@ -58,10 +58,14 @@ class Launch(ConfigModel):
     is_launched = True
 
     def __init__(
-        self, catalog: Catalog, experiment: Experiment | None, hidden: frozenset[Address] | None
+        self,
+        catalog: Catalog,
+        experiment: Experiment | None,
+        hidden: frozenset[Address] | None,
+        aliases: dict[Address, Address],
     ) -> None:
         self._catalog, self._experiment = catalog, experiment
-        self.settings = Settings(catalog.files, hidden)
+        self.settings = Settings(catalog.files, hidden, aliases)
         self._builders = Builders(self.settings)
         self.defaults: set[tuple[Scope, str]] = set()
         self.sources: dict[Source, bool] = {}

@@ -45,10 +45,15 @@ class Address(NamedTuple):
 
 
 class Settings:
-    """The values at `hidden` count as unknown. With None, all do but the names of classes."""
+    """The values at `hidden` count as unknown. With None, all do but the names of classes.
 
-    def __init__(self, files: ConfigFiles, hidden: frozenset[Address] | None) -> None:
-        self._files, self._hidden = files, hidden
+    Each of `aliases` is read in place of its key.
+    """
+
+    def __init__(
+        self, files: ConfigFiles, hidden: frozenset[Address] | None, aliases: dict[Address, Address]
+    ) -> None:
+        self._files, self._hidden, self._aliases = files, hidden, aliases
         self._lookups: dict[Experiment, Lookup] = {}
         self._sites: dict[tuple[Meaning, Frame], Site] = {}
         self.modules: list[ConfigModule] = []
@@ -88,6 +93,7 @@ class Settings:
         return self.site(Setting(self, address), self.frame(asker))
 
     def choices(self, address: Address, asker: Site) -> list[Choice]:
+        address = self._aliases.get(address, address)
         node = self.read(address)
         if node is None:
             return [Choice(Missing.ABSENT)] if self._hidden is not None else _UNREAD

@@ -32,5 +32,6 @@ def share_keys(stream: Dataset) -> Iterator[str]:
     """The words of the tests in the code where a stream may take its share."""
     for scope in {frame.scope for frame in stream.sample_code}:
         if scope.may_mention(_SHARE):
-            for test in (each.test for each in (*scope.all(cst.If), *scope.all(cst.IfExp))):
+            tests = [each.test for each in scope.all(cst.If)]
+            for test in tests + [each.test for each in scope.all(cst.IfExp)]:
                 yield from filter(str.isidentifier, (w.strip("_") for w in words(test).split()))
