@@ -57,7 +57,7 @@ def _leaves(loader: Loader) -> list[Dataset]:
 def _has_parts(dataset: Dataset) -> bool:
     if not isinstance(dataset.made, Instance):
         name = dataset.made.name
-        return name.endswith("TensorDataset()") or ordinary.EVEN_DATASETS.made(name)
+        return name.endswith("TensorDataset()") or name.startswith(effects.TABLE_PACKAGES)
     samples = [each.node for frame in dataset.entries for each in frame.outputs()]
     return bool(samples) and all(isinstance(each, cst.Tuple | cst.Dict) for each in samples)
 
