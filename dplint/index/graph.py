@@ -100,7 +100,7 @@ class ImportGraph:
     def users(self, file: str) -> frozenset[str]:
         """A file, and all that import it, directly or not."""
         if file not in self._users:
-            self._users[file] = self._closure([file], self._importers)
+            self._users[file] = self._closure([file], self._importers, self._users)
         return self._users[file]
 
     def program(self, file: str) -> frozenset[str]:
@@ -168,10 +168,19 @@ class ImportGraph:
         holders = [] if level else self._finder.nearest_holders(folder, top)
         return list(filter(None, (self._finder.descend(each, name) for each in holders)))
 
-    def _closure(self, files: Iterable[str], steps: Mapping[str, list[str]]) -> frozenset[str]:
+    def _closure(
+        self,
+        files: Iterable[str],
+        steps: Mapping[str, list[str]],
+        known: Mapping[str, frozenset[str]] | None = None,
+    ) -> frozenset[str]:
+        """`known` has the closures of single files, which need not be walked again."""
         found: set[str] = set()
         new = set(files)
         while new:
+            if known:
+                found.update(*{known[each] for each in new if each in known})
+                new -= found
             found |= new
             new = set().union(*filter(None, map(steps.get, new))) - found
         closure = frozenset(found)

@@ -6,6 +6,7 @@ import enum
 import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
+from functools import cache
 from typing import NamedTuple
 
 from dplint.libraries.names import Names
@@ -41,6 +42,10 @@ class Link(enum.IntFlag):
     CONTENTS = ALIAS | ITEMS | SHALLOW | COPY
     DATA = CONTENTS | HOLDS | ELEMENTWISE | COMPUTED
     ANY = DATA | SIZE | CHOICE
+
+
+# Each step of a trace joins links, and an enum takes a microsecond to do so.
+Link.__or__ = cache(Link.__or__)  # type: ignore[method-assign, assignment]
 
 
 class Slot(enum.Enum):

@@ -88,7 +88,7 @@ class Trace:
     def __init__(self, starts: Iterable[Site | Step], along: Link, inputs_of: Inputs) -> None:
         self._steps = [each if isinstance(each, Step) else Step(each) for each in starts]
         self._seen = {(each.site, each.path, each.links) for each in self._steps}
-        self._along, self._inputs_of = along, inputs_of
+        self._barred, self._inputs_of = ~int(along), inputs_of
         self._ends: list[Step] = []
         self._expanded = 0
         self._is_cut = False
@@ -119,7 +119,7 @@ class Trace:
     def _expand(self, step: Step) -> None:
         is_end = True
         for earlier in filter(None, map(step.back, self._inputs_of(step))):
-            if (earlier.links ^ step.links) | self._along != self._along:
+            if (int(earlier.links) ^ int(step.links)) & self._barred:
                 continue
             is_end, key = False, (earlier.site, earlier.path, earlier.links)
             if key in self._seen:

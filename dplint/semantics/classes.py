@@ -113,5 +113,8 @@ def subclasses(cls: Class) -> Found[Class]:
 
 def family_of(cls: Class) -> Found[Class]:
     """The class, and as many of its subclasses as are worth following."""
+    users = cls.analysis.users_mentioning(cls.scope.name, cls.scope.module)
+    if len(users) > limits.FILES_WITH_A_NAME:
+        return Found([cls], complete=False)
     heirs = subclasses(cls).at_most(limits.SUBCLASSES)
     return Found([cls, *heirs], heirs.complete)

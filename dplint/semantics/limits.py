@@ -57,6 +57,8 @@ REGISTRAR_FRAMES = 6
 """A decorator stores what it is given by itself, or through a helper or two."""
 SUBCLASSES = 8
 """Inherited code is evaluated once for each subclass."""
+FILES_WITH_A_NAME = 100
+"""A name in more files is a framework's own, such as its base class. A few uses tell nothing."""
 FILES = 20
 """Each file that a search enters has to be parsed."""
 DATASETS = 6

@@ -69,7 +69,8 @@ def namespace_reads(definition: Scope, asker: Frame) -> Iterator[Site]:
         searching = {
             p for each in _SEARCHES if paths for p in analysis.users_mentioning(each, home)
         }
-        for path in filter(searching.__contains__, paths):
+        paths = [each for each in paths if each in searching]
+        for path in paths if len(paths) <= limits.FILES_WITH_A_NAME else ():
             module = analysis.project.module(path)
             names = "|".join(map(re.escape, module.names_for(word)))
             pattern = re.compile(rf"getattr\(\s*(?:\w+\.)*({names})\s*,|\.__dict__\[")

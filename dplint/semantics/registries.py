@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from itertools import product
+from itertools import islice, product
 from pathlib import Path
 
 import libcst as cst
 
+from dplint.index.statements import STAR, statements
 from dplint.libraries import registries
 from dplint.semantics import limits
 from dplint.semantics.arguments import argument_sites, given_to
@@ -16,6 +17,7 @@ from dplint.semantics.calls import called_names, invoke
 from dplint.semantics.classes import method
 from dplint.semantics.containers import elements, lookup
 from dplint.semantics.memo import memoized
+from dplint.semantics.project import Project
 from dplint.semantics.registrations import Registry, entries, named_entries, registry_of
 from dplint.semantics.results import returned_values
 from dplint.semantics.tree import argument_node, receiver
@@ -165,21 +167,23 @@ def _members(owner: Value, key: Site, site: Site) -> Values:
 @memoized(lambda *_: {}, exact=True)
 def _classes_in(root: Frame, path: Path) -> Values:
     """Those that a module defines, and that a package imports."""
-    if path.suffix != ".py":
-        return {}
-    module = root.analysis.project.module(path)
-    names, found = [each.name for each in module.scope.outlined if each.is_class], []
-    for name, group in module.scope.bindings.items() if path.stem == "__init__" else ():
-        for source in filter(None, (each.imported for each in group)):
-            inner = root.analysis.project.locate(module, source.module, source.level)
-            if inner and name == "*":
-                found.append(_classes_in(root, inner))
-            elif inner and name[0].isupper():
-                names.append(name)
-    if len(names) + sum(map(len, found)) > limits.REGISTERED:
-        return {}
-    found += (module_member(root, path, name) for name in names)
+    named = list(islice(_class_names(root.analysis.project, path, set()), limits.REGISTERED + 1))
+    found = (module_member(root, *each) for each in named if len(named) <= limits.REGISTERED)
     return {each: ALWAYS for each in union(found) if isinstance(each, Class)}
+
+
+def _class_names(project: Project, path: Path, seen: set[Path]) -> Iterator[tuple[Path, str]]:
+    """Told from the text, so that a package that is too large is given up before it is parsed."""
+    if path.suffix != ".py" or path in seen:
+        return
+    seen.add(path)
+    module = project.module(path)
+    yield from ((path, each.name) for each in module.scope.outlined if each.is_class)
+    imports = project.index.imports_of(str(path)) if path.stem == "__init__" else ""
+    for level, name, members in statements(imports):
+        if members and (inner := project.locate(module, name, level)):
+            yield from ((inner, each) for each in members if each[0].isupper())
+            yield from _class_names(project, inner, seen) if STAR in members else ()
 
 
 def _import(call: Site, given: list[Site]) -> Values:

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
+from itertools import islice
 from pathlib import Path
 
 import libcst as cst
 
+from dplint.semantics import limits
 from dplint.semantics.arguments import passed_for, surplus
 from dplint.semantics.bindings import EACH, REST, Imported, Kind
 from dplint.semantics.callers import callers
@@ -206,7 +208,9 @@ def module_member(root: Frame, path: Path, name: str) -> Values:
 
 def _star_imported(root: Frame, path: Path, name: str, from_libraries: bool) -> Values:
     guesses = []
-    for source, other in root.analysis.project.starred(path, name):
+    starred = root.analysis.project.starred(path, name)
+    # Nearly every module has the name of a builtin, and hardly any hides it.
+    for source, other in starred if from_libraries else islice(starred, limits.FILES):
         found = module_member(root, other, name) if other else only(Library(f"{source}.{name}"))
         if any(not isinstance(value, Library) for value in found):
             return found

@@ -10,16 +10,18 @@ from typing import NamedTuple
 import libcst as cst
 
 from dplint.libraries import handles as known
-from dplint.libraries.flows import Link, Slot
+from dplint.libraries.flows import Link, Path, Slot
 from dplint.libraries.handles import HandleKind
 from dplint.libraries.samples import MEMOIZERS
 from dplint.pipeline import hints
+from dplint.semantics.analysis import Analysis
 from dplint.semantics.arguments import argument_sites, argument_values, given_to
 from dplint.semantics.backward import Step, trace_back, usual_inputs
 from dplint.semantics.bindings import EACH
 from dplint.semantics.calls import called_names, evident_callees, is_plainly_named
 from dplint.semantics.dependence import sources
 from dplint.semantics.inputs import Input
+from dplint.semantics.memo import memoized
 from dplint.semantics.names import definitions, is_assigned_locally
 from dplint.semantics.scopes import Scope
 from dplint.semantics.stores import is_global
@@ -93,15 +95,33 @@ def file_suffixes(opening: Site) -> set[str]:
 
 def handles_in(site: Site) -> Iterator[Held]:
     """The handles that the expression reads through, of those that something keeps."""
-    for step in trace_back([site], Link.VIEW, _inputs):
-        kind = _opened_by(step.site) if isinstance(step.site.node, cst.Call) else None
-        if kind is None:
-            continue
+    for step in _openings(site):
+        kind = _opened_by(step.site)
+        assert kind
         route = list(step.route())
         views = [each.later.site for each in route if each.later and _is_viewed(each.later.site)]
         if all(each.name in kind.views for each in views) and _is_member(step, kind):
             for keeper, name in islice(filter(None, map(_keeper, route)), 1):
                 yield Held(kind, step.site, keeper, name, bool(views or step.path))
+
+
+def _openings(site: Site) -> list[Step]:
+    """The reads of one dataset share most of their past, so what led nowhere is not tried again."""
+    barren = _barren(site.analysis)
+    trace = trace_back(
+        [site], Link.VIEW, lambda step: () if (step.site, step.path) in barren else _inputs(step)
+    )
+    found = [s for s in trace if isinstance(s.site.node, cst.Call) and _opened_by(s.site)]
+    if not found:
+        steps = [(each.site, each.path) for each in trace]
+        # The far steps of a trace that was cut short have not been looked behind.
+        barren.update(steps if trace.complete else steps[: len(steps) // 2])
+    return found
+
+
+@memoized(lambda _: set())
+def _barren(_: Analysis) -> set[tuple[Site, Path]]:
+    return set()
 
 
 def _inputs(step: Step) -> Iterable[Input]:
