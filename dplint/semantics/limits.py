@@ -79,6 +79,8 @@ PATH_LENGTH = 6
 """`node = node["next"]` in a loop would lengthen the path of keys for ever."""
 STEPS_TO_A_LOADER = 60
 """Asked of every object that can be indexed. A dataset meets its loader soon."""
+STEPS_TO_A_HANDLE = 60
+"""Asked of every read in per-sample code. A handle is kept close to where it is read."""
 STREAM_PARTS = 200
 """Generators that hand items on to each other may be entered by many chains of calls."""
 FRAMES_TO_A_DATASET = 120

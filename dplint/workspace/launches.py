@@ -86,7 +86,7 @@ def under_configs(
     loaders = loaders_of(analysis) if any("loader" in rule.triggers for rule in rules) else []
     switches = Switches(loaders, datasets_here(analysis))
     topics = set(open_topics(analysis, probe, catalog, loaders, wanted))
-    doubted = {each.code for each in _by_key(plain).values() if each.severity is not Severity.ERROR}
+    doubted = {each.code for each in _by_key(plain).values() if each.severity is Severity.WARNING}
     doubted &= {rule.code for rule in rules if rule.topics}
     if not (topics or doubted or switches):
         return plain

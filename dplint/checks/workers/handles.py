@@ -14,6 +14,7 @@ from dplint.libraries.flows import Link, Path, Slot
 from dplint.libraries.handles import HandleKind
 from dplint.libraries.samples import MEMOIZERS
 from dplint.pipeline import hints
+from dplint.semantics import limits
 from dplint.semantics.analysis import Analysis
 from dplint.semantics.arguments import argument_sites, argument_values, given_to
 from dplint.semantics.backward import Step, trace_back, usual_inputs
@@ -111,11 +112,12 @@ def _openings(site: Site) -> list[Step]:
     trace = trace_back(
         [site], Link.VIEW, lambda step: () if (step.site, step.path) in barren else _inputs(step)
     )
-    found = [s for s in trace if isinstance(s.site.node, cst.Call) and _opened_by(s.site)]
+    steps = list(islice(trace, limits.STEPS_TO_A_HANDLE))
+    found = [s for s in steps if isinstance(s.site.node, cst.Call) and _opened_by(s.site)]
     if not found:
-        steps = [(each.site, each.path) for each in trace]
         # The far steps of a trace that was cut short have not been looked behind.
-        barren.update(steps if trace.complete else steps[: len(steps) // 2])
+        near = steps[: len(steps) // 2] if len(steps) == limits.STEPS_TO_A_HANDLE else steps
+        barren.update((each.site, each.path) for each in near)
     return found
 
 

@@ -20,12 +20,14 @@ from dplint.pipeline.devices.caches import is_done_beforehand, is_preloading
 from dplint.pipeline.devices.devices import Transfer, moves_model, transfer_at, transfers_in
 from dplint.pipeline.devices.placement import means_cpu
 from dplint.pipeline.devices.residence import transfer_behind
+from dplint.semantics.analysis import Analysis
 from dplint.semantics.attributes import stores
 from dplint.semantics.callers import constructions
 from dplint.semantics.calls import called_names
 from dplint.semantics.classes import class_mentions, lineage, subclasses
 from dplint.semantics.conditions import can_run
 from dplint.semantics.dependence import sources
+from dplint.semantics.memo import memoized
 from dplint.semantics.patterns import word_pattern
 from dplint.semantics.reach import reach
 from dplint.semantics.tree import last_name, walk, words
@@ -93,8 +95,14 @@ def device_data(loader: Loader) -> Transfer | None:
     """A transfer whose result comes out of the loader."""
     datasets, collate = _producers(loader)
     roots = [*collate, *(frame for dataset in datasets for frame in dataset.entries)]
-    samples = [site for frame in roots for site in frame.outputs()]
-    return transfer_behind([*samples, *loader.sites("dataset")])
+    samples = tuple(site for frame in roots for site in frame.outputs())
+    return _in_samples(loader.analysis, samples) or transfer_behind(loader.sites("dataset"))
+
+
+@memoized(lambda *_: None)
+def _in_samples(_: Analysis, samples: tuple[Site, ...]) -> Transfer | None:
+    """Many loaders read the same datasets."""
+    return transfer_behind(samples)
 
 
 def device_clash(loader: Loader) -> Clash | None:
