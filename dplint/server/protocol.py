@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import gc
 import os
 import signal
 import sys
@@ -27,6 +28,8 @@ from dplint.settings.registry import installed_rules
 from dplint.source.edits import NoFixError
 
 _SECONDS_BETWEEN_LOOKS_AT_THE_CLIENT = 1.0
+# Commands hardly look for garbage, but each check that is cancelled leaves a text in a cycle.
+_ALLOCATIONS_PER_COLLECTION = 700
 
 
 class _Handlers:
@@ -209,5 +212,7 @@ def serve() -> NoReturn:
     def initialize(params: types.InitializeParams) -> None:
         _Handlers(server, params).register()
 
+    gc.freeze()
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     server.start_io(*streams)
     os._exit(0)

@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 
+import psutil
 import pytest
 import yaml
 from click.testing import CliRunner
@@ -206,6 +207,17 @@ def test_every_keystroke_of_a_file_is_borne(editor):
         if at % 9 == 0:
             assert "DPL001" not in editor.codes("epochs.py")
     assert editor.codes("epochs.py") == ["DPL402"]
+
+
+def test_the_texts_of_closed_files_are_freed(editor):
+    sizes = []
+    for _ in range(2):
+        for _ in range(100):
+            editor.open("notes.json", "x" * 500_000, "json")
+            editor.close("notes.json")
+            assert editor.hover("notes.json", types.Position(0, 0)) is None
+        sizes.append(psutil.Process(editor.process.pid).memory_info().rss)
+    assert sizes[1] - sizes[0] < 25 * 10**6
 
 
 def test_a_file_that_has_never_parsed_does_not_look_clean(editor):
