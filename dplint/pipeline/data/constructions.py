@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 import libcst as cst
 
 from dplint.libraries import options
 from dplint.libraries.names import Names
+from dplint.semantics import limits
 from dplint.semantics.arguments import argument_values, arguments_of
 from dplint.semantics.callers import in_each_context
 from dplint.semantics.calls import callees, function_values, method_frame, setup_frames
@@ -107,8 +108,7 @@ def builds_of(
         for call in frame.calls():
             given = map(_keyword, arguments_of(call))
             if (call.name in names or any(k in keywords for k in given)) and _builds(call, kinds):
-                sites = (each for site in in_each_context(call) for each in _with_heirs(site))
-                for site in filter(can_run, sites):
+                for site in filter(can_run, _with_heirs(in_each_context(call))):
                     found = (construction_of(value, kinds) for value in site.values())
                     yield from (each for each in found if each and each.site == site)
     if analysis.configs.is_launched:
@@ -116,9 +116,18 @@ def builds_of(
         yield from filter(None, (construction_of(each, kinds) for each in built))
 
 
-def _with_heirs(site: Site) -> Iterator[Site]:
+def _with_heirs(sites: list[Site]) -> list[Site]:
+    """Chains of calls that differ only far from the site are much the same for a subclass."""
+    inherited: dict[Hashable, Site] = {}
+    for site in (each for site in sites for each in _for_heirs(site)):
+        stack = site.stack()
+        near = (each.node for each in stack[: limits.NEAR_CALLS])
+        inherited.setdefault((stack[-1].frame.receiver, *near), site)
+    return [*sites, *list(inherited.values())[: limits.CALLERS]]
+
+
+def _for_heirs(site: Site) -> Iterator[Site]:
     """A method that nobody is seen to call also runs for subclasses, with what they supply."""
-    yield site
     root, *inner = reversed(site.stack())
     owner = root.frame.receiver
     if not isinstance(owner, Instance) or owner.site or root.scope.name == "__init__":
