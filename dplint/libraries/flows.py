@@ -45,7 +45,7 @@ class Link(enum.IntFlag):
 
 
 # Each step of a trace joins links, and an enum takes a microsecond to do so.
-Link.__or__ = cache(Link.__or__)  # type: ignore[method-assign, assignment]
+Link.__or__ = cache(Link.__or__)  # type: ignore[method-assign]
 
 
 class Slot(enum.Enum):

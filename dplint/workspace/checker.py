@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 
 # Trees are far larger than their source, so past this they are dropped.
-_MOST_CHARACTERS_PARSED = 3 * 10**6
+_MOST_CHARACTERS_PARSED = 2 * 10**6
 _BUILDER = "instantiate"
 
 

@@ -5,12 +5,14 @@ from __future__ import annotations
 import gc
 import os
 from collections.abc import Callable, Iterator, Mapping
+from functools import cache
 from importlib import import_module
 from itertools import filterfalse, groupby, islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from dplint.index.files import FileIndex
+from dplint.index.graph import Listing
 from dplint.process.deep_stack import on_deep_stack
 from dplint.reporting.findings import Finding, Place, fault
 from dplint.reporting.results import FileResult
@@ -80,8 +82,8 @@ def check(
     findings = workspace.findings(targets, run)
     for place, cause in workspace.unread:
         on_unread(place, cause)
-    for cache in workspace.caches:
-        cache.save()
+    for each in workspace.caches:
+        each.save()
     return findings
 
 
@@ -112,9 +114,7 @@ def _outcomes(
         return
     from dplint.workspace.pool import Lost, in_workers
 
-    # A large file that is begun last would keep one process busy after the others are done.
-    groups = groupby(tasks, lambda task: task.root)
-    projects = (sorted(group, key=lambda task: -size_of(task.path)) for _, group in groups)
+    projects = (_in_order(list(group)) for _, group in groupby(tasks, lambda task: task.root))
     gc.freeze()  # The workers need not search what they inherit for garbage.
     try:
         for task, outcome in in_workers(workspace.run, projects, processes):
@@ -124,6 +124,16 @@ def _outcomes(
             yield task, outcome
     finally:
         gc.unfreeze()
+
+
+def _in_order(tasks: list[Task]) -> list[Task]:
+    """Package by package, since their files need the same trees, and in each the largest first.
+
+    A large file that is begun last would keep one process busy after the others are done.
+    """
+    listing = Listing(str(tasks[0].root), (str(task.path) for task in tasks))
+    base = cache(listing.import_base)
+    return sorted(tasks, key=lambda task: (base(str(task.path.parent)), -size_of(task.path)))
 
 
 def _cores() -> int:

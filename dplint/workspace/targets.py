@@ -20,6 +20,8 @@ from dplint.source.discovery import Exclusion, files_under, is_in_environment, p
 from dplint.source.disk import lexists
 from dplint.source.roots import project_root
 
+_CONFIG_FOLDERS = frozenset({"_base_", "config", "configs"})
+
 
 class Wanted(NamedTuple):
     """The rules that are on for a file, and those among them whose advice is shown too."""
@@ -52,10 +54,12 @@ def is_shown(finding: Finding, targets: Targets) -> bool:
 
 
 def may_be_config(path: Path) -> bool:
-    """mmengine's are Python, and those that others inherit are kept in `_base_`."""
+    """mmengine's are Python, and are told by their folder."""
     if is_data(path):
         return not path.name.startswith((".", *TOOL_FILES)) and ".github" not in path.parts
-    return "_base_" in path.parts
+    return not _CONFIG_FOLDERS.isdisjoint(path.parts) and not _CONFIG_FOLDERS.isdisjoint(
+        path.relative_to(project_root(path.parent)).parts
+    )
 
 
 def absolute(path: Path) -> Path:

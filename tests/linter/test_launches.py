@@ -391,6 +391,15 @@ def test_a_check_of_either_file_shows_the_finding(dropping, path, expected):
     assert dropping.places("--force-exclude", path) == expected
 
 
+def test_a_python_config_is_checked_by_itself(workspace):
+    code = "from mmengine import Config" + SCORE + "score(Config.fromfile(input()), [])"
+    config = "# bare\nval = dict(batch_size=8, drop_last=True)"
+    write(workspace, {"main.py": code, "configs/a.py": config})
+    assert workspace.places("configs/a.py") == [("configs/a.py", 2, "DPL602")]
+    workspace.write("configs/a.py", config + "  # dplint: ignore[DPL602]\n")
+    assert workspace.places("configs/a.py") == []
+
+
 def test_the_code_is_shown_too_and_nothing_is_fixed(dropping):
     before = {path: path.read_bytes() for path in dropping.root.rglob("*.*")}
     shown = dropping.run("fix", "--unsafe-fixes", "--no-cache", ".", "c/b.yaml").stdout
