@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Hashable, Iterator
+from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple
 
 import libcst as cst
@@ -119,7 +120,7 @@ def builds_of(
 def _with_heirs(sites: list[Site]) -> list[Site]:
     """Chains of calls that differ only far from the site are much the same for a subclass."""
     inherited: dict[Hashable, Site] = {}
-    for site in (each for site in sites for each in _for_heirs(site)):
+    for site in chain.from_iterable(map(_for_heirs, sites)):
         stack = site.stack()
         near = (each.node for each in stack[: limits.NEAR_CALLS])
         inherited.setdefault((stack[-1].frame.receiver, *near), site)
