@@ -33,6 +33,7 @@ class Topic(enum.Enum):
     WORKERS = "whether a loader has workers"
     DEVICE = "where a sample is put"
     TRAINER = "how a framework splits the data"
+    HOOKS = "which hooks a library's runner has"
     OBJECTS = "which classes are built. This concerns every rule"
 
 

@@ -20,7 +20,7 @@ from dplint.index.statements import (
 )
 
 CONFIG_SUFFIXES = (".yaml", ".yml")
-_TEST_FILE = re.compile(r"(^|/)(tests?|testing)/(.*/)?(test_|conftest)|(^|/)tests/|_test\.py$")
+_TEST_FOLDER = re.compile(r"(^|/)(tests?|testing)/(.*/)?(test_|conftest)|(^|/)tests/")
 
 
 class Listing:
@@ -188,8 +188,22 @@ class ImportGraph:
 
     @cached_property
     def _tests(self) -> set[str]:
-        start = len(self._root)
-        return {each for each in self._imports if _TEST_FILE.search(each[start:].replace(sep, "/"))}
+        """Code may keep its test split in a file such as `dataset_test.py`, and import that."""
+        named = self._named_as_tests
+        doubtful = {each for each in named if not _TEST_FOLDER.search(self._relative(each))}
+        imported = (others for each, others in self.edges.items() if each not in named)
+        return (named - doubtful) | doubtful.difference(*imported) if doubtful else named
+
+    @cached_property
+    def _named_as_tests(self) -> set[str]:
+        return {
+            each
+            for each in self._imports
+            if each.endswith("_test.py") or _TEST_FOLDER.search(self._relative(each))
+        }
+
+    def _relative(self, file: str) -> str:
+        return file[len(self._root) :].replace(sep, "/")
 
     @cached_property
     def _runs(self) -> dict[str, list[str]]:
@@ -215,7 +229,7 @@ class ImportGraph:
         found: dict[str, list[str]] = {}
         for file, written in self._imports.items():
             for line in written.split("\n") if REGISTERS in written else ():
-                if line.startswith(REGISTERS) and not self.is_test(file):
+                if line.startswith(REGISTERS) and file not in self._named_as_tests:
                     found.setdefault(line[1:], []).append(file)
         return found
 

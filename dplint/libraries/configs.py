@@ -13,7 +13,7 @@ ANY_FORMAT = (*YAML, *JSON, ".py")
 PACKAGES = frozenset(
     {"yaml", "ruamel", "oyaml", "omegaconf", "yacs", "box", "munch", "hyperpyyaml", "srsly", "json"}
     | {"json5", "orjson", "ujson", "tomllib", "tomli", "toml", "tomlkit", "mmengine", "mmcv"}
-    | {"hydra", "pydoc", "argparse", "types"}
+    | {"hydra", "pydoc", "argparse", "types", "fvcore"}
 )
 """Those of the calls below."""
 
@@ -73,6 +73,16 @@ PARTIAL, RECURSIVE, POSITIONAL = "_partial_", "_recursive_", "_args_"
 RUNNER_LOADERS = ("train_dataloader", "val_dataloader", "test_dataloader")
 """mmengine's `Runner` gives what is under each of these keys to torch's `DataLoader`."""
 RUNNER_LOADER = "torch.utils.data.DataLoader"
+RUNNER_EPOCH_HOOK = ("default_hooks", "sampler_seed")
+"""The hook that calls `set_epoch`. None removes it."""
+RUNNER_EPOCH_SETTINGS = (
+    (("train_dataloader", "sampler", "type"), "DefaultSampler"),
+    (("train_dataloader", "sampler", "shuffle"), True),
+    (("train_cfg", "type"), "EpochBasedTrainLoop"),
+    (("train_cfg", "by_epoch"), True),
+)
+"""The hook is needed unless one of these is set otherwise. A loop by iterations sets the epoch."""
+RUNNER_OWN_HOOKS, EPOCH_HOOK_CLASS = "custom_hooks", "DistSamplerSeedHook"
 
 OWN_SPLIT_WORDS = ("DistributedSampler", "DistributedDataParallel", "init_process_group")
 """A program with none of these runs on one rank, or leaves the split to a framework."""

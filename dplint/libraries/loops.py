@@ -86,6 +86,8 @@ FABRICS = Names(f"{_LIGHTNING}:Fabric")
 UNPREPARED_LOADERS = Names("webdataset:WebLoader")
 """They do not inherit from torch's, so Accelerate returns them untouched."""
 
+PARSED_TRAINERS = Names(f"{_LIGHTNING}:Trainer.from_argparse_args")
+"""Lightning 1's. Its keywords are the Trainer's."""
 DEVICE_COUNTS = ("devices", "gpus", "num_nodes")
 PARALLEL_STRATEGIES = re.compile(r"(?i)ddp|fsdp|deepspeed")
 SPAWNING_STRATEGIES = re.compile(r"(?i)spawn|fork|notebook")
@@ -94,6 +96,8 @@ LIGHTNING_DATA_HOOKS = ("setup", "train_dataloader", "val_dataloader")
 LIGHTNING_SAMPLER_SWITCHES = ("use_distributed_sampler", "replace_sampler_ddp")
 """With either off the Trainer adds no sampler. It still sets the epoch of the loader's own."""
 LIGHTNING_RELOADS = ("reload_dataloaders_every_n_epochs", "reload_dataloaders_every_epoch")
+LIGHTNING_HOOKS_RUN_ONCE = ("setup", "on_fit_start", "on_train_start")
+IGNITE_EVENTS_FIRED_ONCE = ("STARTED", "COMPLETED")
 HF_LOADER_HOOK = "get_train_dataloader"
 
 # Models and their updates

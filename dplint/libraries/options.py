@@ -142,6 +142,8 @@ STREAM_METHODS = frozenset(
 
 # Samplers and data
 
+SHAPING_CALLS = frozenset({"view", "reshape", "expand", "zeros", "ones", "eye", "arange", "diag"})
+"""Of torch and NumPy. Given a fixed batch size, they do not fit a smaller last batch."""
 WEIGHTED_SAMPLERS = Names("torch:WeightedRandomSampler")
 IN_MEMORY = Names(
     *("torch:TensorDataset", "torch:tensor", "torch:from_numpy", "torch:arange", "torch:randn"),

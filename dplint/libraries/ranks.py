@@ -45,6 +45,7 @@ RANK_SAMPLERS = (
     RankSampler(Names("mmengine:InfiniteSampler"), ("dataset", "shuffle", "seed"), False, False),
 )
 ANY_RANK_SAMPLER = reduce(or_, (each.names for each in RANK_SAMPLERS))
+GLOBAL_RANK_GETTERS = Names("torch:get_rank")
 
 EPOCH_STREAMS = Names("datasets:*")
 """Their streams are not split by rank, and shuffle by the number that `set_epoch` gives them."""

@@ -45,6 +45,8 @@ SPLIT_CHOICE = re.compile(
     r"(?i)(\w+_)?(mode|split|phase|stage|flag|subset|partition|set|set_?name)"
 )
 EVALUATION_SPLIT = re.compile(r"(?i)val(id(at(e|ion))?)?|test(ing)?|eval(uat(e|ion))?|dev")
+VALIDATION = _word("val(id)?(set|loader|data|dataset|dataloader)?|validat[a-z]+")
+TRIAL_RUN = _word("debug|debugging|dry|fast|quick|sanity|smoke|dummy|profile")
 DATASET_CLASS = re.compile(r"Dataset$")
 CALIBRATION = re.compile(r"(?i)calibrat")
 MODE = re.compile(r"(?i)train|mode$|split|phase|stage|flag|test|eval|val(id|$)")
@@ -89,6 +91,7 @@ MEMBER_NAME = re.compile(r"(?i)key|name|group|split|field|path")
 
 CLASS_COUNT = re.compile(r"(?i)(^|_)(n|nb|no|num|number)_?(of_)?(class(es)?|labels|categories)$")
 LABELS = re.compile(r"(?i)label|class|target|categor|(?<![a-z])ys?(?![a-z])")
+ONE_HOT = re.compile(r"(?i)(\w+_)?(labels?|targets?|ys?|one_?hot|multi_?hot)(_matrix)?")
 CLASS_SIZES = re.compile(
     r"(?i)(class|cls)_(sample_)?(counts?|sizes|freq|num_list)|(num|samples|items|count)s?_per_(class|cls)"
 )
@@ -123,7 +126,9 @@ SEVERAL_PROCESSES = re.compile(
 """In attributes, imports and keywords. Only the launcher knows how many ranks a Trainer has."""
 RECENT_TRAINER = re.compile(r"\.accelerator\b|processing_class|eval_strategy|num_items_in_batch")
 """Only code for a Hugging Face Trainer that is built on Accelerate has these."""
-EPOCH_SETTING = re.compile(r"(?i)^((n|num|max|total|train)_)*epochs$|start")
+EPOCH_SETTING = re.compile(
+    r"(?i)^(((n|num|max|total|train)_)*epochs|(n|num|max|total|begin|end)_epoch|seed)$|start"
+)
 
 # Calls that cannot be followed.
 LOGGING = re.compile(r"print\w*|info|debug|warn|warning|log|format|write")

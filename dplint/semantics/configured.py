@@ -81,3 +81,7 @@ class ConfigModel:
     def built_here(self, names: list[str], root: Frame) -> list[Value]:
         """The objects of classes with these names that the file has a config build."""
         return []
+
+    def own_setting(self, path: tuple[str, ...], asker: Site) -> Values:
+        """What the checked file sets, if it is itself a config."""
+        return {}

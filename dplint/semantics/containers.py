@@ -110,9 +110,17 @@ def added_entries(variable: str, frame: Frame) -> Iterator[Entry]:
             if isinstance(change, Binding)
             else receiver(change)
         )
+        if frame.analysis.configs.is_launched and _is_scaling(change, frame):
+            continue  # A launch hides the settings that this changes, which a zero is not.
         entries = list(entries_put(change, frame)) if owner and dotted(owner) == variable else []
         if entries and can_run(site):
             yield from (entry._replace(conditions=conditions_at(site)) for entry in entries)
+
+
+def _is_scaling(change: Binding | cst.Call, frame: Frame) -> bool:
+    update = frame.scope.parent_of(change.target) if isinstance(change, Binding) else None
+    scales = (cst.MultiplyAssign, cst.FloorDivideAssign)
+    return isinstance(update, cst.AugAssign) and isinstance(update.operator, scales)
 
 
 def entries_put(change: Binding | cst.Call, frame: Frame) -> Iterator[Entry]:

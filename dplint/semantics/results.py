@@ -11,6 +11,7 @@ from dplint.libraries import registries as known
 from dplint.semantics import defaults
 from dplint.semantics.arguments import argument_sites, argument_values, arguments_of
 from dplint.semantics.calls import invoke
+from dplint.semantics.classes import library_bases
 from dplint.semantics.conditions import can_run, conditions_at
 from dplint.semantics.containers import keys_of, keyword_entries, lookup, mapping
 from dplint.semantics.control import EXIT
@@ -29,6 +30,7 @@ from dplint.semantics.values import (
     Generator,
     Instance,
     Key,
+    Library,
     Missing,
     Opaque,
     Site,
@@ -87,6 +89,8 @@ def _result(function: Value, site: Site) -> Values:
     if isinstance(function, Class):
         if is_attribute_dict(function):
             return attribute_dict("", site)
+        if base := _settings_base(function):
+            return _result(Library(base), site)
         return only(Instance(function, site, arguments_of(site)))
     if isinstance(function, Constant):
         return {}
@@ -99,6 +103,13 @@ def _result(function: Value, site: Site) -> Values:
         return configured
     found = _standard_result(name, site) or site.analysis.library.result(name, site)
     return found or only(Opaque(site, f"{name}()"))
+
+
+def _settings_base(cls: Class) -> str:
+    """A subclass of yacs's `CfgNode` and its like holds settings as its base does."""
+    if not any(word in cls.scope.module.code for word in known.OVERRIDDEN_DICTS.words):
+        return ""
+    return next((name for name in library_bases(cls) if name in known.OVERRIDDEN_DICTS), "")
 
 
 def _standard_result(name: str, site: Site) -> Values:

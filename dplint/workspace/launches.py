@@ -79,15 +79,16 @@ def under_configs(
     analysis = facts.analysis
     catalog = Catalog(analysis.project, analysis.module.path)
     if is_runner_config(analysis.module):
-        chosen = [rule for rule in rules if Topic.OPTIONS in rule.topics]
+        chosen = [rule for rule in rules if {Topic.OPTIONS, Topic.HOOKS} & {*rule.topics}]
         return _Launches(plain, facts, catalog, chosen, check).of_runner()
     facts.start_anew()
     wanted = {topic for rule in rules for topic in rule.topics}
-    loaders = loaders_of(analysis) if any("loader" in rule.triggers for rule in rules) else []
+    is_about_loaders = Topic.TRAINER in wanted or any("loader" in rule.triggers for rule in rules)
+    loaders = loaders_of(analysis) if is_about_loaders else []
     switches = Switches(loaders, datasets_here(analysis))
     topics = set(open_topics(analysis, probe, catalog, loaders, wanted))
     doubted = {each.code for each in _by_key(plain).values() if each.severity is Severity.WARNING}
-    doubted &= {rule.code for rule in rules if rule.topics}
+    doubted &= {rule.code for rule in rules if {*rule.topics} - {Topic.HOOKS}}
     if not (topics or doubted or switches):
         return plain
     sources = probe.sources(analysis, with_launchers=bool(topics & {Topic.TRAINER, Topic.OBJECTS}))
@@ -197,8 +198,8 @@ class _Launches:
             before = {key: _weight(each) for key, each in self._known.items() if key[0] in codes}
             if before == {key: _weight(each) for key, each in run.findings.items()}:
                 return run
-            read = (each for each, node in run.reads.items() if may_decide(each, node))
-            replaced = frozenset(each for each in read if is_overwritten(each, facts.analysis))
+            read = (each for each in run.reads.items() if may_decide(*each))
+            replaced = frozenset(at for at, n in read if is_overwritten(at, n, facts.analysis))
         finally:
             facts.release()
             launch.settings.release()

@@ -45,7 +45,41 @@ class Leaves(L.LightningDataModule):
 DROPS = "val:\n  batch_size: 8\n  drop_last: true  # DPL602\n"
 KEEPS = "val:\n  batch_size: 8\n  drop_last: false\ntrain:\n  drop_last: true\n"
 
+PERSISTENT = "DataLoader([], num_workers=cfg.workers, persistent_workers=True)"
+
 CASES = {
+    "no workers in one experiment, and scaled": {
+        "main.py": f"def build(cfg):\n    {PERSISTENT}  # DPL601\n"
+        "cfg = OmegaConf.load(input())\ncfg.workers //= torch.cuda.device_count()\nbuild(cfg)",
+        "c/a.yaml": "workers: 4",
+        "c/b.yaml": "workers: 0",
+    },
+    "workers in every experiment": {
+        "main.py": f"cfg = OmegaConf.load(input())\n{PERSISTENT}",
+        "c/a.yaml": "workers: 4",
+    },
+    "a subclass of CfgNode": {
+        "main.py": "from defaults import get\n"
+        "val_loader = DataLoader([], 8, drop_last=get(input()).drop_last)",
+        "defaults.py": """
+            from yacs.config import CfgNode
+            class Node(CfgNode):
+                def dump_flat(self): ...
+            _C = Node()
+            _C.drop_last = False
+            def get(path):
+                config = _C.clone()
+                config.merge_from_file(path)
+                return config
+            """,
+        "c/a.yaml": "drop_last: true  # DPL602",
+    },
+    "a Hydra folder below an unknown root": {
+        "src/main.py": SCORE + HYDRA.replace('"conf"', "str(ROOT / 'conf')") + "    score(cfg, [])",
+        "src/notes.yaml": "a: 1",
+        "setup.py": "",
+        "conf/base.yaml": DROPS,
+    },
     "a named file": {
         "main.py": SCORE + "with open('a.yaml') as f:\n    score(yaml.load(f, yaml.Loader), [])",
         "a.yaml": DROPS,
@@ -324,6 +358,21 @@ CASES = {
         "main.py": MODULE,
         "a.yaml": "data:\n  target: main.Leaves\n  params:\n    drop_last: true  # DPL602",
         "b.yaml": "data:\n  target: main.Leaves\n  params:\n    drop_last: false",
+    },
+    "mmengine over a base that is installed": {
+        "configs/a.py": """\
+            # bare
+            _base_ = ["mmdet::_base_/runtime.py"]
+            train_dataloader = dict(sampler=dict(type="DefaultSampler"), dataset=dict())
+            val_dataloader = dict(batch_size=8, drop_last=True, dataset=dict())  # DPL602
+            default_hooks = dict(sampler_seed=None)  # DPL402
+            """,
+        "configs/by_iterations.py": """\
+            # bare
+            train_dataloader = dict(sampler=dict(type="DefaultSampler"), dataset=dict())
+            train_cfg = dict(by_epoch=False)
+            default_hooks = dict(sampler_seed=None)
+            """,
     },
     "mmengine": {
         "configs/_base_/data.py": """\

@@ -29,7 +29,9 @@ REQUIRED = (
 COMPILED = {*sys.stdlib_module_names, "torch", "numpy", "lmdb", "h5py"}
 """Some of their names are in no Python source."""
 UNREAD = {"models", "tests", "testing", "_inductor", "_dynamo", "onnx", "_export", "fx", "ao"}
-FORMER = {"torchdata": "FSSpecFileLister S3FileLister"}
+FORMER = {"torchdata": "FSSpecFileLister S3FileLister"} | dict.fromkeys(
+    ("lightning", "lightning_fabric", "pytorch_lightning"), "Trainer.from_argparse_args"
+)
 """Names of earlier releases, which projects still use."""
 FORWARDS = {
     ("webdataset", "WebLoader"): ("torch", "DataLoader"),

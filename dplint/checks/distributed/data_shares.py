@@ -150,6 +150,8 @@ def _takes_a_share(site: Site) -> bool:
             return False
         return _reads_rank(map(site.at, node.slice))
     if isinstance(node, cst.BinaryOperation) and isinstance(node.operator, cst.Modulo):
+        if is_rank(site.at(node.left), hints.SOME_RANK):
+            return False  # `rank % gpus == 0` picks one process of each node.
         is_tested = isinstance(site.scope.parent_of(node), cst.Comparison)
         return is_tested and _reads_rank([site.at(site.scope.parent_of(node) or node)])
     return isinstance(node, cst.Call) and last_name(node) == "scatter"

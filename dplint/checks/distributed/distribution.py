@@ -216,6 +216,8 @@ def _has_sharded_twin(loader: Loader) -> bool:
         others = conditions_at(call)
         if _use_of(call) != _use_of(built) or may_coincide(others, conditions):
             continue
+        if _is_other_split(conditions, others):
+            continue
         if any(
             orders_of(twin) & _MAY_BE_SPLIT for twin in filter(None, map(loader_of, call.values()))
         ):
@@ -223,6 +225,12 @@ def _has_sharded_twin(loader: Loader) -> bool:
             if not (is_chosen and _is_other_choice(conditions, others)):
                 return True
     return False
+
+
+def _is_other_split(first: Conditions, second: Conditions) -> bool:
+    """Whether a test such as `mode == "train"` leads to the first and not to the second."""
+    tests = (test for test, outcome in first if outcome and (test, False) in second)
+    return any(hints.TRAINING.search(test) and not hints.KIND_OF_JOB.search(test) for test in tests)
 
 
 def _use_of(call: Site) -> tuple[type, list[str]]:

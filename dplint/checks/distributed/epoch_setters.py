@@ -32,6 +32,7 @@ from dplint.semantics.values import (
     is_made_at,
     may_coincide,
     names_a_class,
+    origin,
 )
 
 _SETTER_CODE = re.compile(r"\.\s*set_epoch\b|(?<!self)\.(?:epoch|seed)\s*\+?=(?!=)")
@@ -103,11 +104,36 @@ def setters_of(sampler: EpochSampler, stack: list[Site], usage: Usage) -> Iterat
     paths = analysis.mentioning("set_epoch", *job.modules)
     for path in [*paths, *analysis.strays_mentioning("set_epoch")]:
         for setter in _setters_in(analysis.any_call_of(analysis.project.module(path).scope)):
-            owners = setter.at(cst.ensure_type(setter.node, cst.Attribute).value).values()
-            if any(is_made_at(each, sampler.site) for each in owners):
+            owner = setter.at(cst.ensure_type(setter.node, cst.Attribute).value)
+            owners = {} if _is_default_sampler(owner, usage.loader) else owner.values()
+            if any(_may_be(each, sampler.site) for each in owners):
                 yield from [setter] * job.may_run(setter.frame, in_any_script=True)
             elif _is_named(setter) and any(map(_may_be_anything, owners)):
                 yield from [setter] * job.may_run(setter.frame, in_any_script=False)
+
+
+def _is_default_sampler(owner: Site, loader: Loader) -> bool:
+    """`loader.sampler`, which is not the one inside the batch sampler that the loader was given."""
+    if owner.name != "sampler" or not isinstance(owner.node, cst.Attribute):
+        return False
+    is_batched = loader.sites("batch_sampler") and not loader.values("sampler")
+    if not is_batched or not isinstance(loader.made, Opaque):
+        return False
+    holders = owner.at(owner.node.value).values()
+    return all(is_made_at(each, loader.site) for each in holders)
+
+
+def _may_be(value: Value, sampler: Site) -> bool:
+    """A method that stores a sampler may be called again, and then replaces it."""
+    made = origin(value)
+    if made is None:
+        return False
+    for own, other in zip(made.stack(), sampler.stack(), strict=False):
+        if own.node is not other.node:
+            return False
+        if own.scope.owner and own.scope.name != "__init__" and not own.scope.returned:
+            break
+    return True
 
 
 def _shared_stack(site: Site, stack: list[Site]) -> list[Site]:

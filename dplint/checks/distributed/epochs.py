@@ -13,7 +13,7 @@ from dplint.checks.distributed.epoch_setters import (
     is_set_out_of_sight,
     setters_of,
 )
-from dplint.libraries.loops import RAY
+from dplint.libraries.loops import LIGHTNING_HOOKS_RUN_ONCE, RAY
 from dplint.libraries.ranks import EPOCH_STREAM_WORDS, EPOCH_STREAMS
 from dplint.pipeline import hints
 from dplint.pipeline.data.datasets import datasets_of
@@ -28,6 +28,7 @@ from dplint.pipeline.jobs.trainers import (
     told,
     unprepared_for_trainer,
 )
+from dplint.pipeline.loops.engines import is_handler_run_once
 from dplint.pipeline.loops.passes import Usage, usage_of
 from dplint.pipeline.loops.repetition import RepeatedPass, repeated_passes
 from dplint.pipeline.loops.roles import Role
@@ -144,12 +145,15 @@ def _fault(setter: Site, repeated: RepeatedPass, usage: Usage) -> Fault | None:
         return Fault.ONE_RANK
     epoch = setter.at(call.args[0].value)
     if scope is not loop.scope or loop == repeated.step:
-        return Fault.CONSTANT if isinstance(epoch.node, cst.Integer) else None
+        is_setting = isinstance(epoch.node, cst.Attribute) and _is_fixed_setting(epoch, loop)
+        if is_setting or isinstance(epoch.node, cst.Integer):
+            return Fault.CONSTANT
+        return Fault.ONCE if _runs_once(setter, repeated, usage) else None
     if not scope.is_inside(call, loop.node):
         outer = (site for stack in call_stacks(loop) for site in stack)
         is_repeated = any(each.scope.loops_around(each.node) for each in (setter, *outer))
         return None if is_repeated else Fault.ONCE
-    if _is_fixed_during(epoch, loop):
+    if _is_fixed_during(epoch, loop) or _is_for_one_round(setter, loop):
         return Fault.CONSTANT
     # With no workers, an iterator draws its order only when its first batch is asked for.
     drawn = (
@@ -161,15 +165,52 @@ def _fault(setter: Site, repeated: RepeatedPass, usage: Usage) -> Fault | None:
     return Fault.LATE if is_after and _starts_at_zero(epoch, loop) else None
 
 
+def _runs_once(setter: Site, repeated: RepeatedPass, usage: Usage) -> bool:
+    """For a call in another function than the loop's."""
+    scope = setter.scope
+    if scope.loops_around(setter.node):
+        return False
+    if usage.lightning:
+        return scope.name in LIGHTNING_HOOKS_RUN_ONCE
+    if repeated.start.name == "run":
+        outer = (site for stack in call_stacks(repeated.start) for site in stack)
+        is_repeated = any(each.scope.loops_around(each.node) for each in outer)
+        return not is_repeated and is_handler_run_once(setter.frame)
+    built = usage.loader.site.stack()
+    is_set_up = any(each.scope is scope for each in built[:-1]) and built[-1].scope.parent is None
+    stacks = call_stacks(setter) if is_set_up else ()
+    return is_set_up and not any(s.scope.loops_around(s.node) for stack in stacks for s in stack)
+
+
+def _is_for_one_round(setter: Site, loop: Site) -> bool:
+    """Under a test such as `epoch == 0`."""
+    counter = dotted(loop.node.target) if isinstance(loop.node, cst.For) else ""
+    for test, outcome in setter.scope.guards_of(setter.node) if counter else ():
+        if outcome and isinstance(test, cst.Comparison) and dotted(test.left) == counter:
+            operator, other = test.comparisons[0].operator, test.comparisons[0].comparator
+            if isinstance(operator, cst.Equal) and _is_fixed_during(setter.at(other), loop):
+                return True
+    return False
+
+
+def _is_fixed_setting(epoch: Site, loop: Site) -> bool:
+    """`args.start_epoch` and the like, if only a constructor assigns it."""
+    stores = loop.scope.bindings.get(dotted(epoch.node), ())
+    return (
+        bool(hints.EPOCH_SETTING.search(epoch.name))
+        and not any(loop.scope.is_inside(each.target, loop.node) for each in stores)
+        and all(each.frame.scope.name == "__init__" for each in stored_definitions(epoch))
+    )
+
+
 def _is_fixed_during(epoch: Site, loop: Site) -> bool:
     if [type(value) for value in epoch.values()] == [Constant]:
         return True
     variable, scope = dotted(epoch.node), loop.scope
     if any(scope.is_inside(each.target, loop.node) for each in scope.bindings.get(variable, ())):
         return False
-    if "." in variable:
-        is_set_up = all(each.frame.scope.name == "__init__" for each in stored_definitions(epoch))
-        return is_set_up and bool(hints.EPOCH_SETTING.search(epoch.name))
+    if "." in variable or isinstance(epoch.node, cst.Subscript):
+        return _is_fixed_setting(epoch, loop)
     return bool(variable) and all(each.frame.scope is scope for each in definitions(epoch))
 
 

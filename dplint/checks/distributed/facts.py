@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from dplint.checks.distributed import distribution, epochs, rank_agreement, resharding
+from dplint.checks.distributed import distribution, epochs, rank_agreement, resharding, runner_hooks
 from dplint.checks.distributed.fixes import agree_ranks, auto_loader, set_epoch
 from dplint.pipeline.data.loaders import Loader
 from dplint.pipeline.facts import FileFacts
@@ -24,6 +24,10 @@ class DistributedFacts(FileFacts):
     def stale_epochs(self, loader: Loader) -> Iterator[epochs.StaleEpoch]:
         """The loader's samplers that are passed over again without being told the epoch."""
         return epochs.stale_epochs(loader)
+
+    def lacks_epoch_hook(self, loader: Loader) -> bool:
+        """Whether mmengine builds it from a config that removes the call of `set_epoch`."""
+        return runner_hooks.lacks_epoch_hook(loader)
 
     def second_splits(self) -> Iterator[resharding.SecondSplit]:
         """The loaders that the file gives to a framework to split, though they are split."""

@@ -12,7 +12,7 @@ import libcst as cst
 from dplint import libraries
 from dplint.libraries import workers as known
 from dplint.libraries.loops import LIGHTNING_DATA_HOOKS, SPAWNING_STRATEGIES
-from dplint.libraries.ranks import ANY_RANK_SAMPLER
+from dplint.libraries.ranks import ANY_RANK_SAMPLER, GLOBAL_RANK_GETTERS
 from dplint.pipeline import hints
 from dplint.pipeline.data.preparers import model_preparer_of
 from dplint.pipeline.data.ranks import own_rank, rank_words, runs_only_on
@@ -28,13 +28,15 @@ from dplint.semantics.conditions import can_run
 from dplint.semantics.dependence import sources
 from dplint.semantics.patterns import followed_by
 from dplint.semantics.tree import dotted
-from dplint.semantics.values import Missing, Site, is_always
+from dplint.semantics.values import Missing, Site, is_always, library_name
 
 if TYPE_CHECKING:
     from dplint.semantics.analysis import Analysis
 
 _WORDS = (*ANY_RANK_SAMPLER.words, *libraries.DATASET_SPLITTERS.words)
 _JOINS_GROUP = re.compile(r"init_process_group\s*\(")
+
+_SETS_DEVICE = re.compile(r"set_device\s*\(")
 
 
 class Fault(enum.Enum):
@@ -95,9 +97,9 @@ def _local_rank(sampler: Site) -> Disagreement | None:
         is_one_node = any(
             hints.DEVICES_OF_A_NODE.search(each.name.lower()) for each in sources(sizes)
         )
-        if not (
-            is_computed or reads_global or is_one_node or _joins_by_local_rank(sampler.analysis)
-        ):
+        if is_computed or reads_global or is_one_node or _joins_by_local_rank(sampler.analysis):
+            continue
+        if not _picks_device_by_global_rank(sampler.analysis):
             return Disagreement(Fault.LOCAL_RANK, sampler, rank, None, False)
     return None
 
@@ -117,6 +119,17 @@ def _joins_by_local_rank(analysis: Analysis) -> bool:
             joins = (each for each in frame.calls() if each.name == "init_process_group")
             if any(_is_local(rank) for call in joins for rank in argument_sites(call, "rank", 4)):
                 return True
+    return False
+
+
+def _picks_device_by_global_rank(analysis: Analysis) -> bool:
+    """Such a job cannot run on several nodes either."""
+    for module in map(analysis.project.module, analysis.mentioning("set_device")):
+        for frame in analysis.frames_matching(_SETS_DEVICE, module):
+            calls = (each for each in frame.calls() if each.name == "set_device")
+            for device in (site for call in calls for site in argument_sites(call, "device", 0)):
+                if all(map(GLOBAL_RANK_GETTERS.made, map(library_name, device.values()))):
+                    return True
     return False
 
 

@@ -28,9 +28,12 @@ from dplint.semantics.arguments import argument_values
 from dplint.semantics.callers import in_each_context
 from dplint.semantics.calls import called_names, method_frame, setup_frames
 from dplint.semantics.conditions import can_run, conditions_along
+from dplint.semantics.containers import key_of, lookup
 from dplint.semantics.dependence import sources
 from dplint.semantics.reach import reach
+from dplint.semantics.tree import subscript_key
 from dplint.semantics.values import (
+    Collection,
     Conditions,
     Constant,
     Frame,
@@ -38,6 +41,7 @@ from dplint.semantics.values import (
     Opaque,
     Site,
     Value,
+    Values,
     chosen,
     is_always,
     library_name,
@@ -93,13 +97,28 @@ def _split_by(call: Site, preparer: Preparer) -> Iterator[SecondSplit]:
         return
     here = conditions_along(call)
     for given in prepared(call):
-        for value, conditions in given.values().items():
+        for value, conditions in _before(call, given).items():
             for loader in flattened({value: conditions}):
                 made = origin(loader)
                 for split, when, proved in _first_splits(loader, preparer):
                     holds = conditions | when | conditions_along(split)
                     if made and may_coincide(holds, here) and _goes_with(split, loader, call):
                         yield SecondSplit(given, preparer, made, split, proved and holds <= here)
+
+
+def _before(call: Site, given: Site) -> Values:
+    """What an argument is before `loaders[key] = prepare(loaders[key])` replaces it."""
+    node = given.node
+    key = subscript_key(node) if isinstance(node, cst.Subscript) else None
+    if key is None or not isinstance(node, cst.Subscript):
+        return given.values()
+    step = call.at(call.scope.step_of(call.node))
+    holders: Values = {}
+    for value, conditions in given.at(node.value).values().items():
+        if isinstance(value, Collection):
+            earlier = (e for e in value.entries if not (e.site and e.site.is_inside(step)))
+            holders[value._replace(entries=tuple(earlier))] = conditions
+    return chosen(lookup(holders, key_of(given.at(key))), given) or given.values()
 
 
 def _goes_with(sampler: Site, made: Value, call: Site) -> bool:

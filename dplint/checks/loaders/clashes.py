@@ -48,6 +48,11 @@ class Clash(NamedTuple):
     second: Case
     certain: bool
 
+    @property
+    def is_hypothetical(self) -> bool:
+        """It takes a user who asks for no workers, which nothing in the project does."""
+        return self.other == "num_workers" and self.second.value is None
+
 
 def clashes(loader: Loader) -> Iterator[Clash]:
     for option, other in options.CLASHES:
@@ -149,9 +154,14 @@ def _settings(loader: Loader, option: str) -> set[str]:
 def _may_be_tied(first: Case, decisive: set[str]) -> bool:
     """Two tests, such as `distributed` and `world_size > 1`, may ask the same in other words."""
     own = subjects(first.scenario) - decisive
+    own -= {each.subject for each in first.scenario if _names_a_split(each.test)}
     if first.basis is not Basis.FIXED:
         own = {name for name in own if not name.isidentifier() or hints.DISTRIBUTED.search(name)}
     return not all(map(_is_mode, own))
+
+
+def _names_a_split(test: Test) -> bool:
+    return isinstance(test.operand, str) and bool(hints.TRAINING.search(test.operand))
 
 
 def _is_mode(name: str) -> bool:

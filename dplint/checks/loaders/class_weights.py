@@ -58,7 +58,8 @@ def _class_weights(sampler: Site) -> Iterator[ClassWeights]:
             # A sampler that is read directly may well be there to pick classes.
             is_for_loader = loader or {use.act for use in uses} == {Act.RETURNED}
             if is_for_loader and (not is_written_out or _draws_many(sampler, weights, source)):
-                is_guess = is_written_out or hints.CLASS_SIZES.search(dotted(source.node))
+                is_named = source.name == "sum" or hints.CLASS_SIZES.search(dotted(source.node))
+                is_guess = is_written_out or is_named
                 is_sure = _is_about_labels(source) and len(stored_definitions(weights)) <= 1
                 yield ClassWeights(
                     weights, source, loader, bool(loader and is_sure and not is_guess)
@@ -157,11 +158,20 @@ def _counts_classes(step: Step, node: cst.Call) -> bool:
     if call.name in known.DISTINCT_VALUES:
         # A dataset may well have one sample for each of the distinct patients or files.
         return _is_about_labels(call) or _is_tallied(step)
+    if call.name == "sum" and _sums_rows(call):
+        summed = [*given[:1], *map(call.at, filter(None, [owner]))]
+        steps = trace_back(summed, Link.CONTENTS)
+        return any(hints.ONE_HOT.fullmatch(_public_name(e.site)) for e in steps)
     if owner and call.name in ("size", "count") and not given:
         grouped = call.at(owner.value if isinstance(owner, cst.Subscript) else owner)
         return grouped.name == "groupby" and any(map(_is_about_labels, given_to(grouped)))
     is_sized = call.name in known.SIZED_ARRAYS and any(map(_is_class_count, given[:1]))
     return is_sized or call.name in known.CLASS_COUNTERS
+
+
+def _sums_rows(call: Site) -> bool:
+    axes = [*argument_sites(call, "axis"), *argument_sites(call, "dim"), *given_to(call)[-1:]]
+    return any(each.code() == "0" for each in axes)
 
 
 def _is_tallied(distinct: Step) -> bool:

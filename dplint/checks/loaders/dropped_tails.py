@@ -9,10 +9,11 @@ import libcst as cst
 
 from dplint import libraries
 from dplint.checks.loaders.held_out import around_evaluation, evaluations_of, is_training
+from dplint.checks.loaders.meant_tails import is_meant
 from dplint.pipeline import hints
 from dplint.pipeline.data.datasets import datasets_in
 from dplint.pipeline.data.loaders import Loader
-from dplint.pipeline.data.samplers import samplers_of
+from dplint.pipeline.data.samplers import given_samplers, samplers_of
 from dplint.pipeline.loops.passes import Usage, usage_of
 from dplint.pipeline.loops.roles import Role
 from dplint.pipeline.options.cases import cases, of_choices
@@ -46,6 +47,7 @@ class DroppedTail(NamedTuple):
     evaluation: Site | None
     certain: bool
     is_shared: bool
+    is_meant: bool
 
 
 def dropped_tails(loader: Loader) -> Iterator[DroppedTail]:
@@ -67,7 +69,8 @@ def dropped_tails(loader: Loader) -> Iterator[DroppedTail]:
                 is_used = usage.role is Role.EVALUATION and bool(usage.consumers)
                 is_fixed = case.basis is Basis.FIXED and not subjects(case.scenario)
                 where = reason or next(iter(usage.consumers), None)
-                yield DroppedTail(loader, case, sampler, where, is_used and is_fixed, bool(reason))
+                certain, meant = is_used and is_fixed, is_meant(usage, sampler)
+                yield DroppedTail(loader, case, sampler, where, certain, bool(reason), meant)
 
 
 def _with_a_tail(sizes: list[Case], written: list[Site]) -> list[Scenario]:
@@ -91,7 +94,7 @@ def dropping(loader: Loader) -> list[tuple[Case, Site | None]]:
     found: list[tuple[Case, Site | None]] = []
     if loader.sites("drop_last"):
         found += ((case, None) for case in passing(option_cases(loader, "drop_last"), TRUE))
-    for sampler in samplers_of(loader) + list(loader.values("batch_sampler")):
+    for sampler in [*samplers_of(loader), *given_samplers(loader)]:
         made = origin(sampler)
         if made is None or (isinstance(sampler, Opaque) and not sampler.name):
             continue

@@ -53,7 +53,7 @@ if TYPE_CHECKING:
     from dplint.semantics.analysis import Analysis
 
 _EPOCH_LOOP_CODE = re.compile(
-    r"for [^\n]*(?i:epoch)|while [^\n]*(?i:epoch)|\.backward\(|oader|OADER"
+    r"for [^\n]*(?i:epoch)|while [^\n]*(?i:epoch)|\.backward\(|oader|OADER|yield"
 )
 _LOOP_CODE = re.compile(r"for [^\n]*(?:range|count)\(|for [^\n]*(?i:epoch)|while ")
 _COUNTERS = ("range", "trange", "count")

@@ -138,7 +138,8 @@ def _reads_many_batches(peek: Peek, source: Source, loop: Site) -> bool:
     if source.loaders and not any(each.switches("num_workers") for each in source.loaders):
         return False  # Draws with replacement, at no great cost.
     if isinstance(loop.node, cst.While):
-        return not is_endless(loop.node)
+        yielded = [loop.at(each) for each in walk(loop.node) if isinstance(each, cst.Yield)]
+        return not is_endless(loop.node) or _is_made_from(yielded, peek)
     nodes = (node for each in header_of(loop)[1:] for node in walk(each))
     counters = [loop.at(n) for n in nodes if isinstance(n, cst.Call) and last_name(n) in _COUNTERS]
     bounds = (value for each in counters for value in passed_values(arguments_of(each)))

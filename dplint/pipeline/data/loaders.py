@@ -176,12 +176,22 @@ def held_as(loader: Loader, call: Site) -> str:
 
 
 def unbuilt_loaders(analysis: Analysis) -> Iterator[Loader]:
-    """The file's loader classes that no code is seen to build, each at its call of the base."""
+    """The file's loader classes that no code builds by name, each at its call of the base."""
     header = heir_pattern(*names_for(analysis, options.LOADERS))
     for cls in map(analysis.class_of, classes_matching(analysis.module.scope, header)):
         kind = kind_of(cls, options.LOADERS)
         arguments = base_arguments(Instance(cls)) if kind else None
-        if arguments and not constructions(cls):
-            first = arguments[0]
-            call = first.at(first.scope.parent_of(first.node) or first.node)
-            yield Loader(Instance(cls), call, kind, arguments)
+        built = constructions(cls) if arguments else []
+        if arguments and all(map(_is_looked_up, built)):
+            for made in built or [Instance(cls)]:
+                if given := base_arguments(made):
+                    call = given[0].at(given[0].scope.parent_of(given[0].node) or given[0].node)
+                    yield Loader(made, call, kind, given)
+
+
+def _is_looked_up(made: Instance) -> bool:
+    """As by `getattr(module, name)(**settings)`, where no word tells of a loader."""
+    call = made.site.node if made.site else None
+    if not isinstance(call, cst.Call) or not isinstance(call.func, cst.Call | cst.Subscript):
+        return False
+    return not any(a.keyword and a.keyword.value in options.LOADER_KEYWORDS for a in call.args)

@@ -145,8 +145,9 @@ def model_preparations(frames: list[Frame]) -> Iterator[Site]:
 
 def prepared_model(loop: Site, frames: list[Frame]) -> Site | None:
     """Where the model is prepared that the loop calls, or whose framework runs its backward."""
-    calls = [loop.at(node) for node in walk(loop.node) if isinstance(node, cst.Call)]
-    called = {dotted(node.func) for node in walk(loop.node) if isinstance(node, cst.Call)} - {""}
+    around = loop.scope.loops_around(loop.node) if isinstance(loop.node, cst.Call) else []
+    nodes = [each for each in walk([loop.node, *around][-1]) if isinstance(each, cst.Call)]
+    calls, called = list(map(loop.at, nodes)), {dotted(node.func) for node in nodes} - {""}
     drivers = (c.at(owner) for c in calls if c.name == "backward" and (owner := receiver(c.node)))
     frameworks = {value for each in drivers for value in each.values()}
     for call in model_preparations([loop.frame, *frames]):

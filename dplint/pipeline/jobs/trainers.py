@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+import libcst as cst
 
 from dplint import libraries
 from dplint.libraries import loops as known
@@ -23,6 +26,7 @@ from dplint.semantics.values import (
     Constant,
     Instance,
     Site,
+    Value,
     Values,
     chosen,
     constants,
@@ -32,6 +36,10 @@ from dplint.semantics.values import (
     union,
 )
 
+if TYPE_CHECKING:
+    from dplint.semantics.analysis import Analysis
+
+_TRAINERS = libraries.LIGHTNING_TRAINERS
 _TRAINER_CODE = re.compile(r"Trainer\s*\(|\.\s*fit\s*\(")
 
 
@@ -46,17 +54,37 @@ def modules_near(handover: Site) -> list[Module]:
 
 def lightning_trainers(place: Site, modules: Sequence[Module] = ()) -> list[Construction]:
     """That of a call of `fit`, or else those that are built or fitted in `modules` or nearby."""
-    calls = [place]
-    if place.name != "fit":
-        homes = modules or modules_near(place)
-        frames = (f for each in homes for f in place.analysis.frames_matching(_TRAINER_CODE, each))
-        calls = [call for frame in frames for call in frame.calls()]
-    holders = [call for call in calls if call.name.endswith("Trainer")]
-    holders += (c.at(owner) for c in calls if c.name == "fit" and (owner := receiver(c.node)))
-    values = [value for each in holders for value in each.values()]
-    if not any(construction_of(each, libraries.LIGHTNING_TRAINERS) for each in values):
-        values = place.analysis.configs.objects_named(libraries.LIGHTNING_TRAINERS.words, place)
-    built = filter(None, (construction_of(each, libraries.LIGHTNING_TRAINERS) for each in values))
+    analysis = place.analysis
+    if place.name == "fit":
+        found = _trainers_of([place])
+    else:
+        found = _trainers_of(_calls_in(analysis, modules or modules_near(place)))
+    found = found or _built(analysis.configs.objects_named(_TRAINERS.words, place))
+    if found or modules or place.name == "fit":
+        return found
+    # A config or a registry builds the data module, so no call leads from it to the Trainer.
+    paths = [*analysis.mentioning("fit", place.scope.module), *analysis.strays_mentioning("fit")]
+    calls = _calls_in(analysis, map(analysis.project.module, paths))
+    return _trainers_of([each for each in calls if each.name == "fit"])
+
+
+def _calls_in(analysis: Analysis, modules: Iterable[Module]) -> list[Site]:
+    frames = (frame for each in modules for frame in analysis.frames_matching(_TRAINER_CODE, each))
+    return [call for frame in frames for call in frame.calls()]
+
+
+def _trainers_of(calls: list[Site]) -> list[Construction]:
+    """Beside one that is fitted, another is for evaluation."""
+    fitted = (c.at(owner) for c in calls if c.name == "fit" and (owner := receiver(c.node)))
+    made = (call for call in calls if call.name.endswith("Trainer"))
+    return _built(v for each in fitted for v in each.values()) or _built(
+        v for each in made for v in each.values()
+    )
+
+
+def _built(values: Iterable[Value]) -> list[Construction]:
+    kinds = _TRAINERS | known.PARSED_TRAINERS
+    built = filter(None, (construction_of(each, kinds) for each in values))
     return list({each.site.node: each for each in built}.values())
 
 
@@ -90,9 +118,17 @@ def adds_sampler(trainer: Construction) -> bool | None:
 
 def lightning_with_sampler(handover: Site, *, added: bool) -> Site | None:
     """The Trainer that gets the loader, if every such one adds a sampler, or if none does."""
-    trainers = lightning_trainers(handover)
-    agree = all(adds_sampler(each) is added and not is_alone(each) for each in trainers)
+    trainers = [each for each in lightning_trainers(handover) if not _is_always_alone(each)]
+    trainers = list(filter(is_parallel, trainers)) or trainers
+    agree = all(adds_sampler(each) is added for each in trainers)
     return trainers[0].site if trainers and agree else None
+
+
+def _is_always_alone(trainer: Construction) -> bool:
+    """A config's number of devices is often changed at the launch."""
+    given = (source for source, _ in argument(trainer.arguments, "devices"))
+    is_written = all(isinstance(s, Site) and isinstance(s.node, cst.Integer) for s in given)
+    return is_alone(trainer) and (is_written or not trainer.site.analysis.configs.is_launched)
 
 
 def cuts_epochs(handover: Site) -> bool:

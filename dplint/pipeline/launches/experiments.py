@@ -129,7 +129,10 @@ class Catalog:
         folders = [Path(os.path.normpath(each)) for each in written]
         if not folders:  # The config's name may still tell where they are.
             names = {Path(each).stem for each in source.patterns}
-            folders = list({f.parent: None for f in self._of_program(files) if f.stem in names})
+            ends = tuple(each.rpartition(ANYTHING)[2] for each in source.folders)
+            below = [f for f in files if f.parent.as_posix().endswith(tuple(filter(None, ends)))]
+            likely = [f for f in below if f.stem in names] or self._of_program(files)
+            folders = list({f.parent: None for f in likely if f.stem in names})
         for folder in folders:
             prefix = f"{folder}{os.sep}"
             yield from self._in_folder(

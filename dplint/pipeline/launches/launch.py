@@ -39,6 +39,7 @@ from dplint.semantics.values import (
     Site,
     Value,
     Values,
+    chosen,
     constants,
     is_always,
     library_name,
@@ -157,6 +158,11 @@ class Launch(ConfigModel):
         sites = (site for call in calls for site in in_each_context(call) if can_run(site))
         return [each for site in sites for each in _with_parts(site.values(), names)]
 
+    def own_setting(self, path: tuple[str, ...], asker: Site) -> Values:
+        if not self._experiment or self._experiment.file != asker.analysis.module.path:
+            return {}
+        return chosen(self.settings.choices(Address(self._experiment, path), asker), asker)
+
     def _root(self, source: Source, *, is_read: bool = True) -> Address | None:
         self.sources[source] = is_read or self.sources.get(source, False)
         if fixed := self._catalog.fixed(source):
@@ -222,7 +228,7 @@ class Launch(ConfigModel):
             if not settings.read(address.inner("dataset")):  # It is a part, for others to inherit.
                 arguments.insert(0, self._given(_ANY_ENTRIES, asker))
             batcher = settings.read(address.inner("batch_sampler"))
-            if batcher and batcher.value is not None:  # That is given these two instead.
+            if batcher and isinstance(batcher.value, dict):  # That is given these two instead.
                 taken = (("sampler", None), ("batch_size", 1))
                 entries = (
                     Entry(k, settings.site(Given((Constant(v),)), section.frame)) for k, v in taken

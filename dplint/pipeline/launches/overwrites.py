@@ -27,10 +27,12 @@ def may_decide(address: Address, node: Node | None) -> bool:
     return bool(address.path) and node.is_scalar and not address.is_wiring and not is_path
 
 
-def is_overwritten(address: Address, analysis: Analysis) -> bool:
+def is_overwritten(address: Address, node: Node | None, analysis: Analysis) -> bool:
     """An option on the command line that may replace a setting leaves the config's as the usual."""
     key, outer = address.path[-1], address._replace(path=address.path[:-1])
     for target, value in _stores(key, analysis) if isinstance(key, str) else ():
+        if node and node.value == 0 and _is_scaled(target, value):
+            continue
         owner = target.at(getattr(target.node, "value", target.node))
         if (owner.scope, dotted(owner.node).partition(".")[0]) in analysis.configs.defaults:
             continue
@@ -44,6 +46,18 @@ def is_overwritten(address: Address, analysis: Analysis) -> bool:
         if is_same and can_run(target) and not _is_optional(target, value):
             return True
     return False
+
+
+def _is_scaled(target: Site, value: Site) -> bool:
+    """As in `cfg.workers //= ranks`, which leaves a zero as it is."""
+    update, node = target.scope.parent_of(target.node), value.node
+    if isinstance(update, cst.AugAssign):
+        return isinstance(update.operator, cst.MultiplyAssign | cst.FloorDivideAssign)
+    return (
+        isinstance(node, cst.BinaryOperation)
+        and isinstance(node.operator, cst.Multiply | cst.FloorDivide)
+        and node.left.deep_equals(target.node)
+    )
 
 
 def _is_optional(target: Site, value: Site) -> bool:

@@ -43,6 +43,7 @@ if TYPE_CHECKING:
 _MOVE = re.compile(r"cuda|\.\s*to\b|device|map_location")
 _RUNNER_CONFIG = re.compile(
     rf"(?m)^({'|'.join(known.RUNNER_LOADERS)})( = (dict\(|\{{)|\.update\()|^_base_\."
+    r"|sampler_seed ?= ?None"
 )
 _PER_SAMPLE = ("__getitem__", "__iter__", "__call__")
 
@@ -137,16 +138,17 @@ def open_topics(
 def is_runner_config(module: Module) -> bool:
     """Whether it may be one of mmengine's configs, with a say in how a loader is built."""
     code = module.code
-    return (
-        "_dataloader" in code and bool(_RUNNER_CONFIG.search(code)) and "import torch" not in code
-    )
+    has_a_say = "_dataloader" in code or known.RUNNER_EPOCH_HOOK[1] in code
+    return has_a_say and bool(_RUNNER_CONFIG.search(code)) and "import torch" not in code
 
 
 def runner_settings(tree: Node) -> Hashable:
     """All that a check of the loaders in one of mmengine's configs can depend on."""
     lookup = Lookup(tree)
     paths = ((key, name) for key in known.RUNNER_LOADERS for name in ("dataset", *options.DEFAULTS))
-    return tuple(kind_of(lookup.at(path)) for path in paths)
+    found = tuple(kind_of(lookup.at(path)) for path in paths)
+    hook = lookup.at(known.RUNNER_EPOCH_HOOK)
+    return (found, hook.place) if hook and hook.value is None else found
 
 
 def _has_moving_samples(analysis: Analysis) -> bool:

@@ -27,10 +27,11 @@ _CHANGED_DATASET = re.compile(r"set_epoch|\.dataset\.\w+ *(\(|[-+*]?=[^=])")
 
 
 class Switches:
-    """Options are off by default, so only a config that turns one on can add a finding."""
+    """Only a config that turns an option on, or the workers off, can add a finding."""
 
     def __init__(self, loaders: list[Loader], datasets: list[Dataset]) -> None:
         self._found: set[tuple[Topic, str, bool]] = set()
+        self._counts = {key for loader in loaders for key in _worker_keys(loader)}
         self._add(_switches(loaders, datasets))
 
     def add_devices(self, texts: Iterable[str]) -> None:
@@ -39,13 +40,15 @@ class Switches:
 
     def _add(self, found: Iterable[tuple[Topic, str, bool]]) -> None:
         self._found.update(found)
-        self.keys = {key for _, key, _ in self._found}
+        self.keys = {key for _, key, _ in self._found} | self._counts
         self._computed = {key for _, key, is_plain in self._found if not is_plain}
 
     def __bool__(self) -> bool:
         return bool(self.keys)
 
     def may_be_on(self, key: object, value: object) -> bool:
+        if key in self._counts and key not in self._computed:
+            return value == 0
         return key in self._computed or (key in self.keys and bool(value))
 
     def topics_in(self, texts: Iterable[str]) -> set[Topic]:
@@ -53,10 +56,12 @@ class Switches:
         listed = list(texts)
         on = {
             key
-            for key in self.keys
+            for _, key, _ in self._found
             if any(map(_setting(key, key not in self._computed).search, listed))
         }
-        return {topic for topic, key, _ in self._found if key in on}
+        found = {topic for topic, key, _ in self._found if key in on}
+        has_zero = any(any(map(_zero(key).search, listed)) for key in self._counts)
+        return found | {Topic.OPTIONS} if has_zero else found
 
 
 @lru_cache(maxsize=2048)
@@ -69,6 +74,19 @@ def _device_keys(text: str) -> set[str]:
 def _setting(key: str, is_plain: bool) -> re.Pattern[str]:
     word = re.escape(key)  # It comes first, as a search for a literal is far quicker.
     return re.compile(rf"""{word}(?<!\w{word})["']?\s*[:=]""" + rf"(?![ \t]*{_OFF})" * is_plain)
+
+
+@cache
+def _zero(key: str) -> re.Pattern[str]:
+    """A section or a reference under the key may hold one too."""
+    return re.compile(rf"""{re.escape(key)}["']?\s*[:=][ \t]*(0(?![\w.])|[$*{{]|\n)""")
+
+
+def _worker_keys(loader: Loader) -> Iterator[str]:
+    """Those of the number of workers, if the loader has an option that needs some."""
+    if any(loader.sites(name) for name, other in options.CLASHES if other == "num_workers"):
+        yield from (key for key, _ in _keys(loader, "num_workers"))
+        yield from filter(None, map(setting_name, loader.sites("num_workers")))
 
 
 def _switches(loaders: list[Loader], datasets: list[Dataset]) -> Iterator[tuple[Topic, str, bool]]:

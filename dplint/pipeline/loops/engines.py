@@ -7,11 +7,13 @@ import re
 import libcst as cst
 
 from dplint import libraries
+from dplint.libraries.loops import IGNITE_EVENTS_FIRED_ONCE
 from dplint.pipeline.data.library import is_a
+from dplint.semantics.arguments import argument_sites, given_to
 from dplint.semantics.classes import method
 from dplint.semantics.memo import memoized, nothing
 from dplint.semantics.tree import dotted, last_name, receiver
-from dplint.semantics.values import Instance, Opaque, Site, Value
+from dplint.semantics.values import Frame, Instance, Opaque, Site, Value
 
 _ATTACHES = re.compile(r"add_event_handler")
 
@@ -37,17 +39,33 @@ def _is_engine(value: Value) -> bool:
 
 def _handled_engines(parameter: Site) -> list[Site]:
     """The engines to which the parameter's function is attached as a handler."""
-    scope, outer = parameter.scope, parameter.frame.outer
-    if parameter.node not in scope.positional[:1] or outer is None:
+    if parameter.node not in parameter.scope.positional[:1]:
+        return []
+    calls = _attachments(parameter.frame)
+    return [call.at(owner) for call in calls if (owner := receiver(call.node))]
+
+
+def is_handler_run_once(function: Frame) -> bool:
+    """Whether the function is attached to an engine, and only for events that happen once."""
+    events = [each for call in _attachments(function) for each in given_to(call)[:1]]
+    return bool(events) and all(
+        (each.name in IGNITE_EVENTS_FIRED_ONCE and dotted(each.node))
+        or argument_sites(each, "once")
+        for each in events
+    )
+
+
+def _attachments(function: Frame) -> list[Site]:
+    """The calls of `on` and `add_event_handler` that make the function a handler."""
+    scope = function.scope
+    if function.outer is None:
         return []
     decorators = (each.decorator for each in getattr(scope.node, "decorators", ()))
-    owners = [
-        parameter.at(o) for each in decorators if last_name(each) == "on" and (o := receiver(each))
-    ]
-    for frame in parameter.analysis.frames_matching(_ATTACHES, scope.module):
+    found = [function.at(each) for each in decorators if last_name(each) == "on"]
+    for frame in function.analysis.frames_matching(_ATTACHES, scope.module):
         for call in frame.scope.all(cst.Call):
-            owner, given = receiver(call), [each.value for each in call.args]
+            given = [each.value for each in call.args]
             attached = scope.node in given or scope.name in map(dotted, given)
-            if owner and attached and last_name(call) == "add_event_handler":
-                owners.append(frame.at(owner))
-    return owners
+            if attached and last_name(call) == "add_event_handler":
+                found.append(frame.at(call))
+    return found

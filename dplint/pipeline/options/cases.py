@@ -13,6 +13,7 @@ from itertools import islice
 
 import libcst as cst
 
+from dplint.pipeline import hints
 from dplint.pipeline.options.scenarios import (
     ANYWAY,
     TRUE,
@@ -295,9 +296,10 @@ def _scaled(site: Site) -> list[Case]:
     if not isinstance(node.operator, cst.Multiply | cst.FloorDivide | cst.Divide):
         return []
     left, right = site.at(node.left), site.at(node.right)
-    is_factor = isinstance(node.operator, cst.Multiply) and any(_constant(left))
+    is_product = isinstance(node.operator, cst.Multiply)
+    is_factor = is_product and (any(_constant(left)) or hints.WORKER.search(right.code()))
     found = cases(right if is_factor else left)
-    return found if any(each.value is None for each in found) else []
+    return found if any(each.value in (None, Constant(0)) for each in found) else []
 
 
 def _subscript(site: Site) -> list[Case]:

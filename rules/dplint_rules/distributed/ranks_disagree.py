@@ -93,9 +93,9 @@ RULE = Rule(
     """,
     fine="""
         One seed for all ranks, also a global one set before `random_split`. A seed that is
-        broadcast. `shuffle=False`. The local rank in a job that joins its process group by it, or
-        that counts only the devices of one node. A split that is made before Lightning spawns its
-        ranks, as with `ddp_spawn`.
+        broadcast. `shuffle=False`. The local rank in a job that joins its process group by it,
+        that counts only the devices of one node, or that picks its GPU by the global rank. A split
+        that is made before Lightning spawns its ranks, as with `ddp_spawn`.
     """,
     fix="""
         It takes the rank out of a sampler's seed that is written in the call. That is safe if the

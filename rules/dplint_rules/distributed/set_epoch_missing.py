@@ -5,7 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from dplint.libraries.drivers import Framework
-from dplint.rule import Report, Rule, Severity, Sighting
+from dplint.rule import Report, Rule, Severity, Sighting, Topic
 from dplint_rules.advice import each_epoch
 
 if TYPE_CHECKING:
@@ -45,6 +45,13 @@ def _remedy(framework: Framework) -> str:
 
 
 def check(facts: Facts) -> Iterator[Report]:
+    for loader in filter(facts.lacks_epoch_hook, facts.loaders):
+        yield Report(
+            loader.site,
+            Severity.WARNING,
+            f"Without the `sampler_seed` hook nothing calls the sampler's `set_epoch`, {_REPEATS}",
+            "Leave mmengine's `DistSamplerSeedHook` in `default_hooks`",
+        )
     found = ((stale, loader) for loader in facts.loaders for stale in facts.stale_epochs(loader))
     for stale, loader in found:
         made, message = stale.sampler.site, _FAULTS[stale.fault.name]
@@ -102,8 +109,9 @@ RULE = Rule(
         batch sampler under Lightning or Fabric.
 
         A `set_epoch` does not help if it is constant, outside the loop, too late, on one rank only,
-        or in code that the job never runs. The finding is an error if the sampler always shuffles
-        and the batches are seen to update a model, and otherwise a warning.
+        in an Ignite handler or a Lightning hook that runs once, or in code that the job never runs.
+        The finding is an error if the sampler always shuffles and the batches are seen to update a
+        model, and otherwise a warning. An mmengine config with `sampler_seed=None` gets a warning.
     """,
     fine="""
         The call is made through `loader.sampler`, a batch sampler, a dict, a hook or another file.
@@ -139,6 +147,7 @@ RULE = Rule(
                 model(batch).backward()
     """,
     triggers=("loader", "sampler"),
+    topics=(Topic.HOOKS,),
     check=check,
     watched="""
         It sees successive epochs in which a shuffling distributed sampler gives the same order. It

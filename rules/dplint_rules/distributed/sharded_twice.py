@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from dplint.libraries.drivers import Framework
-from dplint.rule import Report, Rule, Severity, Sighting
+from dplint.rule import Report, Rule, Severity, Sighting, Topic
 
 if TYPE_CHECKING:
     from dplint.checks.facts import Facts
@@ -107,6 +107,7 @@ RULE = Rule(
         model, loader = Accelerator().prepare(model, loader)
     """,
     triggers=(".prepare(", "prepare_data_loader", "setup_dataloaders", "sampler"),
+    topics=(Topic.TRAINER,),
     check=check,
     watched="""
         It sees a sampler that takes one rank's share, if Accelerate then takes a share of that, or

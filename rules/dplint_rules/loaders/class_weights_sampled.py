@@ -38,9 +38,9 @@ RULE = Rule(
         the classes. The finding is an error if what is counted is named like labels, and the
         sampler is seen to reach a loader.
 
-        It is a warning if the counts are known only by a name such as `class_counts`, or if the
-        weights are a short list in the code and the sampler makes many more draws than the list has
-        items.
+        It is a warning if the counts are known only by a name such as `class_counts`, if they are a
+        sum over the rows of the labels, or if the weights are a short list in the code and the
+        sampler makes many more draws than the list has items.
     """,
     fine="""
         Weights are fine, whatever their name, if they are indexed by the labels or built in a loop

@@ -12,11 +12,11 @@ if TYPE_CHECKING:
 
 def check(facts: Facts) -> Iterator[Report]:
     for tails in facts.dropped_tails():
-        first = max(tails, key=lambda tail: tail.certain)
+        first = max(tails, key=lambda tail: (not tail.is_meant, tail.certain))
         drops = "leaves" if first.certain else "can leave"
         yield Report(
             facts.argument_site(first.loader, "drop_last"),
-            Severity.of(proved=first.certain),
+            Severity.ADVICE if first.is_meant else Severity.of(proved=first.certain),
             f"`drop_last` {drops} the last samples out of evaluation, so the metric is not that "
             "of the whole set",
             "Turn `drop_last` on for training only",
@@ -42,6 +42,14 @@ RULE = Rule(
         dplint reports `drop_last` on a validation or test loader, or on its sampler. That includes
         one function or loop that builds the loaders of all splits. The finding is an error if
         `drop_last` is always on and dplint sees the evaluation loop, and otherwise a warning.
+
+        It is only advice where little is lost or the drop is needed:
+
+        - The loop stops after a fixed number of batches anyway.
+        - A validation loader shuffles, so that each pass leaves out other samples. This does not
+          hold for a test loader, or for a sum that is divided by the dataset's length.
+        - The model or the loss shapes a tensor by the batch size of the settings.
+        - A `DistributedSampler` drops the few samples that it would otherwise pad.
     """,
     fine="""
         You may drop the last batch of training or calibration data. Nothing is lost if the batch

@@ -35,7 +35,7 @@ def check(facts: Facts) -> Iterator[Report]:
             inside = f"shuffle inside the dataset; {framework.value} splits it by rank"
         yield Report(
             facts.argument_site(clash.loader, clash.option),
-            Severity.of(proved=clash.certain),
+            Severity.ADVICE if clash.is_hypothetical else Severity.of(proved=clash.certain),
             f"This loader {meets} `{clash.option}` together with {obstacle}, "
             "for which torch raises an error",
             _REMEDIES[clash.other].format(option=clash.option, inside=inside),
@@ -63,8 +63,9 @@ RULE = Rule(
         | `multiprocessing_context`, `timeout` | `num_workers=0` |
 
         It is an error if the two always meet, and a warning if they meet on some branch or for
-        some setting, such as a number of workers from the command line. The table is that of
-        torch 2; torch 1 accepted `prefetch_factor=2` without workers.
+        some setting. A number of workers that the user gives is only advice, unless a default, a
+        branch or a config makes it 0. The table is that of torch 2; torch 1 accepted
+        `prefetch_factor=2` without workers.
     """,
     fine="""
         Two arguments are fine if they are set together in the same branches, or if one is computed

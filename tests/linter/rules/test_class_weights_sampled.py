@@ -73,6 +73,11 @@ CASES = {
         weights = table.groupby("patient")["scan"].count()
         DataLoader(patients, sampler=WeightedRandomSampler(weights, len(patients)))
     """,
+    "a sum over the rows of the labels": """
+        weights = 1.0 / labels.sum(axis=0)
+        DataLoader(data, sampler=WeightedRandomSampler(weights, len(data)))  # warning
+        DataLoader(data, sampler=WeightedRandomSampler((labels * weights).sum(axis=1), len(data)))
+    """,
 }
 
 

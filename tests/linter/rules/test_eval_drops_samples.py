@@ -88,7 +88,7 @@ CASES = {
     """,
     "a distributed sampler": f"""
         sampler = DistributedSampler(data, shuffle=False, drop_last=True)
-        loader = DataLoader(data, 8, sampler=sampler)  # error
+        loader = DataLoader(data, 8, sampler=sampler)  # advice
         {EVALUATE}
     """,
     "a sampler for training only": """
@@ -205,6 +205,45 @@ CASES = {
         if args.mode == "train":
             val_loader = DataLoader(b, 8, drop_last=True)  # warning
             dev_loader = build(c)
+    """,
+    "a loop that stops early": """
+        def score(data, limit):
+            a = DataLoader(data, 8, drop_last=True)  # advice
+            b = DataLoader(data, 8, drop_last=True)  # error
+            c = DataLoader(data, 8, drop_last=True)  # error
+            with torch.no_grad():
+                for i, batch in enumerate(a):
+                    if i >= 20:
+                        break
+                for j, batch in enumerate(b):
+                    if args.debug and j >= 20:
+                        break
+                for k, batch in enumerate(c):
+                    if limit and k >= limit:
+                        break
+    """,
+    "in random order": """
+        val_loader = DataLoader(a, 8, shuffle=True, drop_last=True)  # advice
+        test_loader = DataLoader(b, 8, shuffle=True, drop_last=True)  # warning
+    """,
+    "in random order but divided by all": """
+        val_loader = DataLoader(a, 8, shuffle=True, drop_last=True)  # error
+        for batch in val_loader:
+            total += model(batch)
+        print(total / len(val_loader.dataset))
+    """,
+    "a loss for full batches": """
+        class Contrast(nn.Module):
+            def forward(self, scores):
+                return scores.view(2 * self.batch_size, -1)
+        contrast = Contrast()
+        val_loader = DataLoader(a, 8, drop_last=True)  # advice
+        for batch in val_loader:
+            contrast(batch)
+    """,
+    "a batch sampler given as the sampler": """
+        batches = BatchSampler(range(100), 8, True)
+        val_loader = DataLoader(a, None, sampler=batches)  # warning
     """,
 }
 

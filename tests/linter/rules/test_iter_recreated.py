@@ -200,6 +200,12 @@ CASES = {
             rows.offset = step
             model(next(iter(feed))).backward()
     """,
+    "in an endless generator": """
+        def forever(loader):
+            while True:
+                yield next(iter(loader))  # warning
+        batches = forever(DataLoader(data, shuffle=True, num_workers=4))
+    """,
 }
 BY_NAME = {"one batch from each of several"}
 

@@ -228,6 +228,17 @@ CASES = {
             for batch in bar: pass
             for batch in track(loader): pass
     """,
+    "in an endless generator": """
+        from feeding import forever
+        batches = forever(DataLoader(data))
+        # file: feeding.py
+        # bare
+        def forever(source, epochs=None):
+            once = iter(source)  # warning
+            while True:
+                for each in once:
+                    yield each
+    """,
 }
 
 

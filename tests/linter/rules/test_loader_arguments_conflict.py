@@ -256,10 +256,10 @@ CASES = {
         DataLoader(load_dataset("c4").map(f), shuffle=True)
     """,
     "persistent with no workers": call("data, persistent_workers=True", "# error"),
-    "workers from a setting": persistent("args.workers", mark="# warning"),
-    "workers from a key": persistent("int(config['workers'])", mark="# warning"),
-    "workers per rank": persistent("args.workers // ranks", mark="# warning"),
-    "capped workers": persistent("min(args.workers, os.cpu_count())", mark="# warning"),
+    "workers from a setting": persistent("args.workers", mark="# advice"),
+    "workers from a key": persistent("int(config['workers'])", mark="# advice"),
+    "workers per rank": persistent("args.workers // ranks", mark="# advice"),
+    "capped workers": persistent("min(args.workers, os.cpu_count())", mark="# advice"),
     "none when debugging": persistent("0 if args.debug else 4", mark="# warning"),
     "fixed workers": persistent("4"),
     "a worker for each core": persistent("min(8, os.cpu_count() // 2)"),
@@ -269,10 +269,10 @@ CASES = {
     "by inequality": persistent("config['workers']", "0 != config['workers']"),
     "with the same flag": persistent("0 if args.debug else 4", "not args.debug"),
     "both from settings": persistent("args.workers", "args.persistent"),
-    "prefetch": call("data, num_workers=args.workers, prefetch_factor=4", "# warning"),
+    "prefetch": call("data, num_workers=args.workers, prefetch_factor=4", "# advice"),
     "prefetch, tied": call("data, num_workers=n, prefetch_factor=4 if n else None"),
     "prefetch, tied as torch 1 wanted": call(
-        "data, num_workers=n, prefetch_factor=args.prefetch if n > 0 else 2", "# warning"
+        "data, num_workers=n, prefetch_factor=args.prefetch if n > 0 else 2", "# advice"
     ),
     "context": call("data, num_workers=0, multiprocessing_context='spawn'", "# error"),
     "timeout": call("data, timeout=60", "# error"),
@@ -319,6 +319,29 @@ CASES = {
             DataLoader(data, **options, sampler=DistributedSampler(data))  # warning
         if __name__ == "__main__":
             main()
+    """,
+    "no workers by default": """
+        import argparse
+        parser = argparse.ArgumentParser()
+        parser.add_argument("--workers", type=int, default=0)
+        args = parser.parse_args()
+        DataLoader(data, num_workers=args.workers, persistent_workers=True)  # warning
+    """,
+    "shuffle for a split under any name": """
+        if args.distributed:
+            sampler = DistributedSampler(data)
+            DataLoader(data, shuffle=config.part == "train", sampler=sampler)  # warning
+    """,
+    "a subclass that is looked up": """
+        class Digits(DataLoader):
+            def __init__(self, workers):
+                super().__init__(data, num_workers=workers, persistent_workers=True)  # error
+        {"digits": Digits}[name](0)
+    """,
+    "no workers for each GPU": """
+        def build(workers_per_gpu=0):
+            return DataLoader(data, num_workers=gpus * workers_per_gpu, prefetch_factor=4)  # error
+        build()
     """,
 }
 

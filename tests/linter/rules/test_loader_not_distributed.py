@@ -461,6 +461,41 @@ CASES = {
         train(DDP(net), DataLoader(Rows(folder)))
         train(DDP(net), DataLoader(StreamingDataset(folder)))
     """,
+    "one process of each node logs": """
+        model = DDP(model)
+        for batch in DataLoader(data, shuffle=True):  # error
+            model(batch).backward()
+            if args.rank % gpus == 0:
+                print(batch)
+    """,
+    "only the other split is sharded": """
+        def build(mode):
+            if mode == "train":
+                loader = DataLoader(data, shuffle=True)  # error
+            else:
+                loader = DataLoader(data, sampler=DistributedSampler(data))
+            return loader
+        model = DDP(model)
+        for batch in build("train"):
+            model(batch).backward()
+    """,
+    "steps under Accelerate": """
+        from accelerate import Accelerator
+        accelerator = Accelerator()
+        model = accelerator.prepare(model)
+        batches = iter(DataLoader(data, shuffle=True))  # warning
+        for step in range(9):
+            accelerator.backward(model(next(batches)))
+    """,
+    "a parsed Trainer beside one that tests": """
+        import pytorch_lightning as pl
+        class Leaves(pl.LightningDataModule):
+            def train_dataloader(self):
+                return DataLoader(data, shuffle=True)  # warning
+        trainer = pl.Trainer.from_argparse_args(args, replace_sampler_ddp=False)
+        trainer.fit(model, Leaves.from_argparse_args(args))
+        pl.Trainer().test(model)
+    """,
 }
 BY_NAME = {"data split by rank"}
 

@@ -90,6 +90,10 @@ CASES = {
             DefaultSampler(data, False, index)
         torch.multiprocessing.spawn(work, nprocs=2)
     """,
+    "a GPU picked by the global rank": """
+        torch.cuda.set_device(dist.get_rank())
+        DistributedSampler(data, rank=int(os.environ["LOCAL_RANK"]))
+    """,
 }
 
 

@@ -625,6 +625,69 @@ CASES = {
                 return DataLoader(data, sampler=order, pin_memory=True)  # error
             return DataLoader(data, sampler=order)
     """,
+    "an Ignite handler that runs once": """
+        from ignite.engine import Engine, Events
+        sampler = DistributedSampler(data)  # error
+        trainer = Engine(step)
+        trainer.add_event_handler(Events.STARTED, lambda e: sampler.set_epoch(e.state.epoch))
+        trainer.run(DataLoader(data, sampler=sampler), max_epochs=3)
+    """,
+    "only where the loader is built": """
+        def build(first):
+            sampler = DistributedSampler(data)  # error
+            sampler.set_epoch(first)
+            return DataLoader(data, sampler=sampler)
+        loader = build(resumed())
+        for epoch in range(3):
+            for batch in loader:
+                model(batch).backward()
+    """,
+    "the first epoch in another function": """
+        def one_pass(loader, args):
+            loader.sampler.set_epoch(args.start_epoch)
+            for batch in loader:
+                model(batch).backward()
+        loader = DataLoader(data, sampler=DistributedSampler(data))  # error
+        for epoch in range(3):
+            one_pass(loader, args)
+    """,
+    "a sampler that a method makes again": """
+        def build():
+            sampler = DistributedSampler(data)
+            return DataLoader(data, sampler=sampler), sampler
+        class Job:
+            def __init__(self):
+                self.load()
+            def load(self):
+                self.loader, self.sampler = build()
+            def go(self):
+                if sweep:
+                    self.load()
+                for epoch in range(3):
+                    self.sampler.set_epoch(epoch)
+                    for batch in self.loader:
+                        model(batch).backward()
+        Job().go()
+    """,
+    "asked of the loader and not its batch sampler": """
+        sampler = DistributedSampler(data)  # error
+        loader = DataLoader(data, batch_sampler=BatchSampler(sampler, 4, True))
+        for epoch in range(3):
+            if hasattr(loader.sampler, "set_epoch"):
+                loader.sampler.set_epoch(epoch)
+            for batch in loader:
+                model(batch).backward()
+    """,
+    "in one round or with a setting": """
+        sampler = DistributedSampler(data)  # error
+        loader = DataLoader(data, sampler=sampler)
+        for epoch in range(3):
+            if epoch == 0:
+                sampler.set_epoch(epoch)
+            sampler.set_epoch(config["seed"])
+            for batch in loader:
+                model(batch).backward()
+    """,
 }
 BY_NAME = {"calls that do not help"}
 

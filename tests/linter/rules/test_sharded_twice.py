@@ -131,6 +131,11 @@ CASES = {
         Accelerator().prepare(DataLoader(shards))  # warning
         Accelerator().prepare(DataLoader(streaming.StreamingDataset(local="rows")))  # warning
     """,
+    "prepared in its place in a dict": """
+        from accelerate import Accelerator
+        loaders = {"train": DataLoader(data, sampler=DistributedSampler(data))}
+        loaders["train"] = Accelerator().prepare(loaders["train"])  # error
+    """,
 }
 
 

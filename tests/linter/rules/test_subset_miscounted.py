@@ -115,6 +115,17 @@ CASES = {
     "and is chosen in a branch": scored(
         "size = len(loader.dataset)\n        if args.small: size = args.n\n        correct / size"
     ),
+    "loaders from a file named like a test": """
+        from data_test import build
+        loader = build()
+        total = 0
+        for batch in loader:
+            total += model(batch)
+        print(total / len(loader.dataset))  # error
+        # file: data_test.py
+        def build():
+            return DataLoader(data, sampler=SubsetRandomSampler(part))
+    """,
 }
 
 

@@ -1,0 +1,95 @@
+"""When an evaluation loader drops its last batch on purpose, or loses nothing by it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+import libcst as cst
+
+from dplint.libraries.options import SHAPING_CALLS
+from dplint.pipeline import hints
+from dplint.pipeline.data.loaders import Loader, held_as
+from dplint.pipeline.data.samplers import Order, orders_of, rank_sampler
+from dplint.pipeline.loops.passes import Usage
+from dplint.semantics.arguments import given_to
+from dplint.semantics.bindings import Kind
+from dplint.semantics.calls import callees
+from dplint.semantics.conditions import can_run
+from dplint.semantics.reach import reach
+from dplint.semantics.tree import dotted, last_name, walk, words
+from dplint.semantics.values import Site, constants
+
+_DIVIDES_BY_DATASET = re.compile(r"/=?\s*(float\()?len\([\w.]*(data|set)\w*\)")
+_REACHES = (cst.GreaterThan, cst.GreaterThanEqual, cst.Equal)
+
+
+def is_meant(usage: Usage, sampler: Site | None) -> bool:
+    """`sampler` is the one that drops, if the loader itself does not."""
+    if sampler and all(map(rank_sampler, sampler.values())):
+        return True  # It drops less than one sample for each rank, and would otherwise pad.
+    consumers = usage.consumers
+    if consumers and all(map(_is_cut_short, consumers)):
+        return True
+    is_estimate = _validates_in_random_order(usage.loader) and not any(
+        each.scope.may_mention(_DIVIDES_BY_DATASET) for each in consumers
+    )
+    return is_estimate or any(map(_needs_full_batches, consumers))
+
+
+def _validates_in_random_order(loader: Loader) -> bool:
+    """Each pass then leaves out other samples. A test score should not vary so."""
+    if orders_of(loader) != {Order.RANDOM} or not loader.is_always_on("shuffle"):
+        return False
+    stack = loader.site.stack()
+    names = " ".join([*(held_as(loader, call) for call in stack), loader.site.scope.name])
+    return bool(hints.VALIDATION.search(names)) and "test" not in names.lower()
+
+
+def _is_cut_short(loop: Site) -> bool:
+    """Whether the loop stops after some number of batches anyway."""
+    scope, node = loop.scope, loop.node
+    if not isinstance(node, cst.For):
+        return False
+    bound = (each for each in scope.all_bindings if each.kind is Kind.AUGMENTED)
+    counters = {dotted(each.target) for each in bound if scope.is_inside(each.target, node)}
+    counters |= set(words(node.target).split())
+    for stop in (each for each in scope.all(cst.Break) if scope.loops_around(each)[:1] == [node]):
+        tests = [test for test, _ in scope.guards_of(stop) if scope.is_inside(test, node)]
+        text = " ".join(map(words, tests))
+        limits = (limit for test in tests for limit in _limits_in(loop.at(test), counters))
+        is_capped = any(_is_always_set(each, text) for each in limits)
+        if is_capped and not hints.TRIAL_RUN.search(text) and can_run(loop.at(stop)):
+            return True
+    return False
+
+
+def _limits_in(test: Site, counters: set[str]) -> Iterator[Site]:
+    for node in walk(test.node):
+        if isinstance(node, cst.Comparison) and counters.intersection(words(node.left).split()):
+            target = node.comparisons[0]
+            yield from [test.at(target.comparator)] * isinstance(target.operator, _REACHES)
+
+
+def _is_always_set(limit: Site, tests: str) -> bool:
+    """Unlike in `if limit and step >= limit`, or with a default such as -1."""
+    is_optional = tests.split().count(limit.name) > 1 or "len" in words(limit.node).split()
+    known = constants(limit.values())
+    return not is_optional and all(isinstance(each, int) and each > 0 for each in known)
+
+
+def _needs_full_batches(loop: Site) -> bool:
+    """Whether the loop leads to a tensor whose shape is the batch size of the settings."""
+    calls = [loop.at(each) for each in walk(loop.node) if isinstance(each, cst.Call)]
+    frames = reach((frame for call in calls for frame in callees(call)), depth=2)
+    calls += (call for frame in frames for call in frame.calls())
+    sizes = (size for call in calls if call.name in SHAPING_CALLS for size in given_to(call))
+    return any(_is_set_batch_size(size.at(node)) for size in sizes for node in walk(size.node))
+
+
+def _is_set_batch_size(site: Site) -> bool:
+    node = site.node
+    if not isinstance(node, cst.Attribute) or not hints.BATCH_SIZE.fullmatch(site.name):
+        return False
+    is_setting = site.is_own_attribute or hints.SETTINGS.fullmatch(last_name(node.value))
+    return bool(is_setting) and dotted(node) not in site.scope.bindings
