@@ -49,6 +49,8 @@ class Report(NamedTuple):
     """Raises `NoFixError` where it has none to offer."""
     cause: Hashable = None
     """Reports with an equal one become one finding, with the later places as related ones."""
+    is_repeat: bool = False
+    """Another file reports the same bug. This is not shown, but a comment on it counts as used."""
 
 
 class Sighting(NamedTuple):

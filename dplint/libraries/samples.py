@@ -54,6 +54,8 @@ TAKE_NEXT = frozenset(
 LISTINGS = frozenset({"listdir", "scandir", "glob", "rglob", "iterdir"})
 FILE_LOADERS = frozenset({"load", "open", "imread", "read_image", "loadtxt", "loadmat", "read_csv"})
 MAKE_FLOAT32 = frozenset({"float32", "float", "FloatTensor", "Tensor", "rand", "randn"})
+DRAWS_BY_WEIGHT = frozenset({"multinomial"})
+"""These are given weights and no data, and return a position."""
 POSITION_DRAWS = frozenset(
     {"random", "rand", "randint", "randrange", "randbelow", "random_integers", "integers"}
     | {"uniform", "randperm", "permutation", "choice", "choices", "sample", "multinomial"}

@@ -34,7 +34,10 @@ class Baseline:
         self._entries = _read(file)
 
     def unknown(self, findings: Sequence[Finding]) -> list[Finding]:
-        """Each entry accounts for one finding, so a copy of accepted code is still reported."""
+        """Each entry accounts for one finding, so a copy of accepted code is still reported.
+
+        An entry that is left over accepts the findings that now stand for its place.
+        """
         exact = Counter(self._entries)
         unmatched = []
         for finding in findings:
@@ -50,14 +53,31 @@ class Baseline:
                 spare[key] -= 1
             else:
                 new.append(finding)
-        return new
+        for finding in set(findings).difference(new):
+            self._claims(finding, spare)
+        return [each for each in new if not self._claims(each, spare)]
+
+    def _claims(self, finding: Finding, spare: Counter[tuple[str, str, str]]) -> bool:
+        """Takes the entries of its other places. One in code serves every config that it reads."""
+        is_accepted = False
+        for place in finding.stands_for:
+            if spare[key := _entry(finding._replace(place=place), self._file)[:-1]]:
+                spare[key] -= place.path == finding.place.path
+                is_accepted = True
+        return is_accepted
 
 
 def write_baseline(
     file: Path, findings: Iterable[Finding], was_checked: Callable[[Path, str], bool]
 ) -> int:
     """Entries for the files and rules that were not checked stay. Returns the number of all."""
-    entries = [_entry(each, file) for each in findings if not each.is_fault]
+    # With an entry for each of its places, a finding stays accepted when the first is mended.
+    entries = [
+        _entry(each._replace(place=place), file)
+        for each in findings
+        for place in (each.place, *each.stands_for)
+        if not each.is_fault and place.path == each.place.path
+    ]
     for entry in _read(file, "not overwriting") if exists(file) else ():
         path = Path(os.path.normpath(file.parent / entry.path))
         if lexists(path) and not was_checked(path, entry.code):

@@ -17,13 +17,19 @@ def one_for_each_cause(rule: Rule, reports: Iterable[Report]) -> Iterator[Findin
     groups: dict[Hashable, list[tuple[Report, Finding]]] = {}
     for report in reports:
         found = located(rule, report if report.cause is None else report._replace(fix=None))
-        if report.cause is None or isinstance(found, Suppressed):
+        if isinstance(found, Suppressed):
+            yield found
+        elif report.is_repeat:
+            continue
+        elif report.cause is None:
             yield found
         else:
             groups.setdefault(report.cause, []).append((report, found))
     for group in groups.values():
         first = min(group, key=lambda each: list(Severity).index(each[0].severity))[1].place
         others = [(report.site, _SAME_CAUSE) for report, found in group if found.place != first]
+        places = tuple(sorted({found.place for _, found in group} - {first}))
         # A place that is reached in several ways keeps the fix for each, and they are joined later.
         for report in (report for report, found in group if found.place == first):
-            yield located(rule, report._replace(related=[*report.related, *others]))
+            found = located(rule, report._replace(related=[*report.related, *others]))
+            yield found._replace(stands_for=places) if isinstance(found, Finding) else found

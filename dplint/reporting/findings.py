@@ -50,6 +50,8 @@ class Finding(NamedTuple):
     """The analysis itself failed, which no setting or baseline hides."""
     via: tuple[Path, ...] = ()
     """The configs and the code that cause it together. A check of any of them shows it."""
+    stands_for: tuple[Place, ...] = ()
+    """The other places with the same cause, or the code where a config's setting takes effect."""
 
     @property
     def full_message(self) -> str:

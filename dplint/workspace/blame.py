@@ -94,4 +94,5 @@ def _at_lines(
         fix=plain.fix if plain else None,
         why_unfixed=plain.why_unfixed if plain else _NO_FIX,
         via=tuple(sorted(via)),
+        stands_for=tuple(each for each in (finding.place, *finding.stands_for) if each != place),
     )

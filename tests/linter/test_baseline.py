@@ -140,3 +140,42 @@ def test_another_file_is_refused_and_kept(workspace, option, content, cause):
 def test_missing_places(accepted):
     assert "--write-baseline makes one" in accepted.run("check", "--baseline", "no.json").stderr
     assert "cannot write" in accepted.run("check", "--write-baseline", "no/base.json").stderr
+
+
+MOVES = """\
+from torch.utils.data import Dataset
+class Pairs(Dataset):
+    def __getitem__(self, index):
+        image = self.images[index].cuda()
+        mask = self.masks[index].cuda()
+        return image, mask
+"""
+
+
+@pytest.mark.parametrize("before", [MOVES, MOVES.replace("images[index].cuda()", "images[index]")])
+def test_any_place_of_one_cause_accepts_its_finding(workspace, before):
+    workspace.write("pairs.py", before)
+    workspace.run("check", "--write-baseline", "base.json")
+    for now in (MOVES, MOVES.replace("images[index].cuda()", "images[index]")):
+        workspace.write("pairs.py", now)
+        assert len(workspace.findings()) == 1
+        assert workspace.findings("--baseline", "base.json") == []
+    workspace.write("pairs.py", MOVES + MOVES.replace("Pairs", "Copy"))
+    assert workspace.places("--baseline", "base.json") == [("pairs.py", 10, "DPL101")]
+
+
+def test_a_finding_stays_accepted_when_it_moves_to_a_config(workspace):
+    code = """\
+        import torch, yaml
+        settings = {"drop_last": True}
+        test_loader = torch.utils.data.DataLoader(data, 8, drop_last=settings["drop_last"])
+    """
+    workspace.write("score.py", code)
+    workspace.write("a.yaml", "drop_last: true\n")
+    workspace.run("check", "--write-baseline", "base.json")
+    loaded = 'yaml.safe_load(open("a.yaml"))'
+    workspace.write("score.py", code.replace('{"drop_last": True}', loaded))
+    assert workspace.places() == [("a.yaml", 1, "DPL602")]
+    assert workspace.findings("--baseline", "base.json") == []
+    workspace.run("check", "--write-baseline", "base.json")
+    assert entries(workspace) == [("a.yaml", "DPL602")]

@@ -104,6 +104,8 @@ def is_draw(call: Site) -> bool:
 def draws_data(draw: Site) -> bool:
     """Whether the draw itself picks stored data, as `random.choice(self.paths)` does."""
     first = _first_argument(draw)
+    if draw.name in known.DRAWS_BY_WEIGHT:
+        return False
     return draw.name in PICKS and (_is_table_draw(draw) or bool(first and is_data(first)))
 
 

@@ -44,6 +44,8 @@ class SharedHandle(NamedTuple):
     certain: bool
     is_refused: bool
     """The workers try to open it again, which fails while they have the inherited one."""
+    is_repeat: bool = False
+    """The reader is in another file, and another of its datasets answers for it."""
 
     @property
     def places(self) -> list[Site]:
@@ -55,16 +57,15 @@ class SharedHandle(NamedTuple):
 
 
 def shared_handles(dataset: Dataset) -> Iterator[SharedHandle]:
-    """Less those of a reader in another file, where another of its datasets answers for it."""
     for found in _shared_handles(dataset):
         rivals = (
             each for rival in _ranked_before(dataset, found) for each in _shared_handles(rival)
         )
-        if not any(
+        is_repeat = any(
             each.opening.node is found.opening.node and each.certain >= found.certain
             for each in rivals
-        ):
-            yield found
+        )
+        yield found._replace(is_repeat=is_repeat)
 
 
 def _ranked_before(dataset: Dataset, found: SharedHandle) -> Iterator[Dataset]:

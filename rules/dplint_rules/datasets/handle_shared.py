@@ -41,6 +41,7 @@ def check(facts: Facts) -> Iterator[Report]:
                 (handle.read, "read for each sample here"),
                 (handle.loader, "the loader"),
             ],
+            is_repeat=handle.is_repeat,
         )
 
 

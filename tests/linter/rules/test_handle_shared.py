@@ -473,3 +473,26 @@ CASES = {
 
 def test_case(workspace, case):
     workspace.verify("DPL203", case)
+
+
+def test_a_comment_is_in_use_at_each_dataset_of_one_reader(workspace):
+    dataset = """\
+        from torch.utils.data import Dataset
+        from reader import Reader
+        class {0}(Dataset):
+            def __init__(self):
+                self.reader = Reader()  # dplint: ignore[DPL203]
+            def __getitem__(self, i):
+                return self.reader.record(i)
+    """
+    reader = """\
+        class Reader:
+            def __init__(self):
+                self.file = open("a", "rb")
+            def record(self, i):
+                return self.file.read(i)
+    """
+    workspace.write("reader.py", reader)
+    for name in ("Images", "Texts"):
+        workspace.write(f"{name}.py", dataset.format(name))
+    assert workspace.places() == []

@@ -1,5 +1,13 @@
 BY_NAME = {"named as a dataset, with no base and no loader"}
 CASES = {
+    "a position drawn by weight": """
+        class Weighted(Dataset):
+            def __len__(self):
+                return len(self.rows)
+            def __getitem__(self, index):
+                index = torch.multinomial(self.weights, 1).item()
+                return self.rows[index]  # warning
+    """,
     "named as a dataset, with no base and no loader": """
         class LineDataset:
             def __len__(self):
