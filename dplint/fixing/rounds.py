@@ -78,7 +78,9 @@ class Fixer:
         if fix is None or finding.why_unfixed:
             return finding.why_unfixed or "there is no fix for this kind of finding"
         if fix.guesses and not self._unsafe:
-            return f"it rests on a guess, which --unsafe-fixes accepts: {'; '.join(fix.guesses)}"
+            return (
+                f"it rests on a guess, which --unsafe-fixes accepts: {'; '.join(fix.shown_guesses)}"
+            )
         return self._failed.get(_identity(finding), "")
 
     def _choose(self, findings: list[Finding]) -> list[Finding]:

@@ -56,7 +56,7 @@ def summary(fixed: Sequence[Finding], *, is_written: bool) -> Iterator[str]:
     for finding, fix in fixes:
         verb = "Fixed" if is_written else "Would fix"
         yield f"{verb} {finding.code} at {location(finding.place)}: {printable(fix.message)}."
-        yield from (f"  This assumes that {printable(guess)}." for guess in fix.guesses)
+        yield from (f"  This assumes that {printable(guess)}." for guess in fix.shown_guesses)
     if names := {name for _, fix in fixes for name in fix.runtime_names}:
         needed = "dplint with its `runtime` extra" if names & _NEED_IGNITE else "the dplint package"
         yield (

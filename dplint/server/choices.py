@@ -43,7 +43,7 @@ def offers(finding: Finding) -> Iterator[Offer]:
 def _title(code: str, fix: Fix) -> str:
     action = fix.message + " (imports dplint_runtime)" * bool(fix.runtime_names)
     if fix.guesses:
-        return f"{code} (unsafe): {action}, assuming that {'; '.join(fix.guesses)}"
+        return f"{code} (unsafe): {action}, assuming that {'; '.join(fix.shown_guesses)}"
     return f"{code}: {action}"
 
 

@@ -53,6 +53,14 @@ class Fix(NamedTuple):
     def paths(self) -> set[Path]:
         return {edit.path for edit in self.edits}
 
+    @property
+    def shown_guesses(self) -> tuple[str, ...]:
+        """At most three clauses, of which the last may stand for all the others."""
+        if len(self.guesses) <= 3:
+            return self.guesses
+        rest = f"{len(self.guesses) - 2} more conditions hold, which the JSON output lists"
+        return (*self.guesses[:2], rest)
+
     @classmethod
     def joined(cls, fixes: Sequence[Fix]) -> Fix:
         """One fix that does all that the given ones do."""

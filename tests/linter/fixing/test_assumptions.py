@@ -371,5 +371,8 @@ def test_a_neighbour_is_named(workspace, code, old, new, words):
     fix = findings(workspace, code, plain.replace(old, new, 1))[0]["fix"]
     assert (fix is None) == words.startswith("!"), fix
     result = workspace.run("fix", "--select", code, "--output-format", "concise")
-    assert any(each in result.stdout for each in words.removeprefix("!").split("|")), result.stdout
+    # The terminal shows only the first of many assumptions.
+    reasons = fix["message"].split(". This assumes that ")[1:] if fix else [result.stdout]
+    assert reasons[0] in result.stdout
+    assert any(w in each for each in reasons for w in words.removeprefix("!").split("|")), reasons
     assert "Fixed" not in result.stdout
