@@ -47,6 +47,14 @@ READING_METHODS = frozenset(
     | {"sum", "mean", "std", "min", "max", "any", "all", "argmax", "abs", "pow", "unique", "open"}
     | {"read_text", "read_bytes", "exists", "tokenize", "to_numpy", "iterrows", "itertuples"}
 )
+NEW_RESULTS = frozenset(
+    {*dir(str), *dir(bytes), "clone", "copy", "deepcopy", "tensor", "array", "tolist", "item"}
+    | {"stack", "cat", "concatenate", "zeros", "ones", "full", "empty", "arange", "linspace"}
+    | {"zeros_like", "ones_like", "rand", "randn", "randint", "rand_like", "randn_like", "normal"}
+    | {"add", "sub", "mul", "div", "pow", "abs", "exp", "log", "sqrt", "clamp", "sum", "mean"}
+    | {"len", "size", "list", "dict", "set", "sorted", "range", "open", "load", "loads", "imread"}
+)
+"""The result of any other call may share its memory with the array that it was made from."""
 TRAINING_METHODS = frozenset(
     {"backward", "zero_grad", "step", "scale", "unscale_", "train", "eval", "parameters"}
     | {"clip_grad_norm_", "clip_grad_value_", "state_dict", "get_last_lr", "requires_grad_"}

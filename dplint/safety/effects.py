@@ -117,12 +117,16 @@ class _Search:
 
     def _update_in_place(self, statement: Site, name: Site) -> Iterator[Effect]:
         """`x += 1` changes the array or the list that `x` was taken from."""
-        taken = (v for d in definitions(name) if self._holds(d.target) and (v := d.value))
-        for value in (
-            each for each in taken if each.node is not getattr(statement.node, "value", 0)
-        ):
-            if isinstance(value.node, cst.Subscript | cst.Attribute):
-                yield from self._write(statement, value)
+        names = [name]
+        for held in names:
+            found = (d for d in definitions(held) if d.binding.kind is not Kind.AUGMENTED)
+            for value in (v for d in found if self._holds(d.target) for v in assigned(d)):
+                if isinstance(value.node, cst.Subscript | cst.Attribute):
+                    yield from self._write(statement, value)
+                elif isinstance(value.node, cst.Call):
+                    yield from self._write(statement, value, name)
+                elif isinstance(value.node, cst.Name) and value not in names:
+                    names.append(value)
 
     def _lookup(self, entry: Site, table: Site) -> Iterator[Effect]:
         """One in a `defaultdict` adds its key, and one in the project's object runs its code."""
@@ -218,6 +222,9 @@ class _Search:
             owner = receiver(node) if site.name in ("get", "setdefault", "pop") else None
             given = [each for f in entered_by(site) or () for each in f.returned()]
             given += [site.at(owner)] if owner else []
+            viewed = [] if items or given else may_view(site)
+            if not all(depth and self._is_new(each, depth - 1, items=True) for each in viewed):
+                return False
             return all(depth and self._is_new(each, depth - 1, items=items) for each in given)
         if not isinstance(node, cst.Name):
             return not isinstance(node, cst.IfExp | cst.BooleanOperation)
@@ -244,6 +251,18 @@ class _Search:
         loop = region.scope.parent_of(region.node)
         is_item = isinstance(loop, cst.For) and site.is_inside(region.at(loop.target))
         return site.frame is region.frame and (is_item or site.is_inside(region))
+
+
+def may_view(call: Site) -> list[Site]:
+    """The array whose memory a library's result may share, as `x.float()` can that of `x`."""
+    owner, names = receiver(call.node), called_names(call)
+    is_builtin = bool(names) and all(each.startswith("builtins.") for each in names)
+    if not isinstance(call.node, cst.Call) or is_builtin or call.name in known.NEW_RESULTS:
+        return []
+    if owner and not call.scope.is_self(owner):
+        is_function = all(isinstance(each, Library) for each in call.at(owner).values())
+        return given_to(call)[:1] if is_function else [call.at(owner)]
+    return given_to(call)[:1]
 
 
 def _base(site: Site) -> Site:

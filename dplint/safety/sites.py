@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 
 import libcst as cst
 
@@ -13,7 +14,7 @@ from dplint.semantics.calls import called_names
 from dplint.semantics.classes import library_bases, method
 from dplint.semantics.holders import attribute_stores
 from dplint.semantics.names import definitions
-from dplint.semantics.programs import program_of
+from dplint.semantics.programs import program_of, reads_named
 from dplint.semantics.stores import class_definitions
 from dplint.semantics.tree import code, receiver, root_of
 from dplint.semantics.values import (
@@ -109,6 +110,12 @@ def is_report(call: Site) -> bool:
 
 def is_reported(site: Site) -> bool:
     return any(is_report(site.at(each)) for each, _ in site.scope.ancestors(site.node))
+
+
+def calls_named(name: str, place: Site) -> Iterator[Site]:
+    """In the whole program of `place`."""
+    for read in reads_named(name, place, program_of(place).modules):
+        yield from [read.at(read.scope.parent_of(read.node) or read.node)] * read.is_called
 
 
 def axis_of(call: Site, position: int) -> object:

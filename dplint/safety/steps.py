@@ -34,7 +34,7 @@ from dplint.semantics.values import Collection, Library, Site, library_name, ori
 _POSITION = "{} does not look anything up by a batch's position"
 _KEPT = "{} does not expect the same samples at the same places in every pass"
 _PART = "{} is not meant to pick the same samples in every pass"
-_FILLS = ("append", "extend", "add", "update", "clear")
+FILLS = ("append", "extend", "add", "update", "clear")
 _SUMS = ("sum", "mean", "len", "max", "min", "median")
 
 
@@ -174,7 +174,7 @@ def _only_keeps(write: Effect) -> bool:
     if write.changed is None:
         return False
     if isinstance(write.site.node, cst.Call):
-        return write.site.name in _FILLS or write.site.name.endswith("_")
+        return write.site.name in FILLS or write.site.name.endswith("_")
     is_mapped = any(
         "mmap" in library_name(v) or "memmap" in library_name(v) for v in write.changed.values()
     )
@@ -190,7 +190,7 @@ def _feeds_back(read: Site, step: Site) -> bool:
     scope = read.scope
     own = scope.step_of(read.node)
     added_to = getattr(own, "target", None) if _is_addition(own) else None
-    if isinstance(own, cst.Expr) and read.at(own.value).name in _FILLS:
+    if isinstance(own, cst.Expr) and read.at(own.value).name in FILLS:
         added_to = receiver(own.value)
     is_sum = added_to is not None and scope.is_inside(read.node, added_to)
     is_test = isinstance(own, cst.If | cst.While)
@@ -211,7 +211,7 @@ def _summed_up(use: Use) -> Verdict:
     """Over all entries. A sum along an axis keeps the order of the others."""
     given, name = len(getattr(use.site.node, "args", ())), use.site.name
     if use.how is How.CALLED:
-        return () if name in _FILLS or (name in _SUMS and not given) else None
+        return () if name in FILLS or (name in _SUMS and not given) else None
     return () if use.how is How.PASSED and name in _SUMS and given == 1 else None
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import libcst as cst
 
@@ -25,14 +25,18 @@ from dplint.safety.passes import body_of
 from dplint.safety.ranks import is_setting, require_one_model, tests_over
 from dplint.safety.results import combined_with, is_percent, logging_branch, only_reports, reported
 from dplint.safety.resuming import loops_over, require_no_resuming
-from dplint.safety.sites import quoted
-from dplint.safety.steps import fills_a_table, whole_step, written_reads
+from dplint.safety.sites import calls_named, quoted
+from dplint.safety.steps import FILLS, fills_a_table, whole_step, written_reads
+from dplint.semantics import limits
 from dplint.semantics.arguments import given_to
-from dplint.semantics.dependence import earlier_values, sources
+from dplint.semantics.bindings import EACH
+from dplint.semantics.calls import called_names
+from dplint.semantics.dependence import assigned, earlier_values, sources
 from dplint.semantics.flow import Holder
-from dplint.semantics.tree import code, receiver, walk
+from dplint.semantics.stores import stored_definitions
+from dplint.semantics.tree import children, code, receiver, walk
 from dplint.semantics.uses import How, Use
-from dplint.semantics.values import Constant, Site, library_name, origin
+from dplint.semantics.values import Constant, Library, Site, library_name, origin
 from dplint.source.edits import NoFixError
 
 _RATE = re.compile(r"param_groups|\[.lr.\]")
@@ -48,7 +52,7 @@ def require_any_share_will_do(editor: Editor, loop: Site) -> None:
     own = (each.site for each in tables if each.changed and each.changed.name not in totalled)
     require_none(editor, own, "{} may hold only this rank's samples")
     require_none(editor, _choices(loop, effects), "all ranks still decide alike at {}")
-    require_any_length_will_do(editor, loop, _shown_alone)
+    require_any_length_will_do(editor, loop, is_a_share=True)
 
 
 def updates_weights(step: Site) -> bool:
@@ -61,11 +65,14 @@ def _is_reduced(read: Site) -> bool:
     return any(read.at(each).name in ("all_reduce", "mean", "sum") for each in calls)
 
 
-def require_any_length_will_do(editor: Editor, loop: Site, shown: Judge = reported) -> None:
+def require_any_length_will_do(editor: Editor, loop: Site, *, is_a_share: bool = False) -> None:
     """What the loop counts and sums is only shown, as it is or over another such count."""
     effects = effects_in([body_of(loop)])
     fixed = (e for e, by in schedules(effects).items() if not any(map(_is_length, sources(by))))
     require_none(editor, fixed, _SCHEDULE)
+    trains = {each.name for each in sites_of(effects, Does.TRAIN)}
+    if "backward" in trains and "step" not in trains:
+        require_none(editor, calls_named("step", loop), "{} may get the gradients of fewer batches")
     totals = [*carried_reads(loop), *counter_reads(loop), *written_reads(effects)]
     totals += [] if isinstance(loop.node, cst.For) else [whole_step(loop)]
     names = {each.name for each in totals} | {each.name for each in sites_of(effects, Does.WRITE)}
@@ -73,12 +80,7 @@ def require_any_length_will_do(editor: Editor, loop: Site, shown: Judge = report
     def is_per_rank(other: Site) -> bool:
         counted = next(iter(given_to(other)), other) if other.name in ("len", "float") else other
         is_small = isinstance(other.node, cst.Integer) and other.code() == "1"
-        parts = {counted.at(each).name for each in walk(counted.node)}
-        return is_percent(other) or is_small or _is_length(other) or bool(parts & names - {""})
-
-    def every_so_often(use: Use) -> Verdict:
-        is_modulo = isinstance(getattr(use.site.node, "operator", None), cst.Modulo)
-        return [Holder(use.site)] if use.how is How.OPERAND and is_modulo else None
+        return is_percent(other) or is_small or _is_length(other) or _mentions(counted, names)
 
     def refuse(use: Use) -> Verdict:
         node = use.site.node
@@ -91,16 +93,75 @@ def require_any_length_will_do(editor: Editor, loop: Site, shown: Judge = report
         is_slice = use.how is How.INDEXED and ":" in use.site.code()
         return None if is_slice else combined_with(is_per_rank)(use)
 
-    judges = [shown, logging_branch, every_so_often, averaged, refuse]
+    shown = _shown_beside(is_per_rank) if is_a_share else reported
+    judges = [shown, logging_branch, _every_so_often, averaged, refuse]
     assumption = "{} does not count on the present number of samples in a pass"
     account(editor, map(Holder, totals), judges, assumption)
 
 
-def _shown_alone(use: Use) -> Verdict:
-    """Not over the size of the data, as in `f"{correct}/{len(dataset)}"`."""
-    sizes = (s for s in map(use.site.at, walk(use.site.node)) if s.name == "len" and given_to(s))
-    over = (s for s in sizes if f"}}/{{{s.code()}" in use.site.code().replace(" ", ""))
-    return reported(use) if all(map(_is_length, over)) else None
+def require_more_passes_will_do(editor: Editor, epochs: Site) -> None:
+    """What is added up over all epochs is set against nothing that stands for a single pass."""
+    totals = [*carried_reads(epochs), *written_reads(effects_in([body_of(epochs)]))]
+    names = {each.name for each in totals}
+
+    def grows_too(other: Site) -> bool:
+        return is_percent(other) or other.code() == "1" or _mentions(other, names)
+
+    def filled(use: Use) -> Verdict:
+        return () if use.how is How.CALLED and use.site.name in FILLS else None
+
+    judges = [_shown_beside(grows_too), filled, logging_branch, _every_so_often]
+    judges.append(combined_with(grows_too))
+    account(editor, map(Holder, totals), judges, "{} does not count on a single pass")
+
+
+def _mentions(site: Site, names: set[str]) -> bool:
+    return any(site.at(each).name in names - {""} for each in walk(site.node))
+
+
+def _every_so_often(use: Use) -> Verdict:
+    is_modulo = isinstance(getattr(use.site.node, "operator", None), cst.Modulo)
+    return [Holder(use.site)] if use.how is How.OPERAND and is_modulo else None
+
+
+def _shown_beside(is_alike: Callable[[Site], bool]) -> Judge:
+    """A reader sets the numbers of one message against each other, as in `9 of 20 right`."""
+
+    def is_known(site: Site, depth: int = limits.PROOF_DEPTH) -> bool:
+        node = site.node
+        if site.name == "len" and given_to(site):
+            return is_alike(site) or _is_of_this_round(given_to(site)[0])
+        if isinstance(node, cst.Call):
+            owner = [] if called_names(site) else [receiver(node)]
+            parts = [*given_to(site), *map(site.at, filter(None, owner))]
+        elif not isinstance(node, cst.Name | cst.Attribute):
+            parts = [*map(site.at, children(node))]
+        elif is_alike(site) or _is_a_label(site):
+            return True
+        else:
+            found = stored_definitions(site)
+            steady = (d for d in found if not d.target.scope.loops_around(d.target.node))
+            parts = [each for d in steady if EACH not in d.binding.path for each in assigned(d)]
+            if not (found and depth) or any(isinstance(e.node, cst.Integer) for e in parts):
+                return False
+            parts += (e for d in found for e in assigned(d) if e.name == "len")
+            depth -= 1
+        return all(is_known(each, depth) for each in parts)
+
+    return lambda use: () if reported(use) is not None and is_known(use.site) else None
+
+
+def _is_of_this_round(read: Site) -> bool:
+    """As a batch is, which the innermost loop around the read has taken."""
+    loops = [*map(read.at, read.scope.loops_around(read.node))][:1]
+    found = stored_definitions(read) if isinstance(read.node, cst.Name) else []
+    return bool(found and loops) and all(each.target.is_inside(loops[0]) for each in found)
+
+
+def _is_a_label(read: Site) -> bool:
+    """It tells which run or round a message is from, and is no number of samples."""
+    is_word = re.search(r"(?i)epoch|device|^lr$", read.name) or depends_on_rank([read])
+    return bool(is_word) or all(isinstance(each, Library) for each in read.values())
 
 
 def _is_length(site: Site) -> bool:

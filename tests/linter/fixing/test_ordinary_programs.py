@@ -97,6 +97,14 @@ BUGS = {
         ),
         ("shuffle=True", "shuffle=True, drop_last=True"),
     ],
+    "DPL506": [
+        ("#before", "batches = enumerate(loader)\n    #before"),
+        ("in enumerate(tqdm(loader))", "in batches"),
+    ],
+    "DPL604": [
+        ("shuffle=True", "sampler=torch.utils.data.SubsetRandomSampler(range(20))"),
+        ("hits / seen", "hits / len(loader.dataset)"),
+    ],
 }
 BY_PLACE, UNKNOWN_WORD, HIDDEN = "by their place", "as they are now", "brings in no code"
 NEIGHBOURS = [
@@ -126,7 +134,16 @@ NEIGHBOURS = [
     ("DPL402", "#step", "total += step * y.sum()", "`step` does not belong"),
     ("DPL402", "#step", "memo = args.memo; memo['last'] = y.sum()", "same places"),
     ("DPL401", "#step", "w = 0 if dist.get_rank() else 1; loss * w", "`w` does not belong"),
+    # Totals
+    ("DPL401", "hits / seen", "'{} of {}'.format(hits, len(data))", "number of samples in a pass"),
+    ("DPL401", "#step", "n = len(data); print(hits, n)", "number of samples in a pass"),
+    ("DPL604", "batch_size=8", "batch_size=8, drop_last=True", "`drop_last` leaves out none"),
+    ("DPL604", "#step", "if step == 1: break", "`step == 1` leaves out none"),
     # Samples
+    ("DPL504", "return self.x[i],", "x = self.x[i].float(); x /= 2; return x,", "`x /= 2`"),
+    ("DPL506", "return self.x[i],", "x = self.x[i]; z = x; z -= 1; return x,", "`z -= 1`"),
+    ("DPL506", "self.x[i],", "torch.as_tensor(self.x[i]).div_(2),", "later samples do not"),
+    ("DPL205", "#init", "a = self.y; self.x = a.float(); self.y = a.float()", "see the change"),
     ("DPL201", "torch.rand(64, 8)", "[torch.rand(n // 8) for n in range(64)]", "the same shape"),
     ("DPL402", "self.x[i],", "self.x[i][: self.y[i]],", "the same shape"),
     ("DPL402", "batch_size=8", "batch_size=8, collate_fn=torch.stack", BY_PLACE),
@@ -149,6 +166,10 @@ NEIGHBOURS = [
     ("DPL402", "#step", "nn.Embedding(64, 2)(y).sum().backward()", "kept alike on all ranks"),
     ("DPL403", "model = DDP(model)", "", "kept alike on all ranks"),
     ("DPL401", "torch.rand(64, 8)", "torch.full((64, 8), int(os.environ['ME']))", "of its own"),
+    ("DPL402", "Sampler(data)", "Sampler(data, 4 * dist.get_world_size())", "no share is left out"),
+    ("DPL403", "#epoch", "loader.sampler.set_epoch(epoch + dist.get_rank())", "same on all ranks"),
+    ("DPL504", "shuffle=True", "sampler=DistributedSampler(data, 8, 1)", "kept alike on all ranks"),
+    ("DPL505", "shuffle=True", "sampler=DistributedSampler(data, 8, 1)", "kept alike on all ranks"),
     # Words and decisions
     ("DPL402", "nn.ReLU()", "nn.BatchNorm1d(16)", UNKNOWN_WORD),
     ("DPL402", "nn.ReLU()", "nn.Softmax(0)", UNKNOWN_WORD),
@@ -192,6 +213,54 @@ def test_a_neighbour_is_named(workspace, code, old, new, words):
     fix = fix_of(workspace, code)
     assert fix["applicability"] == "unsafe"
     assert words in fix["message"]
+
+
+@pytest.mark.parametrize(
+    ("start", "step", "end"),
+    [
+        ("whole = 0", "whole += loss.item()", "whole /= len(loader)"),
+        ("whole = []", "whole.append(loss.item())", "print(sum(whole) / len(data))"),
+        ("whole = 0", "whole += (out.argmax(1) == y).sum()", "print(f'{whole}/{len(data)}')"),
+    ],
+)
+def test_a_total_of_all_epochs_that_counts_on_one_pass(workspace, start, step, end):
+    edits = [("#before", start), ("#step", step)]
+    workspace.write("train.py", script("DPL506", *edits, ("#after", "print(whole)")))
+    assert fix_of(workspace, "DPL506")["applicability"] == "safe"
+    workspace.write("train.py", script("DPL506", *edits, ("#after", end)))
+    assert "does not count on a single pass" in fix_of(workspace, "DPL506")["message"]
+
+
+def test_one_update_for_a_whole_pass(workspace):
+    moved = [("optimizer.step()", ""), ("print(total /", "optimizer.step(); print(total /")]
+    workspace.write("train.py", script("DPL401", *moved))
+    assert "gradients of fewer batches" in fix_of(workspace, "DPL401")["message"]
+
+
+@pytest.mark.parametrize(
+    ("code", "old", "new"),
+    [
+        ("DPL403", "#epoch", "loader.sampler.set_epoch(epoch + 1)"),
+        ("DPL402", "Sampler(data)", "Sampler(data, dist.get_world_size(), dist.get_rank())"),
+        ("DPL401", "print(total /", "print(f'{epoch}/{args.epochs}', dist.get_rank(), total /"),
+        ("DPL504", "return self.x[i],", "x = self.x[i].clone(); x /= 2; return x,"),
+    ],
+)
+def test_a_harmless_neighbour(workspace, code, old, new):
+    workspace.write("train.py", script(code, (old, new)))
+    fix = fix_of(workspace, code)
+    assert fix["applicability"] == "safe", fix["message"]
+
+
+def test_many_assumptions_are_cut_short_but_in_json(workspace):
+    step = "first, second = x; print(hits / 64, torch.rand(1)); seen += 8"
+    workspace.write("train.py", script("DPL401", ("#step", step)))
+    count = fix_of(workspace, "DPL401")["message"].count("This assumes that")
+    assert count > 3
+    for flags in ([], ["--unsafe-fixes"]):
+        shown = " ".join(workspace.run("fix", "--select", "DPL401", *flags).stdout.split())
+        assert f"{count - 2} more conditions hold" in shown
+    assert shown.count("This assumes that") == 3
 
 
 @pytest.mark.parametrize(

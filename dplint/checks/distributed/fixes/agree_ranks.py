@@ -5,7 +5,6 @@ from __future__ import annotations
 import libcst as cst
 
 from dplint import libraries
-from dplint.checks.distributed.fixes.epoch_safety import require_shares_may_change
 from dplint.checks.distributed.rank_agreement import Disagreement, Fault
 from dplint.editing.editor import Editor, text_of
 from dplint.editing.imports import import_name
@@ -13,12 +12,19 @@ from dplint.pipeline.data.datasets import datasets_of
 from dplint.pipeline.data.ranks import depends_on_rank, own_rank
 from dplint.safety import data, holdings
 from dplint.safety.accounting import account, all_sources, inert, measured, members, require_none
+from dplint.safety.counters import is_counter
 from dplint.safety.passes import loader_uses, steps_among
 from dplint.safety.ranks import is_setting, known_routes, require_same_steps
 from dplint.safety.resuming import loops_over
+from dplint.safety.shares import require_shares_may_change
+from dplint.safety.sites import calls_named
 from dplint.safety.steps import require_any_order_will_do
-from dplint.semantics.arguments import argument_sites
+from dplint.semantics import limits
+from dplint.semantics.arguments import argument_sites, given_to
+from dplint.semantics.bindings import EACH
 from dplint.semantics.calls import called_names
+from dplint.semantics.dependence import assigned
+from dplint.semantics.names import definitions
 from dplint.semantics.programs import program_of, reads_named
 from dplint.semantics.uses import How
 from dplint.semantics.values import Site
@@ -67,6 +73,8 @@ def _require_only_order_changes(editor: Editor, call: Site) -> None:
     doubts = [each for each in ranks if is_computed or not own_rank(each)]
     doubts += (each for each in sizes if not depends_on_rank([each]))
     require_none(editor, doubts, "{} gives each rank a share of its own")
+    epochs = (each for setter in calls_named("set_epoch", call) for each in given_to(setter))
+    require_none(editor, (e for e in epochs if not _is_common(e)), "{} is the same on all ranks")
     judges = [inert, measured, members("set_epoch"), holdings.wrapped, holdings.through_loader]
     assumption = "{} does not need a seed that differs by rank"
     for use in account(editor, [call], judges, assumption):
@@ -76,6 +84,21 @@ def _require_only_order_changes(editor: Editor, call: Site) -> None:
             require_shares_may_change(editor, call, steps_among(uses))
             data.require_stateless(editor, datasets_of(loader))
             require_same_steps(editor, steps_among(uses))
+
+
+def _is_common(epoch: Site, depth: int = limits.PROOF_DEPTH) -> bool:
+    """It is added to the seed, so it must be made of counts of rounds and of settings."""
+
+    def is_count(term: Site) -> bool:
+        found = definitions(term)
+        return bool(found and depth) and all(
+            is_counter(each.binding, each.target) and not own_rank(term)
+            if EACH in each.binding.path
+            else bool(given := assigned(each)) and all(_is_common(e, depth - 1) for e in given)
+            for each in found
+        )
+
+    return all(e.code().endswith(".epoch") or is_setting(e) or is_count(e) for e in _terms(epoch))
 
 
 def _terms(seed: Site) -> list[Site]:

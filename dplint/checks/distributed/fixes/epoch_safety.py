@@ -16,18 +16,14 @@ from dplint.safety.accounting import Verdict, account, inert, measured, members,
 from dplint.safety.effects import effects_in, whole
 from dplint.safety.passes import loader_uses, starts_among, steps_among
 from dplint.safety.ranks import (
-    may_have_ranks,
     require_every_rank,
-    require_one_model,
     require_same_steps,
 )
+from dplint.safety.shares import require_shares_may_change, twins
 from dplint.safety.steps import require_any_order_will_do
-from dplint.safety.training import updates_weights
-from dplint.semantics.arguments import argument_sites
 from dplint.semantics.calls import method_frame
 from dplint.semantics.classes import methods_matching
 from dplint.semantics.patterns import attribute_pattern
-from dplint.semantics.programs import program_of, reads_named
 from dplint.semantics.uses import How, Use
 from dplint.semantics.values import Instance, Site, Value
 
@@ -47,7 +43,7 @@ def require_new_orders_will_do(editor: Editor, stale: StaleEpoch, loader: Loader
     users = (e.site for e in account(editor, [stale.sampler.site], judges, assumption))
     others = (each for each in users if each.node is not loader.site.node and _builds_loader(each))
     require_none(editor, others, assumption)
-    account(editor, _twins(stale.sampler.site), [*judges, members("set_epoch")], assumption)
+    account(editor, twins(stale.sampler.site), [*judges, members("set_epoch")], assumption)
     starts = starts_among(uses)
     require_none(editor, (s for s in starts if s.node is not _first(stale, starts)), assumption)
     for start in starts:
@@ -61,22 +57,6 @@ def require_new_orders_will_do(editor: Editor, stale: StaleEpoch, loader: Loader
     require_same_steps(editor, steps_among(uses))
     data.require_stateless(editor, datasets_of(loader))
     require_none(editor, _other_uses_of_epoch(stale.sampler.made), "{} only decides the order")
-
-
-def require_shares_may_change(editor: Editor, sampler: Site, steps: list[Site]) -> None:
-    """The sampler's shares feed one model, and are no clients, folds or members of an ensemble."""
-    ranks = argument_sites(sampler, "rank", 2)
-    require_none(editor, _twins(sampler) if ranks else (), "{} is not meant to hold other samples")
-    is_chosen = not all(isinstance(each.node, cst.Integer) for each in ranks)
-    if may_have_ranks(sampler) or is_chosen or any(map(updates_weights, steps)):
-        require_one_model(editor, steps)
-
-
-def _twins(sampler: Site) -> Iterator[Site]:
-    """Other samplers of its class, from which code may learn which samples a rank has."""
-    for read in reads_named(sampler.name, sampler, program_of(sampler).modules):
-        call = read.at(read.scope.parent_of(read.node) or read.node)
-        yield from [call] * (read.is_called and call.node is not sampler.node)
 
 
 def _builds_loader(site: Site) -> bool:

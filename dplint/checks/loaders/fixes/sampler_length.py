@@ -9,12 +9,15 @@ import libcst as cst
 from dplint import libraries
 from dplint.checks.loaders.subset_counts import Miscount, holder_of
 from dplint.editing.editor import Editor, text_of
+from dplint.libraries import effects as known
 from dplint.pipeline.data.datasets import datasets_of
 from dplint.pipeline.data.loaders import loader_of
 from dplint.pipeline.data.samplers import Order, orders_of
+from dplint.pipeline.loops.batch_sources import is_progress_bar
 from dplint.safety.accounting import Verdict, account, all_sources, members, require_none
 from dplint.safety.data import require_tables
-from dplint.safety.passes import loader_uses
+from dplint.safety.passes import loader_uses, passing
+from dplint.safety.ranks import tests_over
 from dplint.safety.results import combined_with, is_percent, reported
 from dplint.safety.sites import is_report, possible_values
 from dplint.semantics.arguments import given_to
@@ -27,6 +30,7 @@ from dplint.semantics.values import Constant, Site, Value, library_name
 from dplint.source.edits import Fix, NoFixError
 
 _ASSUMPTION = "{} does not make up for the wrong count already"
+_JUMPS = (cst.Break, cst.Continue, cst.Return)
 _KEEPS_SCALE = frozenset(
     {"float", "round", "str", "format", "item", "cpu", "numpy", "double", "tensor", "array"}
     | {"max", "min", "mean", "median", "std", "len", "list", "tuple", "dict", "sorted", "append"}
@@ -56,11 +60,25 @@ def count_by_sampler(found: Miscount) -> Fix:
             require_tables(editor, loader, "{} is no stream")
         if loader:
             parts = members("dataset", "sampler")
-            loader_uses(editor, loader.site, "{} leaves the loader its sampler", parts)
+            uses = loader_uses(editor, loader.site, "{} leaves the loader its sampler", parts)
+            require_none(editor, _cuts(uses), "{} leaves out none of the sampler's samples")
+            if loader.switches("drop_last"):
+                editor.guess("`drop_last` leaves out none of the sampler's samples")
     _require_uncorrected(editor, anywhere(found.division), found.looped)
     for each in (measured, *(_shown_beside(length) if is_inline else ())):
         editor.replace(each, f"{text_of(holder)}.sampler")
     return editor.done("Divide by the length of the sampler")
+
+
+def _cuts(uses: list[Use]) -> Iterator[Site]:
+    """All that is no part of a plain, whole pass."""
+    for site in (each.site for each in uses if passing(each) is not None):
+        if isinstance(site.node, cst.For):
+            jumps = (site.at(each) for each in walk(site.node) if isinstance(each, _JUMPS))
+            yield from (test for each in jumps for test in tests_over(each) if test.is_inside(site))
+        elif isinstance(site.node, cst.Call):
+            is_bar = is_progress_bar(site) or known.PROGRESS_METHODS.fullmatch(site.name)
+            yield from [site] * (not is_bar and site.name not in ("enumerate", "iter", "list"))
 
 
 def _shown_beside(length: Site) -> Iterator[Site]:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 
 import libcst as cst
 
+from dplint import libraries
 from dplint.checks.loops.cycles import CycledLoader
 from dplint.checks.loops.exhaustion import SpentIterator
 from dplint.checks.loops.fixes.endless import endless_generator
@@ -22,20 +23,21 @@ from dplint.pipeline.loops.roles import evaluates
 from dplint.pipeline.loops.rounds import is_named_for_epochs, lies_in
 from dplint.safety.accounting import account, inert, require_none
 from dplint.safety.data import is_table
-from dplint.safety.effects import carried_reads, effects_in
+from dplint.safety.effects import effects_in
 from dplint.safety.noise import require_only_noise
 from dplint.safety.passes import body_of, passing, steps_among
 from dplint.safety.resuming import require_no_resuming
+from dplint.safety.shares import require_shares_may_change
 from dplint.safety.sites import possible_values
 from dplint.safety.steps import require_any_order_will_do, require_plain_step
-from dplint.safety.training import schedules, updates_weights
+from dplint.safety.training import require_more_passes_will_do, schedules, updates_weights
 from dplint.semantics.arguments import given_to
 from dplint.semantics.conditions import truth_of
 from dplint.semantics.flow import Holder
 from dplint.semantics.names import definitions, free_reads
 from dplint.semantics.references import anywhere
 from dplint.semantics.tree import dotted, receiver, walk
-from dplint.semantics.values import Site
+from dplint.semantics.values import Site, library_name, origin
 from dplint.source.edits import Fix, NoFixError
 
 _REPLAYED = "{} does not need the same batches in every pass"
@@ -55,6 +57,7 @@ def repeat_instead_of_cycle(found: CycledLoader) -> Fix:
             require_no_resuming(proof, body_of(step))
         for loader in found.source.loaders:
             require_only_noise(proof, loader, steps_among(uses))
+        _require_new_shares_will_do(proof, found.source, steps_among(uses))
         evaluations = (each for each in steps_among(uses) if evaluates(each))
         require_none(proof, evaluations, _REPLAYED)
 
@@ -71,6 +74,14 @@ def repeat_instead_of_cycle(found: CycledLoader) -> Fix:
     )
     generator = partial(endless_generator, use=found.call, source=found.source)
     return fix.or_else(partial(rewritten, generator, "Begin a new pass each time"))
+
+
+def _require_new_shares_will_do(editor: Editor, source: Source, steps: list[Site]) -> None:
+    """The new iterator moves a sampler's epoch on, and so deals the samples out anew."""
+    for sampler in (value for each in source.loaders for value in each.values("sampler")):
+        made = origin(sampler)
+        if made and libraries.DISTRIBUTED_SAMPLERS.made(library_name(sampler)):
+            require_shares_may_change(editor, made, steps)
 
 
 def keep_one_iterator(found: Restart) -> Fix:
@@ -146,6 +157,7 @@ def _require_one_pass_will_do(editor: Editor, found: Restart, loop: Site) -> Non
     if found.repeats_one_batch and updates_weights(loop):
         editor.guess("the loop is not meant to overfit its first batch")
     require_no_resuming(editor, take)
+    _require_new_shares_will_do(editor, found.source, [loop])
     others = [
         peek
         for peek in peeks(take.analysis)
@@ -206,21 +218,12 @@ def build_in_the_loop(found: SpentIterator) -> Fix:
     require_plain_step(editor, loaders, found.consumer, [], is_endless=False)
     scheduled = schedules(effects_in([found.consumer.at(found.consumer.node.body)]))
     require_none(editor, scheduled, "{} does not count on the present number of steps")
-    require_none(editor, _means_over_epochs(loop), "{} does not count on a single pass")
+    require_more_passes_will_do(editor, loop)
     if not found.certain:
         editor.guess("each epoch is meant to be a whole pass")
     editor.remove_statement(statement)
     editor.insert_before(statement_of(reads[0]), [text_of(statement)])
     return editor.done("Make the iterator inside the loop")
-
-
-def _means_over_epochs(loop: Site) -> Iterator[Site]:
-    """A total of all epochs, divided by what does not grow with them."""
-    carried = {each.name for each in carried_reads(loop)}
-    for node in loop.scope.all(cst.BinaryOperation):
-        total, count = ({dotted(n) for n in walk(side)} for side in (node.left, node.right))
-        if isinstance(node.operator, cst.Divide) and total & carried and not count & carried:
-            yield loop.at(node)
 
 
 def _require_whole_new_passes(editor: Editor, found: SpentIterator) -> list[Loader]:

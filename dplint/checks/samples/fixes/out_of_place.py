@@ -16,6 +16,7 @@ from dplint.libraries.samples import IN_PLACE_ARITHMETIC
 from dplint.pipeline.data.aliases import aliases
 from dplint.safety.accounting import Verdict, account, inert, measured, members, require_none
 from dplint.safety.classes import require_plain_class
+from dplint.safety.effects import may_view
 from dplint.safety.holdings import makers_of
 from dplint.safety.ranks import tests_over
 from dplint.semantics.bindings import EACH, Kind
@@ -23,7 +24,7 @@ from dplint.semantics.holders import attribute_reads, variable_reads
 from dplint.semantics.inputs import rows_of
 from dplint.semantics.names import definitions
 from dplint.semantics.references import anywhere
-from dplint.semantics.tree import code, walk
+from dplint.semantics.tree import code, dotted, walk
 from dplint.semantics.uses import How, Use
 from dplint.semantics.values import Collection, Instance, Site
 from dplint.source.edits import Fix, NoFixError
@@ -91,7 +92,7 @@ def _require_unseen_change(editor: Editor, mutation: Mutation) -> None:
     owner = store.at(cst.ensure_type(store.node, cst.Attribute).value)
     reads = attribute_reads(store.name, anywhere(owner), store)
     others = [each for each in reads if each.node is not store.node]
-    makers = list(makers_of(editor, [anywhere(store)]))
+    makers = _with_viewed_arrays(editor, anywhere(store))
 
     def taken_here(use: Use) -> Verdict:
         is_built = use.site.scope.name == "__init__" and use.site.name in ("append", "extend")
@@ -108,6 +109,18 @@ def _require_unseen_change(editor: Editor, mutation: Mutation) -> None:
     made = store.frame.receiver
     if isinstance(made, Instance):
         require_plain_class(editor, made.cls)
+
+
+def _with_viewed_arrays(editor: Editor, store: Site) -> list[Site]:
+    """Where the store is made, and each array back to one that is known to be new."""
+    makers = list(makers_of(editor, [store]))
+    for made in makers:
+        is_entry = isinstance(made.node, cst.Subscript | cst.Attribute)
+        bases = [made.at(getattr(made.node, "value", made.node))] if is_entry else may_view(made)
+        for base in bases:
+            found = list(makers_of(editor, [base])) if dotted(base.node) else [base]
+            makers += (each for each in found if each not in makers)
+    return makers
 
 
 def _is_the_sample(changed: Site, change: Site) -> bool:
