@@ -11,6 +11,7 @@ from os import sep
 from dplint.index.finder import PACKAGE_FILE, ModuleFinder, importable
 from dplint.index.statements import (
     ANY_MODULE,
+    HAS_TESTS,
     LOOKS_UP,
     NAMED_ELSEWHERE,
     REGISTERS,
@@ -188,18 +189,12 @@ class ImportGraph:
 
     @cached_property
     def _tests(self) -> set[str]:
-        """Code may keep its test split in a file such as `dataset_test.py`, and import that."""
-        named = self._named_as_tests
-        doubtful = {each for each in named if not _TEST_FOLDER.search(self._relative(each))}
-        imported = (others for each, others in self.edges.items() if each not in named)
-        return (named - doubtful) | doubtful.difference(*imported) if doubtful else named
-
-    @cached_property
-    def _named_as_tests(self) -> set[str]:
+        """A name such as `train_test.py` may only mean evaluation, so there the code decides."""
         return {
-            each
-            for each in self._imports
-            if each.endswith("_test.py") or _TEST_FOLDER.search(self._relative(each))
+            file
+            for file, written in self._imports.items()
+            if _TEST_FOLDER.search(self._relative(file))
+            or (file.endswith("_test.py") and HAS_TESTS in written)
         }
 
     def _relative(self, file: str) -> str:
@@ -229,7 +224,7 @@ class ImportGraph:
         found: dict[str, list[str]] = {}
         for file, written in self._imports.items():
             for line in written.split("\n") if REGISTERS in written else ():
-                if line.startswith(REGISTERS) and file not in self._named_as_tests:
+                if line.startswith(REGISTERS) and not self.is_test(file):
                     found.setdefault(line[1:], []).append(file)
         return found
 

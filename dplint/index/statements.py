@@ -19,6 +19,8 @@ NAMED_ELSEWHERE = "?"
 """Stands for the members of whatever module a config names."""
 REGISTERS, LOOKS_UP = "@", "<"
 """Before the name of a registry, in the place of a module."""
+HAS_TESTS = "!"
+"""In the place of a module, for a file that a test runner would find something in."""
 
 _REGISTERING = re.compile(r"@([A-Z]\w*)\.register")
 _LOOKING_UP = re.compile(r"\b([A-Z][A-Z_]+)(?:\.(?:build|get)\(|\s*[,)])")
@@ -26,6 +28,7 @@ _IMPORT = re.compile(r"import\b(?<![\w.]import)(?:\s*\(([^)]*)\)|([^\n;]*))")
 _FROM = re.compile(r"\bfrom\b\s*([\w. ]+?)\s*$")
 _BY_STRING = re.compile(r"(?:import_module|__import__|spec_from_file_location|load_source)\s*\(")
 _BY_CONFIG = re.compile(r"instantiate\b|LightningCLI\b|utils\.(?:call|get_class)\b|locate\(")
+_TEST_CODE = re.compile(r"TestCase\b|import pytest\b|from pytest\b|def test_\w*\(\)|class Test\w*:")
 _LITERAL = re.compile(r"""\s*[fr]?(["'])([\w.]*)(\1\s*[,)])?""")
 _DOTTED_VALUE = re.compile(r"""(?m):[ \t]+["']?([A-Za-z_]\w*(?:\.\w+)+)["']?[ \t]*(?:[#,}\r]|$)""")
 
@@ -52,6 +55,8 @@ def imports_in(text: str) -> str:
         lines += (LOOKS_UP + name for name in _LOOKING_UP.findall(code))
     if _BY_CONFIG.search(code):
         lines.append(f". {NAMED_ELSEWHERE}")
+    if ("test" in code or "Test" in code) and _TEST_CODE.search(code):
+        lines.append(HAS_TESTS)
     return "\n".join(dict.fromkeys(lines))
 
 

@@ -32,6 +32,7 @@ from dplint.semantics.values import (
 
 _Call = TypeVar("_Call", Frame, Instance)
 _KEYWORD_LIKE = re.compile(r"[a-zA-Z]+(:\d)?")
+_KEYWORD = re.compile(rf"""["']({_KEYWORD_LIKE.pattern})["']""")
 
 
 def ranked_calls(calls: Sequence[_Call]) -> list[_Call]:
@@ -61,16 +62,22 @@ def ranked_classes(classes: Sequence[Class]) -> list[Class]:
 
 
 def ranked_modules(modules: Iterable[Module], word: str) -> list[Module]:
-    """By the lines that have `word`, then by the other code, then by the lines' strings."""
+    """By the lines that have `word`, then by the other code, then by the lines' strings.
+
+    A string such as "cuda" or "train" counts as code, which a path does not.
+    """
     line = re.compile(rf"{re.escape(word)}.*[^\s]")
 
     def lines(module: Module, text: str) -> str:
         found = (text[slice(*each.span())] for each in line.finditer(module.code))
         return "".join("".join(found).split())
 
+    def keywords(module: Module) -> str:
+        return " ".join(each[1] for each in _KEYWORD.finditer(lines(module, module.source.text)))
+
     ranked = in_turns(modules, lambda each: lines(each, each.source.text))
     ranked = in_turns(ranked, lambda each: text_of(each.scope))
-    return in_turns(ranked, lambda each: lines(each, each.code))
+    return in_turns(ranked, lambda each: lines(each, each.code) + keywords(each))
 
 
 @by_node

@@ -133,6 +133,8 @@ class KeptResults:
             return set()
         self.imports = {f: each for f, each in earlier.items() if f not in differing} | now
         before, after = ImportGraph(str(index.root), earlier), index.graph
+        if any(before.is_test(each) != after.is_test(each) for each in now.keys() & earlier.keys()):
+            self._entries = [{}, {}]  # Every search leaves tests out, also one of all files.
         edges = before.edges | after.edges
         files = {each for each in edges if before.edges.get(each) != after.edges.get(each)}
         files |= {each for each in differing if STAR in earlier.get(each, "") + now.get(each, "")}

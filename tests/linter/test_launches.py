@@ -553,3 +553,19 @@ def test_the_one_bad_experiment_among_hundreds_is_found(dropping):
     for number in range(200):
         dropping.write(f"c/e{number}.yaml", f"name: e{number}\n" + KEEPS.replace("8", str(number)))
     assert dropping.places() == FOUND
+
+
+@pytest.mark.parametrize(("value", "severities"), [("true", ["error"]), ("false", [])])
+def test_an_entry_of_a_loaded_dict_settles_a_warning(workspace, value, severities):
+    code = """\
+        import torch, yaml
+        settings = yaml.safe_load(open("a.yaml"))
+        loader = torch.utils.data.DataLoader(data, 8, drop_last=settings["data"]["strict"])
+        with torch.no_grad():
+            model.eval()
+            for x, y in loader:
+                hits += (model(x).argmax(1) == y).sum()
+    """
+    workspace.write("score.py", code)
+    workspace.write("a.yaml", f"data:\n  strict: {value}\n")
+    assert [each["severity"] for each in workspace.findings("--select", "DPL602")] == severities

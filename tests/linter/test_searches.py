@@ -90,3 +90,47 @@ def test_a_search_past_its_limit_is_incomplete(workspace, name, is_whole):
     found = search(first_definition(workspace, head + "".join(lines)))
     assert len(found) > 0
     assert found.lacks(lambda _: False) == is_whole
+
+
+def test_a_user_that_differs_in_one_word_is_kept(workspace):
+    workspace.write("data.py", DATA.replace("self.step(self.images[index])", "x.to(self.step)"))
+    for each in range(70):
+        device = "cuda" if each == 45 else "cpu"
+        workspace.write(f"m{each}.py", f"from data import Images\nImages('/{each}', '{device}')\n")
+    assert workspace.places("--select", "DPL101") == [("data.py", 5, "DPL101")]
+
+
+@pytest.mark.parametrize(("more", "found"), [("", 1), ("import pytest", 0), ("def test_a(): 1", 0)])
+def test_a_file_is_not_a_test_by_its_ending_alone(workspace, more, found):
+    workspace.write("data.py", DATA)
+    user = USER.format(move=".cuda()", maker="Images", name="a")
+    workspace.write("moves.py", "def step(x): return x.cuda()\n")
+    user = user.replace("def step(x): return x.cuda()", "from moves import step")
+    workspace.write("train_test.py", f"{user}    {more}\n")
+    assert len(workspace.places("--select", "DPL101")) == found
+
+
+STARTED = """\
+import numpy as np, torch
+class Noisy(torch.utils.data.Dataset):
+    def __init__(self): self.rng = np.random.default_rng()
+    def __getitem__(self, index): return self.rng.normal() + np.random.rand()
+def start(worker): np.random.seed(part0(7))
+loader = torch.utils.data.DataLoader(Noisy(), num_workers=2, worker_init_fn=start)
+"""
+RENEWS = """
+    info = torch.utils.data.get_worker_info()
+    info.dataset.rng = np.random.default_rng(info.seed)
+    return x + torch.initial_seed()
+"""
+
+
+@pytest.mark.parametrize(
+    ("depth", "body", "codes"),
+    [(1, "return x", ["DPL301", "DPL302"]), (1, RENEWS, []), (2 * limits.REACH_DEPTH, RENEWS, [])],
+    ids=["absent", "near", "past the limit"],
+)
+def test_a_reseed_past_the_limit_is_not_called_absent(workspace, depth, body, codes):
+    steps = "".join(f"def part{n}(x): return part{n + 1}(x)\n" for n in range(depth))
+    workspace.write("main.py", f"{STARTED}{steps}def part{depth}(x): {body}\n")
+    assert [code for *_, code in workspace.places("--select", "DPL30")] == codes

@@ -48,7 +48,9 @@ def seeds_at_worker_start(loader: Loader) -> RepeatedSeed | None:
     if not given or not workers:
         return None
     roots = start_functions(loader)
-    code = list(reach(roots))
+    code = reach(roots)
+    if not code.complete:
+        return None
     scopes, starts = {frame.scope for frame in code}, {frame.scope for frame in roots}
     seedings = [each for each in seedings_in(code) if can_run(each.call)]
     judged = [(each, variation(each.seed, scopes, starts)) for each in seedings]

@@ -101,7 +101,8 @@ def _copies_of(made: Site, kind: str) -> Iterator[GeneratorCopy]:
         starts = start_code(code.readers, made.analysis)
         reseeds = [use for use in uses if use.name in known.RESEEDS and _runs_in(use, code)]
         if (
-            all(_is_optional(each, code) for each in reseeds)
+            starts.complete
+            and all(_is_optional(each, code) for each in reseeds)
             and not _is_made_in(made, [*code.frames, *starts])
             and not is_renewed(names, owners, code, starts)
         ):

@@ -15,7 +15,8 @@ from dplint.semantics import limits
 from dplint.semantics.arguments import argument_values
 from dplint.semantics.calls import invoke
 from dplint.semantics.dependence import sources
-from dplint.semantics.memo import memoized, nothing
+from dplint.semantics.found import Found, cut_short
+from dplint.semantics.memo import memoized
 from dplint.semantics.reach import reach
 from dplint.semantics.tree import receiver
 from dplint.semantics.values import Frame, Opaque, Site, library_name
@@ -45,7 +46,7 @@ def start_functions(loader: Loader) -> list[Frame]:
     return [frame for value in given for frame in invoke(value, loader.site)]
 
 
-def start_code(readers: Readers, analysis: Analysis) -> list[Frame]:
+def start_code(readers: Readers, analysis: Analysis) -> Found[Frame]:
     """What runs as a worker starts. Where that is not known, all that the program has for it."""
     given = (value for loader in readers.loaders for value in loader.values("worker_init_fn"))
     if not readers.loaders or any(isinstance(value, Opaque) for value in given):
@@ -53,8 +54,8 @@ def start_code(readers: Readers, analysis: Analysis) -> list[Frame]:
     return reach(f for loader in readers.loaders for f in start_functions(loader))
 
 
-@memoized(nothing)
-def any_start_code(root: Frame) -> list[Frame]:
+@memoized(cut_short)
+def any_start_code(root: Frame) -> Found[Frame]:
     """The functions that the program gives to any loader, or that take a worker's dataset."""
     asking = program_frames(root.analysis, *known.WORKER_INFO.words, strays=True)
     found = list(filter(takes_dataset, asking))
