@@ -17,6 +17,9 @@ PACKAGES = frozenset(
 )
 """Those of the calls below."""
 
+YAML_WORDS = ("yaml", "YAML", "OmegaConf", "merge_from_file", "hydra")
+"""A program with none of these reads no YAML."""
+
 READERS = (
     (
         Names(

@@ -46,6 +46,8 @@ RANK_SAMPLERS = (
 )
 ANY_RANK_SAMPLER = reduce(or_, (each.names for each in RANK_SAMPLERS))
 GLOBAL_RANK_GETTERS = Names("torch:get_rank")
+DEVICE_PICKERS = ("set_device", "device_ids")
+"""The function of `torch.cuda`, and the keyword of `DistributedDataParallel`."""
 
 EPOCH_STREAMS = Names("datasets:*")
 """Their streams are not split by rank, and shuffle by the number that `set_epoch` gives them."""

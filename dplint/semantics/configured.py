@@ -85,3 +85,7 @@ class ConfigModel:
     def own_setting(self, path: tuple[str, ...], asker: Site) -> Values:
         """What the checked file sets, if it is itself a config."""
         return {}
+
+    def namesakes(self, key: str, asker: Site) -> list[Site]:
+        """The settings with this key, for a value that could not be followed to its config."""
+        return []

@@ -47,7 +47,31 @@ KEEPS = "val:\n  batch_size: 8\n  drop_last: false\ntrain:\n  drop_last: true\n"
 
 PERSISTENT = "DataLoader([], num_workers=cfg.workers, persistent_workers=True)"
 
+WRAPPED = """
+class Params:
+    def __init__(self, path):
+        for key, value in yaml.safe_load(open(path))["base"].items():
+            self.__setattr__(key, value)
+cfg = Params(input())
+"""
+
 CASES = {
+    "namesakes of settings in a class of the project's": {
+        "main.py": WRAPPED
+        + PERSISTENT
+        + "  # DPL601\nval_loader = DataLoader([], 8, drop_last=cfg.drop_last)",
+        "c/a.yaml": "base:\n  workers: 4\n  train: {drop_last: true}",
+        "c/b.yaml": "base:\n  workers: 0\n  drop_last: true  # DPL602",
+    },
+    "a namesake of the Trainer's switch": {
+        "main.py": MODULE + WRAPPED + "L.Trainer(**vars(cfg)).fit(model, Leaves([]))",
+        "c/a.yaml": "base:\n  devices: 2",
+        "c/b.yaml": "base:\n  use_distributed_sampler: false  # DPL401",
+    },
+    "namesakes that differ": {
+        "main.py": WRAPPED + PERSISTENT,
+        "c/a.yaml": "base: {workers: 4}\nother: {workers: 0}",
+    },
     "no workers in one experiment, and scaled": {
         "main.py": f"def build(cfg):\n    {PERSISTENT}  # DPL601\n"
         "cfg = OmegaConf.load(input())\ncfg.workers //= torch.cuda.device_count()\nbuild(cfg)",

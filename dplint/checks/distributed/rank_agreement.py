@@ -12,7 +12,7 @@ import libcst as cst
 from dplint import libraries
 from dplint.libraries import workers as known
 from dplint.libraries.loops import LIGHTNING_DATA_HOOKS, SPAWNING_STRATEGIES
-from dplint.libraries.ranks import ANY_RANK_SAMPLER, GLOBAL_RANK_GETTERS
+from dplint.libraries.ranks import ANY_RANK_SAMPLER, DEVICE_PICKERS, GLOBAL_RANK_GETTERS
 from dplint.pipeline import hints
 from dplint.pipeline.data.preparers import model_preparer_of
 from dplint.pipeline.data.ranks import own_rank, rank_words, runs_only_on
@@ -25,8 +25,9 @@ from dplint.semantics.arguments import argument, argument_sites, argument_values
 from dplint.semantics.callers import call_stacks, in_each_context
 from dplint.semantics.calls import called_names, is_plainly_named
 from dplint.semantics.conditions import can_run
+from dplint.semantics.containers import elements
 from dplint.semantics.dependence import sources
-from dplint.semantics.patterns import followed_by
+from dplint.semantics.patterns import followed_by, word_pattern
 from dplint.semantics.tree import dotted
 from dplint.semantics.values import Missing, Site, is_always, library_name
 
@@ -35,8 +36,6 @@ if TYPE_CHECKING:
 
 _WORDS = (*ANY_RANK_SAMPLER.words, *libraries.DATASET_SPLITTERS.words)
 _JOINS_GROUP = re.compile(r"init_process_group\s*\(")
-
-_SETS_DEVICE = re.compile(r"set_device\s*\(")
 
 
 class Fault(enum.Enum):
@@ -124,13 +123,21 @@ def _joins_by_local_rank(analysis: Analysis) -> bool:
 
 def _picks_device_by_global_rank(analysis: Analysis) -> bool:
     """Such a job cannot run on several nodes either."""
-    for module in map(analysis.project.module, analysis.mentioning("set_device")):
-        for frame in analysis.frames_matching(_SETS_DEVICE, module):
-            calls = (each for each in frame.calls() if each.name == "set_device")
-            for device in (site for call in calls for site in argument_sites(call, "device", 0)):
-                if all(map(GLOBAL_RANK_GETTERS.made, map(library_name, device.values()))):
-                    return True
+    paths = dict.fromkeys(path for word in DEVICE_PICKERS for path in analysis.mentioning(word))
+    for module in map(analysis.project.module, paths):
+        frames = analysis.frames_matching(word_pattern(*DEVICE_PICKERS), module)
+        for device in (each for frame in frames for c in frame.calls() for each in _devices(c)):
+            if all(map(GLOBAL_RANK_GETTERS.made, map(library_name, device.values()))):
+                return True
     return False
+
+
+def _devices(call: Site) -> list[Site]:
+    setter, keyword = DEVICE_PICKERS
+    if call.name == setter:
+        return argument_sites(call, "device", 0)
+    listed = elements(argument_values(call, keyword))
+    return [source for source, _ in listed if isinstance(source, Site)]
 
 
 def _split(call: Site) -> Disagreement | None:

@@ -13,6 +13,7 @@ from dplint.libraries import options
 from dplint.pipeline import hints
 from dplint.pipeline.data.library_streams import stream_kind
 from dplint.pipeline.data.loaders import Loader
+from dplint.pipeline.options.namesakes import with_namesakes
 from dplint.pipeline.options.option_cases import (
     call_of,
     is_in_test,
@@ -96,6 +97,8 @@ def _ruling_out(loader: Loader, found: list[Case], other: str) -> list[Case]:
 def _clashes(loader: Loader, option: str, other: str) -> Iterator[Clash]:
     firsts = passing(option_cases(loader, option), _is_set(option))
     others = option_cases(loader, other) if firsts else []
+    if other == "num_workers":
+        others = with_namesakes(others)
     seconds = _ruling_out(loader, others, other)
     pairs = [
         (first, second, both)

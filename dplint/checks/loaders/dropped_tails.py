@@ -17,6 +17,7 @@ from dplint.pipeline.data.samplers import given_samplers, samplers_of
 from dplint.pipeline.loops.passes import Usage, usage_of
 from dplint.pipeline.loops.roles import Role
 from dplint.pipeline.options.cases import cases, of_choices
+from dplint.pipeline.options.namesakes import with_namesakes
 from dplint.pipeline.options.option_cases import is_in_test, option_cases, scenarios_building
 from dplint.pipeline.options.scenarios import (
     ANYWAY,
@@ -93,7 +94,8 @@ def dropping(loader: Loader) -> list[tuple[Case, Site | None]]:
     """The ways in which `drop_last` is on, for the loader or for one of its samplers."""
     found: list[tuple[Case, Site | None]] = []
     if loader.sites("drop_last"):
-        found += ((case, None) for case in passing(option_cases(loader, "drop_last"), TRUE))
+        given = with_namesakes(option_cases(loader, "drop_last"))
+        found += ((case, None) for case in passing(given, TRUE))
     for sampler in [*samplers_of(loader), *given_samplers(loader)]:
         made = origin(sampler)
         if made is None or (isinstance(sampler, Opaque) and not sampler.name):

@@ -16,8 +16,9 @@ from dplint.semantics.arguments import given_to
 from dplint.semantics.bindings import Kind
 from dplint.semantics.calls import callees
 from dplint.semantics.conditions import can_run
+from dplint.semantics.flow import Act
 from dplint.semantics.reach import reach
-from dplint.semantics.tree import dotted, last_name, walk, words
+from dplint.semantics.tree import assigned_by, dotted, last_name, walk, words
 from dplint.semantics.values import Site, constants
 
 _DIVIDES_BY_DATASET = re.compile(r"/=?\s*(float\()?len\([\w.]*(data|set)\w*\)")
@@ -29,12 +30,29 @@ def is_meant(usage: Usage, sampler: Site | None) -> bool:
     if sampler and all(map(rank_sampler, sampler.values())):
         return True  # It drops less than one sample for each rank, and would otherwise pad.
     consumers = usage.consumers
+    if _is_left_over(usage):
+        return True
     if consumers and all(map(_is_cut_short, consumers)):
         return True
     is_estimate = _validates_in_random_order(usage.loader) and not any(
         each.scope.may_mention(_DIVIDES_BY_DATASET) for each in consumers
     )
     return is_estimate or any(map(_needs_full_batches, consumers))
+
+
+def _is_left_over(usage: Usage) -> bool:
+    """Nothing reads it, as in `loader, dataset = build()` where only the dataset is wanted."""
+    if not usage.complete or any(use.act is not Act.TOUCHED for use in usage.uses):
+        return False
+    calls = usage.loader.site.stack()[1:2]
+    targets = (assigned_by(each.scope.parent_of(each.node)) for each in calls)
+    return any(isinstance(each, cst.Tuple) for each in targets) and _returns_dataset(usage.loader)
+
+
+def _returns_dataset(loader: Loader) -> bool:
+    given = {dotted(each.node) for each in loader.sites("dataset")} - {""}
+    tuples = (each for each in loader.site.scope.returned if isinstance(each, cst.Tuple))
+    return any(dotted(part.value) in given for each in tuples for part in each.elements)
 
 
 def _validates_in_random_order(loader: Loader) -> bool:

@@ -14,6 +14,7 @@ from dplint.libraries.options import HF_TRAINERS
 from dplint.pipeline import hints
 from dplint.pipeline.data.constructions import Construction, construction_of
 from dplint.pipeline.loops.passes import Usage
+from dplint.pipeline.options.namesakes import namesake
 from dplint.semantics.arguments import argument, argument_sites, argument_values
 from dplint.semantics.callers import constructions
 from dplint.semantics.classes import family_of, library_bases
@@ -113,6 +114,11 @@ def is_alone(trainer: Construction) -> bool:
 def adds_sampler(trainer: Construction) -> bool | None:
     """None if the code leaves it open."""
     given = {value for name in known.LIGHTNING_SAMPLER_SWITCHES for value in told(trainer, name)}
+    is_open = not all(isinstance(each, Constant) for each in given)
+    if is_open or (not given and trainer.kind in known.PARSED_TRAINERS):
+        guesses = (namesake(each, trainer.site) for each in known.LIGHTNING_SAMPLER_SWITCHES)
+        if any(each and each.value == Constant(False) for each in guesses):
+            return False
     return True if given <= {Constant(True)} else False if given == {Constant(False)} else None
 
 

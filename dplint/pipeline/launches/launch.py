@@ -17,7 +17,7 @@ from dplint.pipeline.launches.experiments import Catalog
 from dplint.pipeline.launches.namespaces import copied_into
 from dplint.pipeline.launches.settings import Address, Defaults, Given, Merged, Settings
 from dplint.pipeline.launches.sources import Source
-from dplint.pipeline.launches.targets import sections_naming
+from dplint.pipeline.launches.targets import paths_to, sections_naming
 from dplint.semantics import limits
 from dplint.semantics.arguments import argument_values, arguments_of, given_to, passed_sites
 from dplint.semantics.callers import in_each_context
@@ -73,6 +73,8 @@ class Launch(ConfigModel):
         """Each with whether the code got to it, or it was only searched for classes."""
         self.searches: set[tuple[str, ...]] = set()
         """The names of the classes that were looked for."""
+        self._guessed: set[Address] = set()
+        self.sought_keys: set[str] = set()
 
     def result(self, name: str, call: Site) -> Values:
         if name.partition(".")[0] not in known.PACKAGES:
@@ -162,6 +164,21 @@ class Launch(ConfigModel):
         if not self._experiment or self._experiment.file != asker.analysis.module.path:
             return {}
         return chosen(self.settings.choices(Address(self._experiment, path), asker), asker)
+
+    def namesakes(self, key: str, asker: Site) -> list[Site]:
+        likely = sources.unfollowed_sources(asker.analysis)
+        root = next(filter(None, (self._root(each, is_read=False) for each in likely)), None)
+        if root is None:
+            return []
+        self.sought_keys.add(key)
+        paths = list(paths_to(self._catalog.files.tree(root.experiment), key))
+        if any(address.path in paths for address in self.settings.reads.keys() - self._guessed):
+            return []  # The code is seen to read it, so the setting in question is another.
+        if hints.ASKS_TO_DROP.search(key):  # That is right in training.
+            paths = [each for each in paths if not hints.TRAINING.search(str(each))]
+        found = [root._replace(path=each) for each in paths]
+        self._guessed.update(found)
+        return [self.settings.setting(each, asker) for each in found]
 
     def _root(self, source: Source, *, is_read: bool = True) -> Address | None:
         self.sources[source] = is_read or self.sources.get(source, False)

@@ -55,6 +55,7 @@ class Probe(ConfigModel):
         self._calls: dict[tuple[str, Site], None] = {}
         self._parameters: dict[Site, None] = {}
         self._classes: dict[Class, None] = {}
+        self._met_setting = False
 
     def result(self, name: str, call: Site) -> Values:
         if name.partition(".")[0] in known.PACKAGES:
@@ -67,6 +68,10 @@ class Probe(ConfigModel):
 
     def objects_of(self, cls: Class) -> list[Instance]:
         self._classes[cls] = None
+        return []
+
+    def namesakes(self, key: str, asker: Site) -> list[Site]:
+        self._met_setting = True
         return []
 
     @property
@@ -85,6 +90,8 @@ class Probe(ConfigModel):
                 found += sources.merged_files(call)
             done += 1
         found += (sources.hydra_source(each.frame) for each in list(self._parameters))
+        if self._met_setting and not any(found):
+            found += sources.unfollowed_sources(analysis)
         names = [each.scope.name for each in self._classes]
         if with_launchers or any(map(analysis.project.configs_with, names)):
             found += sources.launchers(root)

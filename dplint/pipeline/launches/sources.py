@@ -43,6 +43,11 @@ def any_file(site: Site) -> Source:
     return Source(site.scope.module.path, site.stack()[-1].scope.module.path)
 
 
+def unfollowed_sources(analysis: Analysis) -> list[Source]:
+    """Where a setting may come from that could not be followed."""
+    return launchers(analysis.root_frame) if analysis.mentions_any(known.YAML_WORDS) else []
+
+
 def source_of(name: str, call: Site) -> Source | None:
     if name in known.HYDRA_COMPOSE:
         starts = [c for c in call.frame.calls() if c.name in known.HYDRA_INITIALIZE.words]

@@ -15,7 +15,7 @@ from dplint.pipeline.launches.launch import Launch
 from dplint.pipeline.launches.settings import Address
 from dplint.pipeline.launches.sources import Source
 from dplint.pipeline.launches.switches import Switches
-from dplint.pipeline.launches.targets import ALWAYS_READ, sections_naming
+from dplint.pipeline.launches.targets import ALWAYS_READ, paths_to, sections_naming
 
 
 class Question(NamedTuple):
@@ -24,6 +24,8 @@ class Question(NamedTuple):
     path: KeyPath = ()
     is_listing: bool = False
     names: tuple[str, ...] = ()
+    key: str = ""
+    """To be looked for at any depth."""
 
 
 Answers = frozenset[tuple[Question | Source, Hashable]]
@@ -64,6 +66,8 @@ class Survey:
             ]
             asked += (Question(a.path, True) for a in settings.listed if a.experiment == experiment)
             asked += (Question(names=names) for names in launch.searches)
+            asked += (Question(key=key) for key in launch.sought_keys)
+            self._keys |= launch.sought_keys
             if self._switches is not None and not self._classes_matter:
                 asked = list(_bearing_on(self._switches, asked, settings.reads))
             self._questions |= dict.fromkeys(asked)
@@ -145,6 +149,8 @@ class Survey:
         for question, node in self._nodes(experiment, questions):
             if question.names:
                 found.append((question, sections_naming(node or EMPTY, question.names)))
+            elif question.key:
+                found.append((question, tuple(paths_to(node or EMPTY, question.key))))
             elif question.is_listing:
                 found.append((question, tuple((node or EMPTY).keys())))
             else:

@@ -1,4 +1,4 @@
-"""Where a config names a class to build."""
+"""Where a config names a class to build, or has some key."""
 
 from __future__ import annotations
 
@@ -26,3 +26,12 @@ def targets_in(tree: Node, path: KeyPath = ()) -> Iterator[tuple[KeyPath, str]]:
 
 def sections_naming(tree: Node, names: tuple[str, ...]) -> tuple[KeyPath, ...]:
     return tuple(path for path, target in targets_in(tree) if target.rpartition(".")[2] in names)
+
+
+def paths_to(tree: Node, key: str, path: KeyPath = ()) -> Iterator[KeyPath]:
+    """Of the scalars with this key, at any depth."""
+    for name, inner in tree.value.items() if isinstance(tree.value, dict) else ():
+        if not inner.is_scalar:
+            yield from paths_to(inner, key, (*path, name))
+        elif name == key:
+            yield (*path, name)

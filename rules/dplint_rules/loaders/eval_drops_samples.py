@@ -50,6 +50,7 @@ RULE = Rule(
           hold for a test loader, or for a sum that is divided by the dataset's length.
         - The model or the loss shapes a tensor by the batch size of the settings.
         - A `DistributedSampler` drops the few samples that it would otherwise pad.
+        - A function returns the loader with its dataset, and the caller reads only the dataset.
     """,
     fine="""
         You may drop the last batch of training or calibration data. Nothing is lost if the batch

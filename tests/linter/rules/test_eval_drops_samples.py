@@ -245,6 +245,12 @@ CASES = {
         batches = BatchSampler(range(100), 8, True)
         val_loader = DataLoader(a, None, sampler=batches)  # warning
     """,
+    "only the dataset is read": """
+        def build(data):
+            return DataLoader(data, 8, drop_last=True), data  # advice
+        val_loader, val_set = build(a)
+        print(val_set[0])
+    """,
 }
 
 

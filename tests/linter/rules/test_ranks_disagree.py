@@ -94,6 +94,10 @@ CASES = {
         torch.cuda.set_device(dist.get_rank())
         DistributedSampler(data, rank=int(os.environ["LOCAL_RANK"]))
     """,
+    "DDP on the GPU of the global rank": """
+        DDP(model, device_ids=[dist.get_rank()])
+        DistributedSampler(data, rank=int(os.environ["LOCAL_RANK"]))
+    """,
 }
 
 

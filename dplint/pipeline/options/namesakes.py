@@ -1,0 +1,34 @@
+"""A setting that cannot be followed to its config is taken to be the entry with its name.
+
+Projects wrap their configs in classes of their own. This is a guess, so it proves nothing.
+"""
+
+from __future__ import annotations
+
+import libcst as cst
+
+from dplint.pipeline.options.scenarios import Basis, Case
+from dplint.pipeline.options.settings import setting_name
+from dplint.semantics.values import Constant, Site
+
+
+def namesake(key: str, asker: Site) -> Case | None:
+    """If all entries of the config with this key agree, since any of them may be meant."""
+    sites = asker.analysis.configs.namesakes(key, asker)
+    values = {value for each in sites for value in each.values()}
+    value = values.pop() if len(values) == 1 else None
+    return Case(sites[0], Basis.DEFAULT, value) if isinstance(value, Constant) else None
+
+
+def _is_setting(case: Case) -> bool:
+    is_unfollowed = case.basis is Basis.UNKNOWN and isinstance(case.site.node, cst.Attribute)
+    return is_unfollowed or case.basis is Basis.SETTING
+
+
+def with_namesakes(found: list[Case]) -> list[Case]:
+    """Code that gives a default has been followed far enough."""
+    if any(each.basis is Basis.DEFAULT for each in found):
+        return found
+    settings = (each for each in found if _is_setting(each))
+    guesses = ((each, namesake(setting_name(each.site), each.site)) for each in settings)
+    return [*(guess._replace(scenario=own.scenario) for own, guess in guesses if guess), *found]
