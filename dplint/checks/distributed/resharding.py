@@ -112,7 +112,7 @@ def _before(call: Site, given: Site) -> Values:
     key = subscript_key(node) if isinstance(node, cst.Subscript) else None
     if key is None or not isinstance(node, cst.Subscript):
         return given.values()
-    step = call.at(call.scope.step_of(call.node))
+    step = call.at(call.scope.step_of(call.node) or call.node)
     holders: Values = {}
     for value, conditions in given.at(node.value).values().items():
         if isinstance(value, Collection):
