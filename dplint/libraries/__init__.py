@@ -42,6 +42,7 @@ DATASET_WRAPPERS = Names(
 SUBSETS = Names("torch:Subset")
 DATASET_SPLITTERS = Names("torch:random_split")
 TRANSFORM_ARGUMENTS = ("transform", "target_transform", "transforms")
+TRANSFORM_POSITIONS = {("ImageFolder", "transform"): 1}
 TRANSFORM_WRAPPERS = Names(
     "torchvision|albumentations|monai|torch_geometric|kornia:*", "torch:Sequential"
 )

@@ -11,7 +11,11 @@ SHARED_STORAGE = Names(
     *("multiprocessing:SharedMemory", "multiprocessing:ShareableList", "diskcache|redis:*"),
 )
 PLAIN_CONTAINERS = Names(
-    "collections:defaultdict", "collections:Counter", "collections:deque", "cachetools:*"
+    "collections:defaultdict",
+    "collections:Counter",
+    "collections:deque",
+    "collections:OrderedDict",
+    "cachetools:*",
 )
 MEMOIZERS = frozenset({"lru_cache", "cache", "cached_property"})
 EPOCH_HOOKS = frozenset(
@@ -36,6 +40,9 @@ TENSORS = "tensors"
 ON_DISK = HDF5.openers | Names("numpy:memmap", "numpy:open_memmap", "zarr|xarray|datasets|lmdb:*")
 """Indexing them reads a new object."""
 IN_PLACE_ARITHMETIC = frozenset({"add_", "sub_", "mul_", "div_", "pow_", "neg_", "log_", "exp_"})
+MASKED_FILLS = ("masked_fill_",)
+ARITHMETIC = frozenset({"add", "subtract", "sub", "multiply", "mul", "divide", "div", "normalize"})
+"""These functions change their first argument if told so by `out` or `inplace`."""
 
 DATA_ATTRIBUTES = ("data", "targets")
 """Where the datasets of libraries keep their samples."""

@@ -62,7 +62,7 @@ SEQUENTIAL_READS = frozenset(
 
 GENERATORS = Names(
     *("numpy:default_rng", "numpy:RandomState", "numpy:Generator"),
-    *("random:Random", "torch:Generator"),
+    *("random:Random", "torch:Generator", "sklearn:check_random_state"),
 )
 GLOBAL_GENERATORS = ("random", "numpy", "torch")
 SEEDS_ONE = Names("random:seed", "numpy:random.seed", "torch:manual_seed")
@@ -78,6 +78,7 @@ RESTORES = frozenset({"fork_rng", "set_rng_state", "set_state", "setstate", "iso
 SETTLED_CALLS = re.compile(
     r"int|abs|hash|sum|max|min|len|str|tuple|list|u?int\d+|array|getattr|get|getenv|item"
     r"|get_worker_info|is_initialized|is_available|SeedSequence|PCG64|MT19937|Philox|.*rank|.*size"
+    r"|generate_state|spawn|enumerate|range|float|round|encode|from_bytes|md5|sha\d+|(hex)?digest"
 )
 """They give the same in every worker and epoch, for the same arguments."""
 TORCH_AUGMENTATIONS = re.compile(r"(torchvision|kornia)\..*(Random[A-Z]|ColorJitter|Augment)\w*$")

@@ -23,6 +23,7 @@ SETTINGS = _word(
     "args?|opts?|options|cfgs?|conf|configs?|hparams|hps?|params|settings|flags|kwargs"
     "|accelerator|fabric|trainer|env"
 )
+SECTION = re.compile(r"(?i)train|training|trainer|data|dataset|system|general|run|runtime|misc")
 MODEL = _word("models?|nets?|network|encoders?|decoder|vae|unet|pipe|backbone|policy|actor|agent")
 MODEL_VARIABLE = re.compile(r"(?i)(^|_)(model|net|network|encoder|decoder|vae|unet)\d*$")
 LOADER = re.compile(r"(?i)loader|(?<![a-z])dl(?![a-z])")
@@ -65,9 +66,13 @@ WORKER = re.compile(r"(?i)worker")
 WORKER_ID = re.compile(r"(?i)^_?(worker_?(id|idx|index|rank)|wid)$")
 SHARDING = re.compile(r"(?i)sharding|split_by|worker")
 RANK_SHARE = re.compile(r"(?i)rank|world_?size|replicas|process_index|num_processes|by_node")
+RANK_VARIABLE = re.compile(r"(?i)_?((global|local|ddp|dp)_)?(rank|world_?size|num_replicas)")
 SEEDING = re.compile(r"(?i)seed|rng|^ra?nd|random_?state|generator")
 MESSAGE = re.compile(r"^(print|info|debug|warning|log)$")
 PROGRESS = re.compile(r"(?i)epoch(?!s)|step(?!s)|iteration|(?<![a-z])(iter|count|counter|time)$")
+HAS_SEED = re.compile(r"(?i)[\w.]*seed( is None| >=? -?[01]| == -1)?")
+ASKS_TO_REPEAT = re.compile(r"(?i)seed|fix|determin|debug|reprod|static|same|vis|cache| is None")
+SAMPLE_FUNCTION = re.compile(r"(?i)^__call__$|collat|augment")
 EPOCH_LOOP = re.compile(r"(?i)epoch")
 TRIAL_LOOP = _word("runs?|trials?|folds?|seeds?|repeats?|reps?|experiments?")
 ENDLESS = re.compile(r"(?i)infinite|endless|iteration|multiepoch")
@@ -84,7 +89,11 @@ ITERATOR = re.compile(r"(?i)reader|iterables?$|iterators?$|sampler|generator|(^|
 SHARED_SOURCE = re.compile(r"(?i)queue|socket|consumer|redis|kafka|(^|_)envs?$|replay")
 SHARED_MEMORY = re.compile(r"(?i)share[d_]|_share|manager|memmap|mmap|shm")
 VIDEO = re.compile(r"(?i)cap|video")
-PATHS = re.compile(r"(?i)path|file|name|image|img|ids|keys")
+SAMPLE_NAME = re.compile(r"(?i)path|file|name|image|img|wav|key|token|(?<![a-z])u?ids?$")
+GROUP_OF_SAMPLES = _word(
+    "(shard|chunk|scene|video|vid|seq|sequence|episode|speaker|spk|subject|patient|class|label"
+    "|target|category|cam|camera|group|task|volume|slide|doc|db|map|lang|language)(e?s)?"
+)
 MEMBER_NAME = re.compile(r"(?i)key|name|group|split|field|path")
 
 # Samples and their classes
@@ -97,6 +106,10 @@ CLASS_SIZES = re.compile(
 )
 CLASSES = re.compile(r"(?i)classes|class_?names|class_to_idx")
 MANY_KEYS = re.compile(r"(?i)(ids|idxs|inds|indices|indexes|mask|choice|perm|keep|order)$")
+ARRAYS = re.compile(
+    r"(?i)(\w+_)?(image|img|motion|point|cloud|feat|feature|pose|joint|b?box|coord|xyz|pos|audio|wav"
+    r"|waveform|mel|signal|observation|keypoint|vertice|segment|frames)(e?s)?(_(list|data|array))?"
+)
 AUGMENTS = re.compile(r"(?i)transform|augment|noise|jitter|flip|rotate|crop|^rand(?!int)")
 LOOKS_UP = re.compile(r"(?i)load|open|read|get|fetch")
 GENERATOR = re.compile(r"(?i)rng|rand|^_?rs$|^R$")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -11,6 +12,7 @@ from dplint.checks.randomness.worker_seeds import is_cut_into_epochs, restarts_w
 from dplint.libraries import workers as known
 from dplint.pipeline import hints
 from dplint.pipeline.data.datasets import Dataset
+from dplint.pipeline.data.loaders import Loader
 from dplint.pipeline.loops.passes import only_evaluates, usage_of
 from dplint.pipeline.loops.repetition import repeated_passes
 from dplint.pipeline.loops.roles import Role
@@ -33,8 +35,9 @@ from dplint.pipeline.workers.worker_pools import (
 )
 from dplint.pipeline.workers.worker_shares import worker_splits
 from dplint.pipeline.workers.worker_starts import start_code, takes_dataset
-from dplint.semantics.conditions import can_run, truth
-from dplint.semantics.tree import dotted, receiver, walk, words
+from dplint.semantics.conditions import can_run, conditions_along, conditions_of, truth
+from dplint.semantics.control import Guard
+from dplint.semantics.tree import dotted, receiver, walk
 from dplint.semantics.values import Frame, Instance, Site
 
 if TYPE_CHECKING:
@@ -53,13 +56,16 @@ def seeds_in_dataset(dataset: Dataset) -> Iterator[RepeatedSeed]:
     scopes = {frame.scope for frame in code}
     seedings = [each for each in seedings_in(code) if can_run(each.call)]
     yield from _seeds_at_first_sample(dataset, seedings, code)
-    for seeding in (each for each in seedings if _always_runs(each, is_stream=dataset.is_stream)):
+    for seeding in seedings:
+        if not dataset.is_stream and is_transforms_own(seeding):
+            continue
         varies = variation(seeding.seed, scopes)
         # The workers of a stream differ only by their seeds, so the epoch does not part them.
         is_fresh = Varies.OVER_TIME in varies and not (
             dataset.is_stream and varies is Varies.OVER_TIME
         )
-        draws = [] if is_fresh else _draws_after(seeding, seedings, code)
+        draws = [] if is_fresh else draws_after(seeding, seedings, code)
+        draws = [e for e in draws if is_unasked(seeding, e, is_stream=dataset.is_stream)]
         if not draws:
             continue
         sites = seeding.call.stack()
@@ -69,7 +75,7 @@ def seeds_in_dataset(dataset: Dataset) -> Iterator[RepeatedSeed]:
         elif only_evaluates(readers_of(dataset).loaders):
             continue
         elif seeding.packages or _is_meant_to_vary(seeding.call, draws):
-            certain = bool(seeding.packages) and len(sites) == 1
+            certain = bool(seeding.packages) and len(sites) == 1 and not _open_tests(seeding)
             yield RepeatedSeed(Place.SAMPLE, Repeat.SAMPLES, [seeding], sites, draws[0], certain)
 
 
@@ -84,7 +90,7 @@ def _seeds_at_first_sample(
         readers, by_worker = readers_of(dataset), Varies.BY_WORKER in once[seeding]
         used = [each for each in readers.loaders if usage_of(each).role is not Role.EVALUATION]
         repeats = any(not by_worker or restarts_workers(each) for each in used)
-        draws = _draws_after(seeding, seedings, code)
+        draws = draws_after(seeding, seedings, code)
         if draws and (repeats or not readers.loaders) and workers_of(readers, dataset.analysis):
             repeat = Repeat.EPOCHS if by_worker else Repeat.WORKERS
             sites = seeding.call.stack()
@@ -107,15 +113,37 @@ def _is_meant_to_vary(made: Site, draws: list[Site]) -> bool:
     return is_entry and any(each.name not in known.SHUFFLES for each in draws)
 
 
-def _always_runs(seeding: Seeding, *, is_stream: bool) -> bool:
-    """A seed behind a test, such as one for evaluation, is set on purpose."""
+def is_transforms_own(seeding: Seeding) -> bool:
+    """A transform or a collate function both seeds and draws, and so answers for it by itself."""
+    frame = seeding.call.frame
+    if not seeding.packages or not hints.SAMPLE_FUNCTION.search(frame.scope.name):
+        return False
+    return any(global_package(each) in seeding.packages for each in draws_in([frame]))
+
+
+def is_unasked(seeding: Seeding, draw: Site, *, is_stream: bool = False) -> bool:
+    """A seed behind a test is set on purpose, unless the test is whether to draw at all."""
     stack = seeding.call.stack()
-    for site in stack:
-        for test, outcome in site.scope.guards_of(site.node):
-            is_taken = truth(site.at(test)) is outcome or (is_stream and _tests_seed(test, seeding))
-            if not is_taken or hints.EVALUATION.search(words(test)):
-                return False
+    guards = (guard for site in stack for guard in site.scope.guards_of(site.node))
+    if any(hints.EVALUATION.search(text) and holds for text, holds in conditions_of(guards)):
+        return False
+    tests = (e for e in _open_tests(seeding) if not (is_stream and _tests_seed(e.test, seeding)))
+    for text, holds in conditions_of(tests):
+        is_usual = holds or hints.EVALUATION.search(text) or re.search(" [<>]=? ", text)
+        if not is_usual or hints.ASKS_TO_REPEAT.search(text):
+            return False
+        if (text, holds) not in conditions_along(draw):
+            return False
     return not any("cache" in name for site in stack for name in site.scope.decorators)
+
+
+def _open_tests(seeding: Seeding) -> list[Guard]:
+    return [
+        guard
+        for site in seeding.call.stack()
+        for guard in site.scope.guards_of(site.node)
+        if truth(site.at(guard.test)) is not guard.outcome
+    ]
 
 
 def _tests_seed(test: cst.CSTNode, seeding: Seeding) -> bool:
@@ -124,7 +152,7 @@ def _tests_seed(test: cst.CSTNode, seeding: Seeding) -> bool:
     return bool(tested and seeding.seed and tested in map(dotted, walk(seeding.seed.node)))
 
 
-def _draws_after(seeding: Seeding, all_seedings: list[Seeding], code: list[Frame]) -> list[Site]:
+def draws_after(seeding: Seeding, all_seedings: list[Seeding], code: list[Frame]) -> list[Site]:
     call, found = seeding.call, []
     rivals = [
         e.call for e in all_seedings if e != seeding and set(e.packages) & set(seeding.packages)
@@ -157,6 +185,8 @@ def _stream_repeat(dataset: Dataset, varies: Varies, draws: list[Site]) -> Repea
             return Repeat.EPOCHS if any(map(is_cut_into_epochs, readers.loaders)) else None
         usages = map(usage_of, readers.loaders)
         return Repeat.EPOCHS if any(any(repeated_passes(each)) for each in usages) else None
+    if varies is Varies.NEVER and not stream.is_endless and trains_again(readers.loaders):
+        return Repeat.EPOCHS
     is_split = stream.reads_stream or any(worker_splits(stream.code)) or readers.wrappers
     if is_split or (stream.sources and not stream.is_endless):
         return None
@@ -167,3 +197,13 @@ def _stream_repeat(dataset: Dataset, varies: Varies, draws: list[Site]) -> Repea
     if any(each & (Varies.BY_WORKER | Varies.BY_CHANCE) for each in others):
         return None
     return Repeat.WORKERS if workers_of(readers, dataset.made.analysis, 2) else None
+
+
+def trains_again(loaders: list[Loader]) -> bool:
+    """An epoch loop passes over one of them, and does not build it anew."""
+    for usage in map(usage_of, loaders):
+        loops = (each.loop for each in repeated_passes(usage)) if usage.training_loop else ()
+        built = usage.loader.site.stack()
+        if any(not any(site.is_inside(loop) for site in built) for loop in loops):
+            return True
+    return False

@@ -4,7 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from dplint.checks.randomness import dataset_seeds, library_generators, loop_seeds, worker_seeds
+from dplint.checks.randomness import (
+    dataset_seeds,
+    library_generators,
+    loop_seeds,
+    sampler_seeds,
+    transform_seeds,
+    worker_seeds,
+)
 from dplint.checks.randomness.fixes import reseed, reseed_generator
 from dplint.pipeline.data.loaders import Loader
 from dplint.pipeline.facts import FileFacts, once_each
@@ -39,6 +46,8 @@ class RandomnessFacts(FileFacts):
         found = [
             *filter(None, at_start),
             *(each for dataset in datasets for each in dataset_seeds.seeds_in_dataset(dataset)),
+            *transform_seeds.seeds_in_transforms(self._analysis),
+            *sampler_seeds.seeds_in_samplers(self._analysis),
             *loop_seeds.seeds_in_epoch_loops(self._analysis),
         ]
         return once_each(

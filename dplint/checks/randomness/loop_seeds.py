@@ -7,20 +7,27 @@ from typing import TYPE_CHECKING
 
 import libcst as cst
 
+from dplint import libraries
 from dplint.libraries import workers as known
+from dplint.libraries.samples import EPOCH_HOOKS
 from dplint.pipeline import hints
 from dplint.pipeline.data.library import is_model
 from dplint.pipeline.data.loaders import Loader, loader_of
+from dplint.pipeline.data.samplers import samplers_of
 from dplint.pipeline.loops.passes import usage_of
-from dplint.pipeline.randomness.draws import SEED_CODE, seeding_at, seedings_in
+from dplint.pipeline.loops.repetition import runs_again
+from dplint.pipeline.loops.roles import Role
+from dplint.pipeline.randomness.draws import SEED_CODE, Seeding, seeding_at, seedings_in
 from dplint.pipeline.randomness.repeated_seeds import Place, Repeat, RepeatedSeed
 from dplint.pipeline.randomness.seeds import Varies, variation
+from dplint.semantics.arguments import argument_sites
+from dplint.semantics.callers import call_stacks
 from dplint.semantics.calls import evident_callees
-from dplint.semantics.conditions import conditions_at
+from dplint.semantics.conditions import can_run, conditions_at
 from dplint.semantics.dependence import sources, varies_with
 from dplint.semantics.reach import reach
-from dplint.semantics.tree import walk, words
-from dplint.semantics.values import Site
+from dplint.semantics.tree import receiver, walk, words
+from dplint.semantics.values import Opaque, Site
 
 if TYPE_CHECKING:
     from dplint.semantics.analysis import Analysis
@@ -28,55 +35,114 @@ if TYPE_CHECKING:
 
 def seeds_in_epoch_loops(analysis: Analysis) -> Iterator[RepeatedSeed]:
     for frame in analysis.frames_matching(SEED_CODE):
-        for loop in map(frame.at, frame.scope.all(cst.For)):
-            if "range" in words(cst.ensure_type(loop.node, cst.For).iter):
-                yield from filter(None, [_seed_in(loop)])
+        calls = (each for each in frame.calls() if SEED_CODE.search(each.name.lower()))
+        for call in calls:
+            if frame.scope.name in EPOCH_HOOKS:
+                yield from _seed_in_hook(call)
+            found = (_seed_in(loop, route) for loop, route in _loops_over(call))
+            yield from filter(None, [next(filter(None, found), None)])
+
+
+def _loops_over(call: Site) -> Iterator[tuple[Site, list[Site]]]:
+    """The loops that make the call in every round, each with the calls that lead there."""
+    scope = call.scope
+    # A function that walks batches may be one epoch's. Others are not worth a search.
+    is_searched = scope.is_function and scope.all(cst.For) and not scope.loops_around(call.node)
+    for stack in call_stacks(call, 1) if is_searched else [[call]]:
+        for length, site in enumerate(stack, 1):
+            loops = map(site.at, site.scope.loops_around(site.node))
+            yield from ((e, stack[:length]) for e in loops if not _tests(site) - conditions_at(e))
+            if _tests(site):
+                break
+
+
+def _tests(site: Site) -> set[tuple[str, bool]]:
+    """Whoever gives a seed, and so passes `if seed is not None`, still wants epochs to differ."""
+    return {each for each in conditions_at(site) if not hints.HAS_SEED.fullmatch(each[0])}
+
+
+def _seedings_by(call: Site) -> list[Seeding]:
+    own = seeding_at(call)
+    found = [own] if own else seedings_in(reach(evident_callees(call), 2))
+    return [
+        each for each in found if "torch" in each.packages or (each is own and not each.packages)
+    ]
+
+
+def _is_fixed(seeding: Seeding, route: list[Site]) -> bool:
+    scopes = {each.scope for each in seeding.call.stack()} - {each.scope for each in route}
+    is_restored = any(call.name in known.RESTORES for each in route for call in each.frame.calls())
+    return not is_restored and Varies.OVER_TIME not in variation(seeding.seed, scopes)
+
+
+def _seed_in_hook(call: Site) -> Iterator[RepeatedSeed]:
+    seedings = [each for each in _seedings_by(call) if each.packages]
+    if seedings and not _tests(call) and all(_is_fixed(each, [call]) for each in seedings):
+        yield RepeatedSeed(Place.EPOCH_HOOK, Repeat.EPOCHS, seedings, [call], None, False)
 
 
 def _counts_epochs(loop: Site, calls: list[Site], loaders: list[Loader]) -> bool:
     """Each round trains the same model for one pass. A loop over trials makes a new model."""
-    node = cst.ensure_type(loop.node, cst.For)
-    header = f"{words(node.target)} {words(node.iter)}"
+    node = loop.node
+    parts = (getattr(node, each) for each in ("target", "iter", "test") if hasattr(node, each))
+    header = " ".join(map(words, parts))
     if hints.EPOCH_LOOP.search(header) or hints.TRIAL_LOOP.search(header):
         return bool(hints.EPOCH_LOOP.search(header))
     passes = filter(None, (usage_of(each).training_loop for each in loaders))
     around = (each.scope.loops_around(each.node) for each in passes if each.is_inside(loop))
     made = (value for call in calls for value in call.evident_values())
-    return any(each[0] is node for each in around) and not any(map(is_model, made))
+    return any(each and each[0] is node for each in around) and not any(map(is_model, made))
 
 
-def _seed_in(loop: Site) -> RepeatedSeed | None:
-    body = cst.ensure_type(loop.node, cst.For).body
-    calls = [loop.at(node) for node in walk(body) if isinstance(node, cst.Call)]
-    helpers = reach(
-        (f for c in calls if SEED_CODE.search(c.name.lower()) for f in evident_callees(c)), 2
-    )
-    seedings = [*filter(None, map(seeding_at, calls)), *seedings_in(helpers)]
-    seedings = [each for each in seedings if "torch" in each.packages]
-    if not seedings or any(call.name in known.RESTORES for call in loop.frame.calls()):
+def _counts(loop: Site) -> bool:
+    if not isinstance(loop.node, cst.For):
+        return isinstance(loop.node, cst.While)
+    walked = sources([loop.at(loop.node.iter)], into_calls=False, skip=_is_bound)
+    return any(each.name in known.COUNTERS for each in walked) and runs_again(loop)
+
+
+def _is_bound(node: cst.CSTNode) -> bool:
+    return isinstance(node, cst.Attribute | cst.Subscript | cst.BinaryOperation)
+
+
+def _seed_in(loop: Site, route: list[Site]) -> RepeatedSeed | None:
+    seedings = _seedings_by(route[0]) if _counts(loop) and all(map(can_run, route)) else []
+    if not seedings or not all(_is_fixed(each, route) for each in seedings):
         return None
-    scopes = {loop.scope, *(each.call.scope for each in seedings)} - {loop.scope}
-    for each in seedings:
-        if each.seed is None or varies_with([each.seed], loop):
-            return None
-        if Varies.OVER_TIME in variation(each.seed, scopes):
-            return None
-    sites = [
-        site
-        for site in seedings[0].call.stack()
-        if site.scope in scopes or site.scope is loop.scope
-    ]
-    if conditions_at(sites[-1]) - conditions_at(loop):
+    body = list(walk(getattr(loop.node, "body", loop.node)))
+    calls = [loop.at(node) for node in body if isinstance(node, cst.Call)]
+    # Of several seeds in a round, any may be the last.
+    others = (e for c in calls if SEED_CODE.search(c.name.lower()) for e in _seedings_by(c))
+    rivals = [each for each in others if each.packages == seedings[0].packages]
+    if any(not each.seed or varies_with([each.seed], loop) for each in (*seedings, *rivals)):
         return None
-    used = [loop.at(n) for n in walk(body) if isinstance(n, cst.Name | cst.Attribute)]
-    walked = [loop.at(n.iter) for n in walk(body) if isinstance(n, cst.For)]
+    used = (loop.at(n) for n in body if isinstance(n, cst.Name | cst.Attribute))
     named = [site for site in used if hints.LOADER.search(site.name)]
+    walked = [loop.at(n.iter) for n in body if isinstance(n, cst.For)]
     values = (v for site in sources(walked, into_calls=False) for v in site.evident_values())
     loaders = list(filter(None, map(loader_of, [*values, *(v for s in named for v in s.values())])))
-    shuffled = [e for e in loaders if e.switches("shuffle") and not e.sites("generator")]
-    if (shuffled or (named and not loaders)) and _counts_epochs(loop, calls, loaders):
-        draw = shuffled[0].site if shuffled else None
-        return RepeatedSeed(
-            Place.EPOCH_LOOP, Repeat.EPOCHS, seedings, [*sites, loop], draw, bool(shuffled)
-        )
-    return None
+    shuffled = [each for each in loaders if _is_ordered_by(each, seedings[0])]
+    is_hidden = bool(named and not loaders and seedings[0].packages)
+    if not (shuffled or is_hidden) or not _counts_epochs(loop, calls, loaders):
+        return None
+    inner = seedings[0].call.stack()
+    sites = [*inner[: inner.index(route[0])], *route, loop]
+    draw = shuffled[0].site if shuffled else None
+    certain = bool(shuffled) and len(route) == 1
+    return RepeatedSeed(Place.EPOCH_LOOP, Repeat.EPOCHS, seedings, sites, draw, certain)
+
+
+def _is_ordered_by(loader: Loader, seeding: Seeding) -> bool:
+    given = [loader.sites("generator")] if loader.switches("shuffle") else []
+    samplers = (each for each in samplers_of(loader) if isinstance(each, Opaque))
+    given += (
+        argument_sites(each.site, "generator")
+        for each in samplers
+        if libraries.RANDOM_SAMPLERS.made(each.name)
+    )
+    if seeding.packages:
+        return not all(given)
+    owner = seeding.call.at(receiver(seeding.call.node) or seeding.call.node)
+    made = {*owner.values(), *seeding.call.values()}
+    is_given = any(made.intersection(site.values()) for each in given for site in each)
+    return is_given and usage_of(loader).role is not Role.EVALUATION

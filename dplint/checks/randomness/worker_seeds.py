@@ -42,6 +42,8 @@ from dplint.semantics.values import Frame, Instance, Library, Site, may_coincide
 if TYPE_CHECKING:
     from dplint.semantics.analysis import Analysis
 
+_CUTS = ("islice", "zip")
+
 
 def seeds_at_worker_start(loader: Loader) -> RepeatedSeed | None:
     given, workers = loader.sites("worker_init_fn"), loader_workers(loader)
@@ -114,14 +116,15 @@ def restarts_workers(loader: Loader) -> bool:
 def _never_ends(sampler: Site) -> bool:
     made = sampler.evident_values() if isinstance(sampler.node, cst.Call) else ()
     passes = (method_frame(each, "__iter__") for each in made if isinstance(each, Instance))
-    loops = (loop for frame in reach(filter(None, passes)) for loop in frame.scope.all(cst.While))
+    whole = (each for each in passes if each and not any(c.name in _CUTS for c in each.calls()))
+    loops = (loop for frame in reach(whole) for loop in frame.scope.all(cst.While))
     return any(map(is_endless, loops)) or bool(hints.ENDLESS.search(sampler.name))
 
 
 def is_cut_into_epochs(loader: Loader) -> bool:
     """A loop takes some batches again and again, each time from new workers."""
     starts = (each.start for each in repeated_passes(usage_of(loader)))
-    return not persistence(loader) and any(each.name in ("islice", "zip") for each in starts)
+    return not persistence(loader) and any(each.name in _CUTS for each in starts)
 
 
 def _draw_under(loader: Loader, seeding: Seeding) -> tuple[Site | None, bool]:
@@ -156,7 +159,9 @@ def _is_torch_augmentation(site: Site) -> bool:
 
 def _program_draws(analysis: Analysis, packages: tuple[str, ...]) -> bool:
     """Whether any dataset or transform of the program draws from one of the packages."""
-    frames = filter(_may_run_for_samples, program_frames(analysis, *sorted(known.DRAWS)))
+    # A dataset that cannot be seen is often one that nothing imports but a config.
+    drawing = program_frames(analysis, *sorted(known.DRAWS), strays=True)
+    frames = filter(_may_run_for_samples, drawing)
     return any(global_package(call) in packages for call in draws_in(frames))
 
 

@@ -340,14 +340,11 @@ class Decisions(Fold[Trace]):
         length = self._dataset.method("__len__")
         counted = [
             dotted(each.args[0].value)
-            for each in (length.scope.returned if length else ())
+            for each in (step.site.node for step in trace_back(length.returned() if length else ()))
             if isinstance(each, cst.Call) and last_name(each) == "len" and each.args
         ]
-        return (
-            bool(dotted(data.node))
-            and dotted(data.node) in counted
-            and not picks.has_one_entry(data)
-        )
+        variable = dotted(data.node).removesuffix(".iloc")
+        return bool(variable) and variable in counted and not picks.has_one_entry(data)
 
 
 def _arguments(step: Step) -> Iterator[Input]:

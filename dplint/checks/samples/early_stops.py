@@ -89,8 +89,26 @@ def _is_search(site: Site) -> bool:
     """Among a few options that the code spells out, one is taken to match."""
     node = site.node
     if isinstance(node, cst.GeneratorExp):
-        return bool(node.for_in.ifs) and not is_spelled_out(site.at(node.for_in.iter))
+        among = site.at(node.for_in.iter)
+        return bool(node.for_in.ifs) and not (is_spelled_out(among) or _seeks_kind(site, node))
     return isinstance(node, cst.Call) and site.name == "filter"
+
+
+def _seeks_kind(search: Site, node: cst.GeneratorExp) -> bool:
+    """It looks in a library's object for a part that the format has, such as a file's audio."""
+    own = {*words(node.for_in.target).split()}
+    tests = (part for each in node.for_in.ifs for part in walk(each.test))
+    if any(
+        dotted(each).partition(".")[0] not in own for each in tests if _is_variable(each, search)
+    ):
+        return False
+    among = node.for_in.iter
+    owners = search.at(among.value).values() if isinstance(among, cst.Attribute) else {}
+    return bool(owners) and all(map(library_name, owners))
+
+
+def _is_variable(node: cst.CSTNode, search: Site) -> bool:
+    return isinstance(node, cst.Name) and node in search.scope.reads.get(node.value, ())
 
 
 def _is_finite(made: Site) -> bool:

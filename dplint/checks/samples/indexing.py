@@ -15,7 +15,7 @@ from dplint.pipeline.data.datasets import Dataset
 from dplint.semantics.arguments import argument_sites, given_to
 from dplint.semantics.backward import Step, trace_back, usual_inputs
 from dplint.semantics.inputs import Input, inputs
-from dplint.semantics.tree import walk
+from dplint.semantics.tree import dotted, subscript_key, walk
 from dplint.semantics.values import Site
 
 
@@ -120,7 +120,17 @@ def _is_meant(draw: Site, pick: Site, dataset: Dataset) -> bool:
     counts = [*sizes, *given_to(draw)[1:2] * (draw.name in ("choice", "sample"))]
     if any(each.code().strip("(,)[]") != "1" for each in counts):
         return True
-    return not _counts(dataset, _attributes(draw) | _attributes(pick))
+    return not _counts(dataset, _attributes(draw) | _attributes(pick) | _columns_beside(pick))
+
+
+def _columns_beside(pick: Site) -> set[str]:
+    """The attributes that are looked up by the same variable, and so are as long."""
+    key = subscript_key(pick.node) if isinstance(pick.node, cst.Subscript) else None
+    entries = pick.scope.all(cst.Subscript) if isinstance(key, cst.Name) else ()
+    alike = (
+        pick.at(e.value) for e in entries if key and dotted(subscript_key(e) or e) == dotted(key)
+    )
+    return {each.name for each in alike if each.is_own_attribute}
 
 
 def _counts(dataset: Dataset, names: set[str]) -> bool:

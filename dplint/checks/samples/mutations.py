@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import libcst as cst
@@ -11,6 +12,7 @@ from dplint.checks.samples.picks import as_far_as_attributes
 from dplint.libraries import samples as known
 from dplint.libraries.flows import Link, Slot
 from dplint.libraries.rows import TABLE
+from dplint.libraries.workers import DRAWS
 from dplint.pipeline import hints
 from dplint.pipeline.data.aliases import Alias, Stuff, aliases, holds_arrays, stuff_of
 from dplint.pipeline.data.datasets import Dataset
@@ -18,11 +20,12 @@ from dplint.pipeline.data.loaders import Loader
 from dplint.pipeline.data.storage import own_changes
 from dplint.pipeline.workers.worker_lives import fewest_workers, may_persist, persistence
 from dplint.pipeline.workers.worker_pools import readers_of
-from dplint.semantics.arguments import argument_sites
+from dplint.semantics.arguments import argument_sites, given_to
 from dplint.semantics.backward import trace_back
 from dplint.semantics.bindings import Binding, Kind
-from dplint.semantics.conditions import can_run, conditions_along
+from dplint.semantics.conditions import can_run, conditions_along, truth
 from dplint.semantics.dependence import sources
+from dplint.semantics.names import definitions
 from dplint.semantics.tree import (
     code,
     dotted,
@@ -64,7 +67,8 @@ def mutations(dataset: Dataset) -> Iterator[Mutation]:
                 if _is_done_once(site, changed) or _is_work_buffer(alias, site, dataset):
                     continue
                 loaders = readers_of(dataset).loaders
-                if not loaders or any(map(_may_keep_changes, loaders)):
+                is_kept = not loaders or any(map(_may_keep_changes, loaders))
+                if is_kept or _is_fetched_again(alias, dataset):
                     certain = any(map(_keeps_changes, loaders)) and not alias.conditions
                     yield Mutation(site, changed, alias, certain and not conditions_along(site))
                 break
@@ -77,6 +81,9 @@ def _changes_in_place(frame: Frame) -> Iterator[tuple[Site, Site, bool]]:
         target = binding.target
         if isinstance(target, cst.Subscript | cst.Attribute) and not scope.is_self(target.value):
             yield frame.at(scope.step_of(target) or target), frame.at(target.value), False
+            if binding.kind is Kind.ASSIGNMENT and frame.at(target.value).is_own_attribute:
+                # The entry is replaced by what was made of it.
+                yield frame.at(scope.step_of(target) or target), frame.at(target), False
         elif binding.kind is Kind.AUGMENTED and isinstance(target, cst.Name):
             is_list = isinstance(binding.value, cst.List) or _is_repeated_list(binding)
             yield frame.at(scope.step_of(target) or target), frame.at(target), not is_list
@@ -85,8 +92,15 @@ def _changes_in_place(frame: Frame) -> Iterator[tuple[Site, Site, bool]]:
             yield frame.at(scope.step_of(target) or target), frame.at(target), True
     for call in frame.calls():
         owner = receiver(call.node)
-        if owner and (call.name in known.IN_PLACE_ARITHMETIC or call.name in (*_GROW, "pop")):
+        if owner and call.name in (*known.IN_PLACE_ARITHMETIC, *_GROW, "pop", *known.MASKED_FILLS):
             yield call, call.at(owner), False
+        elif call.name in known.ARITHMETIC:
+            first = given_to(call)[:1]
+            is_written = any(
+                each.code() == e.code() for each in first for e in argument_sites(call, "out")
+            )
+            if is_written or any(map(truth, argument_sites(call, "inplace"))):
+                yield from ((call, each, False) for each in first)
 
 
 def _is_repeated_list(binding: Binding) -> bool:
@@ -129,11 +143,27 @@ def _is_bookkeeping(store: Site, change: Site) -> bool:
     ):
         return True
     root = next(n for n in walk(node) if isinstance(n, cst.Name | cst.Attribute))
+    if _counts_visits(change):
+        return True
     if dotted(root) != dotted(store.node) or store.frame is not change.frame:
         return False
     if isinstance(node, cst.AugAssign):
         return isinstance(node.value, cst.Integer) or not is_handed_out
-    return not (isinstance(node, cst.Assign) and "transform" in words(node.value))
+    if not isinstance(node, cst.Assign):
+        return True
+    is_count = isinstance(getattr(node.value, "right", None), cst.Integer)
+    is_count = is_count and code(node.value).endswith(("+ 1", "- 1"))
+    return "transform" not in words(node.value) and (is_count or not is_handed_out)
+
+
+def _counts_visits(change: Site) -> bool:
+    """`sample.visits += 1`, where the same function decides something by that number."""
+    node = change.node
+    if not isinstance(node, cst.AugAssign) or code(node.value) != "1":
+        return False
+    tested = (part for each in change.scope.all(cst.If) for part in walk(each.test))
+    is_field = not isinstance(node.target, cst.Name)
+    return is_field and any(part.deep_equals(node.target) for part in tested)
 
 
 def _is_work_buffer(alias: Alias, change: Site, dataset: Dataset) -> bool:
@@ -161,7 +191,11 @@ def _is_done_once(change: Site, changed: Site) -> bool:
     tests = [each.test for each in scope.guards_of(node)]
     tests += (each.test for each in scope.loops_around(node) if isinstance(each, cst.While))
     parts = sources(map(change.at, tests), into_calls=False, skip=_is_own_attribute)
-    reads = (each for each in parts if each.frame is change.frame)
+    reads = [each for each in parts if each.frame is change.frame]
+    if isinstance(node, cst.Assign) and changed.node is node.targets[0].target:
+        # A note by index, or the entry's own type, tells whether it was replaced before.
+        asked = (each for test in tests for each in walk(test))
+        return any(isinstance(each, cst.Subscript | cst.In | cst.NotIn) for each in asked)
     return any(dotted(e.node) and e.code() == changed.code() and _is_inspected(e) for e in reads)
 
 
@@ -178,6 +212,8 @@ def _is_inspected(read: Site) -> bool:
 def _compounds(change: Site) -> bool:
     """Whether doing it a second time changes the data further."""
     node = change.node
+    if isinstance(node, cst.Call) and change.name in known.MASKED_FILLS:
+        return _is_drawn(change, [each.value for each in node.args[:1]])
     if isinstance(node, cst.Call):
         return change.name != "pop" or len(node.args) < 2
     if isinstance(node, cst.AugAssign):
@@ -190,16 +226,24 @@ def _compounds(change: Site) -> bool:
         return False
     inputs = list(sources([change.at(node.value)], into_calls=False, skip=_is_own_attribute))
     inputs = [each for each in inputs if each.frame is change.frame]
-    if not any(
-        code(each.node) == code(target) for each in inputs if type(each.node) is type(target)
-    ):
-        return isinstance(target, cst.Subscript) and _is_random_region(change, target)
+    if not any(_is_same_part(each.node, target) for each in inputs):
+        return isinstance(target, cst.Subscript) and _is_drawn(change, target.slice)
     if _normalises(change, target, node.value):
         return False
     calls = (each for each in inputs if isinstance(each.node, cst.Call))
-    return isinstance(node.value, cst.BinaryOperation) or any(
+    if isinstance(node.value, cst.Subscript) and _is_same_part(node.value.value, target):
+        return _is_drawn(change, node.value.slice)
+    return isinstance(node.value, cst.BinaryOperation | cst.FormattedString) or any(
         hints.AUGMENTS.search(each.name) for each in calls
     )
+
+
+def _is_same_part(read: cst.CSTNode, target: cst.CSTNode) -> bool:
+    """Also with its columns in another order, as when boxes are flipped."""
+    if type(read) is not type(target):
+        return False
+    ours, theirs = (re.split(r"(?<=[, ])\[([\d, ]+)\]", code(each)) for each in (read, target))
+    return ours[::2] == theirs[::2] and [*map(sorted, ours[1::2])] == [*map(sorted, theirs[1::2])]
 
 
 def _is_own_attribute(node: cst.CSTNode) -> bool:
@@ -220,11 +264,11 @@ def _normalises(change: Site, target: cst.CSTNode, value: cst.CSTNode) -> bool:
     return False
 
 
-def _is_random_region(change: Site, target: cst.Subscript) -> bool:
-    """Masks that are drawn anew add up."""
-    keys = sources(map(change.at, target.slice), into_calls=False, skip=_is_own_attribute)
-    calls = (each for each in keys if isinstance(each.node, cst.Call))
-    return any(each.frame is change.frame and "rand" in words(each.node) for each in calls)
+def _is_drawn(change: Site, region: Iterable[cst.CSTNode]) -> bool:
+    """Masks and crops that are drawn anew add up."""
+    keys = sources(map(change.at, region), into_calls=False, skip=_is_own_attribute)
+    calls = (e for e in keys if isinstance(e.node, cst.Call) and e.frame is change.frame)
+    return any("rand" in words(each.node) or each.name in DRAWS for each in calls)
 
 
 def _is_array(changed: Site, alias: Alias, change: Site) -> bool:
@@ -234,6 +278,8 @@ def _is_array(changed: Site, alias: Alias, change: Site) -> bool:
         return change.name not in (*_GROW, "pop") and holds_arrays(alias)
     stuff = stuff_of(alias)
     if Stuff.ARRAY in stuff or (Stuff.ROW in stuff and _adds_an_array(change)):
+        return True
+    if not stuff.isdisjoint({Stuff.ROW, Stuff.OBJECT}) and _is_named_as_array(changed, alias):
         return True
     scope = changed.scope
     for read in scope.reads.get(dotted(changed.node), ()):
@@ -249,11 +295,53 @@ def _is_array(changed: Site, alias: Alias, change: Site) -> bool:
     return False
 
 
+def _is_named_as_array(changed: Site, alias: Alias) -> bool:
+    """Text is added to as well, but is not scaled or subtracted from."""
+    step = changed.scope.step_of(changed.node)
+    if not isinstance(step, cst.AugAssign) or isinstance(step.operator, cst.AddAssign):
+        return False
+    last = alias.path[-1] if isinstance(alias.path[-1], str) else alias.store.name
+    return len(alias.path) <= 2 and bool(hints.ARRAYS.fullmatch(last.lstrip("._")))
+
+
 def _adds_an_array(change: Site) -> bool:
     """As in `x += np.random.normal(0, 1, size=3)`."""
     calls = (change.at(each) for each in walk(change.node) if isinstance(each, cst.Call))
     positions = {"rand": 0, "randn": 0, "normal": 2, "uniform": 2}
     return any(argument_sites(each, "size", positions.get(each.name)) for each in calls)
+
+
+def _is_fetched_again(alias: Alias, dataset: Dataset) -> bool:
+    """One epoch meets the same memory under several indices: windows overlap, or data repeats."""
+    taken, indexer = alias.taken, dataset.indexer
+    if indexer is None or not isinstance(taken.node, cst.Subscript):
+        return False
+    picks = [taken.node]
+    while isinstance(outer := taken.scope.parent_of(picks[-1]), cst.Subscript):
+        picks.append(outer)
+    index = indexer.scope.positional[1:2]
+    for key in (each.slice[0].slice for each in picks):
+        start = key.lower if isinstance(key, cst.Slice) else key
+        parts = list(sources([taken.at(start)], into_calls=False, skip=_is_size)) if start else []
+        if not any(e.binding.target in index for each in parts for e in definitions(each)):
+            continue
+        operations = [e.node for e in parts if isinstance(e.node, cst.BinaryOperation)]
+        if not isinstance(key, cst.Slice):
+            if any(isinstance(e.operator, cst.Modulo) and _is_size(e.right) for e in operations):
+                return True
+        elif isinstance(key.upper, cst.BinaryOperation) and code(key.upper.left) == code(
+            start or key
+        ):
+            strides = (e for e in operations if isinstance(e.operator, cst.Multiply))
+            is_listed = any(isinstance(e.node, cst.Subscript) for e in parts) and not operations
+            return (
+                not is_listed and code(key.upper.right) not in " ".join(map(code, strides)) + " 1"
+            )
+    return False
+
+
+def _is_size(node: cst.CSTNode) -> bool:
+    return last_name(node) in ("len", "shape", "size")
 
 
 def _may_keep_changes(loader: Loader) -> bool:

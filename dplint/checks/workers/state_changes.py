@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
 import libcst as cst
 
 from dplint.libraries import samples as known
 from dplint.pipeline import hints
+from dplint.pipeline.data.aliases import aliases
 from dplint.pipeline.data.datasets import Dataset, has_dataset_base
+from dplint.pipeline.data.loaders import Loader
 from dplint.pipeline.data.storage import Change, change_through, own_accesses, own_changes
+from dplint.pipeline.data.touches import touches_of
 from dplint.pipeline.workers.worker_pools import program_frames
 from dplint.semantics.attributes import stores
 from dplint.semantics.calls import called_names, method_frame, own_frames, setup_frames
@@ -43,8 +47,48 @@ def change_by_method(dataset: Dataset, name: str) -> Change | None:
     made = dataset.made
     if not isinstance(made, Instance) or not (frame := method_frame(made, name)):
         return None
-    changes = (change for each in own_frames(frame) for change in own_changes(each))
-    return next((each for each in changes if _matters(each, made, dataset.sample_code)), None)
+    return _change_in(frame, made, dataset.sample_code)
+
+
+def _change_in(setter: Frame, made: Instance, readers: list[Frame]) -> Change | None:
+    frames = own_frames(setter)
+    changes = chain(*map(own_changes, frames), *map(_changes_of_entries, frames))
+    return next((each for each in changes if _matters(each, made, readers)), None)
+
+
+def _changes_of_entries(frame: Frame) -> Iterator[Change]:
+    """`for part in self.parts: part.size = size`."""
+    for target in (each.target for each in frame.scope.all_bindings):
+        if isinstance(target, cst.Subscript | cst.Attribute) and isinstance(target.value, cst.Name):
+            held = [] if frame.scope.is_self(target.value) else aliases(frame.at(target.value))
+            yield from (Change(frame.at(target), each.store.name, True) for each in held)
+
+
+def changes_to_helpers(loader: Loader, datasets: list[Dataset]) -> dict[Site, Change]:
+    """What the code that makes a transform or a collate object changes in it later."""
+    code = [*(f for each in datasets for f in each.sample_code), *loader.collate_frames()]
+    owners = (
+        each for each in dict.fromkeys(f.receiver for f in code) if isinstance(each, Instance)
+    )
+    found = {}
+    for made in owners:
+        if not made.site or has_dataset_base(made.cls) or not _is_named(made.site):
+            continue
+        readers = [frame for frame in code if frame.receiver == made]
+        for touch in touches_of(Dataset(made)):
+            if not isinstance(touch.node, cst.Attribute) or touch.scope is not made.site.scope:
+                continue
+            if setter := method_frame(made, touch.name) if touch.is_called else None:
+                change = _change_in(setter, made, readers)
+            else:
+                change = change_through(touch)
+            if change and _matters(change, made, readers):
+                found[touch] = change
+    return found
+
+
+def _is_named(made: Site) -> bool:
+    return isinstance(made.scope.parent_of(made.node), cst.Assign)
 
 
 def change_by(access: Site, datasets: list[Dataset]) -> Change | None:

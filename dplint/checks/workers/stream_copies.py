@@ -12,7 +12,7 @@ from dplint.libraries import workers as known
 from dplint.pipeline import hints
 from dplint.pipeline.data.datasets import Dataset, objects_of
 from dplint.pipeline.data.loaders import Loader
-from dplint.pipeline.data.ranks import depends_on_rank
+from dplint.pipeline.data.ranks import is_aside, is_rank
 from dplint.pipeline.facts import once_each
 from dplint.pipeline.jobs.jobs import parallel_sign
 from dplint.pipeline.loops.passes import usage_of
@@ -45,8 +45,10 @@ from dplint.semantics.classes import (
 from dplint.semantics.conditions import conditions_along, conditions_at
 from dplint.semantics.dependence import sources
 from dplint.semantics.reach import reach
-from dplint.semantics.tree import words
+from dplint.semantics.tree import children, walk, words
 from dplint.semantics.values import Class, Frame, Instance, Site, may_coincide
+
+_BLOCKS = (cst.BaseSuite, cst.Else, cst.If, cst.ExceptHandler, cst.Finally, cst.MatchCase)
 
 
 class CopiedStream(NamedTuple):
@@ -180,12 +182,41 @@ def knows_rank(stream: Stream, readers: Readers, starts: Iterable[Frame] = ()) -
     methods = [f for each in objects for f in methods_matching(each, hints.RANK_SHARE)]
     given = [site for each in datasets for site in passed_sites(each.arguments)]
     given += (site for loader in readers.loaders for site in loader.sites("dataset"))
+    # A rank that is passed as such counts only by what the class does with it.
+    is_taken = any(each.scope.name == "__init__" for each in methods)
+    ranks = {each.node for each in given if is_taken and hints.RANK_SHARE.search(each.name)}
+
+    def is_skipped(node: cst.CSTNode) -> bool:
+        return is_aside(node) or (node.value if isinstance(node, cst.Arg) else node) in ranks
+
     return (
-        any(hints.RANK_SHARE.search(words(n)) for f in (*code, *methods) for n in f.scope.body)
+        _uses_rank([*code, *methods])
         or any(_is_wrapper(call) for frame in code for call in frame.calls())
         or any(each.name in known.RANK_SHARDERS for each in sources([*stream.sources, *given]))
-        or depends_on_rank(given)
+        or any(is_rank(each, hints.RANK) for each in sources(given, skip=is_skipped))
     )
+
+
+def _uses_rank(frames: list[Frame]) -> bool:
+    """To read the rank and to keep it, in a variable that nothing reads, is not to use it."""
+    scopes = (each.scope for each in frames if each.scope.may_mention(hints.RANK_SHARE))
+    steps = (step for scope in scopes for step in scope.flow.guards)
+    return any(hints.RANK_SHARE.search(_own_words(e)) and not _only_names_rank(e) for e in steps)
+
+
+def _only_names_rank(step: cst.CSTNode) -> bool:
+    if not isinstance(step, cst.Assign):
+        return isinstance(step, cst.Assert)
+    names = {*words(step.targets[0].target).split()} - {"self"}
+    is_plain = not any(isinstance(each, cst.Slice | cst.CompFor) for each in walk(step.value))
+    return is_plain and all(map(hints.RANK_VARIABLE.fullmatch, names))
+
+
+def _own_words(step: cst.CSTNode) -> str:
+    """Of a compound statement only the header, since its body has steps of its own."""
+    if isinstance(step, cst.FunctionDef | cst.ClassDef) or not hasattr(step, "body"):
+        return words(step)
+    return " ".join(words(e) for e in children(step) if not isinstance(e, _BLOCKS))
 
 
 def _is_wrapper(call: Site) -> bool:

@@ -9,29 +9,25 @@ from typing import NamedTuple
 
 import libcst as cst
 
+from dplint.checks.workers.sample_caches import fields_kept, fills_cache, memoized_loads
 from dplint.checks.workers.state_changes import is_shared
 from dplint.libraries import samples as known
-from dplint.pipeline import hints
 from dplint.pipeline.data.datasets import Dataset
 from dplint.pipeline.data.loaders import Loader, Switch
 from dplint.pipeline.data.storage import (
     Change,
-    binding_of,
     change_through,
     own_accesses,
     own_changes,
 )
 from dplint.pipeline.data.touches import touches_of
 from dplint.pipeline.workers.worker_lives import fewest_workers, may_persist
-from dplint.pipeline.workers.worker_pools import loader_workers, readers_of
+from dplint.pipeline.workers.worker_pools import loader_workers, possible_loaders, readers_of
 from dplint.semantics.attributes import stores
-from dplint.semantics.bindings import Kind
 from dplint.semantics.calls import method_frame, own_frames, setup_frames
 from dplint.semantics.conditions import can_run, conditions_along
-from dplint.semantics.names import definitions
-from dplint.semantics.tree import dotted, last_name, subscript_key, words
+from dplint.semantics.tree import dotted, last_name, words
 from dplint.semantics.values import Collection, Constant, Frame, Instance, Site, library_name
-from dplint.semantics.variables import parameter_sources
 
 _COPIED = known.PLAIN_CONTAINERS | known.IN_MEMORY
 
@@ -53,24 +49,18 @@ class LostResult(NamedTuple):
 
 def lost_results(dataset: Dataset) -> Iterator[LostResult]:
     made = dataset.made
-    if not isinstance(made, Instance) or made.site is None:
+    if not isinstance(made, Instance):
         return
     frames = list({f.scope: f for entry in dataset.entries for f in own_frames(entry)}.values())
     changes = [each for frame in frames for each in own_changes(frame) if each.in_place]
-    memoized = [each for each in frames if known.MEMOIZERS & {*each.scope.decorators}]
-    if not changes and not memoized:
-        return
-    loaders = [each for each in readers_of(dataset).loaders if each.switches("num_workers")]
+    changes = [each for each in changes if all(map(can_run, each.site.stack()))]
+    filled = (each for each in changes if fills_cache(each, dataset, made))
+    caches = [*memoized_loads(dataset, frames), *fields_kept(frames)]
+    caches += (each for each in filled if _is_plain(made, each.name))
+    loaders = readers_of(dataset).loaders if changes or caches else []
+    loaders = [each for each in loaders if each.switches("num_workers")]
     passing = [each for each in loaders if not may_persist(each)]
-    for frame in memoized if passing else ():
-        keys = frame.scope.positional[1:]
-        if len(keys) == 1 and _is_index(frame.at(keys[0]), dataset):
-            cache = Change(frame.at(keys[0]), frame.scope.name, True)
-            yield _lost(Need.CACHE, cache, None, passing)
-    caches: set[str] = set()
     for change in changes if loaders else ():
-        if not all(map(can_run, change.site.stack())):
-            continue
         if _shuffles_at_one_index(change, dataset) and not is_shared(made, change.name):
             if several := [each for each in loaders if loader_workers(each, 2)]:
                 yield _lost(Need.COMMON_ORDER, change, None, several)
@@ -78,11 +68,14 @@ def lost_results(dataset: Dataset) -> Iterator[LostResult]:
             continue
         elif read := _read_outside(change, dataset, made, frames):
             yield _lost(Need.READ_OUTSIDE, change, read, loaders)
-        elif passing and change.name not in caches and _fills_cache(change, dataset, made):
-            caches.add(change.name)
-            yield _lost(Need.CACHE, change, None, passing)
         elif passing and _counts_epochs(change, made, frames):
             yield _lost(Need.EPOCH_COUNT, change, None, passing)
+    possible = possible_loaders(dataset) if caches else []
+    if not loaders and any(map(may_persist, possible)):
+        return
+    passing = [each for each in possible if each.switches("num_workers") and not may_persist(each)]
+    for cache in {each.name: each for each in reversed(caches)}.values() if passing else ():
+        yield _lost(Need.CACHE, cache, None, passing)
 
 
 def _lost(need: Need, change: Change, read: Site | None, loaders: list[Loader]) -> LostResult:
@@ -147,74 +140,6 @@ def _decides(access: Site) -> bool:
     return not isinstance(step, cst.Expr | cst.If) or isinstance(
         getattr(step, "value", None), cst.Yield
     )
-
-
-def _is_index(key: Site, dataset: Dataset) -> bool:
-    """The index, or an entry that it picks from a list, such as the sample's path."""
-    node, indexer = key.node, dataset.indexer
-    if isinstance(node, cst.Param):
-        if indexer and node in indexer.scope.positional[1:2]:
-            return True
-        given = [source for source, _ in parameter_sources(key)] if key.frame.site else []
-        inputs = [each for each in given if isinstance(each, Site) and each != key]
-    elif isinstance(node, cst.Subscript):
-        inner = subscript_key(node)
-        is_path = (
-            inner
-            and hints.PATHS.search(key.name)
-            and key.scope.is_self(getattr(node.value, "value", node))
-        )
-        inputs = [key.at(inner)] if inner and is_path else []
-    elif isinstance(node, cst.Call):
-        # A path under a fixed folder.
-        inputs = [key.at(each.value) for each in node.args[-1:] if key.name in ("join", "str")]
-    elif record := _labelled_record(key):
-        inputs = [record]
-    else:
-        found = [each for each in definitions(key) if not each.binding.path]
-        only = found[0] if len(found) == 1 and found[0].binding.kind is not Kind.AUGMENTED else None
-        inputs = [only.value or only.target] if only and not key.scope.loops_around(node) else []
-    return bool(inputs) and all(_is_index(each, dataset) for each in inputs)
-
-
-def _labelled_record(key: Site) -> Site | None:
-    """`i` in `path, label = self.samples[i]`. With an offset instead, samples share the path."""
-    found = definitions(key)
-    if len(found) != 1 or found[0].binding.path != (0,) or not (record := found[0].value):
-        return None
-    step, node = record.scope.step_of(record.node), record.node
-    names = words(step.targets[0].target).split() if isinstance(step, cst.Assign) else []
-    inner = subscript_key(node) if isinstance(node, cst.Subscript) else None
-    reads = record.scope.reads.get(names[1], []) if len(names) == 2 else []
-    is_labelled = bool(reads) and all(_is_handed_on(record.at(each)) for each in reads)
-    return record.at(inner) if inner and is_labelled else None
-
-
-def _is_handed_on(label: Site) -> bool:
-    """It goes into the sample by itself, and picks no part of anything."""
-    for parent, _ in label.scope.ancestors(label.node):
-        if isinstance(parent, cst.Subscript | cst.BinaryOperation):
-            return False
-        if isinstance(parent, cst.Call) and sum(not each.keyword for each in parent.args) > 1:
-            return False
-    return True
-
-
-def _fills_cache(change: Change, dataset: Dataset, made: Instance) -> bool:
-    """One entry for each index, which an epoch asks for once. The constructor does not fill it."""
-    site = change.site
-    key = subscript_key(site.node) if isinstance(site.node, cst.Subscript) else None
-    binding = binding_of(site)
-    if not (key and binding and binding.kind is Kind.ASSIGNMENT):
-        return False
-    tests = (guard.test for each in site.stack() for guard in each.scope.guards_of(each.node))
-    is_on_miss = any(tests) or site.scope.is_in_handler(site.node)
-    built = [access for frame in setup_frames(made) for access in own_accesses(frame)]
-    is_filled = any(each.name == site.scope.name for each in built) or any(
-        each.name == change.name and (found := change_through(each)) and found.in_place
-        for each in built
-    )
-    return is_on_miss and not is_filled and _is_index(site.at(key), dataset)
 
 
 def _counts_epochs(change: Change, made: Instance, frames: list[Frame]) -> bool:

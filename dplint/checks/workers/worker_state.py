@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from dplint.checks.workers.state_changes import change_by, change_by_method
+from dplint.checks.workers.state_changes import change_by, change_by_method, changes_to_helpers
 from dplint.libraries import samples as known
 from dplint.libraries.workers import RELOAD_OPTION
 from dplint.pipeline import hints
@@ -66,10 +66,11 @@ def changes_behind(loader: Loader) -> Iterator[UnseenChange]:
     accesses += (touch for each in datasets for touch in touches_of(each))
     hooked = list(_in_epoch_hooks(loader)) if kept and usage.lightning else []
     loops = _epoch_loops(usage) if kept else []
+    helped = changes_to_helpers(loader, datasets) if loops else {}
     restarts += _rebuilds(loader, loops)
     is_sure = fewest_workers(loader) > 0 and any(isinstance(d.made, Instance) for d in datasets)
     found = False
-    for access in dict.fromkeys([*accesses, *hooked]):
+    for access in dict.fromkeys([*accesses, *hooked, *helped]):
         if not isinstance(access.node, cst.Attribute) or not can_run(access):
             continue
         is_hook = usage.lightning and access.scope.name in known.EPOCH_HOOKS
@@ -85,7 +86,9 @@ def changes_behind(loader: Loader) -> Iterator[UnseenChange]:
             certain = False  # The next epoch gets it, which may be enough.
         else:
             continue
-        if may_coincide(conditions_along(access), when) and (change := change_by(access, datasets)):
+        if not may_coincide(conditions_along(access), when):
+            continue
+        if change := helped.get(access) or change_by(access, datasets):
             found = True
             is_harmless = barrier is Barrier.MID_PASS and _is_occasional(access, usage)
             yield UnseenChange(barrier, access, change, cause, certain and is_sure, is_harmless)

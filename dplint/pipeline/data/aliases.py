@@ -21,7 +21,7 @@ from dplint.semantics.inputs import Input
 from dplint.semantics.memo import memoized, nothing
 from dplint.semantics.names import is_assigned_locally
 from dplint.semantics.stores import owners_of
-from dplint.semantics.tree import COMPREHENSIONS, receiver, subscript_key, walk
+from dplint.semantics.tree import COMPREHENSIONS, assigned_by, receiver, subscript_key, walk
 from dplint.semantics.values import (
     Conditions,
     Frame,
@@ -220,11 +220,12 @@ def _stuff(end: Step) -> Stuff | None:
     site, node, names = end.site, end.site.node, _library_names(end.site)
     is_mapped = isinstance(node, cst.Call) and argument_sites(site, "mmap_mode")
     if known.ON_DISK.has_any(names) or is_mapped or (names and ".npz" in site.code()):
-        return _row(end) if any(map(_reads_whole, end.route())) else Stuff.FRESH
+        is_member = ".npz" in site.code() and isinstance(site.scope.parent_of(node), cst.Subscript)
+        return _row(end) if is_member or any(map(_reads_whole, end.route())) else Stuff.FRESH
     if isinstance(node, cst.BaseNumber) or site.name == "None":
         return None
     if isinstance(node, cst.List | cst.Dict | cst.Tuple) or known.PLAIN_CONTAINERS.has_any(names):
-        is_empty = not getattr(node, "elements", ())
+        is_empty = not getattr(node, "elements", ()) and not _is_filled(site)
         return None if end.path else Stuff.EMPTY if is_empty else Stuff.OBJECT
     if isinstance(node, cst.Call) and site.name in ("numpy", "astype"):
         return _row(end)
@@ -238,10 +239,26 @@ def _stuff(end: Step) -> Stuff | None:
         return Stuff.ARRAY
     if end.path and isinstance(node, cst.Call) and _makes_indexed_object(site):
         return Stuff.FRESH
-    if end.path and isinstance(end.path[0], Slot) and site.name != "tolist":
+    if tables := [each for each in end.route() if _is_table_as_array(each.site)]:
+        return _row(tables[0])
+    # What the constructor has taken out and put into a container lies in memory.
+    is_taken = any(not each.path for each in end.route())
+    if end.path and isinstance(end.path[0], Slot) and site.name != "tolist" and not is_taken:
         return Stuff.UNKNOWN  # It may be a file as well as a list.
     is_in_container = any(len(e.path) < len(e.later.path) for e in end.route() if e.later)
     return Stuff.OBJECT if is_in_container or site.name == "tolist" else Stuff.UNKNOWN
+
+
+def _is_filled(container: Site) -> bool:
+    """The function that makes it also fills it."""
+    variable = assigned_by(container.scope.parent_of(container.node))
+    return isinstance(variable, cst.Name) and variable.value in container.scope.changes
+
+
+def _is_table_as_array(site: Site) -> bool:
+    if isinstance(site.node, cst.Attribute):
+        return site.name == "values" and not site.is_own_attribute
+    return isinstance(site.node, cst.Call) and site.name == "to_numpy"
 
 
 def _gives_a_tensor(name: str) -> bool:

@@ -41,7 +41,7 @@ if TYPE_CHECKING:
 _MAPPINGS = re.compile(r"[Dd]ict\b|Mapping\b")
 _NEAR_LOADER = re.compile(r"oader|ataset")
 _TORCH_IMPORT = re.compile(r"(?m)^(import|from) torch\b")
-_TRANSFORM_CODE = re.compile(r"transforms?\s*=")
+_TRANSFORM_CODE = re.compile(r"transforms?\s*=|ImageFolder\(")
 
 
 @dataclass(frozen=True)
@@ -119,8 +119,9 @@ class Dataset:
         is_graph = libraries.GRAPH_DATASET_BASES.has_any(self.bases)
         if site and (is_graph or not self.entries):
             for name in libraries.TRANSFORM_ARGUMENTS:
+                at = libraries.TRANSFORM_POSITIONS.get((site.name, name))
                 later = (each.value for each in stores_by_maker(self.made, name) if each.value)
-                for transform in union([argument_values(site, name), *map(Site.values, later)]):
+                for transform in union([argument_values(site, name, at), *map(Site.values, later)]):
                     yield from invoke(transform, site)
 
     @property

@@ -13,7 +13,7 @@ from dplint.semantics.arguments import argument_sites, given_to
 from dplint.semantics.calls import called_names
 from dplint.semantics.conditions import IN_HANDLER
 from dplint.semantics.memo import memoized
-from dplint.semantics.tree import receiver, walk, words
+from dplint.semantics.tree import dotted, receiver, walk, words
 from dplint.semantics.values import (
     ALWAYS,
     Conditions,
@@ -90,7 +90,9 @@ def _verdict(value: Value, named: bool) -> Verdict | None:
         return Verdict.YES
     if part := _leading_part(site):
         return placement(part, named)[0]
-    is_given = _is_setting(site) or (named and _reads_environment(site))
+    is_given = _is_setting(site) or (
+        (named or hints.DEVICE.search(words(site.node))) and _reads_environment(site)
+    )
     return Verdict.MAYBE if is_given else Verdict.NO
 
 
@@ -131,7 +133,8 @@ def _leading_part(site: Site) -> Site | None:
         return site.at(node.value)
     if isinstance(node, cst.Call) and site.name in ("format", "lower", "strip"):
         return site.at(owner) if (owner := receiver(node)) else None
-    return next(iter(given_to(site)), None) if site.name == "str" else None
+    is_converted = site.name == "str" or (site.name == "int" and hints.DEVICE.search(words(node)))
+    return next(iter(given_to(site)), None) if is_converted and not _is_setting(site) else None
 
 
 def _reads_environment(site: Site) -> bool:
@@ -154,10 +157,19 @@ def _is_setting(site: Site) -> bool:
 
 
 def _has_own_device(owner: Site) -> bool:
+    members = map(owner.scope.parent_of, owner.scope.reads.get(dotted(owner.node), ()))
+    if any(isinstance(e, cst.Attribute) and e.attr.value in known.TENSOR_MEMBERS for e in members):
+        return False
     for value in owner.evident_values():
         if is_model(value):
             return True
         if isinstance(value, Instance):
             return not is_a(value, known.TENSORS)
     text = words(owner.node) if isinstance(owner.node, cst.Call) else owner.name
-    return bool(hints.SETTINGS.search(text) or hints.MODEL.search(text) or "parameters" in text)
+    is_section = hints.SETTINGS.search(dotted(owner.node)) and hints.SECTION.fullmatch(text)
+    return bool(
+        is_section
+        or hints.SETTINGS.search(text)
+        or hints.MODEL.search(text)
+        or "parameters" in text
+    )

@@ -38,7 +38,7 @@ if TYPE_CHECKING:
     from dplint.semantics.analysis import Analysis
 
 _MAKES_GENERATOR = re.compile(
-    r"_rng\b(?<=default_rng)|RandomState\b|Random\b(?<!\wRandom)|"
+    r"_rng\b(?<=default_rng)|RandomState\b|check_random_state|Random\b(?<!\wRandom)|"
     + followed_by(r"\s*\(", "Generator")
 )
 

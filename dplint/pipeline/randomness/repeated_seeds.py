@@ -5,6 +5,8 @@ from __future__ import annotations
 import enum
 from typing import NamedTuple
 
+import libcst as cst
+
 from dplint.pipeline.randomness.draws import Seeding
 from dplint.semantics.values import Site
 
@@ -19,7 +21,9 @@ class Place(enum.Enum):
     WORKER_START = enum.auto()
     SAMPLE = enum.auto()
     STREAM = enum.auto()
+    SAMPLER = enum.auto()
     EPOCH_LOOP = enum.auto()
+    EPOCH_HOOK = enum.auto()
 
 
 class RepeatedSeed(NamedTuple):
@@ -32,3 +36,10 @@ class RepeatedSeed(NamedTuple):
     draw: Site | None
     certain: bool
     is_old_recipe: bool = False
+
+    @property
+    def has_fix(self) -> bool:
+        """Only a `for` loop has a variable for the epoch, which the fix adds to a global seed."""
+        if self.place is not Place.EPOCH_LOOP:
+            return self.place not in (Place.SAMPLER, Place.EPOCH_HOOK)
+        return isinstance(self.sites[-1].node, cst.For) and bool(self.seedings[0].packages)

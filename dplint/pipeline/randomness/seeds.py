@@ -50,7 +50,7 @@ def variation(
         elif isinstance(node, cst.Name | cst.Attribute):
             found |= _of_name(site)
             for definition in stored_definitions(site):
-                found |= _of_definition(definition, in_worker, starts)
+                found |= _of_definition(definition, in_worker, starts, seed)
     return found
 
 
@@ -100,7 +100,7 @@ def _is_base_seed(seed: Site) -> bool:
 
 
 def _of_definition(
-    definition: Definition, in_worker: Collection[Scope], starts: Collection[Scope]
+    definition: Definition, in_worker: Collection[Scope], starts: Collection[Scope], seed: Site
 ) -> Varies:
     binding, scope = definition.binding, definition.frame.scope
     name = last_name(binding.target)
@@ -114,4 +114,6 @@ def _of_definition(
     is_attribute = isinstance(binding.target, cst.Attribute) and scope.is_self(binding.target.value)
     is_kept = (is_attribute and scope.name not in _SETS_UP) or name in scope.shared_names
     is_counted = EACH in binding.path or bool(scope.loops_around(binding.target))
+    # The loops of a helper that works the seed out have ended when it returns.
+    is_counted &= definition.frame.site is None or definition.frame in seed.frame.stack()
     return Varies.OVER_TIME if is_kept or is_counted else Varies.NEVER

@@ -18,7 +18,7 @@ from dplint.semantics.classes import methods_matching
 from dplint.semantics.flow import Act, Holder, Use, follow
 from dplint.semantics.memo import memoized
 from dplint.semantics.patterns import word_pattern
-from dplint.semantics.values import Frame, Instance, Site, Value
+from dplint.semantics.values import Frame, Instance, Opaque, Site, Value
 
 if TYPE_CHECKING:
     from dplint.semantics.analysis import Analysis
@@ -125,6 +125,21 @@ def workers_of(readers: Readers, analysis: Analysis, fewest: int = 1) -> Workers
         return Workers(None, False) if is_open else None
     found = (loader_workers(each, fewest) for each in (*readers.loaders, *readers.trainers))
     return max(filter(None, found), key=lambda each: each.certain, default=None)
+
+
+def possible_loaders(dataset: Dataset) -> list[Loader]:
+    """Its loaders, or with none in sight, those of the program whose dataset is not known."""
+    readers = readers_of(dataset)
+    if readers.loaders or readers.trainers or readers.is_private:
+        return readers.loaders
+    frames = program_frames(dataset.analysis, "DataLoader", strays=True)
+    calls = (call for frame in frames for call in frame.calls() if call.name == "DataLoader")
+    loaders = filter(None, (loader_of(value) for call in calls for value in call.values()))
+    return [
+        loader
+        for loader in loaders
+        if any(isinstance(each, Opaque) and not each.name for each in loader.values("dataset"))
+    ]
 
 
 @memoized(lambda _: True)

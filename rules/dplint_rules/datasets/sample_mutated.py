@@ -80,10 +80,12 @@ RULE = Rule(
     fine="""
         You may change a copy, a number, the result of indexing by a list or a mask, or data that
         was just read from a file or another dataset. A change is also fine if it does nothing the
-        second time, or if the workers end with the epoch and take it with them.
+        second time, or if the workers end with the epoch and take it with them. That
+        does not excuse windows that overlap, or data that one epoch goes through several times.
 
-        A work buffer is not reported, and nor is a list that is rotated. dplint takes a store for a
-        work buffer if it starts empty, or if per-sample code also empties or overwrites it.
+        A work buffer is not reported, and nor is a list that is rotated or a count of visits.
+        dplint takes a store for a work buffer if it starts empty, or if per-sample code also
+        empties or overwrites it.
 
         A stream that yields a list and then clears it gets only advice, unless a loader is seen to
         batch those lists.

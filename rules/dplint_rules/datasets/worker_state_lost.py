@@ -120,12 +120,14 @@ RULE = Rule(
     """,
     reported="""
         - A change to what per-sample code reads, made in the epoch loop or a Lightning epoch hook,
-          while `persistent_workers` or a loader that keeps its iterator holds the workers.
+          while `persistent_workers` or a loader that keeps its iterator holds the workers. The
+          change may be to the dataset, to a transform or to a collate object.
         - A plain `set_epoch` behind such workers, where a framework or a callback may call it.
         - A change between two batches, or by a sampler, which comes after the workers have started.
         - A library's exported dataset whose `set_epoch` sets a plain attribute, if the loader and
           the epoch loop are left to its callers.
-        - A cache by index, or a count of epochs, kept in workers that end with the epoch.
+        - A cache with an entry for each sample, or a count of epochs, kept in workers that end with
+          the epoch.
         - A tally that workers keep and the main process reads.
         - A shuffle at the first or last index, which only one worker makes.
 

@@ -139,6 +139,7 @@ RULE = Rule(
     triggers=(
         "default_rng",
         "randomstate",
+        "check_random_state",
         "random.random(",
         " random(",
         "generator(",

@@ -17,7 +17,9 @@ _REMEDIES = {
     "SAMPLE": "Leave the seeding to the loader, or seed from both the epoch and the index",
     "STREAM": "Seed from `get_worker_info().seed`, which differs by worker and epoch; for a "
     "shuffle before the split, add the epoch to a seed that all workers share",
+    "SAMPLER": "Add the epoch to the seed, or make the generator once in the constructor",
     "EPOCH_LOOP": "Seed once before the loop, or add the epoch to the seed",
+    "EPOCH_HOOK": "Seed once before training, or add the epoch to the seed",
 }
 
 
@@ -36,7 +38,7 @@ def check(facts: Facts) -> Iterator[Report]:
                 (found.sites[-1], "it is set again from here"),
                 (found.draw, "the numbers are drawn here"),
             ],
-            partial(facts.rewrites.vary_seed, found),
+            partial(facts.rewrites.vary_seed, found) if found.has_fix else None,
             cause=found.sites[0].node if found.place.name == "WORKER_START" else None,
         )
 
@@ -69,18 +71,20 @@ RULE = Rule(
         - A `worker_init_fn` whose seed is fixed, or is fixed but for the worker's id. That includes
           `np.random.get_state()[1][0] + worker_id`, and a dataset that seeds its worker so at the
           first sample.
-        - A fixed seed that is set for every sample.
+        - A fixed seed that a dataset, a transform or a collate function sets for every sample.
         - A seed in a stream that makes all workers draw the same samples, even if it changes with
           the epoch, or that repeats the stream's draws in every epoch.
-        - A fixed torch seed inside the epoch loop, which repeats the loader's order.
+        - A fixed seed with which a sampler starts every pass of training.
+        - A fixed seed for torch or for the loader's generator, which repeats the loader's order if
+          it is set in the epoch loop, in a function that the loop calls, or in an epoch hook.
 
         It is an error if the draw and the repeat are both in sight, and otherwise a warning.
     """,
     fine="""
         Seeds from `torch.initial_seed()`, `get_worker_info().seed`, the clock, the epoch or the
         index. A generator that the dataset does not draw from. The worker's id with persistent
-        workers, or with an endless stream that is started once. Evaluation, and per-sample seeds
-        behind a test. No `worker_init_fn` at all.
+        workers, or with an endless stream that is started once. Evaluation, and a seed behind a
+        test that asks for one. No `worker_init_fn` at all.
     """,
     fix="""
         The fix mixes `torch.initial_seed()` into a worker's seed. That is safe if the function

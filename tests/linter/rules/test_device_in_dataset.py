@@ -515,6 +515,22 @@ CASES = {
                 return super().transform(value.cuda(), params)  # error
         datasets.ImageFolder("photos", transform=v2.Compose([Scale([0], [1])]))
     """,
+    "a section of the settings, the local rank, and a tensor's own device": """
+        class Section(Dataset):
+            def __getitem__(self, i):
+                return torch.tensor(self.x[i], device=self.cfg.train.device)  # warning
+        class Ranked(Dataset):
+            def __getitem__(self, i):
+                return self.x[i].to(int(os.environ["LOCAL_RANK"]))  # warning
+        class Returned(Dataset):
+            def __getitem__(self, i):
+                params = self.x[i]
+                return torch.from_numpy(params.detach().cpu().numpy()).to(params.device)
+    """,
+    "a transform that is given by position": """
+        from torchvision import datasets, transforms
+        datasets.ImageFolder("a", transforms.Lambda(lambda x: x.cuda()))  # error
+    """,
 }
 BY_NAME = {"class inside a function"}
 

@@ -59,6 +59,14 @@ CASES = {
             def __next__(self):
                 raise StopIteration
     """,
+    "a part of a library's object, by its kind or by the sample": """
+        import av
+        class Data(Dataset):
+            def __getitem__(self, i):
+                file = av.open(self.paths[i])
+                sound = next(each for each in file.streams if each.type == "audio")
+                return sound, next(each for each in file.streams if each.id == i)  # warning
+    """,
 }
 
 

@@ -439,6 +439,22 @@ CASES = {
                 first, second = next(self.file).split()  # error
                 return first, second
     """,
+    "a length that is stored, or that of another column": """
+        class First(Dataset):
+            def __init__(self, table):
+                self.table = table
+                self.size = len(self.table)
+            def __len__(self):
+                return self.size
+            def __getitem__(self, index):
+                return self.table.iloc[0]  # error
+        class Drawn(Dataset):
+            def __len__(self):
+                return len(self.y)
+            def __getitem__(self, index):
+                index = np.random.randint(len(self.x))
+                return self.x[index], self.y[index]  # warning
+    """,
 }
 
 

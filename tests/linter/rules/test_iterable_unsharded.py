@@ -561,6 +561,19 @@ CASES = {
             options.update(overrides)
             return DataLoader(Lines(paths), **options)
     """,
+    "a rank that is kept and not used": """
+        class Files(IterableDataset):  # warning
+            def __init__(self, rank):
+                self.paths = os.listdir("a")
+                self.rank = rank
+            def __iter__(self):
+                info = torch.utils.data.get_worker_info()
+                yield from self.paths[info.id :: info.num_workers]
+        dist.init_process_group("gloo")
+        model = DDP(nn.Linear(2, 2))
+        for batch in DataLoader(Files(rank=dist.get_rank()), num_workers=2):
+            model(batch).backward()
+    """,
 }
 
 

@@ -318,6 +318,80 @@ CASES = {
                 tokens.append(0)
                 return tokens
     """,
+    "fetched again within an epoch": """
+        class Base(Dataset):
+            def __init__(self):
+                self.x = torch.load("x")
+        class Windows(Base):
+            def __getitem__(self, i):
+                return self.x[i : i + self.width].mul_(2)  # warning
+        class Chunks(Base):
+            def __getitem__(self, i):
+                start = i * self.width
+                return self.x[start : start + self.width].mul_(2)
+        class Repeated(Base):
+            def __getitem__(self, i):
+                return self.x[i % len(self.x)].mul_(2)  # warning
+        DataLoader(Windows(), num_workers=2), DataLoader(Chunks(), num_workers=2)
+        DataLoader(Repeated(), num_workers=2)
+    """,
+    "other ways to change a sample": """
+        class Base(Dataset):
+            def __init__(self):
+                self.x, self.rows = torch.load("x"), torch.load("rows")
+        class WrittenBack(Base):
+            def __getitem__(self, i):
+                self.x[i] = self.x[i] + torch.randn(3)  # warning
+                return self.x[i]
+        class Once(Base):
+            def __getitem__(self, i):
+                if not self.done[i]:
+                    self.x[i], self.done[i] = self.x[i] / 255, True
+                return self.x[i]
+        class Flipped(Base):
+            def __getitem__(self, i):
+                boxes = self.rows[i]["boxes"]
+                boxes[:, [0, 2]] = self.width - boxes[:, [2, 0]]  # warning
+                return boxes
+        class Cropped(Base):
+            def __getitem__(self, i):
+                row, start = self.rows[i], random.randrange(8)
+                row["short"] = row["short"][:8]
+                row["wave"] = row["wave"][start : start + 8]  # warning
+                return row
+        class Masked(Base):
+            def __getitem__(self, i):
+                return self.x[i].masked_fill_(torch.bernoulli(self.odds).bool(), 0)  # warning
+        class Out(Base):
+            def __getitem__(self, i):
+                x = self.x[i]
+                return torch.mul(x, 2, out=x)  # warning
+        class Counted(Base):
+            def __getitem__(self, i):
+                row = self.rows[i]
+                if row.visits > 5:
+                    refresh(row)
+                row.visits += 1
+                return row
+    """,
+    "stores that the constructor fills": """
+        import pandas as pd
+        class Data(Dataset):
+            def __init__(self, records):
+                self.x, self.table = np.load("a.npz")["x"], pd.read_csv("a.csv").values
+                self.names = []
+                for record in records:
+                    names = []
+                    for column in record:
+                        names.append(column.name)
+                    self.names.append(names)
+            def __getitem__(self, i):
+                x, window, names = self.x[i], self.table[i : i + 8], self.names[i]
+                x[:, 0] *= -1  # warning
+                window -= self.mean  # warning
+                names.append("none")  # warning
+                return x, window, names
+    """,
 }
 
 

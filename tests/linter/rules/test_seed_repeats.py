@@ -240,6 +240,117 @@ CASES = {
             for batch in loader:
                 model(batch).backward()
     """,
+    "through a sequence of seeds and a helper with a loop": NOISY
+    + """
+        def fold(words):
+            total = 0
+            for place, word in enumerate(words):
+                total = total + int(word) * 2**place
+            return total
+        def start(worker_id):
+            child = np.random.SeedSequence([42, worker_id]).spawn(1)[0]
+            np.random.seed(fold(child.generate_state(2)))  # error
+        train(start)
+    """,
+    "a sampler that ends with the shorter of two streams": NOISY
+    + """
+        def forever():
+            while True:
+                yield 0
+        class Pairs(Sampler):
+            def __iter__(self):
+                return zip(range(8), forever())
+        train(lambda worker: np.random.seed(worker), batch_sampler=Pairs())  # error
+    """,
+    "behind the test that the draw is behind": """
+        class Augmented(Dataset):
+            def __getitem__(self, index):
+                if self.augment:
+                    random.seed(0)  # warning
+                    return random.random()
+        class Steady(Dataset):
+            def __getitem__(self, index):
+                if self.split == "train":
+                    return random.random()
+                else:
+                    random.seed(0)
+                    return random.random()
+        class Asked(Dataset):
+            def __getitem__(self, index):
+                if self.frozen:
+                    random.seed(0)
+                return random.random()
+    """,
+    "in a transform and a collate function": """
+        from steps import Noise, collate
+        class Data(Dataset):
+            def __init__(self):
+                self.transform = Noise()
+            def __getitem__(self, index):
+                return self.transform(self.rows[index])
+        DataLoader(Data(), collate_fn=collate)
+        # file: steps.py
+        class Noise:
+            def __call__(self, row):
+                np.random.seed(3)  # warning
+                return row + np.random.normal()
+        def collate(rows):
+            random.seed(0)  # warning
+            return random.sample(rows, 2)
+    """,
+    "in a sampler and a stream that are read in every epoch": """
+        class Fixed(Sampler):
+            def __iter__(self):
+                generator = torch.Generator()
+                generator.manual_seed(7)  # warning
+                return iter(torch.randperm(8, generator=generator).tolist())
+        class Moving(Sampler):
+            def __iter__(self):
+                self.passes += 1
+                return iter(np.random.default_rng(self.passes).permutation(8))
+        class Rows(IterableDataset):
+            def __iter__(self):
+                yield from np.random.default_rng(7).permutation(self.rows)  # warning
+        def train(loader):
+            for epoch in range(3):
+                for batch in loader:
+                    model(batch).backward()
+        train(DataLoader(data, sampler=Fixed()))
+        train(DataLoader(data, sampler=Moving()))
+        train(DataLoader(Rows()))
+    """,
+    "other shapes of the epoch loop": """
+        def train_once(loader):
+            torch.manual_seed(0)  # warning
+            for batch in loader:
+                model(batch).backward()
+        loader = DataLoader(data, sampler=RandomSampler(data))
+        epochs = range(3)
+        for epoch in epochs:
+            train_once(loader)
+        while step < 900:
+            if args.seed is not None:
+                torch.manual_seed(args.seed)  # error
+            for batch in loader:
+                model(batch).backward()
+    """,
+    "the loader's generator in the epoch loop": """
+        generator, other = torch.Generator(), torch.Generator()
+        loader = DataLoader(data, shuffle=True, generator=generator)
+        for epoch in range(3):
+            generator.manual_seed(0)  # error
+            other.manual_seed(0)
+            for batch in loader:
+                model(batch).backward()
+    """,
+    "in an epoch hook": """
+        import lightning as L
+        class Model(L.LightningModule):
+            def on_train_epoch_start(self):
+                L.seed_everything(0)  # warning
+            def on_train_epoch_end(self):
+                L.seed_everything(self.current_epoch)
+    """,
 }
 
 

@@ -329,6 +329,86 @@ CASES = {
                     data.items = draw()  # advice
                 model(batch).backward()
     """,
+    "a cache under other names of the sample": """
+        from functools import lru_cache
+        @lru_cache(maxsize=None)
+        def decode(path):  # warning
+            return load(path)
+        class Base(Dataset):
+            def __init__(self, paths):
+                self.cache, self.rows = {}, [{"path": each} for each in paths]
+        class Repeated(Base):
+            def __getitem__(self, i):
+                at = i % len(self.rows)
+                return self.cache.setdefault(at, load(at))  # warning
+        class Field(Base):
+            def __getitem__(self, i):
+                path = f"{self.root}/{self.rows[i]['id']}.npy"
+                if path not in self.cache:
+                    self.cache[path] = load(path)  # warning
+                return self.cache[path]
+        class InTheRow(Base):
+            def __getitem__(self, i):
+                row = self.rows[i]
+                if "image" not in row:
+                    row["image"] = load(row["path"])  # warning
+                return row["image"]
+        class Memoized(Base):
+            def __getitem__(self, i):
+                return decode(self.paths[i])
+        class Speakers(Base):
+            def __getitem__(self, i):
+                key = self.rows[i]["speaker_id"]
+                if key not in self.cache:
+                    self.cache[key] = load(key)
+                return self.cache[key]
+        class Clips(Base):
+            def __getitem__(self, i):
+                row = self.rows[i]
+                if row["path"] not in self.cache:
+                    self.cache[row["path"]] = load(row["path"])
+                whole = self.cache[row["path"]]
+                return whole[row["start"] : row["end"]]
+        DataLoader(Repeated([]), num_workers=2), DataLoader(Field([]), num_workers=2)
+        DataLoader(InTheRow([]), num_workers=2), DataLoader(Memoized([]), num_workers=2)
+        DataLoader(Speakers([]), num_workers=2), DataLoader(Clips([]), num_workers=2)
+    """,
+    "a cache, and a loader of a dataset that cannot be seen": """
+        class Cached(Dataset):
+            def __init__(self):
+                self.cache = {}
+            def __getitem__(self, i):
+                if i not in self.cache:
+                    self.cache[i] = load(i)  # warning
+                return self.cache[i]
+        def main(build):
+            return DataLoader(build("cached"), num_workers=2)
+    """,
+    "an entry, a transform and a collate object": """
+        class Scale:
+            def __call__(self, x):
+                return x * self.factor
+        class Mixed(Dataset):
+            def __init__(self, transform):
+                self.parts, self.transform = {"a": {"skip": 1}}, transform
+            def set_skip(self, skip):
+                for part in self.parts.values():
+                    part["skip"] = skip
+            def __getitem__(self, i):
+                return self.transform(load(i, self.parts["a"]))
+        def main():
+            whole = Scale()
+            scale = Scale()
+            data = Mixed(scale)
+            loader = DataLoader(data, num_workers=2, persistent_workers=True, collate_fn=whole)
+            for epoch in range(3):
+                data.set_skip(epoch)  # error
+                scale.factor = epoch  # error
+                whole.factor = epoch  # error
+                scale.note = epoch
+                for batch in loader:
+                    pass
+    """,
 }
 
 
