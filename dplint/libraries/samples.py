@@ -46,6 +46,10 @@ ARITHMETIC = frozenset({"add", "subtract", "sub", "multiply", "mul", "divide", "
 
 DATA_ATTRIBUTES = ("data", "targets")
 """Where the datasets of libraries keep their samples."""
+ARRAY_DATASETS = Names(
+    *(f"torchvision:{name}" for name in ("CIFAR10", "CIFAR100", "MNIST", "FashionMNIST", "SVHN"))
+)
+"""Their `data` is one array or tensor."""
 
 # By the last part of a function's or a method's name
 
@@ -55,6 +59,8 @@ SIZED_ARRAYS = frozenset({"zeros", "ones", "full", "empty", "range", "arange"})
 ITEM_FOR_ITEM = frozenset({"values", "items", "enumerate"})
 STATISTICS = frozenset({"mean", "max", "min", "std", "norm", "sum", "amax", "amin"})
 SCALARS = frozenset({"int", "float", "str", "len", "item", "randint", "randrange", "format"})
+POSITIONS = frozenset({"bisect", "bisect_left", "bisect_right", "divmod", "floor", "index"})
+"""They give one position."""
 TAKE_NEXT = frozenset(
     {"pop", "popleft", "popitem", "readline", "__next__", "next", "get_nowait", "fetchone"}
 )

@@ -13,6 +13,8 @@ from dplint.libraries import workers as known
 from dplint.pipeline import hints
 from dplint.pipeline.data.datasets import Dataset
 from dplint.pipeline.data.loaders import Loader
+from dplint.pipeline.data.storage import change_through
+from dplint.pipeline.data.touches import touches_of
 from dplint.pipeline.loops.passes import only_evaluates, usage_of
 from dplint.pipeline.loops.repetition import repeated_passes
 from dplint.pipeline.loops.roles import Role
@@ -37,6 +39,7 @@ from dplint.pipeline.workers.worker_shares import worker_splits
 from dplint.pipeline.workers.worker_starts import start_code, takes_dataset
 from dplint.semantics.conditions import can_run, conditions_along, conditions_of, truth
 from dplint.semantics.control import Guard
+from dplint.semantics.flow import Act
 from dplint.semantics.tree import dotted, receiver, walk
 from dplint.semantics.values import Frame, Instance, Site
 
@@ -186,7 +189,7 @@ def _stream_repeat(dataset: Dataset, varies: Varies, draws: list[Site]) -> Repea
         usages = map(usage_of, readers.loaders)
         return Repeat.EPOCHS if any(any(repeated_passes(each)) for each in usages) else None
     if varies is Varies.NEVER and not stream.is_endless and trains_again(readers.loaders):
-        return Repeat.EPOCHS
+        return None if is_changed_from_outside(dataset) else Repeat.EPOCHS
     is_split = stream.reads_stream or any(worker_splits(stream.code)) or readers.wrappers
     if is_split or (stream.sources and not stream.is_endless):
         return None
@@ -197,6 +200,13 @@ def _stream_repeat(dataset: Dataset, varies: Varies, draws: list[Site]) -> Repea
     if any(each & (Varies.BY_WORKER | Varies.BY_CHANCE) for each in others):
         return None
     return Repeat.WORKERS if workers_of(readers, dataset.made.analysis, 2) else None
+
+
+def is_changed_from_outside(owner: Dataset) -> bool:
+    """An assignment such as `sampler.seed = epoch` is not among the object's own."""
+    uses = (use for each in readers_of(owner).loaders for use in usage_of(each).uses)
+    held = (site for act, site in uses if act is Act.TOUCHED)
+    return any(map(change_through, (*touches_of(owner), *held)))
 
 
 def trains_again(loaders: list[Loader]) -> bool:

@@ -122,7 +122,8 @@ def _seed_in(loop: Site, route: list[Site]) -> RepeatedSeed | None:
     values = (v for site in sources(walked, into_calls=False) for v in site.evident_values())
     loaders = list(filter(None, map(loader_of, [*values, *(v for s in named for v in s.values())])))
     shuffled = [each for each in loaders if _is_ordered_by(each, seedings[0])]
-    is_hidden = bool(named and not loaders and seedings[0].packages)
+    trained = [each for each in named if not hints.EVALUATION.search(each.name)]
+    is_hidden = bool(trained and not loaders and seedings[0].packages)
     if not (shuffled or is_hidden) or not _counts_epochs(loop, calls, loaders):
         return None
     inner = seedings[0].call.stack()
@@ -140,9 +141,10 @@ def _is_ordered_by(loader: Loader, seeding: Seeding) -> bool:
         for each in samplers
         if libraries.RANDOM_SAMPLERS.made(each.name)
     )
+    if not given or usage_of(loader).role is Role.EVALUATION:
+        return False
     if seeding.packages:
         return not all(given)
     owner = seeding.call.at(receiver(seeding.call.node) or seeding.call.node)
     made = {*owner.values(), *seeding.call.values()}
-    is_given = any(made.intersection(site.values()) for each in given for site in each)
-    return is_given and usage_of(loader).role is not Role.EVALUATION
+    return any(made.intersection(site.values()) for each in given for site in each)

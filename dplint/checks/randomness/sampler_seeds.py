@@ -7,7 +7,12 @@ from typing import TYPE_CHECKING
 
 import libcst as cst
 
-from dplint.checks.randomness.dataset_seeds import draws_after, is_unasked, trains_again
+from dplint.checks.randomness.dataset_seeds import (
+    draws_after,
+    is_changed_from_outside,
+    is_unasked,
+    trains_again,
+)
 from dplint.pipeline.data.datasets import has_dataset_base, objects_of
 from dplint.pipeline.data.samplers import samplers_of
 from dplint.pipeline.loops.passes import usage_of
@@ -49,6 +54,7 @@ def _fixed_seed(start: Frame) -> RepeatedSeed | None:
 
 def _orders_epochs(sampler: Instance) -> bool:
     """One object serves several passes of training. A new one may be given a new seed."""
-    given = (loader for each in objects_of(sampler.cls) for loader in readers_of(each).loaders)
+    objects = (each for each in objects_of(sampler.cls) if not is_changed_from_outside(each))
+    given = (loader for each in objects for loader in readers_of(each).loaders)
     loaders = list(filter(samplers_of, given))
     return trains_again(loaders) or any(usage_of(each).lightning for each in loaders)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import libcst as cst
 
+from dplint.checks.samples.overlaps import is_fetched_again
 from dplint.checks.samples.picks import as_far_as_attributes
 from dplint.libraries import samples as known
 from dplint.libraries.flows import Link, Slot
@@ -25,7 +26,6 @@ from dplint.semantics.backward import trace_back
 from dplint.semantics.bindings import Binding, Kind
 from dplint.semantics.conditions import can_run, conditions_along, truth
 from dplint.semantics.dependence import sources
-from dplint.semantics.names import definitions
 from dplint.semantics.tree import (
     code,
     dotted,
@@ -68,7 +68,7 @@ def mutations(dataset: Dataset) -> Iterator[Mutation]:
                     continue
                 loaders = readers_of(dataset).loaders
                 is_kept = not loaders or any(map(_may_keep_changes, loaders))
-                if is_kept or _is_fetched_again(alias, dataset):
+                if is_kept or is_fetched_again(alias, dataset):
                     certain = any(map(_keeps_changes, loaders)) and not alias.conditions
                     yield Mutation(site, changed, alias, certain and not conditions_along(site))
                 break
@@ -119,14 +119,16 @@ def _is_sample(alias: Alias, change: Site, dataset: Dataset) -> bool:
         return False
     stuff = stuff_of(alias)
     # A file gives no tensors, and another dataset seldom gives a bare one.
-    is_tensor = (
-        change.name in known.IN_PLACE_ARITHMETIC and len(alias.path) == 1 and not alias.is_array
-    )
+    is_tensor = _needs_tensor(change) and len(alias.path) == 1 and not alias.is_array
     if Stuff.FRESH in stuff or (stuff <= {Stuff.EMPTY, Stuff.UNKNOWN} and not is_tensor):
         return False
     # What per-sample code assigns anew, such as the batch at hand, is not kept for another epoch.
     changes = (each for frame in dataset.sample_code for each in own_changes(frame))
     return not any(each.name == store.name and not each.in_place for each in changes)
+
+
+def _needs_tensor(change: Site) -> bool:
+    return change.name in known.IN_PLACE_ARITHMETIC or "randn_like" in words(change.node).split()
 
 
 def _is_bookkeeping(store: Site, change: Site) -> bool:
@@ -195,7 +197,11 @@ def _is_done_once(change: Site, changed: Site) -> bool:
     if isinstance(node, cst.Assign) and changed.node is node.targets[0].target:
         # A note by index, or the entry's own type, tells whether it was replaced before.
         asked = (each for test in tests for each in walk(test))
-        return any(isinstance(each, cst.Subscript | cst.In | cst.NotIn) for each in asked)
+        return any(
+            isinstance(each, cst.Subscript)
+            or isinstance(getattr(each, "operator", None), cst.In | cst.NotIn)
+            for each in asked
+        )
     return any(dotted(e.node) and e.code() == changed.code() and _is_inspected(e) for e in reads)
 
 
@@ -222,6 +228,12 @@ def _compounds(change: Site) -> bool:
     if not isinstance(node, cst.Assign):
         return False
     target = node.targets[0].target
+    if isinstance(target, cst.Tuple) and isinstance(node.value, cst.Tuple):
+        # `left, right = width - right, width - left`.
+        values = (e.value for e in node.value.elements if isinstance(e.value, cst.BinaryOperation))
+        reads = [part for each in values for part in walk(each)]
+        entries = [each.value for each in target.elements]
+        return all(any(_is_same_part(read, each) for read in reads) for each in entries)
     if not isinstance(target, cst.Subscript | cst.Attribute):
         return False
     inputs = list(sources([change.at(node.value)], into_calls=False, skip=_is_own_attribute))
@@ -233,6 +245,9 @@ def _compounds(change: Site) -> bool:
     calls = (each for each in inputs if isinstance(each.node, cst.Call))
     if isinstance(node.value, cst.Subscript) and _is_same_part(node.value.value, target):
         return _is_drawn(change, node.value.slice)
+    tests = (part for each in change.scope.guards_of(node) for part in walk(each.test))
+    if any(_is_same_part(each, target) for each in tests):
+        return False  # The entry itself tells whether it is still to be changed.
     return isinstance(node.value, cst.BinaryOperation | cst.FormattedString) or any(
         hints.AUGMENTS.search(each.name) for each in calls
     )
@@ -242,7 +257,8 @@ def _is_same_part(read: cst.CSTNode, target: cst.CSTNode) -> bool:
     """Also with its columns in another order, as when boxes are flipped."""
     if type(read) is not type(target):
         return False
-    ours, theirs = (re.split(r"(?<=[, ])\[([\d, ]+)\]", code(each)) for each in (read, target))
+    texts = (code(each).replace("'", '"') for each in (read, target))
+    ours, theirs = (re.split(r"(?<=[, ])\[([\d, ]+)\]", each) for each in texts)
     return ours[::2] == theirs[::2] and [*map(sorted, ours[1::2])] == [*map(sorted, theirs[1::2])]
 
 
@@ -256,6 +272,8 @@ def _has_list(node: cst.CSTNode) -> bool:
 
 def _normalises(change: Site, target: cst.CSTNode, value: cst.CSTNode) -> bool:
     """`x -= x.mean()` and `x /= x.max()` do nothing the second time."""
+    if _is_drawn(change, [value]):
+        return False
     variable = next(dotted(each) for each in walk(target) if dotted(each))
     for site in sources([change.at(value)], into_calls=False, skip=_is_own_attribute):
         is_statistic = isinstance(site.node, cst.Call) and site.name in known.STATISTICS
@@ -272,7 +290,7 @@ def _is_drawn(change: Site, region: Iterable[cst.CSTNode]) -> bool:
 
 
 def _is_array(changed: Site, alias: Alias, change: Site) -> bool:
-    if alias.is_array or change.name in known.IN_PLACE_ARITHMETIC:
+    if alias.is_array or _needs_tensor(change):
         return True
     if alias.is_sliced:
         return change.name not in (*_GROW, "pop") and holds_arrays(alias)
@@ -309,39 +327,6 @@ def _adds_an_array(change: Site) -> bool:
     calls = (change.at(each) for each in walk(change.node) if isinstance(each, cst.Call))
     positions = {"rand": 0, "randn": 0, "normal": 2, "uniform": 2}
     return any(argument_sites(each, "size", positions.get(each.name)) for each in calls)
-
-
-def _is_fetched_again(alias: Alias, dataset: Dataset) -> bool:
-    """One epoch meets the same memory under several indices: windows overlap, or data repeats."""
-    taken, indexer = alias.taken, dataset.indexer
-    if indexer is None or not isinstance(taken.node, cst.Subscript):
-        return False
-    picks = [taken.node]
-    while isinstance(outer := taken.scope.parent_of(picks[-1]), cst.Subscript):
-        picks.append(outer)
-    index = indexer.scope.positional[1:2]
-    for key in (each.slice[0].slice for each in picks):
-        start = key.lower if isinstance(key, cst.Slice) else key
-        parts = list(sources([taken.at(start)], into_calls=False, skip=_is_size)) if start else []
-        if not any(e.binding.target in index for each in parts for e in definitions(each)):
-            continue
-        operations = [e.node for e in parts if isinstance(e.node, cst.BinaryOperation)]
-        if not isinstance(key, cst.Slice):
-            if any(isinstance(e.operator, cst.Modulo) and _is_size(e.right) for e in operations):
-                return True
-        elif isinstance(key.upper, cst.BinaryOperation) and code(key.upper.left) == code(
-            start or key
-        ):
-            strides = (e for e in operations if isinstance(e.operator, cst.Multiply))
-            is_listed = any(isinstance(e.node, cst.Subscript) for e in parts) and not operations
-            return (
-                not is_listed and code(key.upper.right) not in " ".join(map(code, strides)) + " 1"
-            )
-    return False
-
-
-def _is_size(node: cst.CSTNode) -> bool:
-    return last_name(node) in ("len", "shape", "size")
 
 
 def _may_keep_changes(loader: Loader) -> bool:

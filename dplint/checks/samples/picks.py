@@ -85,9 +85,15 @@ def is_open_file(site: Site) -> bool:
 
 def reads_named_file(call: Site) -> bool:
     """A read of a file whose name is put together, and so chosen by what goes into it."""
-    path = _first_argument(call) if call.name in known.FILE_LOADERS else None
+    path = _first_argument(call) if call.name in (*known.FILE_LOADERS, "get") else None
     parts = sources([path], into_calls=False) if path else ()
-    return any(isinstance(p.node, cst.FormattedString) or p.name == "format" for p in parts)
+    return any(map(_formats_text, parts))
+
+
+def _formats_text(site: Site) -> bool:
+    node = site.node
+    is_percent = isinstance(node, cst.BinaryOperation) and isinstance(node.left, cst.SimpleString)
+    return is_percent or isinstance(node, cst.FormattedString) or site.name == "format"
 
 
 def is_draw(call: Site) -> bool:

@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import libcst as cst
 
 from dplint.libraries import samples as known
+from dplint.libraries.flows import Link
 from dplint.pipeline import hints
 from dplint.pipeline.data.aliases import Stuff, aliases, stuff_of
 from dplint.pipeline.data.datasets import Dataset
 from dplint.pipeline.data.storage import Change, binding_of, change_through, own_accesses
+from dplint.semantics import limits
 from dplint.semantics.arguments import given_to
+from dplint.semantics.backward import Step, trace_back, usual_inputs
 from dplint.semantics.bindings import Kind
 from dplint.semantics.calls import evident_callees, setup_frames
 from dplint.semantics.conditions import can_run
 from dplint.semantics.dependence import sources
+from dplint.semantics.inputs import Input
 from dplint.semantics.names import definitions
+from dplint.semantics.reach import reach
 from dplint.semantics.tree import code, last_name, receiver, root_of, subscript_key, words
 from dplint.semantics.values import Frame, Instance, Site
 from dplint.semantics.variables import parameter_sources
@@ -26,13 +31,19 @@ def memoized_loads(dataset: Dataset, frames: list[Frame]) -> Iterator[Change]:
     """`frames` are the dataset's own, which may also call a memoized function of their module."""
     callers = (each for each in frames if "cache" in each.scope.module.code)
     called = (f for frame in callers for call in frame.calls() for f in evident_callees(call))
-    for frame in dict.fromkeys([*frames, *called]):
+    for frame in dict.fromkeys([*frames, *filter(_is_unbounded, called)]):
         keys = frame.scope.positional[bool(frame.scope.self_name) :]
         is_memoized = known.MEMOIZERS & {*frame.scope.decorators} and len(keys) == 1
         if not is_memoized or not _names_sample(frame.at(keys[0]), dataset):
             continue
         if not frame.site or not _is_picked_from(frame.site, dataset):
             yield Change(frame.at(keys[0]), frame.scope.name, True)
+
+
+def _is_unbounded(function: Frame) -> bool:
+    """A function with a small cache keeps the last few shards."""
+    decorators = getattr(function.scope.node, "decorators", ())
+    return "cache" in function.scope.decorators or any("None" in words(e) for e in decorators)
 
 
 def fields_kept(frames: list[Frame]) -> Iterator[Change]:
@@ -57,6 +68,8 @@ def fills_cache(change: Change, dataset: Dataset, made: Instance) -> bool:
     """One entry for each index, which an epoch asks for once. The constructor does not fill it."""
     site, key = change.site, _key_of(change.site)
     if key is None or not _names_sample(key, dataset) or _is_picked_from(site, dataset):
+        return False
+    if any(each.scope is site.scope for each in reach(setup_frames(made)[:1], limits.NEAR_CALLS)):
         return False
     built = [access for frame in setup_frames(made) for access in own_accesses(frame)]
     return not any(each.name == site.scope.name for each in built) and not any(
@@ -165,31 +178,41 @@ def _is_handed_on(label: Site) -> bool:
 
 def _is_picked_from(entry: Site, dataset: Dataset) -> bool:
     """The index also chooses a part of the entry, which then is a shard that samples share."""
-    name = (
-        last_name(receiver(entry.node) or entry.node) if entry.name == "setdefault" else entry.name
-    )
-    for frame in entry.frame.stack():
-        for node in frame.scope.all(cst.Subscript):
-            if frame.at(node.value).is_own_attribute or not _follows_index(frame.at(node), dataset):
-                continue
-            whole = sources([frame.at(node.value)])
-            is_entry = (e for e in whole if isinstance(e.node, cst.Subscript | cst.Call))
-            if any(each.name == name for each in is_entry) and not _is_column(node.value, entry):
-                return True
+    is_default = entry.name == "setdefault"
+    name = last_name(receiver(entry.node) or entry.node) if is_default else entry.name
+    for whole, keys in (pick for frame in dataset.sample_code for pick in _picks(frame, dataset)):
+        reads = sources(keys, into_calls=False, skip=_is_measured)
+        if not any(_is_index(e.target, dataset) for each in reads for e in definitions(each)):
+            continue
+        entries = (e.site for e in trace_back([whole], Link.ALIAS, _up_to_attributes))
+        if any(isinstance(e.node, cst.Subscript | cst.Call) and e.name == name for e in entries):
+            return True
     return False
 
 
-def _is_column(node: cst.CSTNode, entry: Site) -> bool:
-    """`self.cache["x"]`, where the cache has several parts."""
-    if not isinstance(node, cst.Subscript) or not entry.at(node.value).is_own_attribute:
-        return False
-    return isinstance(subscript_key(node), cst.SimpleString)
+def _up_to_attributes(step: Step) -> Iterable[Input]:
+    return () if step.site.is_own_attribute else usual_inputs(step)
 
 
-def _follows_index(part: Site, dataset: Dataset) -> bool:
-    keys = map(part.at, cst.ensure_type(part.node, cst.Subscript).slice)
-    reads = sources(keys, into_calls=False, skip=_is_measured)
-    return any(_is_index(e.target, dataset) for each in reads for e in definitions(each))
+def _picks(frame: Frame, dataset: Dataset) -> Iterator[tuple[Site, list[Site]]]:
+    """What the dataset's methods index or ask, other than its attributes, each with the keys."""
+    if frame.receiver != dataset.made:
+        return
+    for node in frame.scope.all(cst.Subscript):
+        if not _is_own(frame.at(node.value)):
+            yield frame.at(node.value), [*map(frame.at, node.slice)]
+    for call in frame.calls():
+        owner = receiver(call.node)
+        if owner and not frame.scope.is_self(owner) and not _is_own(frame.at(owner)):
+            yield frame.at(owner), given_to(call)
+
+
+def _is_own(site: Site) -> bool:
+    """`self.cache`, or `self.cache["x"]` where it has several parts."""
+    node = site.node
+    if isinstance(node, cst.Subscript) and isinstance(subscript_key(node), cst.SimpleString):
+        return site.at(node.value).is_own_attribute
+    return site.is_own_attribute
 
 
 def _is_measured(node: cst.CSTNode) -> bool:

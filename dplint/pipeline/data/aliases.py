@@ -15,7 +15,7 @@ from dplint.pipeline import hints
 from dplint.semantics.arguments import argument_sites, argument_values, given_to
 from dplint.semantics.backward import Step, trace_back, usual_inputs
 from dplint.semantics.calls import called_names, function_values, is_plainly_named
-from dplint.semantics.classes import method
+from dplint.semantics.classes import library_bases, method
 from dplint.semantics.containers import lookup
 from dplint.semantics.inputs import Input
 from dplint.semantics.memo import memoized, nothing
@@ -23,6 +23,7 @@ from dplint.semantics.names import is_assigned_locally
 from dplint.semantics.stores import owners_of
 from dplint.semantics.tree import COMPREHENSIONS, assigned_by, receiver, subscript_key, walk
 from dplint.semantics.values import (
+    Collection,
     Conditions,
     Frame,
     Instance,
@@ -92,10 +93,13 @@ def _shared_with(step: Step) -> Iterable[Input]:
             return [Input(site.at(node.value), taken=(f".{site.name}",))]
     elif isinstance(node, cst.Subscript):
         keys = (each.slice.value for each in node.slice if isinstance(each.slice, cst.Index))
-        if any(_selects_many(site.at(each)) for each in keys):
+        if any(_selects_many(site.at(each)) for each in keys) and not _is_plain(
+            site.at(node.value)
+        ):
             return []
     elif owner := receiver(node):
-        if site.name == "float" or (site.name == "copy" and _is_under_a_name(step.path)):
+        is_shallow = site.name == "copy" and not given_to(site) and _is_under_a_name(step.path)
+        if site.name == "float" or is_shallow:
             return [Input(site.at(owner), Link.VIEW if site.name == "float" else Link.SAME)]
         if site.name in known.TAKE_NEXT:
             return []
@@ -103,6 +107,12 @@ def _shared_with(step: Step) -> Iterable[Input]:
         return []
     found = [each for each in usual_inputs(step) if _is_per_sample(each)]
     return _latest(found, step) if step.path else found
+
+
+def _is_plain(container: Site) -> bool:
+    """A list or a dict of the dataset's, which takes one key at a time."""
+    values = container.values() if container.is_own_attribute else {}
+    return bool(values) and all(isinstance(each, Collection) for each in values)
 
 
 def _is_under_a_name(path: Path) -> bool:
@@ -156,6 +166,8 @@ def _selects_many(key: Site) -> bool:
     trace = trace_back([key], Link.UPDATE | Link.ELEMENTWISE)
     for end in (each.site for each in trace.ends if not each.path):
         node = end.node
+        if end.name in known.POSITIONS:
+            continue
         if isinstance(node, (cst.List, cst.Comparison, cst.Subscript, *COMPREHENSIONS)):
             return True
         if isinstance(node, cst.Call) and end.name not in known.SCALARS:
@@ -237,16 +249,26 @@ def _stuff(end: Step) -> Stuff | None:
         return _row(end) if name.startswith("numpy.") else Stuff.OBJECT
     if any(map(_gives_a_tensor, names)) or (site.is_own_attribute and site.name == known.TENSORS):
         return Stuff.ARRAY
+    if site.is_own_attribute and site.name == known.DATA_ATTRIBUTES[0] and _is_inherited(site):
+        return Stuff.ARRAY
     if end.path and isinstance(node, cst.Call) and _makes_indexed_object(site):
         return Stuff.FRESH
     if tables := [each for each in end.route() if _is_table_as_array(each.site)]:
         return _row(tables[0])
     # What the constructor has taken out and put into a container lies in memory.
     is_taken = any(not each.path for each in end.route())
-    if end.path and isinstance(end.path[0], Slot) and site.name != "tolist" and not is_taken:
+    if not is_taken and any(_reads_whole(e) and len(e.path) == 1 for e in end.route()):
+        return _row(end)
+    is_indexed = any(isinstance(key, Slot) for key in (*end.path[:1], *end.path[-1:]))
+    if is_indexed and site.name != "tolist" and not is_taken:
         return Stuff.UNKNOWN  # It may be a file as well as a list.
     is_in_container = any(len(e.path) < len(e.later.path) for e in end.route() if e.later)
     return Stuff.OBJECT if is_in_container or site.name == "tolist" else Stuff.UNKNOWN
+
+
+def _is_inherited(attribute: Site) -> bool:
+    bases = (base for each in owners_of(attribute) for base in library_bases(each.cls))
+    return known.ARRAY_DATASETS.has_any(bases)
 
 
 def _is_filled(container: Site) -> bool:

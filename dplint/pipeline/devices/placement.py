@@ -165,6 +165,8 @@ def _has_own_device(owner: Site) -> bool:
             return True
         if isinstance(value, Instance):
             return not is_a(value, known.TENSORS)
+        if isinstance(value, Opaque) and hints.SETTINGS.fullmatch(value.site.name):
+            return True
     text = words(owner.node) if isinstance(owner.node, cst.Call) else owner.name
     is_section = hints.SETTINGS.search(dotted(owner.node)) and hints.SECTION.fullmatch(text)
     return bool(

@@ -36,6 +36,8 @@ from dplint.semantics.reach import reach
 from dplint.semantics.tree import words
 from dplint.semantics.values import Class, Frame, Instance, Site
 
+_TRANSFORM_ENTRIES = ("__call__", "forward", "transform")
+
 
 class WorkerCode(NamedTuple):
     """What a worker runs for each sample or batch.
@@ -170,6 +172,6 @@ def _as_transforms(cls: Class) -> Iterator[WorkerCode]:
         decorators = (words(d) for each in scopes for d in getattr(each.node, "decorators", ()))
         names = chain((each.name for each in scopes), library_bases(member), decorators)
         if any(map(hints.TRANSFORM_CLASS.search, names)):
-            entries = (method_frame(Instance(member), name) for name in ("__call__", "forward"))
+            entries = (method_frame(Instance(member), name) for name in _TRANSFORM_ENTRIES)
             if frames := reach(filter(None, entries)):
                 yield WorkerCode(frames, UNSEEN, is_seen=False)

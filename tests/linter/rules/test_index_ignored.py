@@ -455,6 +455,14 @@ CASES = {
                 index = np.random.randint(len(self.x))
                 return self.x[index], self.y[index]  # warning
     """,
+    "a numbered file": """
+        class Files(Dataset):
+            def __len__(self):
+                return self.count
+            def __getitem__(self, index):
+                index = random.randrange(self.count)
+                return np.load("%d.npy" % index)  # warning
+    """,
 }
 
 

@@ -392,6 +392,53 @@ CASES = {
                 names.append("none")  # warning
                 return x, window, names
     """,
+    "a key that is looked up or searched for": """
+        import bisect
+        class Data(Dataset):
+            def __init__(self, paths):
+                self.clips, self.x = [np.load(each) for each in paths], torch.load("x")
+            def __getitem__(self, i):
+                clip = self.clips[np.searchsorted(self.starts, i)]
+                clip[:, 0] += np.random.normal(0, clip.std())  # warning
+                row = self.x[bisect.bisect(self.starts, i)]
+                row.mul_(2)  # warning
+                return clip, row
+    """,
+    "a shallow copy, a swap, a text and a library's array": """
+        import json, torchvision
+        class Base(Dataset):
+            def __init__(self, path):
+                self.rows = json.load(open(path))
+        class Shallow(Base):
+            def __getitem__(self, i):
+                row = copy.copy(self.rows[i])
+                row["ids"].insert(0, 1)  # warning
+                return row
+        class Swapped(Base):
+            def __getitem__(self, i):
+                box = self.rows[i]["box"]
+                box[0], box[2] = 64 - box[2], 64 - box[0]  # warning
+                return box
+        class Prompted(Base):
+            def __getitem__(self, i):
+                row = self.rows[i]
+                if not row["path"].startswith("/"):
+                    row["path"] = "/" + row["path"]
+                row["text"] = f"Question: {row['text']}"  # warning
+                return row
+        class Cutout(torchvision.datasets.CIFAR10):
+            def __getitem__(self, i):
+                image, top = self.data[i], random.randrange(24)
+                image[top : top + 8] = 0  # warning
+                return image
+        class Columns(Dataset):
+            def __init__(self, paths):
+                self.columns = [open_table(each)["x"] for each in paths]
+            def __getitem__(self, i):
+                grid = self.columns[i // 24][i % 24]
+                grid[:, 0] -= 3
+                return grid
+    """,
 }
 
 

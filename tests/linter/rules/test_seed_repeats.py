@@ -351,6 +351,20 @@ CASES = {
             def on_train_epoch_end(self):
                 L.seed_everything(self.current_epoch)
     """,
+    "a sweep over checkpoints, and a sampler that is told its seed": """
+        class Told(Sampler):
+            def __iter__(self):
+                return iter(np.random.default_rng(self.seed).permutation(8))
+        def score(test_loader):
+            for epoch in range(3):
+                torch.manual_seed(0)
+                measure(test_loader)
+        loader = DataLoader(data, sampler=Told())
+        for epoch in range(3):
+            loader.sampler.seed = epoch
+            for batch in loader:
+                model(batch).backward()
+    """,
 }
 
 

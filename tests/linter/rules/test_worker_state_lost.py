@@ -409,6 +409,32 @@ CASES = {
                 for batch in loader:
                     pass
     """,
+    "caches that are full, small, or of readers": """
+        from functools import lru_cache
+        @lru_cache(maxsize=8)
+        def recent(path):
+            return load(path)
+        class Full(Dataset):
+            def __init__(self):
+                self.cache = {}
+                for i in range(8):
+                    self[i]
+            def __getitem__(self, i):
+                if i not in self.cache:
+                    self.cache[i] = load(i)
+                return self.cache[i], recent(self.paths[i])
+        class Archives(Dataset):
+            def __init__(self):
+                self.cache = {}
+            def archive(self, path):
+                if path not in self.cache:
+                    self.cache[path] = load(path)
+                return self.cache[path]
+            def __getitem__(self, i):
+                row = self.rows[i]
+                return self.archive(row["path"]).read(row["member"])
+        DataLoader(Full(), num_workers=2), DataLoader(Archives(), num_workers=2)
+    """,
 }
 
 
