@@ -9,6 +9,9 @@ from dplint.libraries.names import Names
 
 _LIGHTNING = "|".join(LIGHTNING_PACKAGES)
 
+BY_TEXT = ("builtins.eval", "builtins.getattr", "builtins.globals", "sys.modules", "importlib.")
+"""How the names begin of what is looked up by a text."""
+
 # Streams
 
 SHARDING_WRAPPERS = Names(

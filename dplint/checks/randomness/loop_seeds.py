@@ -16,11 +16,11 @@ from dplint.pipeline.data.loaders import Loader, loader_of
 from dplint.pipeline.data.samplers import samplers_of
 from dplint.pipeline.loops.passes import usage_of
 from dplint.pipeline.loops.repetition import runs_again
-from dplint.pipeline.loops.roles import Role
+from dplint.pipeline.loops.roles import Role, trains
 from dplint.pipeline.randomness.draws import SEED_CODE, Seeding, seeding_at, seedings_in
 from dplint.pipeline.randomness.repeated_seeds import Place, Repeat, RepeatedSeed
 from dplint.pipeline.randomness.seeds import Varies, variation
-from dplint.semantics.arguments import argument_sites
+from dplint.semantics.arguments import argument_sites, given_to
 from dplint.semantics.callers import call_stacks
 from dplint.semantics.calls import evident_callees
 from dplint.semantics.conditions import can_run, conditions_at
@@ -88,8 +88,8 @@ def _counts_epochs(loop: Site, calls: list[Site], loaders: list[Loader]) -> bool
     header = " ".join(map(words, parts))
     if hints.EPOCH_LOOP.search(header) or hints.TRIAL_LOOP.search(header):
         return bool(hints.EPOCH_LOOP.search(header))
-    passes = filter(None, (usage_of(each).training_loop for each in loaders))
-    around = (each.scope.loops_around(each.node) for each in passes if each.is_inside(loop))
+    passes = (each for loader in loaders for each in usage_of(loader).consumers if trains(each))
+    around = ([n for s in each.stack() for n in s.scope.loops_around(s.node)] for each in passes)
     made = (value for call in calls for value in call.evident_values())
     return any(each and each[0] is node for each in around) and not any(map(is_model, made))
 
@@ -119,6 +119,9 @@ def _seed_in(loop: Site, route: list[Site]) -> RepeatedSeed | None:
     used = (loop.at(n) for n in body if isinstance(n, cst.Name | cst.Attribute))
     named = [site for site in used if hints.LOADER.search(site.name)]
     walked = [loop.at(n.iter) for n in body if isinstance(n, cst.For)]
+    if route[1:]:
+        walked += given_to(route[-1])
+        calls += route[0].frame.calls()
     values = (v for site in sources(walked, into_calls=False) for v in site.evident_values())
     loaders = list(filter(None, map(loader_of, [*values, *(v for s in named for v in s.values())])))
     shuffled = [each for each in loaders if _is_ordered_by(each, seedings[0])]

@@ -26,6 +26,7 @@ from dplint.pipeline.randomness.seeds import Varies, uses_old_recipe, variation
 from dplint.pipeline.workers.streams import stream_of
 from dplint.pipeline.workers.worker_lives import persistence
 from dplint.pipeline.workers.worker_pools import (
+    is_unknown,
     loader_workers,
     program_frames,
 )
@@ -140,9 +141,7 @@ def _draw_under(loader: Loader, seeding: Seeding) -> tuple[Site | None, bool]:
     if not seeding.packages:
         return None, True
     calls = (call for frame in code for call in frame.calls())
-    is_hidden = not datasets or any(
-        not isinstance(d.made, Instance) and not d.made.name for d in datasets
-    )
+    is_hidden = not datasets or any(is_unknown(each.made) for each in datasets)
     is_hidden = is_hidden or any(
         hints.TRANSFORM_CALL.search(c.name) and not evident_callees(c) for c in calls
     )

@@ -135,11 +135,12 @@ def possible_loaders(dataset: Dataset) -> list[Loader]:
     frames = program_frames(dataset.analysis, "DataLoader", strays=True)
     calls = (call for frame in frames for call in frame.calls() if call.name == "DataLoader")
     loaders = filter(None, (loader_of(value) for call in calls for value in call.values()))
-    return [
-        loader
-        for loader in loaders
-        if any(isinstance(each, Opaque) and not each.name for each in loader.values("dataset"))
-    ]
+    return [each for each in loaders if any(map(is_unknown, each.values("dataset")))]
+
+
+def is_unknown(value: Value) -> bool:
+    """Also true of an object whose class is looked up by a text, as with `eval`."""
+    return isinstance(value, Opaque) and (not value.name or value.name.startswith(known.BY_TEXT))
 
 
 @memoized(lambda _: True)

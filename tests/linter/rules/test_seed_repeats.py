@@ -146,6 +146,9 @@ CASES = {
             torch.manual_seed(args.seed + epoch)
             for batch in loader:
                 model(batch).backward()
+    """,
+    "a loop over runs, which only its name tells from one over epochs": """
+        loader = DataLoader(data, shuffle=True)
         for run in range(3):
             torch.manual_seed(0)
             for batch in loader:
@@ -365,7 +368,17 @@ CASES = {
             for batch in loader:
                 model(batch).backward()
     """,
+    "a dataset that is looked up by a text": """
+        def load(name):
+            data = eval(name)()
+            return DataLoader(data, num_workers=2, worker_init_fn=random.seed)  # warning
+        # file: feeders.py
+        class Feeder(Dataset):
+            def __getitem__(self, index):
+                return random.random()
+    """,
 }
+BY_NAME = {"a loop over runs, which only its name tells from one over epochs"}
 
 
 def test_case(workspace, case):
