@@ -134,3 +134,40 @@ def test_a_reseed_past_the_limit_is_not_called_absent(workspace, depth, body, co
     steps = "".join(f"def part{n}(x): return part{n + 1}(x)\n" for n in range(depth))
     workspace.write("main.py", f"{STARTED}{steps}def part{depth}(x): {body}\n")
     assert [code for *_, code in workspace.places("--select", "DPL30")] == codes
+
+
+DEEP = {
+    "DPL202": (
+        "IterableDataset",
+        "self.rows = list(range(9))",
+        "def __iter__(self): self.part0(); yield from self.rows",
+        "w = get_worker_info(); self.rows = self.rows[w.id :: w.num_workers]",
+    ),
+    "DPL203": (
+        "Dataset",
+        "self.file = open('a')",
+        "def __getitem__(self, i): self.part0(); return self.file.read(i)",
+        "self.file = open('a')",
+    ),
+    "DPL301": (
+        "Dataset",
+        "self.rng = np.random.default_rng()",
+        "def __getitem__(self, i): self.part0(); return self.rng.normal()",
+        "self.rng = np.random.default_rng()",
+    ),
+}
+
+
+@pytest.mark.parametrize("is_cured", [True, False])
+@pytest.mark.parametrize("code", DEEP)
+def test_deep_sample_code_hides_a_finding_only_if_it_may_hold_the_cure(workspace, code, is_cured):
+    base, setup, entry, cure = DEEP[code]
+    depth = 2 * limits.REACH_DEPTH
+    members = [f"def __init__(self): {setup}", entry]
+    members += (f"def part{n}(self): self.part{n + 1}()" for n in range(depth))
+    members.append(f"def part{depth}(self): {cure if is_cured else 'pass'}")
+    lines = ["import numpy as np", f"from torch.utils.data import DataLoader, {base}"]
+    lines += ["from torch.utils.data import get_worker_info", f"class Data({base}):"]
+    lines += [*(f"    {each}" for each in members), "DataLoader(Data(), num_workers=2)\n"]
+    workspace.write("main.py", "\n".join(lines))
+    assert len(workspace.places("--select", code)) == (0 if is_cured else 1)

@@ -18,6 +18,7 @@ from dplint.pipeline.workers.worker_pools import readers_of
 from dplint.semantics.callers import call_stacks
 from dplint.semantics.calls import method_frame, setup_frames
 from dplint.semantics.conditions import can_run, conditions_at
+from dplint.semantics.found import Found
 from dplint.semantics.reach import entered_from, reach
 from dplint.semantics.scopes import Scope
 from dplint.semantics.tree import last_name, receiver, walk, words
@@ -38,7 +39,7 @@ class MainProcess:
         return list(filter(None, map(self._dataset.method, ("__len__", "len"))))
 
     @cached_property
-    def _frames(self) -> list[Frame]:
+    def frames(self) -> Found[Frame]:
         return reach([*setup_frames(self._made)[:1], *self._lengths, *self._peeks.values()])
 
     @cached_property
@@ -67,7 +68,7 @@ class MainProcess:
         return bool(starts) and max(starts) < scope.order[site.node]
 
     def _entries_to(self, scope: Scope) -> list[Frame]:
-        return [frame for frame in self._frames if frame.scope is scope]
+        return [frame for frame in self.frames if frame.scope is scope]
 
     def runs(self, store: Site) -> bool:
         stack = store.stack()
@@ -93,7 +94,7 @@ class MainProcess:
         """Whether the last thing done with the handle before the workers start is to let it go."""
         homes = [*held.opening.stack(), *held.keeper.stack()]
         maker = self._made.site.stack() if self._made.site else []
-        scopes = {each.scope for each in self._frames} | {each.scope for each in homes + maker}
+        scopes = {each.scope for each in self.frames} | {each.scope for each in homes + maker}
         last: dict[Scope, bool | None] = {}
 
         def leaves_open(frame: Frame) -> bool | None:

@@ -8,11 +8,11 @@ from collections.abc import Iterable, Iterator
 import libcst as cst
 
 from dplint.checks.workers.handles import Held
-from dplint.checks.workers.main_process import releases_in
+from dplint.checks.workers.main_process import MainProcess, releases_in
 from dplint.libraries import workers as known
 from dplint.pipeline.data.datasets import Dataset
 from dplint.pipeline.data.storage import binding_of
-from dplint.pipeline.workers.worker_pools import readers_of
+from dplint.pipeline.workers.worker_pools import frames_beyond, readers_of
 from dplint.pipeline.workers.worker_starts import start_code
 from dplint.semantics.bindings import Kind
 from dplint.semantics.calls import called_names, own_frames, setup_frames
@@ -47,6 +47,17 @@ def reopening(held: Held, dataset: Dataset) -> Reopening:
         return Reopening.NEVER
     releases += (site for frame in dataset.sample_code for site in releases_in(frame, held))
     return Reopening.REFUSED if held.kind.exclusive and not releases else Reopening.IN_EACH_WORKER
+
+
+def may_be_replaced_unseen(held: Held, dataset: Dataset, main: MainProcess) -> bool:
+    """Whether code past a limit of the search may close the handle or open it anew."""
+    analysis = dataset.analysis
+    searches = [dataset.sample_code, main.frames, start_code(readers_of(dataset), analysis)]
+    return any(
+        any(releases_in(frame, held)) or any(map(binding_of, _accesses(frame, held.name)))
+        for frame in frames_beyond(searches, analysis, held.name)
+        if frame.scope.name != "__init__"
+    )
 
 
 def _accesses(frame: Frame, name: str) -> Iterator[Site]:

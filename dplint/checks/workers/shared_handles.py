@@ -11,7 +11,7 @@ import libcst as cst
 
 from dplint.checks.workers.handles import Held, file_suffixes, handles_in, may_keep_handle
 from dplint.checks.workers.main_process import MainProcess
-from dplint.checks.workers.reopening import Reopening, reopening
+from dplint.checks.workers.reopening import Reopening, may_be_replaced_unseen, reopening
 from dplint.libraries import handles as known
 from dplint.libraries.workers import START_METHOD_SETTERS
 from dplint.pipeline.data.datasets import Dataset, has_dataset_base, is_dataset_class, objects_of
@@ -99,7 +99,8 @@ def _shared_handles(dataset: Dataset) -> Iterator[SharedHandle]:
                 continue
             if _reads_through(read, held) and _is_left_open(held.opening, dataset.made):
                 seen.add(held.opening.node)
-                if not main.releases(held, conditions_along(read)):
+                is_released = main.releases(held, conditions_along(read))
+                if not is_released and not may_be_replaced_unseen(held, dataset, main):
                     yield from _with_workers(dataset, held, read, main.trigger(held.keeper))
 
 

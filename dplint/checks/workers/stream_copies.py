@@ -23,6 +23,7 @@ from dplint.pipeline.workers.streams import Stream, frames_run_by, is_torch_stre
 from dplint.pipeline.workers.worker_pools import (
     Readers,
     Workers,
+    frames_beyond,
     is_sharding_wrapper,
     readers_of,
     workers_of,
@@ -130,6 +131,8 @@ def _copied_stream(dataset: Dataset) -> CopiedStream | None:
     if is_doubtful and has_splitting_stream(analysis.root_frame):
         return None
     starts = start_code(readers, analysis)
+    if any(frames_beyond([dataset.sample_code, starts], analysis, *known.WORKER_INFO.words)):
+        return None
     around = [f for each in readers.wrappers for f in frames_run_by(each)]
     around += methods_run_at_start(dataset, starts)
     is_split = (

@@ -28,6 +28,7 @@ from dplint.semantics.calls import (
 )
 from dplint.semantics.classes import library_bases, method, subclasses
 from dplint.semantics.flow import Act, Holder, Use, follow
+from dplint.semantics.found import Found
 from dplint.semantics.memo import memoized, shared
 from dplint.semantics.reach import reach
 from dplint.semantics.searches import classes_matching
@@ -109,9 +110,9 @@ class Dataset:
 
     @property
     @shared
-    def sample_code(self) -> list[Frame]:
+    def sample_code(self) -> Found[Frame]:
         """All code that runs for a sample: the entries, the transforms, and what they reach."""
-        return list(reach([*self.entries, *self._library_transforms()]))
+        return reach([*self.entries, *self._library_transforms()])
 
     def _library_transforms(self) -> Iterator[Frame]:
         """Transforms that a library's `__getitem__` applies, out of sight."""

@@ -26,6 +26,8 @@ def is_renewed(names: set[str], owners: list[Class], code: WorkerCode, starts: l
     setters = {name for cls in owners for name in _setters(cls, names)}
     if known.RANDOMIZABLE_SETTER in setters and any(map(reseeds_transforms, code.readers.loaders)):
         return True
+    if setters and code.dataset and not code.dataset.sample_code.complete:
+        return True  # One may be called past the limit of the search.
     family = {member.scope for cls in owners for member in family_of(cls)}
     for frame in (*code.frames, *starts):
         is_owner = isinstance(frame.receiver, Instance) and frame.receiver.cls.scope in family

@@ -16,6 +16,7 @@ from dplint.semantics import limits
 from dplint.semantics.calls import called_names
 from dplint.semantics.classes import methods_matching
 from dplint.semantics.flow import Act, Holder, Use, follow
+from dplint.semantics.found import Found
 from dplint.semantics.memo import memoized
 from dplint.semantics.patterns import word_pattern
 from dplint.semantics.values import Frame, Instance, Opaque, Site, Value
@@ -156,6 +157,14 @@ def _may_use_workers(root: Frame) -> bool:
             return True
         is_built = True
     return not is_built
+
+
+def frames_beyond(searches: list[Found[Frame]], analysis: Analysis, *words: str) -> Iterator[Frame]:
+    """The code with one of the words that the searches may have missed, if one was cut short."""
+    if not all(each.complete for each in searches):
+        seen = {frame.scope for each in searches for frame in each}
+        unseen = (each for each in program_frames(analysis, *words) if each.scope not in seen)
+        yield from (each for each in unseen if each.scope.is_function)
 
 
 def program_frames(analysis: Analysis, *words: str, strays: bool = False) -> Iterator[Frame]:
