@@ -56,6 +56,11 @@ cfg = Params(input())
 """
 
 CASES = {
+    "a loader out of a table": {
+        "main.py": "KINDS = {'plain': DataLoader}\ncfg = yaml.safe_load(open('a.yaml'))\n"
+        "val_loader = KINDS[cfg['kind']]([], **cfg['val'])",
+        "a.yaml": "kind: plain\n" + DROPS,
+    },
     "namesakes of settings in a class of the project's": {
         "main.py": WRAPPED
         + PERSISTENT

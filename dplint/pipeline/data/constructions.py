@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 _IN_BASES = re.compile(r"class\s+(\w+)[^:(]*\([^:]*\Z")
 _IN_VALUE = re.compile(r"(\w+)(?: *:[^=\n]*)? *= *(?:[\w.]*partial\(\s*|\(\s*|.*\belse )?[\w.]*\Z")
+_IN_TABLE = re.compile(r"(\w+)(?: *:[^=\n]*)? *= *\{[^{}]*: *[\w.]*\Z")
 _HEADER_LENGTH = 200
 
 
@@ -104,17 +105,24 @@ def builds_of(
     A class that is handed around as a value is noticed where it is called with one of `keywords`.
     """
     names = names_for(analysis, kinds)
-    pattern = followed_by(r"\s*\(", *names) + "|" + followed_by(r"\s*=", *keywords)
+    pattern = followed_by(r"\s*[(\[]", *names) + "|" + followed_by(r"\s*=", *keywords)
     for frame in analysis.frames_matching(re.compile(pattern)):
         for call in frame.calls():
             given = map(_keyword, arguments_of(call))
-            if (call.name in names or any(k in keywords for k in given)) and _builds(call, kinds):
+            is_named = call.name in names or _table_of(call) in names
+            if (is_named or any(k in keywords for k in given)) and _builds(call, kinds):
                 for site in filter(can_run, _with_heirs(in_each_context(call))):
                     found = (construction_of(value, kinds) for value in site.values())
                     yield from (each for each in found if each and each.site == site)
     if analysis.configs.is_launched:
         built = analysis.configs.built_here(class_names(analysis, kinds), analysis.root_frame)
         yield from filter(None, (construction_of(each, kinds) for each in built))
+
+
+def _table_of(call: Site) -> str:
+    """`KINDS` in `KINDS[name](...)`."""
+    function = cst.ensure_type(call.node, cst.Call).func
+    return last_name(function.value) if isinstance(function, cst.Subscript) else ""
 
 
 def _with_heirs(sites: list[Site]) -> list[Site]:
@@ -186,6 +194,6 @@ def _named_after(module: Module, name: str) -> tuple[list[str], list[str]]:
             before = max(use.start() - _HEADER_LENGTH, 0), use.start()
             if header := _IN_BASES.search(code, *before):
                 heirs.append(header[1])
-            elif assignment := _IN_VALUE.search(code, *before):
+            elif assignment := _IN_VALUE.search(code, *before) or _IN_TABLE.search(code, *before):
                 holders.append(assignment[1])
     return heirs, holders

@@ -194,4 +194,6 @@ def _is_looked_up(made: Instance) -> bool:
     call = made.site.node if made.site else None
     if not isinstance(call, cst.Call) or not isinstance(call.func, cst.Call | cst.Subscript):
         return False
+    if any(each.made == made for each in _all_loaders(made.analysis)):
+        return False
     return not any(a.keyword and a.keyword.value in options.LOADER_KEYWORDS for a in call.args)

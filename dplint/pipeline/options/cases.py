@@ -13,7 +13,6 @@ from itertools import islice
 
 import libcst as cst
 
-from dplint.pipeline import hints
 from dplint.pipeline.options.scenarios import (
     ANYWAY,
     TRUE,
@@ -297,7 +296,7 @@ def _scaled(site: Site) -> list[Case]:
         return []
     left, right = site.at(node.left), site.at(node.right)
     is_product = isinstance(node.operator, cst.Multiply)
-    is_factor = is_product and (any(_constant(left)) or hints.WORKER.search(right.code()))
+    is_factor = is_product and (any(_constant(left)) or Constant(0) in right.evident_values())
     found = cases(right if is_factor else left)
     return found if any(each.value in (None, Constant(0)) for each in found) else []
 

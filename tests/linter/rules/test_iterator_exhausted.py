@@ -233,7 +233,9 @@ CASES = {
         batches = forever(DataLoader(data))
         # file: feeding.py
         # bare
-        def forever(source, epochs=None):
+        def learn(loss):
+            loss.backward()
+        def forever(source):
             once = iter(source)  # warning
             while True:
                 for each in once:
