@@ -94,6 +94,7 @@ GROUP_OF_SAMPLES = _word(
     "(shard|chunk|scene|video|vid|seq|sequence|episode|speaker|spk|subject|patient|class|label"
     "|target|category|cam|camera|group|task|volume|slide|doc|db|map|lang|language)(e?s)?"
 )
+PLACE_OF_DATA = _word("paths?|files?|file_?names?|dirs?|folder|root|urls?|splits?|shards?")
 MEMBER_NAME = re.compile(r"(?i)key|name|group|split|field|path")
 
 # Samples and their classes

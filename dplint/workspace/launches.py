@@ -121,6 +121,7 @@ class _Launches:
         self._project, self._module = facts.analysis.project, facts.analysis.module
         self._catalog, self._rules, self._check = catalog, rules, check
         self._searches = 0
+        self._set_at_launch = {Topic.TRAINER}
         self._earlier: list[tuple[Key, list[tuple[Cause, object]]]] = []
 
     def of_runner(self) -> list[Outcome]:
@@ -139,6 +140,8 @@ class _Launches:
         """Without `seeks_more`, the only question is whether the plain warnings stand."""
         runs: list[_Run] = []
         experiment = survey.first_experiment()
+        if experiment and experiment.folder:  # Hydra's users raise the workers by an override.
+            self._set_at_launch.add(Topic.WORKERS)
         while not runs or (experiment and len(runs) < limits.LAUNCHES_WITH_NEW_VALUES):
             runs.append(self._run(experiment, frozenset(), self._rules, survey))
             if not seeks_more and runs[-1].fits and self._doubts() <= runs[-1].findings.keys():
@@ -209,7 +212,7 @@ class _Launches:
 
     def _doubts(self) -> set[Key]:
         """The plain warnings that a config can excuse. A job's size is often set at its launch."""
-        codes = {rule.code for rule in self._rules if set(rule.topics) - {Topic.TRAINER}}
+        codes = {rule.code for rule in self._rules if set(rule.topics) - self._set_at_launch}
         known = self._known.items()
         return {
             key for key, each in known if key[0] in codes and each.severity is not Severity.ERROR

@@ -327,6 +327,13 @@ CASES = {
         "a.yaml": "device: cpu",
         "b.yaml": "device: [cuda",
     },
+    "hydra can be asked for workers": {
+        "main.py": "class Lines(IterableDataset):  # DPL202\n"
+        "    def __iter__(self): yield from open('rows.txt')\n"
+        + HYDRA
+        + "    DataLoader(Lines(), num_workers=cfg.workers)",
+        "conf/base.yaml": "workers: 0",
+    },
     "hydra's groups": {
         "main.py": SCORE + HYDRA + "    score(cfg, [])",
         "conf/base.yaml": "defaults:\n  - val: small\n  - _self_\n  - experiment: null",

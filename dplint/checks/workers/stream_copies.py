@@ -120,7 +120,7 @@ def _copied_stream(dataset: Dataset) -> CopiedStream | None:
     is_stage = known.PIPE_BASES.has_any(dataset.bases) or dataset.splits_itself
     if Origin.STREAM in stream.origins or not stream.sources or is_stage:
         return None
-    if not stream.code.complete or (stream.is_endless and _draws_its_order(stream)):
+    if stream.is_endless and _draws_its_order(stream):
         return None
     readers = readers_of(dataset)
     if any(map(is_sharding_wrapper, readers.handovers)) or (
@@ -128,7 +128,9 @@ def _copied_stream(dataset: Dataset) -> CopiedStream | None:
     ):
         return None
     is_doubtful = Origin.ANY_DATASET in stream.origins
-    if is_doubtful and has_splitting_stream(analysis.root_frame):
+    # What is out of sight may split the stream, unless nothing in the whole program does.
+    is_partly_seen = is_doubtful or not stream.code.complete
+    if is_partly_seen and has_splitting_stream(analysis.root_frame):
         return None
     starts = start_code(readers, analysis)
     if any(frames_beyond([dataset.sample_code, starts], analysis, *known.WORKER_INFO.words)):
@@ -143,10 +145,11 @@ def _copied_stream(dataset: Dataset) -> CopiedStream | None:
     if whole and (workers := workers_of(readers, analysis, 2)):
         if is_doubtful and not workers.site:
             return None
-        workers = workers._replace(certain=workers.certain and not is_doubtful and not splits)
+        is_plain = not (is_partly_seen or splits or Origin.READER in stream.origins)
+        workers = workers._replace(certain=workers.certain and is_plain)
         stream = replace(stream, sources=whole)
         return CopiedStream(stream, declared, readers, workers, None, bool(splits))
-    for loader in readers.loaders:
+    for loader in readers.loaders if stream.code.complete else ():
         if (parallel := parallel_reader(loader)) and not knows_rank(stream, readers, starts):
             return CopiedStream(stream, declared, readers, None, parallel, is_split or bool(splits))
     return None

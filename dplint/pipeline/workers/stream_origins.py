@@ -11,7 +11,7 @@ from dplint.pipeline import hints
 from dplint.pipeline.data.library_streams import stream_kind
 from dplint.pipeline.workers.worker_pools import is_sharding_wrapper, program_frames
 from dplint.pipeline.workers.worker_shares import worker_splits
-from dplint.semantics.arguments import argument_values
+from dplint.semantics.arguments import argument_values, arguments_of
 from dplint.semantics.calls import called_names, invoke
 from dplint.semantics.conditions import truth_of
 from dplint.semantics.dependence import sources
@@ -29,6 +29,8 @@ class Origin(enum.Enum):
     """A loader, or a stream that splits itself or answers for not doing so."""
     ANY_DATASET = enum.auto()
     """It is unknown, and said to be a dataset or an iterator, which may split itself."""
+    READER = enum.auto()
+    """A callback that is told what to read, such as a path."""
     FRESH = enum.auto()
     """A queue or a callback, which may give each process other items."""
 
@@ -57,7 +59,8 @@ def origin_of(value: Opaque, names: list[str]) -> Origin:
     if known.STREAM_TYPES.search(declared) or any(map(hints.LOADER.search, names)):
         return Origin.STREAM
     if _is_callback(made):
-        return Origin.FRESH
+        is_reader = any(map(_tells_what_to_read, arguments_of(made)))
+        return Origin.READER if is_reader else Origin.FRESH
     is_named = any(hints.DATASET_OBJECT.search(n) or hints.ITERATOR.search(n) for n in names)
     return Origin.ANY_DATASET if is_named or "Dataset" in declared else Origin.DATA
 
@@ -78,6 +81,13 @@ def _is_callback(call: Site) -> bool:
     owner = receiver(call.node)
     is_own = owner is not None and (call.scope.is_self(owner) or last_name(owner) == "super")
     return is_own or (isinstance(call.node, cst.Call) and owner is None)
+
+
+def _tells_what_to_read(argument: Site) -> bool:
+    """A place, or all the arguments that were stored for the callback. A size is neither."""
+    node = cst.ensure_type(argument.node, cst.Arg)
+    given = argument.at(node.value)
+    return bool((node.star and given.is_own_attribute) or hints.PLACE_OF_DATA.search(given.name))
 
 
 def unsplit_pipe(stages: list[Site]) -> Site | None:

@@ -62,7 +62,7 @@ class Stream:
     @property
     def reads_stream(self) -> bool:
         """Whether what it reads may be split by worker already."""
-        return not self.origins <= {Origin.DATA, Origin.FRESH}
+        return not self.origins <= {Origin.DATA, Origin.READER, Origin.FRESH}
 
     @property
     def code(self) -> Found[Frame]:

@@ -9,6 +9,21 @@ LINES = """
 ERROR, WARNING, FINE = (LINES.format(mark) for mark in ("  # error", "  # warning", ""))
 
 CASES = {
+    "a callback that is told what to read": """
+        class Read(IterableDataset):  # warning
+            def __init__(self, reader, path):
+                self.reader, self.path = reader, path
+            def __iter__(self):
+                yield from self.reader(self.path)
+        class Made(IterableDataset):
+            def __init__(self, maker, size):
+                self.maker, self.size = maker, size
+            def __iter__(self):
+                yield from self.maker(self.size)
+        def build(given):
+            DataLoader(Read(given, "rows.txt"), num_workers=2)
+            DataLoader(Made(given, 8), num_workers=2)
+    """,
     "workers": ERROR
     + """
         DataLoader(Lines(paths), num_workers=4)
