@@ -4,6 +4,7 @@ import copy
 import ctypes
 import hashlib
 import random
+import struct
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -22,6 +23,12 @@ else:
     _GLOBALS["numpy"] = np.random
     _GENERATOR_TYPES += (np.random.Generator, np.random.RandomState)
 
+_HAS_NUMPY = "numpy" in _GLOBALS
+_SEEDS = struct.Struct("<QI4xQ")  # in a digest
+_PYTHONS: Any = random._inst
+_seed_torch = torch.default_generator.manual_seed
+_seed_python = super(random.Random, _PYTHONS).seed  # without its checks of the type
+
 _MT19937_BYTES = 4 * 625  # 624 words and the place in them
 
 RandomState = dict[str, Any]
@@ -33,38 +40,39 @@ RANDOM_STATE_SCHEMA = {
 }
 
 
-def _digest(key: tuple[int | str, ...]) -> int:
+def _digest(key: tuple[int | str, ...]) -> bytes:
     # Saved positions mean what they do through this hash: changing it needs a new format version.
-    return int.from_bytes(hashlib.blake2b(repr(key).encode(), digest_size=24).digest(), "little")
+    return hashlib.blake2b(repr(key).encode(), digest_size=24).digest()
 
 
 def derive_seed(*key: int | str) -> int:
     """A 63-bit seed that depends on every part of `key`."""
-    return _digest(key) & (2**63 - 1)
+    return int.from_bytes(_digest(key)[:8], "little") & (2**63 - 1)
 
 
 def seed_globals(*key: int | str) -> None:
     """Seed the three global CPU generators from `key`."""
-    _seed_from(_digest(key))
+    _seed_from(*_SEEDS.unpack(_digest(key)))
 
 
-def _seed_from(bits: int) -> None:
+def _seed_from(for_torch: int, for_numpy: int, for_python: int) -> None:
     # Each takes other bits, since all are Mersenne Twisters and equal seeds would correlate them.
     # torch.manual_seed would also reseed every GPU, and takes a hundred times as long.
-    torch.default_generator.manual_seed(bits & (2**63 - 1))
-    random.seed(bits >> 128)
-    if "numpy" in _GLOBALS:
-        np.random.seed((bits >> 64) & (2**32 - 1))
+    _seed_torch(for_torch & (2**63 - 1))
+    _seed_python(for_python)
+    _PYTHONS.gauss_next = None
+    if _HAS_NUMPY:
+        np.random.seed(for_numpy)
 
 
 def seeder(*key: int | str) -> Callable[[int, int], None]:
     """`seed_globals` for keys that go on with two integers, without hashing `key` each time."""
-    begun = hashlib.blake2b(repr(key)[:-1].encode(), digest_size=24)
+    begin, unpack = hashlib.blake2b(repr(key)[:-1].encode(), digest_size=24).copy, _SEEDS.unpack
 
     def seed(first: int, second: int) -> None:
-        whole = begun.copy()
+        whole = begin()
         whole.update(b", %d, %d)" % (first, second))
-        _seed_from(int.from_bytes(whole.digest(), "little"))
+        _seed_from(*unpack(whole.digest()))
 
     return seed
 
@@ -125,16 +133,25 @@ def generator_like(generator: Any, seed: int) -> Any:
 _last_numpy_state: tuple[bytes, Any] = (b"", None)
 
 
+def _numpy_bits() -> Any:
+    """NumPy's global bit generator, if it is of the kind whose memory can be read."""
+    bits = _HAS_NUMPY and getattr(np.random, "get_bit_generator", lambda: None)()
+    return bits if bits and type(bits) is np.random.MT19937 else None
+
+
+def _memory_of(bits: Any) -> bytes:
+    return ctypes.string_at(bits.ctypes.state_address, _MT19937_BYTES)
+
+
 def _numpy_global_state() -> Any:
     """NumPy takes 60 µs to tell its state, so ask only if that may have changed since last time."""
     global _last_numpy_state
-    bits = getattr(np.random, "get_bit_generator", lambda: None)()
-    if type(bits) is not np.random.MT19937:
+    if not (bits := _numpy_bits()):
         return get_state(np.random)
-    memory = ctypes.string_at(bits.ctypes.state_address, _MT19937_BYTES)
+    memory = _memory_of(bits)
     last_memory, state = _last_numpy_state
     # A Gaussian that is kept for the next draw can be used up without a trace in that memory.
-    if memory != last_memory or state["has_gauss"]:
+    if memory != last_memory or state.get("has_gauss", True):
         state = get_state(np.random)
         _last_numpy_state = memory, state
     return state
@@ -145,12 +162,24 @@ def capture(*, cuda: bool = False) -> RandomState:
     state: RandomState = {
         "torch": torch.default_generator.get_state(),
         "python": random.getstate(),
-        "numpy": _numpy_global_state() if "numpy" in _GLOBALS else None,
+        "numpy": _numpy_global_state() if _HAS_NUMPY else None,
         "cuda": None,
     }
     if cuda and torch.cuda.is_initialized():  # type: ignore[no-untyped-call]
         state["cuda"] = torch.cuda.get_rng_state()
     return state
+
+
+def seed_and_capture(*key: int | str) -> RandomState:
+    """A generator that was just seeded keeps no Gaussian, so NumPy's memory tells all."""
+    global _last_numpy_state
+    seed_globals(*key)
+    if bits := _numpy_bits():
+        memory = _memory_of(bits)
+        *words, place = memoryview(memory).cast("I").tolist()
+        state = {"bit_generator": "MT19937", "state": {"key": words, "pos": place}}
+        _last_numpy_state = memory, {**state, "has_gauss": 0, "gauss": 0.0}
+    return capture()
 
 
 def are_equal(one: RandomState, other: RandomState) -> bool:
@@ -162,11 +191,11 @@ def restore(state: RandomState | None) -> None:
     global _last_numpy_state
     if state is None:
         return
-    if state["numpy"] and state["numpy"].get("has_gauss"):
-        _last_numpy_state = b"", None  # a Gaussian comes back unseen by `_numpy_global_state`
     for name, generator in _GLOBALS.items():
         if state[name] is not None:
             set_state(generator, state[name])
+    if state["numpy"] and (bits := _numpy_bits()):
+        _last_numpy_state = _memory_of(bits), state["numpy"]
     if state["cuda"] is not None and torch.cuda.is_available():
         torch.cuda.set_rng_state(state["cuda"].cpu())
 

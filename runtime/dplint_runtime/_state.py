@@ -44,11 +44,14 @@ def check_fields(value: Any, schema: Any, kind: str, path: str = "") -> None:
 
     Every `int` in saved state is a count or a seed, so none may be negative.
     """
+    if type(value) is schema and (schema is not int or value >= 0):
+        return
     if isinstance(schema, Maybe):
         if value is not None:
             check_fields(value, schema.schema, kind, path)
     elif isinstance(schema, dict):
-        check_fields(value, Mapping, kind, path)
+        if type(value) is not dict:
+            check_fields(value, Mapping, kind, path)
         for key, field in schema.items():
             name = f"{path}.{key}" if path else key
             if key not in value:

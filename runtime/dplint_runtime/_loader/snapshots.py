@@ -16,9 +16,15 @@ PROGRESS_SCHEMA = {"turn": int, "workers": [WORKER_SCHEMA]}
 def is_stateful(part: Any) -> bool:
     if isinstance(part, torch.nn.Module) or not callable(getattr(part, "load_state_dict", None)):
         return False
+    method: Any = getattr(part, "state_dict", None)
+    function = method.__func__ if inspect.ismethod(method) else None
+    if inspect.isfunction(function) and not function.__dict__:  # no wrapper, so the code tells
+        code = function.__code__
+        if code.co_argcount == 1 and not code.co_kwonlyargcount:
+            return True
     try:
-        inspect.signature(part.state_dict).bind()
-    except (AttributeError, TypeError, ValueError):
+        inspect.signature(method).bind()
+    except (TypeError, ValueError):
         return False
     return True
 
