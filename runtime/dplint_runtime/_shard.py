@@ -2,7 +2,7 @@
 
 import inspect
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextvars import ContextVar
 from types import FrameType
 from typing import Any, Generic, TypeVar
@@ -22,6 +22,8 @@ _MOST_KEPT = 256
 
 # True while `auto_dataloader` reads a stream that it splits itself.
 split_by_loader = ContextVar("split_by_loader", default=False)
+# Set by `auto_dataloader` to hear of what is split, so that it can compare the readers' orders.
+before_split: ContextVar[Callable[[Any], None] | None] = ContextVar("before_split", default=None)
 
 
 class Shard(IterableDataset[T]):
@@ -87,6 +89,8 @@ class _Share(Generic[T]):
                     world = World()
             # By rank first, so that ranks may have different numbers of workers.
             self._to_skip, self._readers = world.rank + worker * world.size, workers * world.size
+            if self._readers > 1 and (listener := before_split.get()):
+                listener(self._source)
         return iter(self._source)
 
     def __iter__(self) -> "_Share[T]":

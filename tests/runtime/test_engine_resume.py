@@ -321,10 +321,9 @@ def test_other_data_is_refused_and_the_right_data_still_works(saved_with, wrong,
     original.engine.run(**single(saved_with))
     resumed = Recording(seed=1)
     resumed.engine.load_state_dict(original.states[0][1])
-    data = wrong()
     generator = torch.get_rng_state()
     with pytest.raises(ValueError, match=cause):
-        resumed.engine.run(data)
+        resumed.engine.run(wrong())
     assert torch.equal(torch.get_rng_state(), generator)
     resumed.engine.run(**single(saved_with))
     assert resumed.seen == original.seen[6:]

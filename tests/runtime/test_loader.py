@@ -130,6 +130,44 @@ def test_loaders_built_in_a_row_are_independent_and_reproducible(source, drawn_b
     assert drawn_after == build(0)[1]
 
 
+def test_loaders_leave_every_bit_of_the_global_generator_as_it_was():
+    before = torch.manual_seed(0).get_state()
+    loaders = [auto_dataloader(Noisy(12), shuffle=True) for _ in range(2)]
+    assert torch.equal(torch.get_rng_state(), before)
+    orders = [ids(loader) for loader in loaders] + [ids(auto_dataloader(Noisy(12), shuffle=True))]
+    assert torch.equal(torch.get_rng_state(), before)
+    assert len(set(map(tuple, orders))) == 3
+
+
+def test_a_run_that_starts_over_from_a_saved_generator_gets_the_same_loader():
+    def run():
+        loader = auto_dataloader(Noisy(12), shuffle=True)
+        torch.rand(1)
+        return ids(loader)
+
+    before = torch.manual_seed(0).get_state()
+    first = run()
+    torch.set_rng_state(before)
+    assert run() == first
+
+
+@pytest.mark.filterwarnings("error:This loader repeats")
+def test_a_loader_that_repeats_the_order_of_an_earlier_one_says_so():
+    def build(**options):
+        return auto_dataloader(Noisy(12), generator=generator, **options)
+
+    generator = torch.Generator().manual_seed(0)
+    first = ids(build(shuffle=True))
+    with pytest.warns(UserWarning, match="repeats the order.*set_epoch"):
+        assert ids(build(shuffle=True)) == first
+    assert ids(build()) == list(range(12))
+    for epoch in range(2):
+        loader = build(shuffle=True)
+        loader.set_epoch(epoch)
+        assert (ids(loader) == first) == (epoch == 0)
+
+
+@pytest.mark.filterwarnings("ignore:This loader repeats")
 @pytest.mark.parametrize("seed", [0, 1, 2**40])
 def test_a_generator_that_is_seeded_again_gives_the_same_loader(seed):
     generator = torch.Generator()
@@ -142,6 +180,7 @@ def test_a_generator_that_is_seeded_again_gives_the_same_loader(seed):
     assert rows(loaders[0]) == rows(loaders[1])
 
 
+@pytest.mark.filterwarnings("ignore:This loader repeats")
 def test_samplers_that_share_a_generator_differ_until_it_is_seeded_again():
     def build():
         return auto_dataloader(Noisy(12), sampler=RandomSampler(range(12), generator=generator))

@@ -61,7 +61,9 @@ def test_a_stream_may_be_read_on_another_thread(ranks):
         ("late difference", "different items on different ranks", any),
         ("other shuffles", "same seed on every rank", any),
         ("unequal parts", "also need even_batches=False", any),
-        ("asks for rank", "may differ between ranks, since get_rank()", any),
+        ("shuffled apart", "same items in different orders", any),
+        ("by hand after messages", "different items on different ranks", any),
+        ("augments by rank", "may differ between ranks, since get_rank()", any),
         ("one tar", "1 shards for", all),
         ("one item", "some rank no batch at all", all),
         ("uneven", "left out of the epoch", any),
@@ -71,11 +73,27 @@ def test_what_would_lose_samples_names_its_cause(ranks, case, cause, on):
     assert on(cause in str(result) for result in each(ranks, case)) == (len(ranks) > 1)
 
 
-@pytest.mark.parametrize("kind", ["subset", "slice", "datasets", "files", "offset"])
-def test_a_dataset_that_is_already_split_is_not_split_again(ranks, kind):
-    first, *others = (found[kind] for found in each(ranks, "split"))
-    assert all("set `shards_itself = True`" in str(result) for result in others)
-    assert others or len(first) == LENGTH
+def test_a_dataset_that_is_already_split_is_not_split_again(ranks):
+    for kind in ranks[0]["split"]:
+        first, *others = (found[kind] for found in each(ranks, "split"))
+        assert all("set `shards_itself = True`" in str(result) for result in others), kind
+        assert others or len(first) == LENGTH, kind
+
+
+def test_unseeded_synthetic_data_is_shared_out_with_a_warning(ranks):
+    for rank, found in enumerate(each(ranks, "synthetic")):
+        for samples, messages in found:
+            assert len(samples) == LENGTH // len(ranks)
+            assert ("other random numbers" in str(messages)) == (rank > 0)
+
+
+def test_a_peek_after_unequal_messages_is_taken_back_or_refused(ranks):
+    plain, peeked = zip(*each(ranks, "after messages"), strict=True)
+    assert sorted(flat(plain)) == list(range(LENGTH))
+    if len(ranks) > 2:
+        assert any("same value on every rank" in str(result) for result in peeked)
+    else:
+        assert sorted(flat(peeked)) == list(range(LENGTH))
 
 
 def test_a_whole_dataset_is_neither_refused_nor_touched_for_what_else_it_holds(ranks):

@@ -116,6 +116,87 @@ def test_workers_that_cannot_be_used_are_reported_once(make, message, tars):
     assert sum("can be used" in str(each.message) for each in caught) == 1
 
 
+class ByWorker(IterableDataset):
+    """Gives `part(number of the worker)`."""
+
+    def __init__(self, part):
+        self.part = part
+
+    def __iter__(self):
+        return iter(self.part(get_worker_info().id))
+
+
+@pytest.mark.filterwarnings("ignore:Only 1 of")
+@pytest.mark.parametrize(
+    "part",
+    [
+        lambda worker: range(worker, 12, 2),
+        lambda worker: (number for number in range(12) if number % 2 == worker),
+        [range(6), range(6, 12)].__getitem__,
+    ],
+)
+def test_a_stream_with_a_number_of_workers_of_its_own_is_refused_until_it_is_declared(part):
+    data = ByWorker(part)
+    with pytest.raises(RuntimeError, match=r"only the first worker's part.*shards_itself"):
+        list(auto_dataloader(data, batch_size=None, **forked(2)))
+    data.shards_itself = True
+    assert sorted(auto_dataloader(data, batch_size=None, **forked(2))) == list(range(12))
+
+
+@pytest.mark.filterwarnings("ignore:Only 1 of")
+@pytest.mark.parametrize(
+    "part",
+    [
+        lambda worker: random.Random(worker).sample(range(12), 12),
+        lambda worker: range(0 if worker else 12),
+        lambda worker: range(worker, 12, get_worker_info().dataset.workers),
+    ],
+)
+def test_a_stream_may_use_its_workers_number_if_one_worker_gets_everything(part):
+    def count_workers(_):
+        get_worker_info().dataset.workers = get_worker_info().num_workers
+
+    for init in [count_workers] + [None] * ("workers" not in part.__code__.co_names):
+        loader = auto_dataloader(ByWorker(part), batch_size=None, worker_init_fn=init, **forked(2))
+        assert sorted(loader) == list(range(12))
+
+
+class Declared(IterableDataset):
+    shards_itself = True
+
+    def __init__(self, items):
+        self.items = items
+
+    def __iter__(self):
+        return iter(self.items())
+
+
+@pytest.mark.parametrize(
+    ("items", "cause"),
+    [
+        (lambda: range(24), "workers give the same items"),
+        (lambda: shard(random.sample(range(24), 24)), "same items in different orders"),
+        (lambda: shard(torch.randperm(24)), "same items in different orders"),
+    ],
+)
+def test_a_stream_that_fails_to_split_itself_is_refused(items, cause):
+    with pytest.raises(RuntimeError, match=cause):
+        list(auto_dataloader(Declared(items), batch_size=3, **forked(2)))
+
+
+@pytest.mark.parametrize(
+    "items",
+    [
+        lambda: [0] * 12,
+        lambda: shard([number // 2 for number in range(24)]),
+        lambda: shard(random.Random(0).sample(range(24), 24)),
+        lambda: (n for k in random.sample(range(4), 4) for n in shard([*range(k, 24, 4)])),
+    ],
+)
+def test_a_stream_that_splits_itself_may_repeat_values_and_shuffle(items):
+    assert len(list(auto_dataloader(Declared(items), batch_size=None, **forked(2)))) == 24
+
+
 class Faulty(IterableDataset):
     def __init__(self, shards_itself):
         self.shards_itself = shards_itself

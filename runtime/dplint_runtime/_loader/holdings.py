@@ -17,8 +17,8 @@ import torch
 
 from dplint_runtime._adapters.base import is_from
 from dplint_runtime._fingerprint import fingerprint
+from dplint_runtime._loader.outside import outside_values
 from dplint_runtime._parts import length_of
-from dplint_runtime._world import current_world
 
 _PROBES = 8
 _MOST_FIELDS = 1000
@@ -30,6 +30,7 @@ _NOT_OF_ITEMS = re.compile("seed|device", re.IGNORECASE)
 
 class Holdings(TypedDict):
     tables: dict[str, list[int | None]]  # marks of a few rows; None for one that is blank
+    starts: dict[str, int]  # where each array begins in the one that it is a slice of
     settings: dict[str, Any]  # plain values, such as an offset or a path
 
 
@@ -42,11 +43,12 @@ class Field(NamedTuple):
 
 
 def holdings_of(dataset: Any) -> Holdings:
-    found = Holdings(tables={}, settings={})
+    found = Holdings(tables={}, starts={}, settings={})
     for field in fields_of(dataset):
         with suppress(Exception):  # the caller's objects may refuse anything
             if field.is_table:
                 found["tables"][field.path] = _marks_at_first_sight(field)
+                found["starts"][field.path] = _start(field.value)
             elif _is_setting(field.value) and not _NOT_OF_ITEMS.search(str(field.key)):
                 found["settings"][field.path] = _as_json(field.value)
             else:
@@ -55,14 +57,17 @@ def holdings_of(dataset: Any) -> Holdings:
 
 
 def _outside_values(dataset: Any) -> Iterator[tuple[str, Any]]:
-    """What its `__getitem__` reads from its module or asks the job."""
-    function = type(dataset).__getitem__
-    for name in function.__code__.co_names:
-        value = function.__globals__.get(name)
-        if name == "get_rank":
-            yield "get_rank()", current_world().rank
-        elif _is_setting(value) and not _NOT_OF_ITEMS.search(name):
+    for name, value in outside_values(dataset):
+        if _is_setting(value) and not _NOT_OF_ITEMS.search(name):
             yield name, _as_json(value)
+
+
+def _start(table: Any) -> int:
+    if isinstance(table, torch.Tensor):
+        return int(table.storage_offset())
+    if is_from(table, "numpy", "ndarray") and is_from(table.base, "numpy", "ndarray"):
+        return int(table.ctypes.data - table.base.ctypes.data)
+    return 0
 
 
 def fields_of(dataset: Any) -> Iterator[Field]:

@@ -42,6 +42,7 @@ class Sharding:
     shortest_stream: int | None = None  # among the ranks, if they must end a sized stream together
     length_mismatch: str | None = None
     other_items: str | None = None
+    has_been_read: bool = False
     _knows_node: bool = False
     _agreed_in: World = field(default_factory=World)
     _torch_seed: int = field(default_factory=lambda: peek_seed(torch.default_generator))

@@ -21,7 +21,7 @@ from dplint_runtime._loader.plan import Loaded, Plan
 from dplint_runtime._loader.samplers import ShardBatchSampler, ShardSampler, StreamSampler
 from dplint_runtime._loader.saved import LOADER_SCHEMA as LOADER_SCHEMA
 from dplint_runtime._loader.saved import position_in, state_at
-from dplint_runtime._loader.seeds import note_pass
+from dplint_runtime._loader.seeds import note_pass, was_read_before
 from dplint_runtime._loader.stream import SHARDED, StreamPlan
 from dplint_runtime._loader.workers import Workers
 from dplint_runtime._parts import length_of
@@ -164,6 +164,7 @@ class AutoDataLoader(DataLoader[Any]):
         if self.sharding.other_items:
             raise ValueError(self.sharding.other_items)
         note_pass(self.generator, getattr(plan, "source", None))
+        self._warn_of_a_repeated_order()
         depends_on_epoch = plan.kind != "sequential" and not plan.already_sharded
         peers = Peers(self.sharding, must_start_alike=depends_on_epoch)
         mine = cursor.upcoming
@@ -181,6 +182,19 @@ class AutoDataLoader(DataLoader[Any]):
         if self.persistent_workers:
             vars(self).update(_iterator=workers, _workers_ticket=ticket)
         return ticket, start, peers, plan.batches(workers.run, start, peers)
+
+    def _warn_of_a_repeated_order(self) -> None:
+        sharding, plan, cursor = self.sharding, self._plan, self._cursor
+        is_first, sharding.has_been_read = not sharding.has_been_read, True
+        if not is_first or sharding.seed_origin != "generator" or cursor.is_named:
+            return
+        if plan.kind.endswith("sequential") or cursor.upcoming[:2] != (None, 0):
+            return
+        if was_read_before(self.generator, getattr(plan, "source", None), sharding.seed):
+            warn(
+                "This loader repeats the order of an earlier one, since their generator does not "
+                "advance. Call `loader.set_epoch(epoch)` on it, with 0 if the repeat is meant."
+            )
 
     def _keep_first_releases_order(self) -> None:
         """Unless that release lost data, by splitting the stream a second time."""

@@ -89,6 +89,9 @@ class Peers:
         elif self._rendezvous and (is_last or steps & (steps - 1) == 0):
             self._check_marks(self._rendezvous.marks_agree("end" if is_last else steps, self._mark))
 
+    def is_as_elsewhere(self, topic: str, mark: int) -> bool:
+        return not self._rendezvous or self._rendezvous.is_as_elsewhere(topic, mark)
+
     def vote(self, has_batch: bool, mark: int) -> Tally:
         """On a stream's next batch. A rank that went on alone would hang in its next collective."""
         self._source = "stream"

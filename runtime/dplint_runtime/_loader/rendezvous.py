@@ -52,6 +52,8 @@ class _History:
         self.collectives = -1
         self.begun: Counter[int] = Counter()  # by site, since the last collective
         self.in_step: Counter[int] = Counter()  # by the collectives at their start
+        self.ever_begun: Counter[int] = Counter()  # by site
+        self.ever_in_step: Counter[int] = Counter()  # by site, unless their epoch was named
         self.latest: Rendezvous | None = None
         self.waited_in_vain: set[tuple[str, int]] = set()
 
@@ -73,6 +75,11 @@ class Rendezvous:
         self._is_first = not history.begun
         self._site = call_site(in_libraries=False)  # one rank may have a progress bar
         history.begun[self._site] += 1
+        history.ever_begun[self._site] += 1
+        # Gloo also counts `send` and `recv`, so the ranks' counts may part for good.
+        nth = history.ever_begun[self._site]
+        self._at_site = f"dplint/pass/{loader_id}/site/{self._site}/{nth}"
+        self._is_named = False
         self._interval = f"dplint/pass/{loader_id}/{self._collectives}"
         self._key = f"{self._interval}/{self._site}/{history.begun[self._site]}"
         self._point: list[int] = []
@@ -101,6 +108,7 @@ class Rendezvous:
     def agree_on(self, mine: Start) -> Start:
         """Where the other ranks begin. A pass that they did not make is taken back."""
         previous, self._history.latest = self._history.latest, self
+        self._is_named = mine.is_named
         # The first pass since a collective is also the same on ranks that are at different sites.
         keys = [self._interval] * (self._is_first and not mine.is_named) + [self._key]
         with suppress(dist.DistError):
@@ -131,9 +139,13 @@ class Rendezvous:
         self.is_in_step = True
         counts = self._history.in_step
         counts[self._collectives] += 1
-        key = f"{self._interval}/step/{now}/{counts[self._collectives]}"
+        keys = [f"{self._interval}/step/{now}/{counts[self._collectives]}"]
+        if not self._is_named:
+            self._history.ever_in_step[self._site] += 1
+            keys.append(f"{self._at_site}/step/{self._history.ever_in_step[self._site]}")
         with suppress(dist.DistError):
-            return list(self._first_offer(key, self._point))
+            points = [list(self._first_offer(key, self._point)) for key in keys]
+            return next((point for point in points if point != self._point), None)
         return None
 
     def _meet(self) -> bool:
@@ -149,9 +161,9 @@ class Rendezvous:
             if self._meet():
                 return self._count_votes(has_batch, mark)
             if self._votes == 1:  # they may be making it at another site
-                key = f"{self._interval}/apart/{self._point}"
-                if self._first_offer(key, mark) != mark:
-                    return Tally(True, True, False)
+                for place in (self._interval, self._at_site):
+                    if self._first_offer(f"{place}/apart/{self._point}", mark) != mark:
+                        return Tally(True, True, False)
         return None
 
     def _count_votes(self, has_batch: bool, mark: int) -> Tally:
@@ -170,6 +182,12 @@ class Rendezvous:
             total = store.add(key, 0)
         without = total % _DISSENTS // _ABSTAINS
         return Tally(without == 0, without < self._size, total < _DISSENTS)
+
+    def is_as_elsewhere(self, topic: str, mark: int) -> bool:
+        """As on the first rank to speak of that topic in this epoch. Waits for none."""
+        with suppress(dist.DistError):
+            return bool(self._first_offer(f"{self._key}/{self._point}/{topic}", mark) == mark)
+        return True
 
     def marks_agree(self, step: int | str, mark: int) -> bool:
         """With the first rank to get to that step. Waits for none."""

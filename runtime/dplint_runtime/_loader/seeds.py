@@ -4,6 +4,7 @@ Drawing one would change what the program draws next, and would part the ranks' 
 one rank builds a loader of its own.
 """
 
+from collections import deque
 from typing import Any, NamedTuple
 
 import torch
@@ -26,7 +27,17 @@ class _Unread(NamedTuple):
     state: torch.Tensor | None  # before any count was put into it
 
 
+class _Built(NamedTuple):
+    """The loaders that were built from the latest state of the global generator."""
+
+    seeding: object  # held, and compared by identity
+    seed: int
+    loaders: int
+
+
 _unread: dict[int, _Unread] = {}
+_built: _Built | None = None
+_read: deque[tuple[Any, int]] = deque(maxlen=_MOST_REMEMBERED)  # generators, and seeds from them
 
 
 def choose_seed(generator: Any, sampler: object) -> tuple[int, str]:
@@ -38,10 +49,26 @@ def choose_seed(generator: Any, sampler: object) -> tuple[int, str]:
 
 def note_pass(generator: Any, sampler: object) -> None:
     """Ends the count, so that the caller's generators are as they were to the last bit."""
+    global _built
+    if _built and _built.seed != peek_seed(torch.default_generator):
+        _built = None  # only `set_rng_state` can bring that state back, to start over
     for own in _generators(generator, sampler):
         unread = _unread.pop(id(own), None)
         if unread and unread.state is not None and _draws_alike(unread.state, own.get_state()):
             own.set_state(unread.state)
+
+
+def was_read_before(generator: Any, sampler: object, seed: int) -> bool:
+    """Whether another loader has had this seed from the caller's generator, and has been read.
+
+    The generator's state is the same whether or not it was seeded again in between.
+    """
+    for own in _generators(generator, sampler)[:1]:
+        if any(known is own and given == seed for known, given in _read):
+            return True
+        if own is not torch.default_generator:
+            _read.append((own, seed))
+    return False
 
 
 def _generators(generator: Any, sampler: object) -> list[Any]:
@@ -50,10 +77,25 @@ def _generators(generator: Any, sampler: object) -> list[Any]:
 
 
 def _from_global() -> int:
+    global _built
     generator = torch.default_generator
-    if (earlier := _count_in_state(generator)) is None:
-        return int(torch.randint(2**62, (), device="cpu"))
-    return _nth(peek_seed(generator), earlier)
+    seed = peek_seed(generator)
+    try:
+        seeding = _latest_seeding()
+    except LookupError:
+        return _nth(seed, _count_in_state(generator) or 0)
+    earlier = _built.loaders if _built and _built.seeding is seeding and _built.seed == seed else 0
+    _built = _Built(seeding, seed, earlier + 1)
+    return _nth(seed, earlier)
+
+
+def _latest_seeding() -> object:
+    """New after each `torch.manual_seed`, which leaves a note for devices that have not started."""
+    for device in (torch.xpu, torch.cuda):
+        tracker = getattr(device, "_lazy_seed_tracker", None)
+        if tracker and hasattr(tracker, "manual_seed_all_cb") and not device.is_initialized():
+            return tracker.manual_seed_all_cb
+    raise LookupError
 
 
 def _from_callers(generator: Any) -> int:

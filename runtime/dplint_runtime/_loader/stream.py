@@ -117,7 +117,9 @@ class StreamPlan(Plan):
         adapter.prepare(reading)
         turn, workers = progress["turn"], progress["workers"]
         openings = [
-            Opening(layout, reading, **worker, sits_out=number < turn)
+            Opening(
+                layout, reading, **worker, sits_out=number < turn, workers_asked=self._workers_asked
+            )
             for number, worker in enumerate(workers)
         ]
         tasks = ((self.split(), openings[n] if n < len(openings) else None) for n in count())

@@ -11,6 +11,7 @@ from torch.utils.data import get_worker_info
 from dplint_runtime._adapters.base import Adapter, Reading
 from dplint_runtime._fingerprint import fingerprint
 from dplint_runtime._loader import snapshots
+from dplint_runtime._loader.splitting import Signs, SplitWatch
 from dplint_runtime._loader.workers import edit_worker_info
 from dplint_runtime._parts import going_on
 from dplint_runtime._random import (
@@ -19,6 +20,7 @@ from dplint_runtime._random import (
     capture,
     derive_seed,
     restore,
+    seed_and_capture,
     seed_globals,
 )
 from dplint_runtime._shard import split_by_loader
@@ -41,6 +43,7 @@ class Opening(NamedTuple):
     ended: bool
     snapshot: Any
     sits_out: bool  # the turn of a later worker comes first
+    workers_asked: int
 
 
 class Step(NamedTuple):
@@ -51,6 +54,7 @@ class Step(NamedTuple):
     ended: bool
     mark: int
     snapshot: bytes | None
+    signs: Signs | None  # of how the stream splits itself, once there are new ones
 
 
 class Undo:
@@ -88,13 +92,24 @@ class Reader:
         self._randomness = None if info else PrivateRandomness(self.seed)
         if not layout.by_rank:
             edit_worker_info(seed=self.seed)
+        self._watch = None
+        if layout.adapter is Adapter and (layout.by_rank or opening.workers_asked > 1):
+            self._watch = SplitWatch(
+                stream,
+                is_alone=not layout.by_rank,
+                is_at_start=not opening.place and opening.snapshot is None,
+            )
 
     def read(self, count: int) -> list[Any]:
         """The next items; fewer only at the end."""
         token = split_by_loader.set(not self._opening.layout.by_rank)
         try:
             with self._randomness.installed() if self._randomness else nullcontext():
-                return self._read(count)
+                with self._watch or nullcontext():
+                    items = self._read(count)
+                if self._watch:
+                    self._watch.note(items)
+                return items
         finally:
             split_by_loader.reset(token)
 
@@ -132,8 +147,7 @@ class Reader:
     def _begin(self) -> None:
         opening = self._opening
         snapshot = None if opening.snapshot is None else snapshots.unpacked(opening.snapshot)
-        seed_globals(self.seed)
-        self._unused_randomness = capture()
+        self._unused_randomness = seed_and_capture(self.seed)
         self._adapter.set_epoch(opening.reading.epoch)
         is_own_state = snapshot and "stream" in snapshot and self._opening.layout.adapter is Adapter
         if is_own_state and not self._undo.unloaded:
@@ -245,4 +259,5 @@ class Reader:
         if self._is_dealt:
             looked_at = items if self._steps == 1 else items[:1]
             mark = hash((self.place, *map(fingerprint, looked_at))) % 2**32 + 1
-        return Step(self._worker, has_batch, self._ended, mark, self._snapshot)
+        signs = self._watch.new_signs() if self._watch else None
+        return Step(self._worker, has_batch, self._ended, mark, self._snapshot, signs)

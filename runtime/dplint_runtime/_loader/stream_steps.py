@@ -7,6 +7,7 @@ from dplint_runtime._loader.cursor import Position
 from dplint_runtime._loader.peers import Peers, share_progress
 from dplint_runtime._loader.plan import Loaded
 from dplint_runtime._loader.rendezvous import ANY_MARK
+from dplint_runtime._loader.splitting import Signs, SplitCheck
 from dplint_runtime._loader.stream_reader import Step
 from dplint_runtime._warn import warn
 
@@ -36,6 +37,7 @@ class StreamSteps:
         self._start = start
         self._workers = workers
         self._peers = peers
+        self._splitting = SplitCheck(peers)
         # If the workers begin at the start of their streams, what was consumed is dropped here.
         self._consumed = start.consumed if any(worker["place"] for worker in workers) else 0
         self._checksum = start.checksum
@@ -67,6 +69,8 @@ class StreamSteps:
             if loaded is None or loaded.details is None:
                 continue
             step = Step(*loaded.details)
+            if step.signs:
+                self._splitting.check(Signs(*step.signs))
             self._workers = list(self._workers)
             worker = {"place": loaded.consumed, "ended": step.ended, "snapshot": step.snapshot}
             self._workers[step.worker] = worker

@@ -1,10 +1,12 @@
 """Runs a fetcher in torch's own machinery: workers, pinning, timeouts and error reports."""
 
 from collections.abc import Callable, Iterator
-from typing import Any
+from contextlib import nullcontext
+from typing import Any, cast
 
 import torch
 from torch.utils.data import DataLoader, get_worker_info
+from torch.utils.data._utils import worker as torch_worker
 
 from dplint_runtime._random import RandomState, capture, derive_seed, seed_globals
 from dplint_runtime._world import current_world
@@ -75,7 +77,41 @@ class _StartWorker:
             edit_worker_info(seed=seed)
             seed_globals(seed)
         if self._callers_init is not None:
-            self._callers_init(worker_id)
+            with WatchedInfo() if fetcher.layout else nullcontext():
+                self._callers_init(worker_id)
+
+
+class WatchedInfo:
+    """As a context, it is what `get_worker_info()` gives, and notes which fields are read."""
+
+    knows_count = False  # some code in this worker has read `num_workers`
+
+    def __init__(self) -> None:
+        self.asked: set[str] = set()
+        self._info: Any = get_worker_info()
+
+    def __enter__(self) -> None:
+        if self._info:
+            torch_worker._worker_info = cast(Any, self)
+
+    def __exit__(self, *_: object) -> None:
+        if self._info:
+            torch_worker._worker_info = self._info
+
+    def __getattr__(self, name: str) -> Any:
+        self.asked.add(name)
+        WatchedInfo.knows_count |= name == "num_workers"
+        return getattr(self._info, name)
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        return type(self._info)
+
+    def __repr__(self) -> str:
+        return repr(self._info)
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return self._info.__reduce_ex__(protocol)
 
 
 def callers_randomness() -> RandomState | None:
@@ -85,6 +121,9 @@ def callers_randomness() -> RandomState | None:
 
 def edit_worker_info(**fields: Any) -> None:
     """Change what `get_worker_info()` says in this worker, if this is one."""
-    if info := get_worker_info():
+    info = get_worker_info()
+    while type(info) is WatchedInfo:
+        info = info._info
+    if info:
         for name, value in fields.items():
             object.__setattr__(info, name, value)  # it is frozen

@@ -3,7 +3,7 @@
 import os
 import random
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from itertools import islice
 
@@ -16,7 +16,15 @@ from rt_data import Buckets, DeclaredShard, Noisy, Stream, augmented, ids, rows,
 from rt_launch import TIMEOUT
 from rt_libraries import Resumable, collate_hf, hf, noisy_hf, pipe, web, web_pipeline, write_tars
 from rt_loader_job import caught, in_step
-from torch.utils.data import Dataset, DistributedSampler, IterableDataset, RandomSampler, Subset
+from torch.utils.data import (
+    Dataset,
+    DistributedSampler,
+    IterableDataset,
+    RandomSampler,
+    Subset,
+    TensorDataset,
+    random_split,
+)
 from tqdm import tqdm
 
 from dplint_runtime import auto_dataloader, shard
@@ -134,7 +142,7 @@ def run(job):
     dist.broadcast_object_list(tars)
     job.tars = tars[0]
     found = {"property": [scenario(job, *drawn) for drawn in scenarios(job.size)]}
-    for part in (resuming, mistakes, parts, caught_errors):
+    for part in (resuming, mistakes, parts, caught_errors, after_messages):
         found.update(part(job))
     return found
 
@@ -249,6 +257,10 @@ def mistakes(job):
         resumed.load_state_dict(state[0])
         list(resumed)
 
+    def shuffled_apart():
+        order = random.Random(job.rank).sample(range(LENGTH), LENGTH)
+        return list(auto_dataloader(declared(Listed(shard(order))), even_batches=False))
+
     def few_shards(stream, **options):
         return in_step(auto_dataloader(stream, **options))
 
@@ -266,6 +278,7 @@ def mistakes(job):
             )
         ),
         "not replayable": lambda: caught(not_replayable)[1],
+        "shuffled apart": shuffled_apart,
         "one tar": lambda: few_shards(web(job.tars[:1])),
         "one item": lambda: few_shards(DeclaredShard(1)),
         "uneven": lambda: caught(lambda: few_shards(DeclaredShard(2 * job.size + 1)))[1],
@@ -309,6 +322,32 @@ class AsksForRank(Strided):
         return dist.get_rank() + index * self.step
 
 
+class AugmentsByRank(Strided):
+    def __getitem__(self, index):
+        return index, random.Random(index + LENGTH * torch.distributed.get_rank()).random()
+
+
+def strided_by(rank, size):
+    class Closure(Strided):
+        def __getitem__(self, index):
+            return self.load(index)
+
+        def load(self, index):
+            return rank + index * size
+
+    return Closure(0, size, 0)
+
+
+def synthetic(job):
+    own = torch.Generator().manual_seed(job.rank)
+    x, y = torch.randn(LENGTH + 4, 5, generator=own), torch.randint(3, (LENGTH + 4,), generator=own)
+    return {
+        "tensors": random_split(TensorDataset(x, y), [LENGTH, 4], own)[0],
+        "pairs": [(torch.rand(20, generator=own), 1) for _ in range(LENGTH)],
+        "tokens": torch.randint(1, 99, (LENGTH, 8), generator=own).numpy(),
+    }
+
+
 def parts(job):
     """Map-style datasets that the caller has split by rank, and whole ones that only look so."""
 
@@ -328,6 +367,10 @@ def parts(job):
         "datasets": datasets.Dataset.from_dict({"id": everything}).shard(job.size, job.rank),
         "files": files("part", mine(job)),
         "offset": Strided(job.rank, job.size, 0),
+        "asks for rank": AsksForRank(0, job.size, 0),
+        "closure": strided_by(job.rank, job.size),
+        "noise": torch.rand(LENGTH, 9, generator=torch.Generator())[job.rank :: job.size],
+        "copied rows": torch.arange(9.0 * LENGTH).view(-1, 9)[mine(job)] / (9 * LENGTH),
     }
     used = Table(everything, rank=job.rank)
     whole = {
@@ -341,7 +384,8 @@ def parts(job):
     return {
         "split": {name: read(data)[0] for name, data in split.items()},
         "whole": {name: read(data) for name, data in whole.items()},
-        "asks for rank": read(AsksForRank(0, job.size, 0))[1],
+        "augments by rank": read(AugmentsByRank(0, 1, 0))[1],
+        "synthetic": [read(data) for data in synthetic(job).values()],
         "unequal parts": read(declared(Table(range(3 + job.rank))))[0],
     }
 
@@ -358,3 +402,34 @@ def caught_errors(job):
         with suppress(KeyError):
             next(batches, None)
     return {"error on one rank": seen}
+
+
+def after_messages(job):
+    """Comes last, since gloo counts `send` and `recv`, and the ranks' counts then stay apart."""
+
+    def epochs(peeks):
+        loader, seen = build("shuffled", job), []
+        for _ in range(2):
+            with impatient() if peeks and job.size > 2 else nullcontext():
+                batches = iter(loader)
+                first = next(batches)
+            dist.barrier()  # stands for the first step's gradients
+            seen.append(attempt(lambda first=first, batches=batches: ids([first, *batches])))
+            if peeks and job.rank == 0:
+                next(iter(loader))
+            dist.barrier()
+        return seen[-1]
+
+    def by_hand():
+        with impatient():
+            return ids(build("sampler by hand", job))
+
+    for other in range(1, job.size):
+        if job.rank == other:
+            dist.send(torch.ones(1), 0)
+        elif job.rank == 0:
+            dist.recv(torch.ones(1), other)
+    return {
+        "after messages": [epochs(peeks) for peeks in (False, True)],
+        "by hand after messages": attempt(by_hand),
+    }
