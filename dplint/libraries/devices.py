@@ -59,7 +59,7 @@ TAKE_A_SEED = frozenset({"manual_seed", "default_rng", "RandomState", "Random"})
 BRING_BACK = frozenset({"cpu", "numpy", "item", "tolist"})
 HOST_VALUES = Names("builtins:int", "builtins:float", "numpy:*")
 ABOUT_A_TENSOR = frozenset({"device", "is_cuda"})
-TENSOR_MEMBERS = frozenset({"detach", "numpy", "ndim"})
+TENSOR_MEMBERS = frozenset({"detach", "numpy", "ndim", "requires_grad"})
 """A model or a config has none of these."""
 
 # Processes

@@ -13,6 +13,7 @@ from dplint.semantics.arguments import argument_sites, given_to
 from dplint.semantics.calls import called_names
 from dplint.semantics.conditions import IN_HANDLER
 from dplint.semantics.memo import memoized
+from dplint.semantics.names import definitions
 from dplint.semantics.tree import dotted, receiver, walk, words
 from dplint.semantics.values import (
     ALWAYS,
@@ -57,6 +58,8 @@ def lacks_gpu(conditions: Conditions) -> bool:
 @memoized(lambda *_: ON_CPU)
 def placement(site: Site, is_device: bool) -> Placement:
     """`is_device` if the expression is known to be a device, and not a dtype or a tensor."""
+    if _is_a_tensors_own(site):
+        return ON_CPU
     # The fallbacks for a machine with no accelerator, or for a failure, say nothing of the intent.
     usual = {v: c for v, c in site.values().items() if IN_HANDLER not in c and not lacks_gpu(c)}
     named = is_device or bool(hints.DEVICE.search(site.name))
@@ -65,6 +68,21 @@ def placement(site: Site, is_device: bool) -> Placement:
     if not on_gpu:
         return ON_CPU
     return max(min(verdicts.values()), Verdict.MAYBE), frozenset.intersection(*on_gpu)
+
+
+def _is_a_tensors_own(device: Site) -> bool:
+    """`x.device`, where the function treats `x` as a tensor, whatever else callers may pass."""
+    scope = device.scope
+    given = (
+        [each.value for each in definitions(device)] if isinstance(device.node, cst.Name) else []
+    )
+    read = given[0] if len(given) == 1 and given[0] and given[0].scope is scope else device
+    if not isinstance(read.node, cst.Attribute) or read.name != "device":
+        return False
+    members = map(scope.parent_of, scope.reads.get(dotted(read.node.value), ()))
+    return any(
+        isinstance(e, cst.Attribute) and e.attr.value in known.TENSOR_MEMBERS for e in members
+    )
 
 
 def _verdict(value: Value, named: bool) -> Verdict | None:
@@ -157,9 +175,6 @@ def _is_setting(site: Site) -> bool:
 
 
 def _has_own_device(owner: Site) -> bool:
-    members = map(owner.scope.parent_of, owner.scope.reads.get(dotted(owner.node), ()))
-    if any(isinstance(e, cst.Attribute) and e.attr.value in known.TENSOR_MEMBERS for e in members):
-        return False
     for value in owner.evident_values():
         if is_model(value):
             return True

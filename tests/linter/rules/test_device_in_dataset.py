@@ -526,6 +526,17 @@ CASES = {
             def __getitem__(self, i):
                 params = self.x[i]
                 return torch.from_numpy(params.detach().cpu().numpy()).to(params.device)
+        class Reader:
+            def __init__(self):
+                self.device = "cuda"
+        def swap(data):
+            if isinstance(data, torch.Tensor):
+                device = data.device
+                return swapped(data.cpu()).to(device).requires_grad_(data.requires_grad)
+            return data
+        class Swapped(Dataset):
+            def __getitem__(self, i):
+                return swap(Reader())
     """,
     "a transform that is given by position": """
         from torchvision import datasets, transforms
