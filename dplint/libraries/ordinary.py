@@ -62,18 +62,34 @@ LAYERS = functions(
     "torch",
     "Module Sequential Identity Linear Conv1d Conv2d Embedding LayerNorm GroupNorm Dropout ReLU"
     " LeakyReLU GELU SiLU Tanh Sigmoid MaxPool2d AvgPool2d AdaptiveAvgPool2d CrossEntropyLoss"
-    " NLLLoss MSELoss L1Loss SmoothL1Loss BCELoss BCEWithLogitsLoss DistributedDataParallel",
+    " NLLLoss MSELoss L1Loss SmoothL1Loss BCELoss BCEWithLogitsLoss DistributedDataParallel"
+    " Conv3d ConvTranspose1d ConvTranspose2d RMSNorm Dropout2d ELU PReLU Softplus Mish Hardswish"
+    " MaxPool1d AvgPool1d AdaptiveAvgPool1d AdaptiveMaxPool2d Upsample HuberLoss",
 )
 """They treat each row by itself, and keep nothing of it."""
 LAYERS_WITH_AN_AXIS = functions("torch", "Flatten Softmax LogSoftmax")
 EVEN_DATASETS = functions("torchvision", "MNIST FashionMNIST KMNIST CIFAR10 CIFAR100 SVHN")
 """All their samples have one shape."""
 NOISE = _words("normal standard_normal randn randn_like rand rand_like random uniform gauss")
-WEIGHT_TAKERS = functions("torch", "SGD Adam AdamW RMSprop save")
+WEIGHT_TAKERS = functions("torch", "SGD Adam AdamW RMSprop Adagrad Adadelta save")
 """Only these may be given a model's `parameters()` or `state_dict()`."""
+
+CLOCKS = functions("time", "time perf_counter monotonic")
+SEEDINGS = _words("seed manual_seed default_rng RandomState Random DistributedSampler set_epoch")
+"""None of these may be given the time, which differs from rank to rank."""
+_HOUSEKEEPING = (
+    functions("os", "join basename dirname splitext abspath expanduser makedirs getenv cpu_count")
+    | functions("logging", "getLogger basicConfig info debug warning INFO DEBUG WARNING")
+    | CLOCKS
+    | functions("sys", "argv stdout stderr")
+    | functions("torch", "set_num_threads cuda.device_count cuda.synchronize")
+    | Names("json:dumps", "pathlib:Path", "typing:*", "collections:abc.*")
+)
+"""Paths, logs, clocks and annotations. A branch on any of them is still refused."""
 
 NAMES = (
     LAYERS
+    | _HOUSEKEEPING
     | WEIGHT_TAKERS
     | LAYERS_WITH_AN_AXIS
     | EVEN_DATASETS
@@ -83,12 +99,13 @@ NAMES = (
         "builtins",
         "print len range enumerate zip iter next map list tuple set dict sorted sum max min abs"
         " round int float str bool open super hasattr getattr hash type OSError ValueError"
-        " RuntimeError NotImplementedError __name__",
+        " RuntimeError NotImplementedError IndexError KeyError TypeError __name__ __file__",
     )
     | functions(
         "torch|numpy",
         "tensor as_tensor from_numpy array arange linspace zeros ones full eye randint stack cat"
-        " float float16 float32 float64 half long int64 uint8",
+        " zeros_like ones_like full_like float float16 bfloat16 float32 float64 half long int32"
+        " int64 uint8",
     )
     | functions(
         "torch",
@@ -104,7 +121,7 @@ NAMES = (
         "ImageFolder Compose ToTensor Normalize Resize CenterCrop RandomCrop RandomHorizontalFlip",
     )
     | functions("itertools", "cycle islice count")
-    | functions("math", "sqrt exp log ceil")
+    | functions("math", "sqrt exp log ceil floor pi sin cos")
     | functions("tqdm", "tqdm trange")
     | functions("ignite", "Engine create_supervised_trainer")
     | functions("ignite", "STARTED COMPLETED EPOCH_STARTED EPOCH_COMPLETED ITERATION_COMPLETED")
@@ -124,6 +141,7 @@ MEMBERS = (
         " dataset sampler batch_sampler set_epoch epoch set_description set_postfix add_argument"
         " parse_args run set_data on add_event_handler state iteration epoch_length fit"
         " transform target_transform global_step log next mul div mul_ div_"
+        " info debug warning mkdir parent ndim lower upper rstrip lstrip"
     )
     # The fixes write these, and one fix must not make the next unsafe.
     | _words("id num_workers seed integers randint getrandbits bit_generator")
@@ -137,7 +155,8 @@ KEYWORDS = _words(
     " out_features root train download transform mean std backend init_method world_size timeout"
     " seconds device_ids args nprocs start strict total desc end sep flush once max_epochs"
     " accelerator barebones callbacks train_dataloaders val_dataloaders default type help action"
-    " description required"
+    " description required choices metavar dest exist_ok parents file level format betas eps"
+    " nesterov inplace in_channels out_channels label_smoothing leave disable"
 )
 LIGHTNING_HOOKS = _words(
     "__init__ forward training_step validation_step configure_optimizers configure_callbacks"

@@ -18,7 +18,7 @@ from dplint.semantics.attributes import stores
 from dplint.semantics.bindings import EACH, Kind
 from dplint.semantics.calls import called_names, function_values
 from dplint.semantics.classes import library_bases, method
-from dplint.semantics.dependence import assigned
+from dplint.semantics.dependence import assigned, sources
 from dplint.semantics.names import Definition
 from dplint.semantics.references import references, routes
 from dplint.semantics.stores import class_definitions, stored_definitions
@@ -90,6 +90,10 @@ def _is_ordinary_call(call: Site, node: cst.Call) -> bool:
     names = called_names(call)
     if known.LAYERS_WITH_AN_AXIS.has_any(names):
         return not node.args if call.name == "Flatten" else axis_of(call, 0) == 1
+    if call.name in known.SEEDINGS:
+        given = sources(given_to(call))
+        if not given.complete or any(known.CLOCKS.has_any(called_names(each)) for each in given):
+            return False
     if call.name == "open":  # For reading.
         return len(node.args) == 1
     if call.name == "getattr":  # Only for an attribute that the object may not have yet.

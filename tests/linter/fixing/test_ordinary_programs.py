@@ -6,7 +6,7 @@ A case replaces a text of the script, and gives words of the assumption that the
 import pytest
 
 SCRIPT = """\
-import argparse, itertools, os
+import argparse, itertools, logging, os, time
 import numpy as np
 import torch
 import torch.distributed as dist
@@ -37,6 +37,7 @@ def main():
     parser.add_argument("--epochs", type=int, default=3)
     args = parser.parse_args()
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    began = time.time()
     torch.manual_seed(0)
     data, model = Rows(), Net().to(device)
     #wrap
@@ -61,7 +62,9 @@ def main():
             if step % 10 == 0:
                 print(f"{epoch} {step} {loss.item():.3f}")
         print(total / len(loader), hits / seen)
-    torch.save(model.state_dict(), "model.pt")
+    os.makedirs("runs", exist_ok=True)
+    torch.save(model.state_dict(), os.path.join("runs", "model.pt"))
+    logging.getLogger(__name__).info("took %.1f s", time.time() - began)
     #after
 if __name__ == "__main__":
     main()
@@ -134,6 +137,8 @@ NEIGHBOURS = [
     ("DPL402", "#step", "total += step * y.sum()", "`step` does not belong"),
     ("DPL402", "#step", "memo = args.memo; memo['last'] = y.sum()", "same places"),
     ("DPL401", "#step", "w = 0 if dist.get_rank() else 1; loss * w", "`w` does not belong"),
+    ("DPL402", "#step", "if time.time() - began > 9: print(step)", UNKNOWN_WORD),
+    ("DPL401", "manual_seed(0)", "manual_seed(int(began))", UNKNOWN_WORD),
     # Totals
     ("DPL401", "hits / seen", "'{} of {}'.format(hits, len(data))", "number of samples in a pass"),
     ("DPL401", "#step", "n = len(data); print(hits, n)", "number of samples in a pass"),
