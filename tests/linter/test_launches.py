@@ -74,7 +74,7 @@ CASES = {
         "c/b.yaml": "base:\n  use_distributed_sampler: false  # DPL401",
     },
     "namesakes that differ": {
-        "main.py": WRAPPED + PERSISTENT,
+        "main.py": WRAPPED + PERSISTENT + "  # DPL601",
         "c/a.yaml": "base: {workers: 4}\nother: {workers: 0}",
     },
     "no workers in one experiment, and scaled": {

@@ -49,11 +49,6 @@ class Clash(NamedTuple):
     second: Case
     certain: bool
 
-    @property
-    def is_hypothetical(self) -> bool:
-        """It takes a user who asks for no workers, which nothing in the project does."""
-        return self.other == "num_workers" and self.second.value is None
-
 
 def clashes(loader: Loader) -> Iterator[Clash]:
     for option, other in options.CLASHES:

@@ -40,7 +40,7 @@ class LoaderFacts(FileFacts):
         """For each call and each pair of arguments, the surest way in which they clash."""
         for group in self._loaders_by_call:
             found = [clash for loader in group for clash in clashes.clashes(loader)]
-            found.sort(key=lambda clash: (clash.certain, not clash.is_hypothetical))
+            found.sort(key=lambda clash: clash.certain)
             yield from {(clash.option, clash.other): clash for clash in found}.values()
 
     def dropped_tails(self) -> Iterator[list[dropped_tails.DroppedTail]]:

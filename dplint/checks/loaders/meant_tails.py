@@ -34,10 +34,14 @@ def is_meant(usage: Usage, sampler: Site | None) -> bool:
         return True
     if consumers and all(map(_is_cut_short, consumers)):
         return True
-    is_estimate = _validates_in_random_order(usage.loader) and not any(
-        each.scope.may_mention(_DIVIDES_BY_DATASET) for each in consumers
+    return any(map(_needs_full_batches, consumers))
+
+
+def is_estimate(usage: Usage) -> bool:
+    """A validation in random order is noisy for the loss of its tail, but not wrong."""
+    return _validates_in_random_order(usage.loader) and not any(
+        each.scope.may_mention(_DIVIDES_BY_DATASET) for each in usage.consumers
     )
-    return is_estimate or any(map(_needs_full_batches, consumers))
 
 
 def _is_left_over(usage: Usage) -> bool:

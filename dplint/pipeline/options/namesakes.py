@@ -29,6 +29,6 @@ def with_namesakes(found: list[Case]) -> list[Case]:
     """Code that gives a default has been followed far enough."""
     if any(each.basis is Basis.DEFAULT for each in found):
         return found
-    settings = (each for each in found if _is_setting(each))
-    guesses = ((each, namesake(setting_name(each.site), each.site)) for each in settings)
-    return [*(guess._replace(scenario=own.scenario) for own, guess in guesses if guess), *found]
+    guesses = [namesake(setting_name(c.site), c.site) if _is_setting(c) else None for c in found]
+    pairs = zip(found, guesses, strict=True)
+    return [guess._replace(scenario=own.scenario) if guess else own for own, guess in pairs]

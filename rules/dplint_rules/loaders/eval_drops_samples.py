@@ -41,13 +41,12 @@ RULE = Rule(
     reported="""
         dplint reports `drop_last` on a validation or test loader, or on its sampler. That includes
         one function or loop that builds the loaders of all splits. The finding is an error if
-        `drop_last` is always on and dplint sees the evaluation loop, and otherwise a warning.
+        `drop_last` is always on and dplint sees the evaluation loop, and otherwise a warning. It is
+        also a warning if a validation loader shuffles, since each pass then drops other samples.
 
         It is only advice where little is lost or the drop is needed:
 
         - The loop stops after a fixed number of batches anyway.
-        - A validation loader shuffles, so that each pass leaves out other samples. This does not
-          hold for a test loader, or for a sum that is divided by the dataset's length.
         - The model or the loss shapes a tensor by the batch size of the settings.
         - A `DistributedSampler` drops the few samples that it would otherwise pad.
         - A function returns the loader with its dataset, and the caller reads only the dataset.

@@ -35,7 +35,7 @@ def check(facts: Facts) -> Iterator[Report]:
             inside = f"shuffle inside the dataset; {framework.value} splits it by rank"
         yield Report(
             facts.argument_site(clash.loader, clash.option),
-            Severity.ADVICE if clash.is_hypothetical else Severity.of(proved=clash.certain),
+            Severity.of(proved=clash.certain),
             f"This loader {meets} `{clash.option}` together with {obstacle}, "
             "for which torch raises an error",
             _REMEDIES[clash.other].format(option=clash.option, inside=inside),
@@ -63,8 +63,8 @@ RULE = Rule(
         | `multiprocessing_context`, `timeout` | `num_workers=0` |
 
         It is an error if the two always meet, and a warning if they meet on some branch or for
-        some setting. A number of workers that the user gives is only advice, unless a default, a
-        branch or a config makes it 0. The table is that of torch 2; torch 1 accepted
+        some setting. A number of workers that the user gives may be 0, unless the project's
+        configs give it and none of them makes it 0. The table is that of torch 2; torch 1 accepted
         `prefetch_factor=2` without workers.
     """,
     fine="""

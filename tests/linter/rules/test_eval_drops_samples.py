@@ -223,7 +223,9 @@ CASES = {
                         break
     """,
     "in random order": """
-        val_loader = DataLoader(a, 8, shuffle=True, drop_last=True)  # advice
+        val_loader = DataLoader(a, 8, shuffle=True, drop_last=True)  # warning
+        for batch in val_loader:
+            model(batch)
         test_loader = DataLoader(b, 8, shuffle=True, drop_last=True)  # warning
     """,
     "in random order but divided by all": """

@@ -256,10 +256,10 @@ CASES = {
         DataLoader(load_dataset("c4").map(f), shuffle=True)
     """,
     "persistent with no workers": call("data, persistent_workers=True", "# error"),
-    "workers from a setting": persistent("args.workers", mark="# advice"),
-    "workers from a key": persistent("int(config['workers'])", mark="# advice"),
-    "workers per rank": persistent("args.workers // ranks", mark="# advice"),
-    "capped workers": persistent("min(args.workers, os.cpu_count())", mark="# advice"),
+    "workers from a setting": persistent("args.workers", mark="# warning"),
+    "workers from a key": persistent("int(config['workers'])", mark="# warning"),
+    "workers per rank": persistent("args.workers // ranks", mark="# warning"),
+    "capped workers": persistent("min(args.workers, os.cpu_count())", mark="# warning"),
     "none when debugging": persistent("0 if args.debug else 4", mark="# warning"),
     "fixed workers": persistent("4"),
     "a worker for each core": persistent("min(8, os.cpu_count() // 2)"),
@@ -269,10 +269,10 @@ CASES = {
     "by inequality": persistent("config['workers']", "0 != config['workers']"),
     "with the same flag": persistent("0 if args.debug else 4", "not args.debug"),
     "both from settings": persistent("args.workers", "args.persistent"),
-    "prefetch": call("data, num_workers=args.workers, prefetch_factor=4", "# advice"),
+    "prefetch": call("data, num_workers=args.workers, prefetch_factor=4", "# warning"),
     "prefetch, tied": call("data, num_workers=n, prefetch_factor=4 if n else None"),
     "prefetch, tied as torch 1 wanted": call(
-        "data, num_workers=n, prefetch_factor=args.prefetch if n > 0 else 2", "# advice"
+        "data, num_workers=n, prefetch_factor=args.prefetch if n > 0 else 2", "# warning"
     ),
     "context": call("data, num_workers=0, multiprocessing_context='spawn'", "# error"),
     "timeout": call("data, timeout=60", "# error"),
