@@ -74,6 +74,13 @@ class Converted(Columns):
         return self.x[index].float(), self.y[index]
 
 
+class Clipped(Columns):
+    """Does more than to index and convert, so that the loader must seed each sample."""
+
+    def __getitem__(self, index: int) -> tuple[torch.Tensor, torch.Tensor]:
+        return self.x[index].relu(), self.y[index]
+
+
 class Sharded(IterableDataset[torch.Tensor]):
     shards_itself = True
 
@@ -166,7 +173,8 @@ def comparisons() -> dict[str, Callable[[], Comparison]]:
         "TensorDataset in Subset, batch 256": lambda: loading(halved, 256),
         "integers, batch 256": lambda: loading(range(51_200), 256),
         "indexed columns, batch 256": lambda: loading(Columns(*columns), 256),
-        "other cheap samples, batch 256": lambda: loading(Converted(*columns), 256),
+        "converted columns, batch 256": lambda: loading(Converted(*columns), 256),
+        "other cheap samples, batch 256": lambda: loading(Clipped(*columns), 256),
         "1 ms samples, batch 32": lambda: loading(Busy(256, 1e-3), 32),
         "1 ms samples, batch 1": lambda: loading(Busy(256, 1e-3), 1),
         "sharded stream of 0.1 ms, 2 workers": lambda: loading(Sharded(8192, 1e-4), 32, 2, 8192),

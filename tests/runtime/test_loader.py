@@ -28,6 +28,7 @@ from torch.utils.data import (
 )
 
 from dplint_runtime import auto_dataloader
+from dplint_runtime._loader.inert import is_inert
 
 pytestmark = pytest.mark.filterwarnings("ignore:This DataLoader will create")
 FORKED = {"num_workers": 2, "multiprocessing_context": "fork"}
@@ -238,6 +239,49 @@ def test_arrays_come_as_from_a_plain_loader(data, options):
     )
     assert list(map(type, ours)) == list(map(type, plain))
     torch.testing.assert_close(ours, plain, rtol=0, atol=0)
+
+
+class Converts(Columns):
+    def __getitem__(self, index):
+        return torch.from_numpy(self.x[index].astype(np.float32)).view(-1), int(index)
+
+
+class FieldNamedLikeADraw(Columns):
+    def __getitem__(self, index):
+        return torch.rand(()) * self.rand
+
+
+class MethodNamedLikeAConversion(Columns):
+    def float(self):
+        return torch.rand(())
+
+    def __getitem__(self, index):
+        return self.float()
+
+
+class DrawsThroughAnAlias(MethodNamedLikeAConversion):
+    def __getitem__(self, index):
+        other = self
+        return other.float()
+
+
+class DrawsInAComprehension(Columns):
+    def __getitem__(self, index):
+        return torch.tensor([random.random() for _ in self.x])
+
+
+def test_only_a_sample_that_is_indexed_and_converted_goes_unseeded():
+    assert is_inert(Converts(np.zeros((3, 2))))
+    for kind in (
+        FieldNamedLikeADraw,
+        MethodNamedLikeAConversion,
+        DrawsThroughAnAlias,
+        DrawsInAComprehension,
+    ):
+        data = kind(np.zeros(3))
+        data.rand = 1.0
+        passes = [torch.cat(list(auto_dataloader(data, seed=0))).tolist() for _ in range(2)]
+        assert passes[0] == passes[1], kind
 
 
 @pytest.mark.parametrize("wrap", [Columns, TensorDataset, lambda x: Subset(Columns(x), range(4))])

@@ -2,8 +2,8 @@
 
 import dis
 import functools
-from types import CodeType, FunctionType
-from typing import Any
+from types import CodeType, FunctionType, ModuleType
+from typing import Any, NamedTuple
 
 import torch
 from torch.utils.data import (
@@ -14,6 +14,15 @@ from torch.utils.data import (
     default_convert,
     get_worker_info,
 )
+
+# Attributes of torch, NumPy and their arrays.
+_CONVERSIONS = {
+    *("array", "as_tensor", "asarray", "from_numpy", "tensor", "FloatTensor", "LongTensor"),
+    *("astype", "bool", "double", "float", "half", "int", "item", "long", "numpy", "tolist"),
+    *("bfloat16", "float16", "float32", "float64", "int32", "int64", "uint8"),
+    *("T", "flatten", "permute", "reshape", "shape", "squeeze", "transpose", "unsqueeze", "view"),
+    *("clone", "contiguous", "copy", "detach"),
+}
 
 
 def is_inert_collate(collate: object) -> bool:
@@ -31,22 +40,55 @@ def is_inert(dataset: Any) -> bool:
         return has_plain_indices and is_inert(dataset.dataset)
     if getitem is ConcatDataset.__getitem__:
         return len(dataset.datasets) < 100 and all(map(is_inert, dataset.datasets))
-    if type(getitem) is not FunctionType or not _is_self_contained(getitem.__code__):
+    if type(getitem) is not FunctionType or getitem.__defaults__ or getitem.__kwdefaults__:
         return False
-    # Such as `return self.x[i], self.y[i]`: every name in it is an array of the dataset's own.
-    fields = getattr(dataset, "__dict__", {})
-    return not (getitem.__defaults__ or getitem.__kwdefaults__) and all(
-        _is_plain_data(fields.get(name))
-        and name not in getitem.__globals__
-        and not hasattr(type(dataset), name)
-        for name in getitem.__code__.co_names
+    # Such as `return torch.from_numpy(self.x[i]).float(), self.y[i]`.
+    names, fields = _names_in(getitem.__code__), getattr(dataset, "__dict__", {})
+    return (
+        names is not None
+        and all(_is_plain_data(fields.get(name)) for name in names.of_self)
+        and not any(hasattr(type(dataset), name) for name in names.of_self)
+        and all(_is_harmless_global(getitem, name) for name in names.of_module)
     )
 
 
+class _Names(NamedTuple):
+    of_self: set[str]
+    of_module: set[str]
+
+
 @functools.cache
-def _is_self_contained(code: CodeType) -> bool:
-    calls = any("CALL" in op.opname for op in dis.get_instructions(code))
-    return not calls and not code.co_freevars
+def _names_in(code: CodeType) -> _Names | None:
+    """None if the code does more with what they name than to index and convert it."""
+    has_inner_code = any(isinstance(each, CodeType) for each in code.co_consts)
+    if code.co_freevars or has_inner_code or not code.co_argcount:
+        return None
+    names, is_after_self = _Names(set(), set()), False
+    for op in dis.get_instructions(code):
+        if op.opcode in dis.hasname:
+            is_attribute = op.opname in ("LOAD_ATTR", "LOAD_METHOD")
+            if op.opname == "LOAD_GLOBAL" and not is_after_self:
+                names.of_module.add(op.argval)
+            elif is_attribute and is_after_self:
+                if op.is_jump_target:
+                    return None
+                names.of_self.add(op.argval)
+            elif not is_attribute or op.argval not in _CONVERSIONS:
+                return None
+        elif is_after_self:
+            return None  # it hands the dataset on, whose methods may have any name
+        loaded = op.argval if isinstance(op.argval, tuple) else (op.argval,)  # one or two at once
+        if "FAST" in op.opname and code.co_varnames[0] in loaded[:-1]:
+            return None
+        is_after_self = "FAST" in op.opname and loaded[-1] == code.co_varnames[0]
+    return names
+
+
+def _is_harmless_global(function: FunctionType, name: str) -> bool:
+    if name not in function.__globals__:
+        return name in ("int", "float")
+    value = function.__globals__[name]
+    return type(value) is ModuleType and value.__name__ in ("torch", "numpy")
 
 
 def _is_plain_data(value: Any) -> bool:

@@ -64,7 +64,7 @@ def _distance(shares: torch.Tensor) -> float:
 
 
 def _distance_of_integers(numbers: torch.Tensor) -> float:
-    values, counts = numbers.unique(return_counts=True)
+    values, counts = torch.unique(numbers, return_counts=True)
     even = (values - values[0] + 1) / (values[-1] - values[0] + 1)
     return float((counts.cumsum(0) / numbers.numel() - even).abs().max())
 

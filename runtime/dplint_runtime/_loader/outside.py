@@ -17,7 +17,8 @@ def outside_values(dataset: Any) -> Iterator[tuple[str, Any]]:
 
 def replace_outside_values(copy: Any, values: Mapping[str, Any]) -> set[str]:
     """Gives a copy of a dataset methods that see other values. Returns the names replaced."""
-    methods, names = {}, set()
+    methods = {}
+    names: set[str] = set()
     for name, function in _loading_methods(type(copy)).items():
         own = _read_by(function)
         if others := {key: type(own[key])(values[key]) for key in own.keys() & values.keys()}:

@@ -121,7 +121,7 @@ def callers_randomness() -> RandomState | None:
 
 def edit_worker_info(**fields: Any) -> None:
     """Change what `get_worker_info()` says in this worker, if this is one."""
-    info = get_worker_info()
+    info: Any = get_worker_info()
     while type(info) is WatchedInfo:
         info = info._info
     if info:
