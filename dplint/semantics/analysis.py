@@ -166,6 +166,11 @@ class Analysis:
             neighbour.release()
         vars(self).clear()
 
+    @property
+    def frame_count(self) -> int:
+        """A measure of the work so far that does not depend on the machine."""
+        return len(self._frames)
+
     def entered(self) -> set[Scope]:
         """The scopes that questions have led to."""
         frames = (frame for frame in self._frames.values() if frame is not self.root_frame)

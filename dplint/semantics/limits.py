@@ -103,6 +103,8 @@ LAUNCHES = 8
 """Each is a check of the file. After these, only experiments with a value not yet seen count."""
 LAUNCHES_WITH_NEW_VALUES = 40
 """A project may name another dataset class in each of hundreds of experiments."""
+LAUNCHED_FRAMES = 9000
+"""For all launches of a file. Most take a few hundred each, and a large builder all."""
 SEARCHES_FOR_A_CAUSE = 24
 """Each is a check of the file with some settings left unknown."""
 

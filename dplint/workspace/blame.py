@@ -48,6 +48,15 @@ def blamed(
                 break  # The rest of the group inherit the same lines.
 
 
+def unblamed(finding: Finding, plain: Finding | None, experiment: Experiment | None) -> Finding:
+    """It stays in the code if no one line is needed for it, as where two each cause it."""
+    return finding._replace(
+        fix=plain.fix if plain else None,
+        why_unfixed=plain.why_unfixed if plain else _NO_FIX,
+        via=(*finding.via, *([experiment.own_file] if experiment else ())),
+    )
+
+
 def _lines(
     causes: list[Cause], checked: Experiment | None, other: Experiment | None, files: ConfigFiles
 ) -> Iterator[_Line]:

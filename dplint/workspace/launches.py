@@ -31,7 +31,7 @@ from dplint.reporting.findings import Finding, Place
 from dplint.reporting.results import Suppressed
 from dplint.rule import Rule, Severity, Topic
 from dplint.semantics import limits
-from dplint.workspace.blame import Cause, blamed
+from dplint.workspace.blame import Cause, blamed, unblamed
 
 Outcome = Finding | Suppressed
 Key = tuple[str, Place]
@@ -120,8 +120,10 @@ class _Launches:
         self._plain, self._known = plain, _by_key(plain)
         self._project, self._module = facts.analysis.project, facts.analysis.module
         self._catalog, self._rules, self._check = catalog, rules, check
-        self._searches = 0
+        self._searches = self._frames = 0
         self._set_at_launch = {Topic.TRAINER}
+        self._from_settings: set[Key] = set()
+        """The findings that go when some settings are hidden."""
         self._earlier: list[tuple[Key, list[tuple[Cause, object]]]] = []
 
     def of_runner(self) -> list[Outcome]:
@@ -142,7 +144,7 @@ class _Launches:
         experiment = survey.first_experiment()
         if experiment and experiment.folder:  # Hydra's users raise the workers by an override.
             self._set_at_launch.add(Topic.WORKERS)
-        while not runs or (experiment and len(runs) < limits.LAUNCHES_WITH_NEW_VALUES):
+        while not runs or (experiment and self._can_afford(runs)):
             runs.append(self._run(experiment, frozenset(), self._rules, survey))
             if not seeks_more and runs[-1].fits and self._doubts() <= runs[-1].findings.keys():
                 break
@@ -179,6 +181,9 @@ class _Launches:
             *found,
         ]
 
+    def _can_afford(self, runs: list[_Run]) -> bool:
+        return len(runs) < limits.LAUNCHES_WITH_NEW_VALUES and self._frames < limits.LAUNCHED_FRAMES
+
     def _run(
         self,
         experiment: Experiment | None,
@@ -204,6 +209,7 @@ class _Launches:
             read = (each for each in run.reads.items() if may_decide(*each))
             replaced = frozenset(at for at, n in read if is_overwritten(at, n, facts.analysis))
         finally:
+            self._frames += facts.analysis.frame_count
             facts.release()
             launch.settings.release()
         if hidden is None or replaced <= hidden:
@@ -243,9 +249,11 @@ class _Launches:
             own = {k: f for k, f in part.findings.items() if k in news and self._is_news(part, k)}
             for key, causes in self._causes(part, own).items():
                 known = self._known.get(key)
-                for outcome in blamed(own[key], known, causes, run.experiment, groups, files):
-                    shown.add(key)
-                    yield outcome
+                found = list(blamed(own[key], known, causes, run.experiment, groups, files))
+                if not found and key in self._from_settings:
+                    found = [unblamed(own[key], known, run.experiment)]
+                shown |= {key} if found else set()
+                yield from found
         yield from filter(None, (self._known.get(key) for key in news if key not in shown))
 
     def _by_phase(self, run: _Run, news: dict[Key, Finding]) -> list[_Run]:
@@ -297,13 +305,15 @@ class _Launches:
         causes: dict[Key, list[Cause]],
     ) -> None:
         """A cause is a setting without which a finding goes or is less certain."""
-        if not suspects or not news or not self._searches:
+        is_spent = not self._searches or self._frames > 2 * limits.LAUNCHED_FRAMES
+        if not suspects or not news or (is_spent and self._from_settings.issuperset(news)):
             return
-        self._searches -= 1
+        self._searches = max(self._searches - 1, 0)
         rules = self._rules_for(news)
         hidden = frozenset({*(run.hidden or ()), *suspects})
         left = self._run(run.experiment, hidden, rules, aliases=run.aliases).findings
         lost = {key: each for key, each in news.items() if _weight(left.get(key)) < _weight(each)}
+        self._from_settings.update(lost)
         if len(suspects) == 1:
             for key in lost:
                 causes[key].append(Cause(suspects[0], is_needed=key not in left))

@@ -352,6 +352,17 @@ CASES = {
         "class Unused:\n    def __call__(self, x): return x.cuda()",
         "conf/base.yaml": "data:\n  _target_: rows.Rows\n  change: {_target_: aug.Up}",
     },
+    "two sections each build the transform": {
+        "main.py": HYDRA + "    hydra.utils.instantiate(cfg.data)",
+        "rows.py": """
+            class Rows(Dataset):
+                def __init__(self, change): self.change = change
+                def __getitem__(self, i): return self.change(self.x[i])
+            """,
+        "aug.py": "class Up:\n    def __call__(self, x): return x.cuda()  # DPL101",
+        "conf/base.yaml": "data: {_target_: rows.Rows, change: {_target_: aug.Up}}\n"
+        "more: {_target_: rows.Rows, change: {_target_: aug.Up}}",
+    },
     "hydra builds a loader": {
         "main.py": HYDRA + "    train_feed = hydra.utils.instantiate(cfg.feed, dataset=[])\n"
         "    val_feed = hydra.utils.instantiate(cfg.feed, dataset=[])",
