@@ -157,6 +157,13 @@ def _enter(function: Function, site: Site | None, arguments: tuple[Site, ...]) -
     ]
 
 
+def with_room(frame: Frame) -> Frame:
+    """The frame, or the same for any caller if its stack is too deep for another call."""
+    if len([*frame.stack()]) < limits.CALL_STACK:
+        return frame
+    return frame.analysis.frame(frame.scope, frame.outer, frame.receiver)
+
+
 def is_property(function: Function) -> bool:
     return not _PROPERTIES.isdisjoint(function.scope.decorators)
 

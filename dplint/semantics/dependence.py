@@ -7,9 +7,11 @@ from functools import partial
 
 import libcst as cst
 
+from dplint.semantics import limits
 from dplint.semantics.backward import Step, trace_back
 from dplint.semantics.bindings import Binding, Kind
-from dplint.semantics.calls import evident_callees
+from dplint.semantics.calls import evident_callees, with_room
+from dplint.semantics.found import Found
 from dplint.semantics.inputs import Input, put_into
 from dplint.semantics.names import Definition, definitions
 from dplint.semantics.stores import stored_definitions
@@ -49,7 +51,8 @@ def _inputs(into_calls: bool, skip: _Skip | None, step: Step) -> Iterator[Input]
                 if each.put and each.store and not isinstance(each.store.node, cst.Attribute):
                     yield Input(each.site)
         elif isinstance(node, cst.Call) and into_calls:
-            yield from (Input(each) for f in evident_callees(site) for each in f.returned())
+            entered = evident_callees(with_room(site.frame).at(node))
+            yield from (Input(each) for frame in entered for each in frame.returned())
 
 
 def sources(
@@ -57,6 +60,17 @@ def sources(
 ) -> Sources:
     """Each node of the expressions, and of those that their variables were given."""
     return Sources(starts, into_calls, skip)
+
+
+def whole_sources(starts: Iterable[Site], skip: _Skip | None = None) -> Found[Site]:
+    """Where `sources` was cut short. This reads each expression for one caller, and so goes on."""
+    pending, steps = [*starts], dict[cst.CSTNode, Step]()
+    for site in pending:
+        if site.node not in steps and len(steps) <= limits.WHOLE_TRACE_STEPS:
+            steps[site.node] = step = Step(site)
+            pending += (each.site for each in _inputs(True, skip, step))
+    sites = (site for step in steps.values() for site in _nodes(step, skip))
+    return Found(sites, len(steps) <= limits.WHOLE_TRACE_STEPS)
 
 
 def varies_with(starts: Iterable[Site], loop: Site, *, skip: _Skip | None = None) -> bool:

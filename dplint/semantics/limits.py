@@ -29,6 +29,8 @@ REACH_DEPTH = 7
 """Enough for a transform inside a composition inside a wrapped dataset."""
 REACH_FRAMES = 200
 """Per-sample code that leads into a whole library is cut at its far end."""
+WHOLE_REACH_FRAMES = 400
+"""Each function is entered once, and only to make sure that something is absent."""
 FAR_CALLS = 2
 """A helper that is called all over a library behaves alike each time."""
 NEAR_CALLS = 3
@@ -73,6 +75,8 @@ FORWARD_STEPS = 300
 """An object that is stored on a trainer is seen in all of its methods."""
 BACKWARD_STEPS = 400
 """A sample that is built by a few helpers fits. What passes through a model does not."""
+WHOLE_TRACE_STEPS = 4000
+"""Each expression is read once, and only to make sure that something is absent."""
 FOLD_STEPS = 4000
 """A fold has no answer until it has met every operand, and `__getitem__` can be long."""
 PATH_LENGTH = 6

@@ -16,6 +16,7 @@ from dplint.semantics.calls import (
     implicit_calls,
     invoke,
     is_undefined_method,
+    with_room,
 )
 from dplint.semantics.conditions import can_run
 from dplint.semantics.decorators import changes_calls, wrapped_scope, wrappers_of
@@ -27,6 +28,7 @@ from dplint.semantics.tree import last_name, receiver, root_of
 from dplint.semantics.values import (
     Frame,
     Function,
+    Instance,
     Library,
     Site,
 )
@@ -118,6 +120,24 @@ def reach(roots: Iterable[Frame], depth: int | None = None) -> Found[Frame]:
         elif depth is None and found.complete:
             found.complete = not _calls_that_may_enter(frame.analysis.root_frame, frame.scope)
     return found
+
+
+def whole_reach(roots: Iterable[Frame]) -> Found[Frame]:
+    """Like `reach` at any depth, but each function only for its first caller and for each class.
+
+    Ask this before reporting that the code lacks something.
+    """
+    pending, found = [*roots], dict[object, Frame]()
+    for frame in pending:
+        owner = frame.receiver
+        key = frame.scope, owner.cls if isinstance(owner, Instance) else None
+        if key in found:
+            continue
+        if len(found) == limits.WHOLE_REACH_FRAMES:
+            return Found(found.values(), complete=False)
+        found[key] = frame
+        pending += (f for f in entered_from(with_room(frame)) if not f.site or can_run(f.site))
+    return Found(found.values())
 
 
 def _is_called_by_an_owner(frame: Frame) -> bool:

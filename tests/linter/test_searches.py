@@ -171,3 +171,69 @@ def test_deep_sample_code_hides_a_finding_only_if_it_may_hold_the_cure(workspace
     lines += [*(f"    {each}" for each in members), "DataLoader(Data(), num_workers=2)\n"]
     workspace.write("main.py", "\n".join(lines))
     assert len(workspace.places("--select", code)) == (0 if is_cured else 1)
+
+
+JOB = """\
+import torch
+from torch.utils.data import *
+torch.distributed.init_process_group()
+rank = torch.distributed.get_rank()
+model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(1, 1))
+rows = TensorDataset(torch.zeros(9))
+def unused(): torch.manual_seed(0)
+{}
+for epoch in range(5):
+    for batch in loader:
+        model(batch).backward()
+"""
+SHARE = "return x[torch.distributed.get_rank() :: 4]"
+FAR_CURES = {
+    "share of the data": ("DPL401", "loader = DataLoader(part0(rows), shuffle=True)", SHARE),
+    "share in a sampler": (
+        "DPL401",
+        "class Own(Sampler):\n    def __iter__(self): return iter(part0([1, 2]))\n"
+        "loader = DataLoader(rows, sampler=Own())",
+        SHARE,
+    ),
+    "seed": ("DPL403", "part0(1)\na, b = random_split(rows, [4, 5])", "torch.manual_seed(0)"),
+}
+
+
+@pytest.mark.parametrize("is_cured", [True, False])
+@pytest.mark.parametrize("name", FAR_CURES)
+def test_a_cure_for_ranks_counts_at_any_depth(workspace, name, is_cured):
+    code, use, cure = FAR_CURES[name]
+    depth = limits.CALL_STACK + 4
+    parts = [f"def part{n}(x): return part{n + 1}(x)" for n in range(depth)]
+    parts.append(f"def part{depth}(x): {cure if is_cured else 'return x'}")
+    workspace.write("main.py", JOB.format("\n".join([*parts, use])))
+    assert len(workspace.places("--select", code)) == (0 if is_cured else 1)
+
+
+@pytest.mark.parametrize(("last", "found"), [("x[rank::4]", 0), ("x", 1)])
+def test_a_share_counts_behind_a_trace_that_was_cut(workspace, monkeypatch, last, found):
+    monkeypatch.setattr(limits, "BACKWARD_STEPS", 5)
+    chain = "".join(f"x{n + 1} = x{n}\n" for n in range(9))
+    use = f"x = rows\nx0 = {last}\n{chain}loader = DataLoader(x9, shuffle=True)"
+    workspace.write("main.py", JOB.format(use))
+    assert len(workspace.places("--select", "DPL401")) == found
+
+
+@pytest.mark.parametrize(("last", "found"), [("self.set_epoch(self.epoch + 1)", 0), ("pass", 1)])
+def test_a_sampler_may_move_its_epoch_at_any_depth(workspace, last, found):
+    depth = limits.CALL_STACK + 4
+    lines = ["class Own(DistributedSampler):"]
+    lines.append("def __iter__(self): self.part0(); return super().__iter__()")
+    lines += (f"def part{n}(self): self.part{n + 1}()" for n in range(depth))
+    lines.append(f"def part{depth}(self): {last}\nloader = DataLoader(rows, sampler=Own(rows))")
+    workspace.write("main.py", JOB.format("\n    ".join(lines)))
+    assert len(workspace.places("--select", "DPL402")) == found
+
+
+@pytest.mark.parametrize(("last", "found"), [(", drop_last=False", 0), ("", 1)])
+def test_callers_past_the_limit_are_not_taken_to_use_a_default(workspace, last, found):
+    lines = ["from torch.utils.data import DataLoader", "def make(rows, drop_last=True):"]
+    lines += ["    val_loader = DataLoader(rows, 8, drop_last=drop_last)", "    return val_loader"]
+    lines += (f"make(rows{n}, drop_last=False)" for n in range(40))
+    workspace.write("main.py", "\n".join([*lines, f"make(rows{last})"]))
+    assert len(workspace.places("--select", "DPL602")) == found

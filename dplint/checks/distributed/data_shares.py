@@ -14,7 +14,13 @@ from dplint.pipeline import hints
 from dplint.pipeline.data.datasets import Dataset, datasets_in
 from dplint.pipeline.data.library import flattened
 from dplint.pipeline.data.loaders import Loader
-from dplint.pipeline.data.ranks import depends_on_rank, is_aside, is_rank, reads_rank
+from dplint.pipeline.data.ranks import (
+    depends_on_rank,
+    is_aside,
+    is_rank,
+    may_depend_on_rank,
+    reads_rank,
+)
 from dplint.pipeline.data.samplers import (
     Order,
     orders_of,
@@ -64,7 +70,7 @@ def splits_data(loader: Loader) -> bool:
     return (
         _each_dataset_splits(loader)
         or any(map(_is_sharding_call, sources(given, skip=is_aside)))
-        or depends_on_rank([*given, *_changes_to(given)])
+        or may_depend_on_rank([*given, *_changes_to(given)])
     )
 
 

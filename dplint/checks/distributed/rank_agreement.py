@@ -21,6 +21,7 @@ from dplint.pipeline.jobs.jobs import is_in_lightning_class, parallel_sign, para
 from dplint.pipeline.jobs.parallelism import job_frames
 from dplint.pipeline.jobs.trainers import strategies
 from dplint.pipeline.randomness.draws import Seeding, runs_before, seeding_at, seedings_in
+from dplint.pipeline.workers.worker_pools import frames_beyond
 from dplint.semantics.arguments import argument, argument_sites, argument_values, arguments_of
 from dplint.semantics.callers import call_stacks, in_each_context
 from dplint.semantics.calls import called_names, is_plainly_named
@@ -28,8 +29,9 @@ from dplint.semantics.conditions import can_run
 from dplint.semantics.containers import elements
 from dplint.semantics.dependence import sources
 from dplint.semantics.patterns import followed_by, word_pattern
+from dplint.semantics.reach import whole_reach
 from dplint.semantics.tree import dotted
-from dplint.semantics.values import Missing, Site, is_always, library_name
+from dplint.semantics.values import Frame, Missing, Site, is_always, library_name
 
 if TYPE_CHECKING:
     from dplint.semantics.analysis import Analysis
@@ -159,9 +161,17 @@ def _split(call: Site) -> Disagreement | None:
     calls = (each for frame in frames for each in frame.calls() if "seed" in each.name.lower())
     if (seeding_files and is_caller_unknown) or not all(map(seeding_at, calls)):
         return None
+    if seeding_files and _may_seed_far_off(frames, call.analysis):
+        return None
     # Under Accelerate and Fabric it is the launcher that decides on the number of ranks.
     certain = not seeding_files and not model_preparer_of(parallel)
     return Disagreement(Fault.UNSEEDED_SPLIT, call, None, parallel, certain)
+
+
+def _may_seed_far_off(frames: list[Frame], analysis: Analysis) -> bool:
+    code = whole_reach(frames)
+    missed = frames_beyond([code], analysis, *known.SEEDING_WORDS)
+    return any("torch" in each.packages for each in seedings_in([*code, *missed]))
 
 
 def _is_before_spawning(split: Site) -> bool:

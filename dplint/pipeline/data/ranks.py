@@ -15,7 +15,7 @@ from dplint.pipeline import hints
 from dplint.semantics import limits
 from dplint.semantics.arguments import argument_sites, argument_values
 from dplint.semantics.calls import called_names, evident_callees
-from dplint.semantics.dependence import earlier_values, sources
+from dplint.semantics.dependence import earlier_values, sources, whole_sources
 from dplint.semantics.memo import memoized, nothing
 from dplint.semantics.patterns import word_pattern
 from dplint.semantics.tree import code, last_name, walk, words
@@ -33,6 +33,16 @@ class Only(enum.Enum):
 
 def depends_on_rank(starts: Iterable[Site]) -> bool:
     return any(is_rank(site, hints.RANK) for site in sources(starts, skip=is_aside))
+
+
+def may_depend_on_rank(starts: list[Site]) -> bool:
+    """False only after a complete search."""
+    near = sources(starts, skip=is_aside)
+    if any(is_rank(site, hints.RANK) for site in near):
+        return True
+    if near.complete:
+        return False
+    return not whole_sources(starts, is_aside).lacks(lambda site: is_rank(site, hints.RANK))
 
 
 def own_rank(start: Site) -> Site | None:

@@ -18,7 +18,8 @@ from dplint.semantics.arguments import argument, argument_values, arguments_of, 
 from dplint.semantics.calls import method_frame, own_frames, setup_frames
 from dplint.semantics.classes import library_bases, method
 from dplint.semantics.conditions import can_run, truth_of
-from dplint.semantics.reach import reach
+from dplint.semantics.memo import memoized
+from dplint.semantics.reach import reach, whole_reach
 from dplint.semantics.tree import last_name, receiver
 from dplint.semantics.values import (
     Choice,
@@ -123,7 +124,7 @@ def order_of(sampler: Value) -> Order:
         bases, frames = library_bases(sampler.cls), iteration_code(sampler)
         if reads_rank(frames):
             return Order.BY_RANK
-        if not all(base in _KNOWN_BASES for base in bases):
+        if not all(base in _KNOWN_BASES for base in bases) or _may_read_rank_far_off(sampler):
             return Order.UNKNOWN
         arguments = sampler.arguments
         is_random = draws(frames) or libraries.RANDOM_SAMPLERS.has_any(bases)
@@ -136,8 +137,18 @@ def order_of(sampler: Value) -> Order:
 
 def iteration_code(made: Instance) -> list[Frame]:
     """All that sets the object up, tells it the epoch and iterates it."""
-    entries = (method_frame(made, name) for name in ("__iter__", "__next__", "set_epoch"))
-    return list(reach([*setup_frames(made), *filter(None, entries)], limits.NEAR_CALLS))
+    return list(reach(_entries(made), limits.NEAR_CALLS))
+
+
+def _entries(made: Instance) -> list[Frame]:
+    methods = (method_frame(made, name) for name in ("__iter__", "__next__", "set_epoch"))
+    return [*setup_frames(made), *filter(None, methods)]
+
+
+@memoized(lambda _: False)
+def _may_read_rank_far_off(sampler: Instance) -> bool:
+    code = whole_reach(_entries(sampler))
+    return not code.complete or reads_rank(code)
 
 
 def draws(frames: Iterable[Frame]) -> bool:
@@ -168,7 +179,9 @@ def _shuffles(sampler: Instance | Opaque, site: Site) -> set[bool | None]:
     if not told or order_of(sampler) is not Order.BY_RANK:
         return set()
     frames = own_frames(iterate)
-    if any(told & _stored_by(f) or any(c.name == "set_epoch" for c in f.calls()) for f in frames):
+    if any(_moves_epoch(each, told) for each in frames) or not whole_reach([iterate]).lacks(
+        lambda each: each.receiver == sampler and _moves_epoch(each, told)
+    ):
         return set()
     variables = ((f, f"{f.scope.self_name}.{name}") for f in frames for name in told)
     reads = (f.at(node) for f, variable in variables for node in f.scope.reads.get(variable, ()))
@@ -179,6 +192,10 @@ def _shuffles(sampler: Instance | Opaque, site: Site) -> set[bool | None]:
         for call in iterate.calls()
     )
     return inherited if calls_base and not draws(frames) else set()
+
+
+def _moves_epoch(frame: Frame, told: set[str]) -> bool:
+    return bool(told & _stored_by(frame)) or any(c.name == "set_epoch" for c in frame.calls())
 
 
 def _stored_by(frame: Frame) -> set[str]:

@@ -215,7 +215,10 @@ def _parameter(site: Site) -> list[Case]:
         default = cases(site.at(parameter.default)) if parameter.default else _open(site)
         return of_choices(choices, frame.site, default)
     known = callers(frame)
-    found = [] if known.complete else _under(_unsupplied(site), [assuming(frame, equals(None))])
+    # Callers past a limit are like those kept, so nothing says that they take the default.
+    is_cut = len(known.frames) > 0 and not known.frames.complete
+    others = [] if known.complete else _open(site) if is_cut else _unsupplied(site)
+    found = _under(others, [assuming(frame, equals(None))])
     for turn, called in enumerate(known.frames):
         found += _under(cases(called.at(parameter)), [assuming(frame, equals(turn))])
     return found
