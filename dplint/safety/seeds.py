@@ -49,8 +49,9 @@ def require_only_training(
     editor: Editor, loaders: list[Loader], *, may_resume: bool = False
 ) -> None:
     """One loader has the numbers, for samples that each stand alone, and only trains on them."""
-    if len({each.site.node for each in loaders}) != 1:
+    if editor.is_guessing or len({each.site.node for each in loaders}) != 1:
         editor.guess(_REPEATS)
+        return  # The fix is unsafe already, and the proof is costly.
     for loader in loaders:
         uses = loader_uses(
             editor, loader.site, "{} does not rely on the repeats", members("dataset")

@@ -16,6 +16,8 @@ from dplint.checks.randomness.fixes import reseed, reseed_generator
 from dplint.pipeline.data.loaders import Loader
 from dplint.pipeline.facts import FileFacts, once_each
 from dplint.pipeline.randomness import generator_copies, repeated_seeds, shuffles
+from dplint.semantics.configured import is_in_config
+from dplint.semantics.values import Site
 
 
 class RandomnessRewrites:
@@ -50,9 +52,15 @@ class RandomnessFacts(FileFacts):
             *sampler_seeds.seeds_in_samplers(self._analysis),
             *loop_seeds.seeds_in_epoch_loops(self._analysis),
         ]
-        return once_each(
-            found, lambda each: self.nearest_here(each.sites), lambda each: each.certain
-        )
+        ours = (each for each in found if each.in_start_function or self._is_shown_here(each))
+        return once_each(ours, self.place_of_seed, lambda each: each.certain)
+
+    def place_of_seed(self, found: repeated_seeds.RepeatedSeed) -> Site:
+        return found.in_start_function or self.nearest_here(found.sites)
+
+    def _is_shown_here(self, found: repeated_seeds.RepeatedSeed) -> bool:
+        place = self.nearest_here(found.sites)
+        return self.is_here(place) or is_in_config(place)
 
     def _loaders_if(self, word: str) -> list[Loader]:
         return self.loaders if self._analysis.mentioning(word) else []

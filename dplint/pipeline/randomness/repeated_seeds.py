@@ -38,6 +38,12 @@ class RepeatedSeed(NamedTuple):
     is_old_recipe: bool = False
 
     @property
+    def in_start_function(self) -> Site | None:
+        """The place in the file of a `worker_init_fn`, which is the same for all of its loaders."""
+        own = self.sites[:-1] if self.place is Place.WORKER_START else []
+        return next((each for each in own if each.scope.module is own[-1].scope.module), None)
+
+    @property
     def has_fix(self) -> bool:
         """Only a `for` loop has a variable for the epoch, which the fix adds to a global seed."""
         if self.place is not Place.EPOCH_LOOP:

@@ -29,7 +29,7 @@ def check(facts: Facts) -> Iterator[Report]:
         if found.is_old_recipe:
             message += ": after torch has seeded NumPy, `get_state()[1][0]` is always 2**31"
         yield Report(
-            facts.nearest_here(found.sites),
+            facts.place_of_seed(found),
             Severity.of(proved=found.certain),
             message,
             _REMEDIES[found.place.name],
@@ -70,7 +70,7 @@ RULE = Rule(
     reported="""
         - A `worker_init_fn` whose seed is fixed, or is fixed but for the worker's id. That includes
           `np.random.get_state()[1][0] + worker_id`, and a dataset that seeds its worker so at the
-          first sample.
+          first sample. A function that several loaders share is reported once, in its own file.
         - A fixed seed that a dataset, a transform or a collate function sets for every sample.
         - A seed in a stream that makes all workers draw the same samples, even if it changes with
           the epoch, or that repeats the stream's draws in every epoch.
@@ -125,6 +125,7 @@ RULE = Rule(
         loader = DataLoader(Noisy(), num_workers=4)
     """,
     triggers=("seed(", "seed_", "worker_init_fn", "default_rng", "randomstate", "random.random("),
+    reports_in=("seed", "worker", "default_rng", "randomstate", "random.random("),
     check=check,
     watched="""
         It sees a generator that is seeded to the same state in several workers, in successive

@@ -80,13 +80,31 @@ CASES = {
     "the function is in another file": """
         from seeds import start
         def load(data):
-            return DataLoader(data, num_workers=2, worker_init_fn=start)  # warning
+            return DataLoader(data, num_workers=2, worker_init_fn=start)
+        # file: other.py
+        from seeds import start
+        def load_more(data):
+            return DataLoader(data, num_workers=4, worker_init_fn=start)
         # file: seeds.py
         def start(worker_id):
-            random.seed(worker_id)
+            random.seed(worker_id)  # warning
         class Flip:
             def __call__(self, image):
                 return image[::-1] if random.random() < 0.5 else image
+    """,
+    "one function for a script with proof and one without": """
+        from seeds import Noisy, start
+        loader = DataLoader(Noisy(), num_workers=2, worker_init_fn=start)
+        # file: other.py
+        from seeds import start
+        def load(data):
+            return DataLoader(data, num_workers=4, worker_init_fn=start)
+        # file: seeds.py
+        class Noisy(Dataset):
+            def __getitem__(self, index):
+                return np.random.normal()
+        def start(worker_id):
+            np.random.seed(0)  # error
     """,
     "for every sample": """
         class Fixed(Dataset):
