@@ -37,7 +37,12 @@ _OPENING = re.compile(
     r"(?:=|\[|:|return|else|(?<!load)\()\s*(?!Image\.)(?:[\w.]+(?:\([^()]*\))?\.)?"
     rf"(?:{'|'.join(sorted(_OPENERS - {'Dataset', 'load'}))}|(?<=nc\.)Dataset|(?<=4\.)Dataset)"
     r"\((?![^()\n]*\)\.read)"
+    r"|[=:] *[\w.]*\(.*\)\.open\((?![^()\n]*\)\.read)"
     r"|(?:self\.\w+ *= *|\[|append\()(?:np|numpy)\.load\((?![^()\n]*\)[.\[])"
+)
+_LOADING = re.compile(r"\.load\(")
+_LOADED_THEN_KEPT = re.compile(
+    r"(?m)\b(\w+) *= *(?:np|numpy)\.load\((?s:.*?)(?:self\.\S+ *= *\1 *(?:#|$)|append\(\1\))"
 )
 _AT_TOP_LEVEL = re.compile(rf"(?m)^\w+ *(?={_OPENING.pattern})")
 
@@ -54,7 +59,9 @@ class Held(NamedTuple):
 
 def may_keep_handle(scope: Scope) -> bool:
     """A test of the text alone, with the variables at the top of the scope's module."""
-    return scope.may_mention(_OPENING) or scope.module.scope.may_mention(_AT_TOP_LEVEL)
+    if scope.may_mention(_OPENING) or scope.module.scope.may_mention(_AT_TOP_LEVEL):
+        return True
+    return scope.may_mention(_LOADING) and scope.may_mention(_LOADED_THEN_KEPT)
 
 
 def _opened_by(call: Site) -> HandleKind | None:

@@ -123,9 +123,17 @@ def role_by_name(loader: Loader) -> Role:
             clues.append(words(parent.key))
         arguments = getattr(site.node, "args", ())
         strings = (each.value for each in arguments if isinstance(each.value, cst.SimpleString))
-        clues += [*(last_name(each.value) for each in arguments[:1]), *map(words, strings)]
+        clues += [*(_name_of_data(each.value) for each in arguments[:1]), *map(words, strings)]
         clues += [site.scope.name] * (site == loader.site)
     return next((role for role in map(_role_of, clues) if role is not Role.UNKNOWN), Role.UNKNOWN)
+
+
+def _name_of_data(node: cst.CSTNode) -> str:
+    """Python's `eval(name)()` says nothing of evaluation."""
+    while isinstance(node, cst.Call):
+        if isinstance(node := node.func, cst.Name) and node.value == "eval":
+            return ""
+    return last_name(node)
 
 
 def _role_of(text: str) -> Role:

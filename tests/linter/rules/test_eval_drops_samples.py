@@ -13,6 +13,10 @@ CALLERS = """
 """
 
 CASES = {
+    "a dataset class that Python's eval finds": """
+        def load(name):
+            return DataLoader(eval(name)(), batch_size=8, drop_last=True)
+    """,
     "by name": "val_loader = DataLoader(data, 8, drop_last=True)  # warning",
     "by its loop": f"""
         loader = DataLoader(data, args.size, drop_last=True)  # error

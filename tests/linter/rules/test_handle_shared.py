@@ -1,4 +1,23 @@
 CASES = {
+    "an archive that is kept through a variable": """
+        class Rows(Dataset):
+            def __init__(self):
+                archive = np.load("rows.npz")  # error
+                self.archive = archive
+            def __getitem__(self, index):
+                return self.archive[str(index)]
+        loader = DataLoader(Rows(), num_workers=2)
+    """,
+    "a path that is joined and opened in one expression": """
+        from pathlib import Path
+        class Rows(Dataset):
+            def __init__(self, root):
+                self.file = (Path(root) / "rows").open("rb")  # error
+            def __getitem__(self, index):
+                self.file.seek(index)
+                return self.file.read(4)
+        loader = DataLoader(Rows("a"), num_workers=2)
+    """,
     "severity follows the workers and the kind": """
         import h5py, lmdb
         class Lines(Dataset):
