@@ -20,16 +20,19 @@ _SCALAR_TAGS = {_STANDARD + name for name in ("null", "bool", "int", "float")}
 _DATA_TAGS = {None, "!", *(_STANDARD + name for name in ("map", "seq", "python/tuple"))}
 _MERGE = "<<"
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F][0-9a-fA-F]{2}")
+_YAML_ONLY_BREAKS = "\x85\u2028\u2029"
+_BREAK = re.compile(rf"\r\n|[\r\n{_YAML_ONLY_BREAKS}]")
 
 
 def read_yaml(text: str, file: Path) -> Node:
-    reader = _Reader(yaml.parse(text, _PARSER), file)
+    lines = _Lines(text)
+    reader = _Reader(yaml.parse(text, _PARSER), file, lines)
     try:
         return reader.document()
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         problem = getattr(error, "problem", None) or getattr(error, "reason", "")
-        place = mark and Place(file, mark.line + 1, mark.column + 1)
+        place = mark and Place(file, *lines.position(mark))
         raise refusal(f"It is not valid: {problem}", place) from error
 
 
@@ -50,9 +53,28 @@ def scalar(text: str, tag: str | None = None) -> Any:
         return Mark.UNKNOWN
 
 
+class _Lines:
+    """YAML ends a line at three characters at which an editor does not."""
+
+    def __init__(self, text: str) -> None:
+        self._starts = [(0, 0)]
+        row = row_start = 0
+        has_any = any(each in text for each in _YAML_ONLY_BREAKS)
+        for found in _BREAK.finditer(text) if has_any else ():
+            if found[0] not in _YAML_ONLY_BREAKS:
+                row, row_start = row + 1, found.end()
+            self._starts.append((row, found.end() - row_start))
+
+    def position(self, mark: Any) -> tuple[int, int]:
+        """The row and the column, from 1."""
+        known = min(mark.line, len(self._starts) - 1)
+        row, column = self._starts[known]
+        return row + mark.line - known + 1, column * (known == mark.line) + mark.column + 1
+
+
 class _Reader:
-    def __init__(self, events: Iterator[Any], file: Path) -> None:
-        self._events, self._file = events, file
+    def __init__(self, events: Iterator[Any], file: Path, lines: _Lines) -> None:
+        self._events, self._file, self._lines = events, file, lines
         self._anchors: dict[str, Node | None] = {}
 
     def document(self) -> Node:
@@ -72,7 +94,8 @@ class _Reader:
         )
         end = (event if is_brief else key).end_mark
         last = end.column if end.line == start.line else start.column
-        place = Place(self._file, start.line + 1, start.column + 1, last + 1)
+        row, column = self._lines.position(start)
+        place = Place(self._file, row, column, column + last - start.column)
         if kind is yaml.AliasEvent:
             return self._aliased(event.anchor, place)
         if kind is yaml.ScalarEvent:

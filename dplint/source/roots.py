@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import stat
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache
@@ -73,11 +74,18 @@ def _is_shared(folder: Path) -> bool:
     return folder.parent == folder or str(folder) == expanduser("~")  # noqa: PTH111
 
 
+def _is_open_to_all(folder: Path) -> bool:
+    """Such as /tmp, which the sticky bit marks. Its folders have nothing to do with each other."""
+    with suppress(OSError):
+        return bool(folder.stat().st_mode & stat.S_ISVTX)
+    return False
+
+
 def _unmarked_root(base: Path) -> Path:
     """Without a mark, a folder belongs with the neighbours that import it."""
     root = base
     for folder in islice((base, *base.parents), _MOST_UNMARKED_LEVELS):
-        if _is_shared(folder.parent):
+        if _is_shared(folder.parent) or _is_open_to_all(folder.parent):
             break
         if folder.name == "src" or _is_imported_by_a_neighbour(folder) or _imports_itself(folder):
             root = folder.parent

@@ -9,6 +9,7 @@ from dplint.configs.files import ConfigFiles, Experiment
 from dplint.configs.gists import Gists
 from dplint.configs.lookups import Lookup
 from dplint.configs.nodes import Mark
+from dplint.configs.yaml_files import read_yaml
 
 ROOT = Path("/project")
 UNKNOWN = Mark.UNKNOWN
@@ -172,3 +173,11 @@ def test_python_configs_inherit():
 def test_gists_differ_where_a_value_may(other, is_alike):
     gists = Gists(["val", "size", "last"])
     assert (gists.of("val:\n  size: 8\n  last: true") == gists.of(other)) == is_alike
+
+
+@pytest.mark.parametrize("character", ["\x85", "\u2028", "\u2029", "x"])
+def test_only_a_newline_starts_a_row(character):
+    text = f'a: "one{character}two"\nb: {{c: "{character}", d: 1}}\ne: 2\n'
+    found = read_yaml(text, Path("a.yaml")).value
+    assert found["b"].value["d"].place[1:3] == (2, 13)
+    assert found["e"].place[1:3] == (3, 1)

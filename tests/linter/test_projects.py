@@ -1,10 +1,12 @@
 """Imports resolve from the project on disk, whatever paths are given and from wherever."""
 
+import sys
 from pathlib import Path
 
 import pytest
 
 from dplint.settings.registry import installed_rules
+from dplint.source.roots import project_root
 from dplint.workspace import runner
 from dplint.workspace.targets import Wanted
 
@@ -166,3 +168,12 @@ def test_other_rules_make_no_difference(targets):
         codes = frozenset(code for code in installed_rules() if code[3] == family)
         alone = runner.check(dict.fromkeys(targets, Wanted(codes, codes)))
         assert alone == [each for each in together if each.code in codes]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no sticky bit")
+@pytest.mark.parametrize(("mode", "root"), [(0o1777, "data"), (0o755, ".")])
+def test_a_folder_that_all_users_share_is_no_project(bare_workspace, mode, root):
+    bare_workspace.write("data/rows.py", "")
+    bare_workspace.write("other/train.py", "import data")
+    bare_workspace.root.chmod(mode)
+    assert project_root(bare_workspace.root / "data") == bare_workspace.root / root
