@@ -153,9 +153,17 @@ def extended(values: Values, entries: Iterable[Entry]) -> Values:
     def extend(value: Value) -> Value:
         if not isinstance(value, Collection):
             return value
-        return value._replace(entries=tuple(dict.fromkeys(value.entries + added)))
+        overrides = _overrides(added) if value.holds_defaults else ()
+        return value._replace(entries=tuple(dict.fromkeys((*value.entries, *added, *overrides))))
 
     return {extend(value): conditions for value, conditions in values.items()}
+
+
+def _overrides(defaults: Iterable[Entry]) -> Iterator[Entry]:
+    """An unknown value for each. A call may make a section, whose own entries are overridden."""
+    for key, site, _ in defaults:
+        if site and key is not Key.SPREAD and not isinstance(site.node, cst.Call):
+            yield Entry(key, None)
 
 
 def lookup(values: Values, key: Hashable) -> list[Choice]:

@@ -47,7 +47,7 @@ def attribute_dict(name: str, call: Site) -> Values:
         plain = (each for each in entries if each.site and not _has_parts(each.site))
         entries += [Entry(each.key, None) for each in plain if each.key is not Key.SPREAD]
         entries[:0] = [Entry(Key.SPREAD, None)] * ("." not in variable and not is_overridden)
-    return only(Collection(tuple(entries), is_mapping=True))
+    return only(Collection(tuple(entries), is_mapping=True, holds_defaults=is_overridden))
 
 
 def _has_parts(value: Site) -> bool:

@@ -212,6 +212,8 @@ class Collection(NamedTuple):
     entries: tuple[Entry, ...]
     is_mapping: bool = False
     table: Site | None = None
+    holds_defaults: bool = False
+    """A file or the command line may override whatever the code stores in it."""
 
 
 Value = (

@@ -616,3 +616,76 @@ def test_an_entry_of_a_loaded_dict_settles_a_warning(workspace, value, severitie
     workspace.write("score.py", code)
     workspace.write("a.yaml", f"data:\n  strict: {value}\n")
     assert [each["severity"] for each in workspace.findings("--select", "DPL602")] == severities
+
+
+FILLED = """
+    from yacs.config import CfgNode as CN
+    def fill(cfg):
+        cfg.val = CN()
+        cfg.val.drop_last = {default}
+        return cfg
+    {making}
+    cfg.merge_from_file("a.yaml")
+    val_loader = DataLoader([], 8, drop_last=cfg.val.drop_last)
+    with torch.no_grad():
+        model.eval()
+        for x, y in val_loader:
+            hits += (model(x).argmax(1) == y).sum()
+"""
+
+
+@pytest.mark.parametrize("making", ["cfg = fill(CN())", "cfg = CN(); fill(cfg)"])
+@pytest.mark.parametrize(("default", "found"), [(True, []), (False, [("a.yaml", 2, "DPL602")])])
+def test_a_file_overrides_the_defaults_that_a_function_fills_in(workspace, making, default, found):
+    code = FILLED.format(making=making, default=default)
+    write(workspace, {"main.py": code, "a.yaml": f"val:\n  drop_last: {not default}\n"})
+    assert workspace.places("--select", "DPL602") == found
+
+
+@pytest.mark.parametrize(("value", "found"), [("true", 1), ("false", 0)])
+def test_a_config_settles_whether_a_sampler_needs_the_epoch(workspace, value, found):
+    code = """
+        cfg = yaml.safe_load(open("a.yaml"))
+        loader = DataLoader(rows, sampler=DistributedSampler(rows, shuffle=cfg["shuffle"]))
+        for epoch in range(9):
+            for batch in loader:
+                model(batch).backward()
+    """
+    write(workspace, {"main.py": code, "a.yaml": f"shuffle: {value}\n"})
+    assert len(workspace.places("--select", "DPL402")) == found
+
+
+@pytest.mark.parametrize(
+    ("trainer", "found"), [("strategy: ddp", ["stream.py"]), ("devices: 1", [])]
+)
+def test_a_stream_needs_the_rank_if_only_a_config_asks_for_ddp(workspace, trainer, found):
+    stream = """
+        class Rows(IterableDataset):
+            def __iter__(self):
+                worker = torch.utils.data.get_worker_info()
+                yield from self.rows[worker.id :: worker.num_workers]
+    """
+    main = """
+        from lightning.pytorch.cli import LightningCLI
+        from stream import Rows
+        class Data(L.LightningDataModule):
+            def train_dataloader(self):
+                return DataLoader(Rows(), num_workers=2)
+        LightningCLI(datamodule_class=Data)
+    """
+    write(workspace, {"main.py": main, "stream.py": stream, "a.yaml": f"trainer:\n  {trainer}\n"})
+    assert [file for file, *_ in workspace.places("--select", "DPL202")] == found
+
+
+@pytest.mark.parametrize(("setting", "severities"), [("workers: 4", []), ("other: 4", ["warning"])])
+def test_a_default_that_a_function_fills_in_proves_nothing(workspace, setting, severities):
+    code = """
+        from yacs.config import CfgNode as CN
+        def fill(cfg):
+            cfg.workers = 0
+            return cfg
+        cfg = fill(CN())
+        cfg.merge_from_file("a.yaml")
+    """
+    write(workspace, {"main.py": dedent(code) + PERSISTENT, "a.yaml": setting})
+    assert [each["severity"] for each in workspace.findings("--select", "DPL601")] == severities

@@ -85,8 +85,8 @@ class Launch(ConfigModel):
             others = self.settings.site(Given((_ANY_ENTRIES,)), self.settings.frame(call))
             return self._merged([others, *copied], call)
         given = given_to(call)
-        if name in known.DEFAULTS_IN_CODE and (variable := sources.defaults_variable(call)):
-            return self._over_defaults(variable, call)
+        if name in known.DEFAULTS_IN_CODE and (variables := sources.defaults_variables(call)):
+            return self._over_defaults(tuple(variables), call)
         if name in known.COMMAND_LINE_CONFIGS or (name in known.CONVERTERS and not given):
             return only(_NO_ENTRIES)
         if name in known.MERGERS:
@@ -199,11 +199,11 @@ class Launch(ConfigModel):
             else {}
         )
 
-    def _over_defaults(self, variable: str, made: Site) -> Values:
+    def _over_defaults(self, variables: tuple[tuple[Frame, str], ...], made: Site) -> Values:
         settings, frame = self.settings, self.settings.frame(made)
         for root in filter(None, map(self._root, sources.merged_files(made))):
-            self.defaults.add((made.scope, variable))
-            defaults = settings.site(Defaults(settings, variable, made), frame)
+            self.defaults.update((home.scope, name) for home, name in variables)
+            defaults = settings.site(Defaults(settings, variables, made), frame)
             return self._merged([defaults, settings.setting(root, made)], made)
         return {}
 

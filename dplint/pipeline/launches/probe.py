@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING
 from dplint.configs.gists import Gists, kind_of
 from dplint.configs.lookups import Lookup
 from dplint.configs.nodes import EMPTY, Node
+from dplint.libraries import LIGHTNING_PACKAGES, options
 from dplint.libraries import configs as known
-from dplint.libraries import options
+from dplint.libraries.loops import DEVICE_COUNTS
 from dplint.pipeline.data.constructions import class_names
 from dplint.pipeline.data.datasets import Dataset, datasets_of, library_datasets
 from dplint.pipeline.data.library import flattened, passed_values
@@ -86,7 +87,7 @@ class Probe(ConfigModel):
             found.append(sources.source_of(name, call))
             for each in (*given_to(call), *copied_into(name, call)) if not found[-1] else ():
                 list(flattened(each.values(), 1))
-            if name in known.DEFAULTS_IN_CODE and sources.defaults_variable(call):
+            if name in known.DEFAULTS_IN_CODE and sources.defaults_variables(call):
                 found += sources.merged_files(call)
             done += 1
         found += (sources.hydra_source(each.frame) for each in list(self._parameters))
@@ -114,7 +115,15 @@ def open_topics(
 ) -> Iterator[Topic]:
     """What the file leaves open and a config may settle, besides the options of its loaders."""
     project, code = analysis.project, analysis.module.code
+    datasets = datasets_here(analysis)
     if loaders and any(map(project.configs_with, known.TRAINER_SWITCHES)):
+        yield Topic.TRAINER
+    # Lightning splits no stream, so there it matters whether the job has several ranks at all.
+    if (
+        any(each.is_stream for each in datasets)
+        and analysis.mentions_any(LIGHTNING_PACKAGES)
+        and any(map(project.configs_with, ("strategy", *DEVICE_COUNTS)))
+    ):
         yield Topic.TRAINER
     named = (each.name for each in analysis.module.scope.outlined if each.is_class)
     may_build = "instantiate" in code or (
@@ -122,7 +131,6 @@ def open_topics(
     )
     if may_build and any(map(project.configs_with, class_names(analysis, options.LOADERS))):
         yield Topic.OBJECTS
-    datasets = datasets_here(analysis)
     if probe.met_builder:
         given = (
             v

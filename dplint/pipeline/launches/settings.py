@@ -29,6 +29,8 @@ from dplint.semantics.values import (
 
 _UNREAD = [Choice(Missing.ABSENT), Choice(Missing.UNKNOWN)]
 _TARGET_KEYS = [(key,) for key in (*(each.target for each in RECIPES), PARTIAL, RECURSIVE)]
+_STRATEGY = "trainer", "strategy"
+"""Lightning finds the strategy's class by this name."""
 
 
 class Address(NamedTuple):
@@ -38,7 +40,7 @@ class Address(NamedTuple):
     @property
     def is_wiring(self) -> bool:
         """Whether it tells what to build, rather than how."""
-        return self.path[-1:] in _TARGET_KEYS
+        return self.path[-1:] in _TARGET_KEYS or self.path[-2:] == _STRATEGY
 
     def inner(self, key: Hashable) -> Address:
         return Address(self.experiment, (*self.path, key))
@@ -209,10 +211,10 @@ class Merged:
 
 @dataclass(frozen=True)
 class Defaults:
-    """What the scope that has `made` a yacs node stores in it, as in `_C.DATA.WORKERS = 4`."""
+    """What the code stores in the yacs node that is `made`, as in `_C.DATA.WORKERS = 4`."""
 
     settings: Settings
-    variable: str
+    variables: tuple[tuple[Frame, str], ...]
     made: Site
     place: Place | None = None
 
@@ -220,13 +222,18 @@ class Defaults:
         return mapping_of(site)
 
     def lookup(self, site: Site, key: Hashable) -> list[Choice] | None:
-        variable = f"{self.variable}.{key}"
-        stored = [each.value for each in self.made.scope.bindings.get(variable, ()) if each.value]
+        variables = tuple((frame, f"{name}.{key}") for frame, name in self.variables)
+        stored = [
+            frame.at(each.value)
+            for frame, name in variables
+            for each in frame.scope.bindings.get(name, ())
+            if each.value
+        ]
         if len(stored) != 1:
             return _UNREAD
-        value = self.made.at(stored[0])
+        value = stored[0]
         if value.name == self.made.name:
-            value = self.settings.site(Defaults(self.settings, variable, self.made), site.frame)
+            value = self.settings.site(Defaults(self.settings, variables, self.made), site.frame)
         return [Choice(value)]
 
 

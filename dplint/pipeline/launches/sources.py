@@ -13,8 +13,9 @@ from dplint.libraries import configs as known
 from dplint.libraries.names import Names
 from dplint.pipeline.data.datasets import is_dataset_class
 from dplint.pipeline.launches.paths import ANYTHING, path_patterns
-from dplint.semantics.arguments import argument_sites, given_to
-from dplint.semantics.calls import called_names
+from dplint.pipeline.options.settings import is_later
+from dplint.semantics.arguments import argument_sites, given_to, passed_for
+from dplint.semantics.calls import called_names, evident_callees
 from dplint.semantics.classes import library_bases
 from dplint.semantics.patterns import word_pattern
 from dplint.semantics.tree import assigned_by
@@ -68,10 +69,28 @@ def _is_in_dataset(call: Site) -> bool:
     return any(is_dataset_class(call.analysis.class_of(each)) for each in owners)
 
 
-def defaults_variable(made: Site) -> str:
-    """`_C` in `_C = CfgNode()`."""
+def defaults_variables(made: Site) -> list[tuple[Frame, str]]:
+    """`_C` in `_C = CfgNode()`, and the parameters of the functions that fill the node in."""
+    if given_to(made):
+        return []
     target = assigned_by(made.scope.parent_of(made.node))
-    return target.value if isinstance(target, cst.Name) and not given_to(made) else ""
+    own = [target.value] if isinstance(target, cst.Name) else []
+    reads = (node for name in own for node in made.scope.reads.get(name, ()))
+    filled = (each for node in (made.node, *reads) for each in _filled_as(made.at(node)))
+    return [*((made.frame, name) for name in own), *filled]
+
+
+def _filled_as(given: Site) -> Iterator[tuple[Frame, str]]:
+    """What is stored after a file has been merged is no default."""
+    argument = given.scope.parent_of(given.node)
+    call = given.scope.parent_of(argument) if isinstance(argument, cst.Arg) else None
+    for frame in evident_callees(given.at(call)) if call else ():
+        earlier = (each for each in given.frame.calls() if is_later(given, each))
+        if any(each.name == known.MERGES_FILE for each in (*frame.calls(), *earlier)):
+            continue
+        for parameter in frame.scope.all(cst.Param):
+            if any(source == given for source, _ in passed_for(parameter, frame)):
+                yield frame, parameter.name.value
 
 
 def merged_files(home: Site) -> Iterator[Source]:

@@ -155,7 +155,7 @@ RULE = Rule(
         loader = DataLoader(Lines(), num_workers=4)
     """,
     triggers=("iterabledataset", "__iter__", "num_workers"),
-    topics=(Topic.WORKERS,),
+    topics=(Topic.WORKERS, Topic.TRAINER),
     check=check,
     watched="""
         It sees workers, or data-parallel ranks in training, that produce the same samples in the

@@ -147,7 +147,7 @@ RULE = Rule(
                 model(batch).backward()
     """,
     triggers=("loader", "sampler"),
-    topics=(Topic.HOOKS,),
+    topics=(Topic.HOOKS, Topic.OPTIONS),
     check=check,
     watched="""
         It sees successive epochs in which a shuffling distributed sampler gives the same order. It
