@@ -67,9 +67,15 @@ LAYERS = functions(
     " MaxPool1d AvgPool1d AdaptiveAvgPool1d AdaptiveMaxPool2d Upsample HuberLoss",
 )
 """They treat each row by itself, and keep nothing of it."""
+DROPOUTS = _words("Dropout Dropout2d")
+"""Those of them that draw."""
 LAYERS_WITH_AN_AXIS = functions("torch", "Flatten Softmax LogSoftmax")
 EVEN_DATASETS = functions("torchvision", "MNIST FashionMNIST KMNIST CIFAR10 CIFAR100 SVHN")
 """All their samples have one shape."""
+WITH_FEATURES = _words("unsqueeze eye ToTensor MNIST FashionMNIST KMNIST CIFAR10 CIFAR100 SVHN")
+"""Each row of what they give is an array, and no single number."""
+OF_SIZES = _words("rand randn zeros ones full view reshape")
+"""So is each row of what these give, if they are told two sizes or more."""
 NOISE = _words("normal standard_normal randn randn_like rand rand_like random uniform gauss")
 WEIGHT_TAKERS = functions("torch", "SGD Adam AdamW RMSprop Adagrad Adadelta save")
 """Only these may be given a model's `parameters()` or `state_dict()`."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import libcst as cst
 
@@ -22,9 +22,11 @@ from dplint.semantics import limits
 from dplint.semantics.arguments import arguments_of
 from dplint.semantics.bindings import Kind
 from dplint.semantics.classes import class_mentions, library_bases, method
+from dplint.semantics.dependence import sources
 from dplint.semantics.names import definitions
 from dplint.semantics.patterns import word_pattern
 from dplint.semantics.references import anywhere
+from dplint.semantics.tree import dotted
 from dplint.semantics.uses import How, Use
 from dplint.semantics.values import (
     Class,
@@ -197,3 +199,14 @@ def require_stock_order(editor: Editor, loader: Loader) -> None:
             is_known = value == Constant(None) or stock.made(library_name(value))
             doubts += [] if is_known else each.sites("sampler") or [each.site]
         require_none(editor, doubts, "{} can begin any number of passes, each as long as the first")
+
+
+def unordered(data: Iterable[Site]) -> Iterator[Site]:
+    """The sets and folder listings behind the data, less those that are sorted."""
+    for site in sources(data, skip=is_sorted):
+        is_listing = isinstance(site.node, cst.Call) and site.name in known.UNORDERED
+        yield from [site] * (is_listing or isinstance(site.node, cst.Set | cst.SetComp))
+
+
+def is_sorted(node: cst.CSTNode) -> bool:
+    return isinstance(node, cst.Call) and dotted(node.func) == "sorted" and len(node.args) == 1

@@ -8,11 +8,12 @@ import libcst as cst
 
 from dplint.libraries import effects as known
 from dplint.safety.accounting import Judge, Verdict
+from dplint.safety.effects import Does, effects_in, sites_of
 from dplint.safety.sites import is_report, is_reported
 from dplint.semantics.calls import called_names
 from dplint.semantics.flow import Holder
 from dplint.semantics.tree import subscript_key, walk
-from dplint.semantics.uses import How, Use, bound, items_of
+from dplint.semantics.uses import How, Use, bound, entered_by, items_of
 from dplint.semantics.values import Key, Site
 
 
@@ -83,7 +84,10 @@ def only_reports(branch: Site) -> bool:
     if not isinstance(node, cst.If):
         return False
     for part in (n for block in (node.body, node.orelse) if block for n in walk(block)):
-        if isinstance(part, cst.Expr):
+        if isinstance(part, cst.Call):  # A function named `log_model` may well save one.
+            call = branch.at(part)
+            is_harmless = not entered_by(call) and not any(sites_of(effects_in([call]), Does.TRAIN))
+        elif isinstance(part, cst.Expr):
             is_harmless = is_report(branch.at(part.value))
         elif isinstance(part, cst.Assign):
             is_harmless = branch.at(part.value).code() in ("0", "0.0", "0.", "[]")

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 
 import libcst as cst
 
+from dplint import libraries
 from dplint.editing.editor import Editor
-from dplint.libraries import workers
+from dplint.libraries import ordinary, workers
 from dplint.pipeline.data.datasets import datasets_of
-from dplint.pipeline.data.library import flattened
+from dplint.pipeline.data.library import flattened, is_model
 from dplint.pipeline.data.loaders import Loader, loader_of
 from dplint.pipeline.data.ranks import own_rank
 from dplint.pipeline.loops.passes import usage_of
@@ -22,15 +23,15 @@ from dplint.safety import data, holdings
 from dplint.safety.accounting import Verdict, account, all_sources, members, require_none
 from dplint.safety.classes import require_plain_class
 from dplint.safety.draws import loaders_of_program, require_no_other_draws
-from dplint.safety.effects import Does, effects_in, sites_of, whole
+from dplint.safety.effects import Does, Effect, effects_in, sites_of, whole
 from dplint.safety.noise import require_only_noise
-from dplint.safety.passes import loader_uses, starts_among, steps_among
+from dplint.safety.passes import body_of, loader_uses, starts_among, steps_among
 from dplint.safety.ranks import may_have_ranks, may_tell_ranks_apart, tests_over
-from dplint.safety.resuming import require_no_resuming
-from dplint.safety.sites import quoted
+from dplint.safety.sites import calls_named, quoted
 from dplint.safety.steps import require_any_order_will_do
+from dplint.safety.training import require_one_run_of_epochs
 from dplint.semantics.arguments import arguments_of
-from dplint.semantics.calls import called_names, setup_frames
+from dplint.semantics.calls import called_names, function_values, setup_frames
 from dplint.semantics.flow import Holder
 from dplint.semantics.names import definitions
 from dplint.semantics.programs import frames_in, program_of
@@ -39,10 +40,11 @@ from dplint.semantics.references import references, routes
 from dplint.semantics.scopes import Scope
 from dplint.semantics.tree import walk
 from dplint.semantics.uses import How, Use, entered_by
-from dplint.semantics.values import Instance, Site
+from dplint.semantics.values import Instance, Site, Value, library_name
 from dplint.source.edits import NoFixError
 
 _REPEATS = "nothing, such as an evaluation, relies on the same numbers in every epoch"
+_SAME_MASKS = "{} need not get the same dropout in every epoch"
 
 
 def require_only_training(
@@ -64,7 +66,7 @@ def require_only_training(
         require_any_order_will_do(editor, [loader], uses)
         require_only_noise(editor, loader, steps_among(uses))
         for start in () if may_resume else starts_among(uses):
-            require_no_resuming(editor, start)
+            require_one_run_of_epochs(editor, start)
         data.require_tables(editor, loader, "the workers of {} need not draw alike")
         data.require_stateless(editor, datasets_of(loader))
 
@@ -141,11 +143,13 @@ def require_same_dataset(editor: Editor, loader: Loader) -> None:
         for f in setup_frames(each.made)
     )
     calls = [whole(each) for each in built]
-    unpacked = (
+    unpacked = [
         d.value for each in all_sources(editor, given) for d in definitions(each) if d.value
-    )
+    ]
     parts = all_sources(editor, [*given, *unpacked])
-    own_code = (each.at(node) for each in calls for node in each.scope.body)
+    own_code = [each.at(node) for each in calls for node in each.scope.body]
+    listed = data.unordered([*given, *unpacked, *own_code])
+    require_none(editor, listed, "{} has the same order on all ranks")
     ranked = filter(may_tell_ranks_apart, [*parts, *all_sources(editor, own_code)])
     require_none(editor, ranked, "{} does not give each rank data of its own")
     calls += (each for each in parts if isinstance(each.node, cst.Call))
@@ -195,6 +199,23 @@ def require_only_training_in(editor: Editor, loop: Site, found: RepeatedSeed) ->
     shuffled = [each for each in loaders if data.may_draw(each)]
     require_only_training(editor, shuffled, may_resume=True)
     require_no_other_draws(editor, loop, shuffled)
+    if any(call for name in ordinary.DROPOUTS for call in calls_named(name, loop)):
+        require_none(editor, _runs_beside_training(editor, effects, shuffled), _SAME_MASKS)
+
+
+def _runs_beside_training(
+    editor: Editor, effects: list[Effect], loaders: list[Loader]
+) -> Iterator[Site]:
+    """The calls of a model that no step over these loaders makes."""
+    uses = (loader_uses(Editor(editor), each.site, _REPEATS) for each in loaders)
+    steps = [body_of(step) for each in uses for step in steps_among(each)]
+    for run in sites_of(effects, Does.TRAIN):
+        is_in_step = any(site.is_inside(step) for site in run.stack() for step in steps)
+        yield from [run] * (not is_in_step and any(map(_is_a_model, function_values(run))))
+
+
+def _is_a_model(value: Value) -> bool:
+    return is_model(value) or libraries.DATA_PARALLEL.made(library_name(value))
 
 
 def _loaders_in_reach(loop: Site, node: cst.For) -> Iterator[Loader]:

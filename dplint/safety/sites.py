@@ -30,6 +30,8 @@ from dplint.semantics.values import (
 from dplint.source.reading import is_notebook
 
 _LONGEST_QUOTE = 60
+_CLOSERS = {"(": ")", "[": "]", "{": "}"}
+_TOKEN = re.compile(r""""(?:\\.|[^"])*"|'(?:\\.|[^'])*'|, |.""")
 _NO_EXPORT = re.compile(r"torch\.utils\.data\.[a-z]+")
 _DEFINES_NAMES = re.compile(r"%(run|store|load|pylab)\b")
 
@@ -44,7 +46,22 @@ def quoted(site: Site) -> str:
         text = node.name.value
     else:
         text = site.code().rstrip(";,")
-    return f"`{text}`" if len(text) <= _LONGEST_QUOTE else f"`{text[: _LONGEST_QUOTE - 3]}...`"
+    return f"`{text if len(text) <= _LONGEST_QUOTE else _shortened(text)}`"
+
+
+def _shortened(text: str) -> str:
+    """Cut after a whole argument or word, with the open brackets closed again."""
+    closers, cuts = "", {}
+    for token in _TOKEN.finditer(text):
+        word = token.group()
+        if word in _CLOSERS:
+            closers = _CLOSERS[word] + closers
+        elif word in _CLOSERS.values():
+            closers = closers[1:]
+        short = f"{text[: token.end()]}...{closers}"
+        if len(short) <= _LONGEST_QUOTE and (word in _CLOSERS or word.endswith(" ")):
+            cuts[word != " " and token.end() > _LONGEST_QUOTE // 4] = short
+    return cuts.get(True) or cuts.get(False) or f"{text[: _LONGEST_QUOTE - 3]}..."
 
 
 def possible_values(site: Site) -> list[Value]:

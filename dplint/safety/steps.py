@@ -24,6 +24,7 @@ from dplint.safety.results import combined_with, computed, logging_branch, only_
 from dplint.safety.shapes import require_even_samples
 from dplint.safety.sites import is_reported, possible_values
 from dplint.semantics.arguments import given_to
+from dplint.semantics.bindings import Binding
 from dplint.semantics.calls import called_names, function_values
 from dplint.semantics.flow import Holder
 from dplint.semantics.holders import attribute_reads, variable_reads
@@ -111,12 +112,13 @@ def require_plain_step(
     tables = [each for each in writes if fills_a_table(each)]
     lists = [r for r in carried if any(isinstance(v, Collection) for v in r.values())]
     judges = [reported, logging_branch, _summed_up, _rearranged]
-    account(editor, map(Holder, [*written_reads(tables), *lists, *results]), judges, _KEPT)
+    uses = account(editor, map(Holder, [*written_reads(tables), *lists, *results]), judges, _KEPT)
+    # Two runs of entries may be set against each other, as the same batches of two passes.
+    runs = {e.site.node: e.site for e in uses if e.how is How.INDEXED and ":" in e.site.code()}
+    require_none(editor, list(runs.values())[1:], _KEPT)
 
     def branches(use: Use) -> Verdict:
-        return (
-            () if use.how is How.TESTED and not _picks_batches(use.site, step, is_endless) else None
-        )
+        return () if use.how is How.TESTED and not _picks_batches(use.site, step) else None
 
     numbers = [*counter_reads(step), *(each for each in carried if each not in lists)]
     numbers += written_reads([each for each in writes if each not in tables])
@@ -226,19 +228,28 @@ def _is_number(site: Site) -> bool:
     return isinstance(site.node, cst.BaseNumber)
 
 
-def _picks_batches(branch: Site, step: Site, is_endless: bool) -> bool:
-    """Whether a branch in the step treats some batches otherwise than the rest."""
+def _picks_batches(branch: Site, step: Site) -> bool:
+    """A branch by position may log every so often, or do what has no part in this batch's step."""
     node = branch.node
-    if not branch.is_inside(step) or branch == step or only_reports(branch):
+    if not branch.is_inside(step) or branch == step:
         return False
-    blocks = [getattr(node, part, None) for part in ("body", "orelse")]
-    parts = [n for block in blocks if isinstance(block, cst.CSTNode) for n in walk(block)]
-    targets = {dotted(each) for each in walk(getattr(step.node, "target", step.node))}
-    counters = {each.name for each in counter_reads(step)}
-    uses_batch = any(
-        dotted(n) in targets - counters - {""} or dotted(n).endswith("backward") for n in parts
-    )
-    return any(isinstance(each, cst.Continue) for each in parts) or (uses_batch and not is_endless)
+    tested = walk(node.test) if isinstance(node, cst.If) and not node.orelse else ()
+    is_periodic = any(isinstance(getattr(each, "operator", None), cst.Modulo) for each in tested)
+    if is_periodic and only_reports(branch):
+        return False
+    found = (getattr(node, part, None) for part in ("body", "orelse"))
+    blocks = [branch.at(each) for each in found if isinstance(each, cst.CSTNode)]
+    parts = [n for block in blocks for n in walk(block.node)]
+    scope, kept = step.scope, {each.name for each in (*counter_reads(step), *carried_reads(step))}
+    bound = (n for n, group in scope.bindings.items() for b in group if _binds_in(b, step))
+    uses_batch = not ({*bound} - kept).isdisjoint(map(dotted, parts))
+    updates = (each.name for each in sites_of(effects_in(blocks), Does.TRAIN))
+    is_update = not {"backward", "step", "zero_grad"}.isdisjoint(updates)
+    return uses_batch or is_update or any(isinstance(each, cst.Continue) for each in parts)
+
+
+def _binds_in(binding: Binding, step: Site) -> bool:
+    return step.scope.is_inside(binding.target, step.node)
 
 
 def _ends_the_run(stop: Site, step: Site) -> bool:

@@ -48,7 +48,10 @@ def require_any_share_will_do(editor: Editor, loop: Site) -> None:
     require_none(editor, sites_of(effects, Does.UNKNOWN), "{} may get only this rank's samples")
     require_one_model(editor, [loop])
     tables = [each for each in effects if each.changed and fills_a_table(each)]
-    totalled = {read.name for read in written_reads(tables) if _is_reduced(read)}
+    reads = list(written_reads(tables))
+    totalled = {read.name for read in reads if _is_given_to(read, "mean", "sum")}
+    totalled -= {read.name for read in reads if _shows_entries(read, loop)}
+    totalled |= {read.name for read in reads if _is_given_to(read, "all_reduce")}
     own = (each.site for each in tables if each.changed and each.changed.name not in totalled)
     require_none(editor, own, "{} may hold only this rank's samples")
     require_none(editor, _choices(loop, effects), "all ranks still decide alike at {}")
@@ -59,10 +62,13 @@ def updates_weights(step: Site) -> bool:
     return any(each.name == "step" for each in sites_of(effects_in([body_of(step)]), Does.TRAIN))
 
 
-def _is_reduced(read: Site) -> bool:
-    """Summed over the ranks, or averaged."""
+def _shows_entries(read: Site, loop: Site) -> bool:
+    return not read.is_inside(loop) and not _is_given_to(read, "mean", "sum", "len")
+
+
+def _is_given_to(read: Site, *names: str) -> bool:
     calls = (each for each, _ in read.scope.ancestors(read.node) if isinstance(each, cst.Call))
-    return any(read.at(each).name in ("all_reduce", "mean", "sum") for each in calls)
+    return any(read.at(each).name in names for each in calls)
 
 
 def require_any_length_will_do(editor: Editor, loop: Site, *, is_a_share: bool = False) -> None:
@@ -224,7 +230,7 @@ def _is_size(site: Site) -> bool:
 
 
 def require_one_run_of_epochs(editor: Editor, start: Site) -> None:
-    """The loader counts its epochs from 0 and shuffles by them, whatever is seeded or restored."""
+    """Each epoch gets its order and its workers' seeds with no seeding or restoring before it."""
     require_no_resuming(editor, start)
     bodies = (body_of(each) for each in loops_over(editor, start))
     seedings = (each for each in sites_of(effects_in(bodies), Does.DRAW) if seeding_at(each))

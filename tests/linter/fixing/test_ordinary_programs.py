@@ -139,7 +139,25 @@ NEIGHBOURS = [
     ("DPL401", "#step", "w = 0 if dist.get_rank() else 1; loss * w", "`w` does not belong"),
     ("DPL402", "#step", "if time.time() - began > 9: print(step)", UNKNOWN_WORD),
     ("DPL401", "manual_seed(0)", "manual_seed(int(began))", UNKNOWN_WORD),
+    # Branches by position
+    ("DPL402", "#step", "if step < 3: optimizer.step()", "by a batch's position"),
+    ("DPL402", "#step", "if step == 0: print(loss.item())", "by a batch's position"),
+    ("DPL504", "#step", "if step % 8: criterion(out, y).backward()", "by a batch's position"),
+    ("DPL302", "#step", "z = x\n            if step > 5: model(z)", "by a batch's position"),
+    ("DPL401", "#step", "if step % 6 == 5: print(model(data.x))", "samples in a pass"),
+    (
+        "DPL401",
+        "#step",
+        "def log_model(): torch.save(model.state_dict(), 'm')\n"
+        "            if step % 6 == 5: log_model()",
+        "samples in a pass",
+    ),
+    # Rows that are stored side by side
+    ("DPL201", "torch.rand(64, 8)", "torch.arange(64.0)", "side by side"),
+    ("DPL201", "#step", "(out.unsqueeze(1) - out).sum().backward()", "side by side"),
+    ("DPL401", "batch_size=8, shuffle=True", "batch_size=1", "number of a stored row"),
     # Totals
+    ("DPL604", "#step", "print(len(loader.dataset) - hits)", "count the whole dataset"),
     ("DPL401", "hits / seen", "'{} of {}'.format(hits, len(data))", "number of samples in a pass"),
     ("DPL401", "#step", "n = len(data); print(hits, n)", "number of samples in a pass"),
     ("DPL604", "batch_size=8", "batch_size=8, drop_last=True", "`drop_last` leaves out none"),
@@ -167,7 +185,10 @@ NEIGHBOURS = [
     ("DPL302", "manual_seed(1)", "manual_seed(args.epochs)", "no text from outside"),
     ("DPL504", "#after", "print(torch.rand(1))", "other random numbers"),
     ("DPL401", "#before", "other = DataLoader(range(8), shuffle=True)", "other random numbers"),
+    ("DPL302", "total = hits", "print(model(data.x)); total = hits", "same dropout"),
+    ("DPL301", "#epoch", "torch.manual_seed(1)", "not meant to decide"),
     # Ranks
+    ("DPL401", "#init", "self.words = list(set('ab'))", "same order on all ranks"),
     ("DPL402", "#step", "nn.Embedding(64, 2)(y).sum().backward()", "kept alike on all ranks"),
     ("DPL403", "model = DDP(model)", "", "kept alike on all ranks"),
     ("DPL401", "torch.rand(64, 8)", "torch.full((64, 8), int(os.environ['ME']))", "of its own"),
@@ -266,6 +287,89 @@ def test_many_assumptions_are_cut_short_but_in_json(workspace):
         shown = " ".join(workspace.run("fix", "--select", "DPL401", *flags).stdout.split())
         assert f"{count - 2} more conditions hold" in shown
     assert shown.count("This assumes that") == 3
+
+
+@pytest.mark.parametrize(
+    ("code", "edits", "words"),
+    [
+        (
+            "DPL401",
+            [
+                ("#before", "counts = torch.zeros(4)"),
+                ("#step", "counts[y] += 1"),
+                ("#after", "print(counts, counts.sum())"),
+            ],
+            "may hold only this rank's samples",
+        ),
+        (
+            "DPL504",
+            [
+                ("#before", "losses = []"),
+                ("#step", "losses.append(loss.item())"),
+                ("#after", "print(losses[:2], losses[16:18])"),
+            ],
+            "same places",
+        ),
+        (
+            "DPL505",
+            [
+                ("shuffle=True, ", ""),
+                ("#before", "data.loader = loader\n    def renew(): data.loader = loader"),
+                ("#epoch", "renew()"),
+                ("iter(loader)", "iter(data.loader)"),
+            ],
+            "may begin at the first batch",
+        ),
+    ],
+)
+def test_neighbours_in_several_places_are_named(workspace, code, edits, words):
+    workspace.write("train.py", script(code, *edits))
+    assert words in fix_of(workspace, code)["message"]
+
+
+def test_long_code_is_quoted_up_to_a_whole_argument(workspace):
+    call = "np.interp(x, left=(optimizer, 'a, b'), right=model, period_of_all=optimizer)"
+    workspace.write("train.py", script("DPL402", ("#step", call)))
+    quote = "`np.interp(x, left=(optimizer, 'a, b'), right=model, ...)`"
+    assert quote in fix_of(workspace, "DPL402")["message"]
+
+
+SPLIT = """\
+import torch
+class Rows(torch.utils.data.Dataset):
+    def __init__(self):
+        self.x, self.transform = torch.arange(8), None
+    def __len__(self):
+        return 8
+    def __getitem__(self, i):
+        return self.transform(self.x[i])
+def augment(x):
+    {}
+def scale(x):
+    return x / 255
+train, val = torch.utils.data.random_split(Rows(), [6, 2])
+train.dataset.transform = augment
+val.dataset.transform = scale
+"""
+
+
+@pytest.mark.parametrize(
+    ("body", "applicability"),
+    [("return 1 - x / 255", "safe"), ("return 255 - x", "unsafe"), ("x /= 2; return x", "unsafe")],
+)
+def test_a_transform_that_has_never_run(workspace, body, applicability):
+    workspace.write("train.py", SPLIT.format(body))
+    assert fix_of(workspace, "DPL603")["applicability"] == applicability
+
+
+@pytest.mark.parametrize(
+    ("sampler", "applicability"),
+    [("torch.utils.data.SubsetRandomSampler(range(9))", "safe"), ("list(range(9))", "unsafe")],
+)
+def test_shuffling_is_left_only_to_a_sampler_that_shuffles(workspace, sampler, applicability):
+    options = f"rows = {sampler}\n    DataLoader(data, shuffle=True, sampler=rows)"
+    workspace.write("train.py", SCRIPT.replace("#before", options))
+    assert fix_of(workspace, "DPL601")["applicability"] == applicability
 
 
 @pytest.mark.parametrize(

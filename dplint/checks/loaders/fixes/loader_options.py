@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 
 import libcst as cst
 
+from dplint import libraries
 from dplint.checks.loaders.clashes import Clash
 from dplint.checks.loaders.dropped_tails import DroppedTail, dropped_tails, dropping
 from dplint.editing.editor import Changes, Editor, text_of
@@ -16,13 +17,14 @@ from dplint.pipeline.options.option_cases import option_cases
 from dplint.pipeline.options.scenarios import equals, passing
 from dplint.safety.accounting import Verdict, account, inert, require_none
 from dplint.safety.holdings import loaders_made_by
-from dplint.safety.sites import is_report, quoted
+from dplint.safety.sites import is_report, possible_values, quoted
 from dplint.semantics.references import routes
 from dplint.semantics.tree import walk
 from dplint.semantics.uses import Use
-from dplint.semantics.values import Site
+from dplint.semantics.values import Constant, Site, Value, library_name
 from dplint.source.edits import Fix, NoFixError
 
+_WANTED_ORDER = "the sampler gives the order that is wanted"
 _ATOMS = (cst.Name, cst.Attribute, cst.Subscript, cst.Call, cst.BaseNumber, cst.BaseString)
 
 
@@ -39,10 +41,12 @@ def tie_options(clash: Clash) -> Fix:
     editor, is_true = Editor(changes=Changes.A_CRASH), value.code() == "True"
     _require_taken_together(editor, loader, value, other)
     require_none(editor, _fallbacks(loader.site), "{} is not meant to run in place of the loader")
+    if other == "sampler" and not all(map(_may_shuffle, possible_values(decider))):
+        editor.guess(_WANTED_ORDER)
     if other == "sampler" and not _may_be_none(loader, decider):
         editor.replace(value, "False")
         if not is_true:
-            editor.guess("the sampler gives the order that is wanted")
+            editor.guess(_WANTED_ORDER)
         return editor.done("Leave the order to the sampler")
     if not _can_be_repeated(decider):
         raise NoFixError(f"the value of `{other}` would be computed twice")
@@ -55,6 +59,13 @@ def tie_options(clash: Clash) -> Fix:
     else:
         editor.replace(value, test if is_true else f"{_operand(value)} and {test}")
     return editor.done(f"Tie `{option}` to `{other}`")
+
+
+def _may_shuffle(sampler: Value) -> bool:
+    """Or it is no sampler, which leaves the shuffling to the loader."""
+    name = library_name(sampler)
+    is_random = libraries.PLAIN_SAMPLERS.made(name) and "Random" in name
+    return sampler == Constant(None) or is_random or libraries.DISTRIBUTED_SAMPLERS.made(name)
 
 
 def _require_taken_together(editor: Editor, loader: Loader, value: Site, other: str) -> None:

@@ -65,9 +65,20 @@ def count_by_sampler(found: Miscount) -> Fix:
             if loader.switches("drop_last"):
                 editor.guess("`drop_last` leaves out none of the sampler's samples")
     _require_uncorrected(editor, anywhere(found.division), found.looped)
-    for each in (measured, *(_shown_beside(length) if is_inline else ())):
+    replaced = [measured, *(_shown_beside(length) if is_inline else ())]
+    require_none(editor, _left_behind(length, replaced), "{} is meant to count the whole dataset")
+    for each in replaced:
         editor.replace(each, f"{text_of(holder)}.sampler")
     return editor.done("Divide by the length of the sampler")
+
+
+def _left_behind(length: Site, replaced: list[Site]) -> Iterator[Site]:
+    """The function's other uses of the length, but for divisors, which have their own findings."""
+    nodes = {each.node for each in replaced}
+    for call in (each for each in length.frame.calls() if each.node.deep_equals(length.node)):
+        operator = getattr(call.scope.parent_of(call.node), "operator", None)
+        is_divisor = isinstance(operator, cst.Divide | cst.DivideAssign)
+        yield from [call] * (not is_divisor and given_to(call)[0].node not in nodes)
 
 
 def _cuts(uses: list[Use]) -> Iterator[Site]:

@@ -129,8 +129,10 @@ def _loop_that_keeps(editor: Editor, found: Restart, loop: Site) -> Site:
     outer = [loop.at(each) for each in scope.loops_around(loop.node)]
     if not outer or not found.repeats_one_batch:
         return loop
-    subjects = (each.subject for each in peeks(loop.analysis) if lies_in(each.take, loop))
+    subjects = [each.subject for each in peeks(loop.analysis) if lies_in(each.take, loop)]
     is_steady = not any(_is_assigned_in(each, outer[0]) for each in subjects)
+    changed = {each.changed.name for each in effects_in([body_of(outer[0])]) if each.changed}
+    is_steady &= changed.isdisjoint(n for each in subjects for n in dotted(each.node).split("."))
     is_steady &= scope.guards_of(loop.node) == scope.guards_of(outer[0].node)
     if (
         is_steady

@@ -16,7 +16,8 @@ from dplint.safety import data, holdings
 from dplint.safety.accounting import Verdict, account, all_sources, inert, measured, require_none
 from dplint.safety.classes import require_plain_class
 from dplint.safety.effects import Does, effects_in, whole
-from dplint.safety.passes import loader_uses
+from dplint.safety.neighbours import require_neighbours_may_part
+from dplint.safety.passes import loader_uses, steps_among
 from dplint.safety.steps import require_any_order_will_do
 from dplint.semantics.bindings import place_of
 from dplint.semantics.calls import method_frame
@@ -169,6 +170,7 @@ def _require_asked_by_index(editor: Editor, made: Instance, pick: Site) -> None:
             data.require_stock_order(editor, loader)
             uses = loader_uses(editor, loader.site, "{} does not need the stored order")
             require_any_order_will_do(editor, [loader], uses)
+            require_neighbours_may_part(editor, loader, steps_among(uses))
             require_none(editor, loader.sites("sampler"), "{} picks the samples that are meant")
             if loader.switches("drop_last") and not loader.switches("shuffle"):
                 editor.guess("the same last samples may be dropped in every epoch")

@@ -25,6 +25,11 @@ from dplint.semantics.uses import How, Use
 from dplint.semantics.values import Function, Instance, Site, Value, library_name, origin
 from dplint.source.edits import Fix, NoFixError
 
+_ARITHMETIC = (
+    *(cst.Return, cst.Expr, cst.SimpleString, cst.Name, cst.BaseNumber),
+    *(cst.BinaryOperation, cst.UnaryOperation),
+)
+
 
 def copy_dataset(shared: SharedSetting) -> Fix:
     editor = Editor()
@@ -109,20 +114,26 @@ def _reshaping(transform: Site) -> list[str]:
         listed = given_to(made)[0] if made and name == "Compose()" and given_to(made) else None
         if listed and isinstance(listed.node, cst.List):
             steps += (s for each in listed.node.elements for s in _reshaping(listed.at(each.value)))
-        elif not (
-            name in (*ordinary.ELEMENTWISE, "RandomHorizontalFlip()") or _is_arithmetic(value)
-        ):
+        elif isinstance(value, Function) and _is_arithmetic(value):
+            steps += ["a float"] * any(map(_gives_a_float, _parts(value)))
+        elif name not in (*ordinary.ELEMENTWISE, "RandomHorizontalFlip()"):
             steps.append((made or transform).code())
     return steps
 
 
-def _is_arithmetic(transform: Value) -> bool:
-    """A function of the project's that only adds to its argument, or scales it."""
-    if not isinstance(transform, Function):
-        return False
-    parts = (each for statement in transform.scope.body for each in walk(statement))
-    return not any(
-        isinstance(each, cst.Call | cst.Subscript | cst.Attribute | cst.Tuple) for each in parts
+def _parts(function: Function) -> list[cst.CSTNode]:
+    return [each for statement in function.scope.body for each in walk(statement)]
+
+
+def _gives_a_float(node: cst.CSTNode) -> bool:
+    return isinstance(node, cst.Float) or isinstance(getattr(node, "operator", None), cst.Divide)
+
+
+def _is_arithmetic(transform: Function) -> bool:
+    """It only returns its argument, added to or scaled, and leaves the stored one as it is."""
+    code = (cst.BaseExpression, cst.BaseSmallStatement, cst.BaseCompoundStatement)
+    return all(
+        isinstance(each, _ARITHMETIC) for each in _parts(transform) if isinstance(each, code)
     )
 
 

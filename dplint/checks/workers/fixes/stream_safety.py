@@ -15,7 +15,9 @@ from dplint.safety import holdings
 from dplint.safety.accounting import Verdict, account, all_sources, inert, require_none
 from dplint.safety.batches import require_short_batches_will_do
 from dplint.safety.classes import require_plain_class
+from dplint.safety.data import is_sorted, unordered
 from dplint.safety.effects import Does, carried_reads, effects_in, sites_of, whole
+from dplint.safety.neighbours import require_neighbours_may_part
 from dplint.safety.passes import body_of, loader_uses, steps_among
 from dplint.safety.ranks import may_have_ranks
 from dplint.safety.sites import possible_values, quoted
@@ -59,23 +61,11 @@ def _require_same_items(editor: Editor, source: Site) -> None:
         is_drawn = isinstance(site.node, cst.Call) and site.name in workers.DRAWS
         if is_drawn and site.stack()[-1].scope is source.scope:
             raise NoFixError(f"each worker makes samples of its own with {quoted(site)}")
-    if any(_unordered(source)):
+    draws = (e for e in sources([source], skip=is_sorted) if e.name in workers.DRAWS)
+    is_drawn_apart = any(isinstance(e.node, cst.Call) and may_have_ranks(e) for e in draws)
+    if is_drawn_apart or any(unordered([source])):
         editor.guess("every process finds the items in the same order")
     require_none(editor, _unknown_sources(source, source), _SAME_ITEMS)
-
-
-def _unordered(source: Site) -> Iterator[Site]:
-    """The sets and folder listings behind the items, less those that are sorted."""
-    for site in sources([source], skip=_is_sorted):
-        is_listing = isinstance(site.node, cst.Call) and site.name in known.UNORDERED
-        is_drawn = (
-            isinstance(site.node, cst.Call) and site.name in workers.DRAWS and may_have_ranks(site)
-        )
-        yield from [site] * (is_listing or is_drawn or isinstance(site.node, cst.Set | cst.SetComp))
-
-
-def _is_sorted(node: cst.CSTNode) -> bool:
-    return isinstance(node, cst.Call) and dotted(node.func) == "sorted" and len(node.args) == 1
 
 
 def _unknown_sources(site: Site, source: Site, depth: int = limits.PROOF_DEPTH) -> Iterator[Site]:
@@ -170,6 +160,7 @@ def _require_only_loaders(editor: Editor, made: Instance) -> None:
             for step in steps_among(uses):
                 require_any_length_will_do(editor, step)
             require_short_batches_will_do(editor, each, map(body_of, steps_among(uses)))
+            require_neighbours_may_part(editor, each, steps_among(uses))
             require_none(editor, _other_uses_of_worker_count(each, uses), _REPEATS)
         is_trainer = options.HF_TRAINERS.has_any(called_names(use.site))
         return () if loaders or is_trainer else None
