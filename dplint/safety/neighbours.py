@@ -50,8 +50,8 @@ def _first_fields(loader: Loader) -> Iterator[Site]:
     for dataset in datasets_of(loader):
         samples = [each for frame in dataset.entries for each in frame.outputs()]
         for sample in samples:
-            is_tuple = isinstance(sample.node, cst.Tuple) and sample.node.elements
-            yield sample.at(getattr(sample.node, "elements", ())[0].value) if is_tuple else sample
+            fields = sample.node.elements if isinstance(sample.node, cst.Tuple) else []
+            yield sample.at(fields[0].value) if fields else sample
         if not samples and (made := dataset.made.site):
             yield given_to(made)[0] if made.name == "TensorDataset" and given_to(made) else made
 
