@@ -232,6 +232,12 @@ CASES = {
         }
         for how, code, is_found in [
             ("in a loop", "for k, v in cfg.items(): setattr(args, k, v)", True),
+            ("by key", "held = args.__dict__\nfor k, v in cfg.items(): held[k] = v", True),
+            (
+                "after a helper has parsed them",
+                "def parse(): return parser.parse_args()\nargs = parse()\nvars(args).update(cfg)",
+                True,
+            ),
             ("at once", "vars(args).update(cfg)", True),
             ("as defaults", "parser.set_defaults(**cfg)\nargs = parser.parse_args()", True),
             ("in part", "for k, v in cfg.items():\n if k not in args: setattr(args, k, v)", False),

@@ -13,19 +13,18 @@ from dplint.libraries import workers as known
 from dplint.pipeline.data.library import flattened, passed_values
 from dplint.pipeline.data.loaders import Loader
 from dplint.pipeline.loops.passes import usage_of
+from dplint.pipeline.workers.start_methods import spawns_of, start_method_setters
 from dplint.pipeline.workers.worker_pools import loader_workers
 from dplint.semantics import limits
 from dplint.semantics.arguments import argument_sites, argument_values, arguments_of
 from dplint.semantics.callers import call_stacks
-from dplint.semantics.calls import called_names, setup_frames
+from dplint.semantics.calls import setup_frames
 from dplint.semantics.classes import method
 from dplint.semantics.conditions import can_run, conditions_at
-from dplint.semantics.patterns import word_pattern
 from dplint.semantics.scopes import Scope
 from dplint.semantics.values import Constant, Function, Instance, Opaque, Site, Value, names_a_class
 
 _SENT = ("collate_fn", "worker_init_fn", "dataset")
-_CHOOSES_METHOD = word_pattern("set_start_method", "spawn")
 _ALWAYS_SO = re.compile("__name__|start_method")
 _REQUIRED_PYTHON = re.compile(rb"(?m)^requires-python\s*=\s*[\"'](?:>=|~=|==)\s*(\d+)\.(\d+)")
 
@@ -133,22 +132,13 @@ def _start_method(loader: Loader) -> StartMethod:
     for site in loader.sites("multiprocessing_context"):
         if name := _method_named(site):
             return StartMethod(name, site)
-    leading = [site.scope for stack in call_stacks(loader.site) for site in stack]
-    modules = dict.fromkeys(scope.module for scope in leading)
-    frames = (f for each in modules for f in loader.analysis.frames_matching(_CHOOSES_METHOD, each))
-    calls = [call for frame in frames for call in frame.calls() if _CHOOSES_METHOD.match(call.name)]
-    for call in calls:
-        if known.START_METHOD_SETTERS.has_any(called_names(call)):
-            is_sure = all(_ALWAYS_SO.search(test) for test, _ in conditions_at(call))
-            for name in map(_method_named, argument_sites(call, "method", 0)):
-                if is_sure or name == "fork":
-                    return StartMethod(name, call)
-    for call in calls:
-        # A spawned process starts its own children in the same way.
-        if libraries.SPAWNERS.has_any(called_names(call)):
-            targets = argument_values(call, "fn", 0)
-            if any(isinstance(each, Function) and each.scope in leading for each in targets):
-                return StartMethod("spawn", call)
+    for call in start_method_setters(loader):
+        is_sure = all(_ALWAYS_SO.search(test) for test, _ in conditions_at(call))
+        for name in map(_method_named, argument_sites(call, "method", 0)):
+            if is_sure or name == "fork":
+                return StartMethod(name, call)
+    for call in spawns_of(loader):
+        return StartMethod("spawn", call)
     return _required_method(loader)
 
 

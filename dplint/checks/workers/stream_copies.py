@@ -242,9 +242,14 @@ def parallel_reader(loader: Loader) -> Site | None:
     idle = {call for call, preparer in usage.preparations.items() if preparer.looks_first}
     if {*usage.handovers} - idle or usage.role is Role.EVALUATION or loop is None:
         return None
-    tests = (loop.at(each.test) for each in loop.scope.all(cst.If))
-    takes_turns = any(
-        "%" in each.code() and hints.RANK_SHARE.search(words(each.node)) for each in tests
-    )
+    takes_turns = any(_takes_turns(each.test) for each in loop.scope.all(cst.If))
     slices = (s for start in usage.starts if start.name == "islice" for s in sources([start]))
     return None if takes_turns or any(hints.RANK.search(s.name) for s in slices) else parallel
+
+
+def _takes_turns(test: cst.CSTNode) -> bool:
+    """`step % world_size == rank`. In `step % 100 == 0 and rank == 0` the rank has no turn."""
+    if isinstance(test, cst.BooleanOperation | cst.UnaryOperation):
+        return any(map(_takes_turns, children(test)))
+    has_modulo = any(isinstance(getattr(e, "operator", None), cst.Modulo) for e in walk(test))
+    return has_modulo and bool(hints.RANK_SHARE.search(words(test)))

@@ -7,18 +7,22 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple
 
+import libcst as cst
+
 from dplint import libraries
 from dplint.libraries import workers as known
 from dplint.pipeline.data.datasets import Dataset, has_dataset_base, wrappers_made_by
 from dplint.pipeline.data.hf_trainers import Trainer, trainer_of
 from dplint.pipeline.data.loaders import Loader, loader_of
 from dplint.semantics import limits
+from dplint.semantics.callers import callers
 from dplint.semantics.calls import called_names
 from dplint.semantics.classes import methods_matching
 from dplint.semantics.flow import Act, Holder, Use, follow
 from dplint.semantics.found import Found
 from dplint.semantics.memo import memoized
 from dplint.semantics.patterns import word_pattern
+from dplint.semantics.tree import dotted, last_name, subscript_key
 from dplint.semantics.values import Frame, Instance, Opaque, Site, Value
 
 if TYPE_CHECKING:
@@ -86,9 +90,24 @@ def _sorted_out(made: Value, starts: list[Site]) -> Readers:
     outer = [Dataset(h) for h in holders if isinstance(h, Instance) and has_dataset_base(h.cls)]
     wrappers = [each for each in dict.fromkeys(outer) if each.made != made]
     acts = {use.act for use in uses}
-    is_private = Act.STARTED in acts and Act.RETURNED not in acts and not wrappers
+    is_private = Act.STARTED in acts and Act.RETURNED not in acts
+    if not (is_private or handovers or loaders or trainers) and any(map(_picks_in_loop, uses)):
+        is_private = all(callers(site.frame).complete for act, site in uses if act is Act.RETURNED)
+    is_private &= not wrappers
     is_private &= all(each.complete for each in found_uses)
     return Readers(list(dict.fromkeys(loaders)), wrappers, trainers, handovers, is_private)
+
+
+def _picks_in_loop(use: Use) -> bool:
+    """`data[i]` for each `i` of a `range`. `data[0]` is only a look at a sample."""
+    node, scope = use.site.node, use.site.scope
+    key = subscript_key(node) if isinstance(node, cst.Subscript) else None
+    return isinstance(key, cst.Name) and any(
+        isinstance(loop, cst.For)
+        and dotted(loop.target) == key.value
+        and last_name(loop.iter) == "range"
+        for loop in scope.loops_around(node)
+    )
 
 
 def _onwards(holder: Holder, call: Site) -> Iterator[Holder | Use]:

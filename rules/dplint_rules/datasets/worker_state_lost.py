@@ -85,7 +85,9 @@ def check(facts: Facts) -> Iterator[Report]:
             (lost.read, "the main process reads it here"),
             (lost.workers.site, "the workers"),
         ]
-        yield Report(lost.change.site, Severity.of(proved=lost.certain), message, remedy, related)
+        cause = dataset.definition, lost.change.name, lost.need
+        severity = Severity.of(proved=lost.certain)
+        yield Report(lost.change.site, severity, message, remedy, related, cause=cause)
 
 
 def watch(job: Observations) -> Iterator[Sighting]:

@@ -1,4 +1,23 @@
 CASES = {
+    "copied out by hand": """
+        class Copied(Dataset):
+            def __init__(self, path):
+                self.archive = np.load(path + ".npz")
+            def __getitem__(self, i):
+                return self.archive[self.names[i]]
+        class Shown(Dataset):
+            def __init__(self, path):
+                self.archive = np.load(path + ".npz")  # warning
+            def __getitem__(self, i):
+                return self.archive[self.names[i]]
+        def make(path):
+            return Copied(path)
+        def main(path):
+            data, shown, rows = make(path), Shown(path), []
+            for i in range(len(data)):
+                rows.append(data[i] + shown[0])
+            DataLoader(TensorDataset(torch.tensor(rows)), num_workers=2)
+    """,
     "an archive that is kept through a variable": """
         class Rows(Dataset):
             def __init__(self):

@@ -244,6 +244,22 @@ CASES = {
         for batch in DataLoader(Lines(paths)):
             model(batch).backward()
     """,
+    "the first rank saves every so many steps": WARNING
+    + """
+        model = DDP(model)
+        for step, batch in enumerate(DataLoader(Lines(paths))):
+            model(batch).backward()
+            if step % 100 == 0 and dist.get_rank() == 0:
+                save(model)
+    """,
+    "ranks take turns": FINE
+    + """
+        model = DDP(model)
+        for step, batch in enumerate(DataLoader(Lines(paths))):
+            if step < 0 or step % dist.get_world_size() != dist.get_rank():
+                continue
+            model(batch).backward()
+    """,
     "ranks are given different paths": FINE
     + """
         model = DDP(model)

@@ -39,6 +39,20 @@ CASES = {
         if __name__ == "__main__":
             torch.multiprocessing.spawn(train, nprocs=2)
     """,
+    "spawned from another file": """
+        from learner import train
+        if __name__ == "__main__":
+            torch.multiprocessing.spawn(train, nprocs=2)
+        # file: learner.py
+        def load(data):
+            return DataLoader(data, num_workers=2, collate_fn=lambda batch: batch)  # error
+        def alone():
+            load([1])
+        def train(rank):
+            load([2])
+        def inspect():
+            DataLoader(data, num_workers=2, collate_fn=lambda batch: batch)  # advice
+    """,
     "fork, no workers, and what can be pickled": """
         from functools import partial
         def pad(batch, value):

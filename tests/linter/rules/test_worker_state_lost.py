@@ -8,6 +8,21 @@ STAGED = """
                 return self.items[i], self.epoch
 """
 CASES = {
+    "one tally in two places": """
+        class Checked(Dataset):
+            def __init__(self):
+                self.failed = []
+            def __getitem__(self, i):
+                if self.rows[i] is None:
+                    self.failed.append(i)  # warning
+                if self.labels[i] is None:
+                    self.failed.append(-i)
+                return self.rows[i]
+        data = Checked()
+        for batch in DataLoader(data, num_workers=2):
+            pass
+        print(data.failed)
+    """,
     "changed between epochs": STAGED
     + """
         def train(loader, data):
