@@ -40,6 +40,8 @@ COMMON_READERS = Names("ray:streaming_split", "ray:Queue", "multiprocessing|torc
 """Each item goes to one of those who read them."""
 RANK_SHARDERS = frozenset({"shard", "split_dataset_by_node", "get_dataset_shard", "split_by_node"})
 PIPE_BASES = Names("torch|torchdata:IterDataPipe", "webdataset:PipelineStage")
+SHARD_LISTS = Names("webdataset:SimpleShardList")
+"""They give every rank all shards."""
 UNSPLIT_PIPES = Names(
     *("torch|torchdata:IterableWrapper", "torch|torchdata:FileLister"),
     *("torchdata:FSSpecFileLister", "torchdata:S3FileLister", "webdataset:SimpleShardList"),
@@ -125,4 +127,7 @@ PICKLING_HOOKS = ("__getstate__", "__reduce__", "__reduce_ex__")
 RELOAD_OPTION = "reload_dataloaders_every_n_epochs"
 PICKLING_START_METHODS = ("spawn", "forkserver")
 START_METHOD_SETTERS = Names("torch|multiprocessing:set_start_method")
+PROCESS_STARTERS = Names("torch:multiprocessing.start_processes")
+SPAWNING_STRATEGY = "spawn"
+"""A part of the names of Lightning's strategies that spawn the ranks."""
 FIRST_PYTHON_WITHOUT_FORK = (3, 14)

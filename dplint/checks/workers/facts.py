@@ -50,7 +50,7 @@ class WorkerFacts(FileFacts):
         """The library pipelines with no stage that splits them, under the file's loaders."""
         loaders = self.loaders if pipe_copies.may_use_pipes(self._analysis) else []
         found = filter(None, map(pipe_copies.copied_pipe, loaders))
-        return once_each(found, lambda each: each.loader, lambda each: each.workers.certain)
+        return once_each(found, lambda each: each.loader, lambda each: each.certain)
 
     def unsendables(self) -> Iterator[tuple[Loader, pickling.Unsendable]]:
         """What stops the file's loaders from starting workers other than by a fork."""

@@ -12,17 +12,31 @@ from dplint import libraries
 from dplint.libraries import workers as known
 from dplint.pipeline.data.library import flattened, passed_values
 from dplint.pipeline.data.loaders import Loader
+from dplint.pipeline.jobs.jobs import parallel_trainer
+from dplint.pipeline.jobs.trainers import told
 from dplint.pipeline.loops.passes import usage_of
 from dplint.pipeline.workers.start_methods import spawns_of, start_method_setters
 from dplint.pipeline.workers.worker_pools import loader_workers
 from dplint.semantics import limits
 from dplint.semantics.arguments import argument_sites, argument_values, arguments_of
+from dplint.semantics.bindings import Binding
 from dplint.semantics.callers import call_stacks
 from dplint.semantics.calls import setup_frames
 from dplint.semantics.classes import method
 from dplint.semantics.conditions import can_run, conditions_at
 from dplint.semantics.scopes import Scope
-from dplint.semantics.values import Constant, Function, Instance, Opaque, Site, Value, names_a_class
+from dplint.semantics.values import (
+    Constant,
+    Frame,
+    Function,
+    Instance,
+    Opaque,
+    Site,
+    Value,
+    constants,
+    may_coincide,
+    names_a_class,
+)
 
 _SENT = ("collate_fn", "worker_init_fn", "dataset")
 _ALWAYS_SO = re.compile("__name__|start_method")
@@ -98,13 +112,18 @@ def _held_by(value: Value) -> Iterator[Value]:
     elif isinstance(value, Instance) and not any(method(value, n) for n in known.PICKLING_HOOKS):
         for frame in setup_frames(value):
             for variable, group in frame.scope.bindings.items():
-                stored = group[-1].value
-                if (
-                    variable.startswith(f"{frame.scope.self_name}.")
-                    and stored
-                    and not group[-1].path
-                ) and can_run(frame.at(stored)):
-                    yield from flattened(frame.at(stored).evident_values())
+                if variable.startswith(f"{frame.scope.self_name}."):
+                    for stored in filter(can_run, _last_stored(group, frame)):
+                        yield from flattened(stored.evident_values())
+
+
+def _last_stored(group: list[Binding], frame: Frame) -> Iterator[Site]:
+    """The last value, and those of the branches that exclude it."""
+    last = conditions_at(frame.at(group[-1].target))
+    for each in group:
+        is_kept = each is group[-1] or not may_coincide(conditions_at(frame.at(each.target)), last)
+        if each.value and is_kept and not each.path:
+            yield frame.at(each.value)
 
 
 def _keeps_arguments(name: str) -> bool:
@@ -139,6 +158,11 @@ def _start_method(loader: Loader) -> StartMethod:
                 return StartMethod(name, call)
     for call in spawns_of(loader):
         return StartMethod("spawn", call)
+    trainer = parallel_trainer(loader.site)
+    if trainer and any(
+        known.SPAWNING_STRATEGY in str(each) for each in constants(told(trainer, "strategy"))
+    ):
+        return StartMethod("spawn", trainer.site)
     return _required_method(loader)
 
 

@@ -22,7 +22,7 @@ from dplint.semantics.dependence import sources
 from dplint.semantics.inputs import Input
 from dplint.semantics.names import definitions
 from dplint.semantics.reach import reach
-from dplint.semantics.tree import code, last_name, receiver, root_of, subscript_key, words
+from dplint.semantics.tree import code, last_name, receiver, root_of, subscript_key, walk, words
 from dplint.semantics.values import Frame, Instance, Site
 from dplint.semantics.variables import parameter_sources
 
@@ -69,6 +69,8 @@ def fills_cache(change: Change, dataset: Dataset, made: Instance) -> bool:
     site, key = change.site, _key_of(change.site)
     if key is None or not _names_sample(key, dataset) or _is_picked_from(site, dataset):
         return False
+    if _keeps_statistics(site):
+        return False
     if any(each.scope is site.scope for each in reach(setup_frames(made)[:1], limits.NEAR_CALLS)):
         return False
     built = [access for frame in setup_frames(made) for access in own_accesses(frame)]
@@ -76,6 +78,15 @@ def fills_cache(change: Change, dataset: Dataset, made: Instance) -> bool:
         each.name == change.name and (found := change_through(each)) and found.in_place
         for each in built
     )
+
+
+def _keeps_statistics(store: Site) -> bool:
+    """A miss only measures a sample that is at hand, which costs next to nothing."""
+    scope = store.scope
+    block = next(p for p, _ in scope.ancestors(store.node) if isinstance(p, cst.BaseSuite))
+    names = {last_name(each) for each in walk(block) if isinstance(each, cst.Call)}
+    is_branch = isinstance(scope.parent_of(block), cst.If | cst.Else)
+    return is_branch and bool(names) and names <= {*known.STATISTICS, "item", "len"}
 
 
 def _key_of(store: Site) -> Site | None:

@@ -28,7 +28,7 @@ from dplint.pipeline.workers.worker_pools import (
     readers_of,
     workers_of,
 )
-from dplint.pipeline.workers.worker_shares import deals_out, worker_splits
+from dplint.pipeline.workers.worker_shares import deals_out, takes_same_share, worker_splits
 from dplint.pipeline.workers.worker_starts import (
     depends_on_worker,
     methods_run_at_start,
@@ -46,7 +46,7 @@ from dplint.semantics.classes import (
 from dplint.semantics.conditions import conditions_along, conditions_at
 from dplint.semantics.dependence import sources
 from dplint.semantics.reach import reach
-from dplint.semantics.tree import children, walk, words
+from dplint.semantics.tree import children, last_name, walk, words
 from dplint.semantics.values import Class, Frame, Instance, Site, may_coincide
 
 _BLOCKS = (cst.BaseSuite, cst.Else, cst.If, cst.ExceptHandler, cst.Finally, cst.MatchCase)
@@ -62,6 +62,8 @@ class CopiedStream(NamedTuple):
     parallel: Site | None = None
     splits_by_worker: bool = False
     """With `workers`, it does so on another branch only."""
+    is_same_share: bool = False
+    """The workers each read one share, but it is the same one."""
 
     @property
     def certain(self) -> bool:
@@ -149,6 +151,14 @@ def _copied_stream(dataset: Dataset) -> CopiedStream | None:
         workers = workers._replace(certain=workers.certain and is_plain)
         stream = replace(stream, sources=whole)
         return CopiedStream(stream, declared, readers, workers, None, bool(splits))
+    is_alike = splits and not is_split and not is_partly_seen and takes_same_share(stream.code)
+    if (
+        is_alike
+        and not any(draws_in(stream.code))
+        and (workers := workers_of(readers, analysis, 2))
+    ):
+        workers = workers._replace(certain=False)
+        return CopiedStream(stream, declared, readers, workers, None, True, is_same_share=True)
     for loader in readers.loaders if stream.code.complete else ():
         if (parallel := parallel_reader(loader)) and not knows_rank(stream, readers, starts):
             return CopiedStream(stream, declared, readers, None, parallel, is_split or bool(splits))
@@ -211,6 +221,10 @@ def _uses_rank(frames: list[Frame]) -> bool:
 
 
 def _only_names_rank(step: cst.CSTNode) -> bool:
+    if isinstance(step, cst.Expr):
+        return isinstance(step.value, cst.Call) and bool(
+            hints.MESSAGE.search(last_name(step.value))
+        )
     if not isinstance(step, cst.Assign):
         return isinstance(step, cst.Assert)
     names = {*words(step.targets[0].target).split()} - {"self"}

@@ -21,6 +21,8 @@ from dplint.pipeline.data.storage import (
     own_changes,
 )
 from dplint.pipeline.data.touches import touches_of
+from dplint.pipeline.loops.passes import usage_of
+from dplint.pipeline.options.settings import is_later
 from dplint.pipeline.workers.worker_lives import fewest_workers, may_persist
 from dplint.pipeline.workers.worker_pools import loader_workers, possible_loaders, readers_of
 from dplint.semantics.attributes import stores
@@ -123,11 +125,21 @@ def _read_outside(
     for touch in touches_of(dataset):
         if touch.scope in inside or not isinstance(touch.node, cst.Attribute):
             continue
+        if _precedes_passes(touch, dataset):
+            continue
         getter = method_frame(made, touch.name)
         for read in own_accesses(getter) if getter and getter.scope not in inside else [touch]:
             if read.name == change.name and not change_through(read):
                 return touch
     return None
+
+
+def _precedes_passes(read: Site, dataset: Dataset) -> bool:
+    """No worker has run by then, so there is nothing of theirs to miss."""
+    starts = [start for each in readers_of(dataset).loaders for start in usage_of(each).starts]
+    is_once = not any(each.scope.loops_around(each.node) for each in read.stack())
+    later = ([s for s in start.stack() if s.frame is read.frame] for start in starts)
+    return bool(starts) and is_once and all(e and is_later(e[0], read) for e in later)
 
 
 def _decides(access: Site) -> bool:

@@ -20,6 +20,7 @@ from dplint.pipeline.devices.caches import is_done_beforehand, is_preloading
 from dplint.pipeline.devices.devices import Transfer, moves_model, transfer_at, transfers_in
 from dplint.pipeline.devices.placement import means_cpu
 from dplint.pipeline.devices.residence import transfer_behind
+from dplint.pipeline.workers.start_methods import spawns_of
 from dplint.semantics.analysis import Analysis
 from dplint.semantics.attributes import stores
 from dplint.semantics.callers import constructions
@@ -185,7 +186,7 @@ def starts_fresh_workers(loader: Loader) -> bool:
             return True
     modules = dict.fromkeys(site.scope.module for site in loader.site.stack())
     frames = (f for m in modules for f in loader.analysis.frames_matching(_START_METHOD_CODE, m))
-    return any(map(_chooses_spawn, frames))
+    return any(map(_chooses_spawn, frames)) or any(spawns_of(loader))
 
 
 def _chooses_spawn(frame: Frame) -> bool:

@@ -5,28 +5,47 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from dplint import libraries
-from dplint.libraries.workers import START_METHOD_SETTERS
+from dplint.libraries.workers import PROCESS_STARTERS, START_METHOD_SETTERS
+from dplint.pipeline.data.library import passed_values
 from dplint.pipeline.data.loaders import Loader
 from dplint.pipeline.workers.worker_pools import program_frames
-from dplint.semantics.arguments import argument_values
-from dplint.semantics.callers import call_stacks
+from dplint.semantics.arguments import argument_values, arguments_of
+from dplint.semantics.callers import call_stacks, in_each_context
 from dplint.semantics.calls import called_names
 from dplint.semantics.patterns import word_pattern
 from dplint.semantics.scopes import Scope
-from dplint.semantics.values import Function, Site
+from dplint.semantics.tree import receiver
+from dplint.semantics.values import Constant, Function, Opaque, Site, is_always
 
 _SETS_METHOD = word_pattern(*START_METHOD_SETTERS.words)
 
 
 def spawns_of(loader: Loader) -> Iterator[Site]:
     """Those that start the loader's process, which starts its own children in the same way."""
-    words = libraries.SPAWNERS.words
+    words = (*libraries.SPAWNERS.words, *PROCESS_STARTERS.words, "get_context")
     calls = (call for frame in program_frames(loader.analysis, *words) for call in frame.calls())
-    for call in (each for each in calls if each.name in words):
-        if libraries.SPAWNERS.has_any(called_names(call)):
-            targets, leading = argument_values(call, "fn", 0), _leading_to(loader.site)
-            if any(isinstance(each, Function) and each.scope in leading for each in targets):
-                yield call
+    for call in filter(_spawns, calls):
+        leading = _leading_to(loader.site)
+        # A launcher spawns a function of its own, and hands it the one to run.
+        given = (v for each in in_each_context(call) for v in passed_values(arguments_of(each)))
+        if any(isinstance(each, Function) and each.scope in leading for each in given):
+            yield call
+
+
+def _spawns(call: Site) -> bool:
+    owner = receiver(call.node)
+    if call.name == "Process" and owner:
+        contexts = call.at(owner).values()
+        return bool(contexts) and all(
+            isinstance(each, Opaque)
+            and each.name.endswith(".get_context()")
+            and is_always(argument_values(each.site, "method", 0), "spawn")
+            for each in contexts
+        )
+    starters = libraries.SPAWNERS | PROCESS_STARTERS
+    if call.name not in starters.words or not starters.has_any(called_names(call)):
+        return False
+    return all(each == Constant("spawn") for each in argument_values(call, "start_method", 5))
 
 
 def start_method_setters(loader: Loader) -> Iterator[Site]:

@@ -18,6 +18,8 @@ from dplint.semantics.tree import last_name, walk
 from dplint.semantics.values import Frame, Site
 
 _WORKER_CODE = re.compile(r"worker|shard|Shard")
+_NO_SHARE = ("seed", "dataset")
+"""The members of `get_worker_info()` by which no share is chosen."""
 
 
 def may_split(frame: Frame) -> bool:
@@ -25,12 +27,12 @@ def may_split(frame: Frame) -> bool:
     return bool(declared) or frame.scope.may_mention(_WORKER_CODE)
 
 
-def worker_splits(frames: Iterable[Frame]) -> Iterator[Site]:
+def worker_splits(frames: Iterable[Frame], idle: tuple[str, ...] = _NO_SHARE) -> Iterator[Site]:
     """Where code takes one worker's share. To seed by worker is not to take one."""
     for frame in filter(may_split, frames):
         for call in filter(can_run, frame.calls()):
             if call.name in known.WORKER_INFO.words:
-                yield from _uses_beyond_seeds(call, set())
+                yield from _uses_beyond_seeds(call, set(), idle)
             elif (
                 call.name in known.PIPE_SHARDERS
                 or (hints.WORKER.search(call.name) and not evident_callees(call))
@@ -42,19 +44,29 @@ def worker_splits(frames: Iterable[Frame]) -> Iterator[Site]:
         yield from filter(is_sharding_wrapper, stages)
 
 
+def takes_same_share(frames: list[Frame]) -> bool:
+    """The share goes by the number of workers alone, so that each of them takes the same one."""
+    cuts = (
+        isinstance(parent, cst.Slice) or last_name(parent) == "islice"
+        for split in worker_splits(frames)
+        for parent, _ in split.scope.ancestors(split.node)
+    )
+    return any(cuts) and not any(worker_splits(frames, (*_NO_SHARE, "num_workers")))
+
+
 def deals_out(starts: list[Frame]) -> bool:
     """A `worker_init_fn` that takes the worker's id to its copy of the dataset, and not to seed."""
     for frame in filter(takes_dataset, starts):
         scope = frame.scope
         ids = (n for each in scope.positional[-1:] for n in scope.reads.get(each.name.value, ()))
         if any(worker_splits([frame])) or any(
-            any(_uses_beyond_seeds(frame.at(each), set())) for each in ids
+            any(_uses_beyond_seeds(frame.at(each), set(), _NO_SHARE)) for each in ids
         ):
             return True
     return False
 
 
-def _uses_beyond_seeds(site: Site, seen: set[Site]) -> Iterator[Site]:
+def _uses_beyond_seeds(site: Site, seen: set[Site], idle: tuple[str, ...]) -> Iterator[Site]:
     """Where what is worked out from this node ends up, other than in seeds and messages."""
     if site in seen or not can_run(site):
         return
@@ -66,11 +78,11 @@ def _uses_beyond_seeds(site: Site, seen: set[Site]) -> Iterator[Site]:
             is_seed = name in known.GENERATORS.words or hints.SEEDING.search(name)
             if is_seed or hints.MESSAGE.search(name):
                 return
-        elif isinstance(parent, cst.Attribute) and name in ("seed", "dataset"):
+        elif isinstance(parent, cst.Attribute) and name in idle:
             return
         elif isinstance(parent, cst.NamedExpr):
             for read in scope.reads.get(last_name(parent.target), ()):
-                yield from _uses_beyond_seeds(site.at(read), seen)
+                yield from _uses_beyond_seeds(site.at(read), seen, idle)
         elif isinstance(parent, cst.If | cst.IfExp) and child is parent.test:
             refuses_workers = any(isinstance(each, cst.Raise) for each in walk(parent))
             if _asks_if_in_worker(site.at(child)) and not refuses_workers:
@@ -91,7 +103,7 @@ def _uses_beyond_seeds(site: Site, seen: set[Site]) -> Iterator[Site]:
     if onward is None:
         yield site
     for each in onward or ():
-        yield from _uses_beyond_seeds(each, seen)
+        yield from _uses_beyond_seeds(each, seen, idle)
 
 
 def _is_local(target: cst.CSTNode) -> bool:

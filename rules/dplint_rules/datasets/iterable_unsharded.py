@@ -48,15 +48,24 @@ def check(facts: Facts) -> Iterator[Report]:
         source, name = found.stream.sources[0], found.stream.dataset.name
         who = "worker" if found.workers else "rank"
         remedy = _remedy(facts.framework_of(found.stream.dataset))
-        if found.splits_by_worker and found.workers:
+        message = (
+            f"Nothing splits `{name}` by {who}, so every {who} yields all of it and each sample "
+            f"comes once per {who}"
+        )
+        if found.is_same_share:
+            message = (
+                f"`{name}` takes its share without the worker's id, so every worker yields the "
+                "same samples and the others never come"
+            )
+            remedy = "Start each worker's share at a place that follows from `get_worker_info().id`"
+        elif found.splits_by_worker and found.workers:
             remedy = "Take the worker's share on this branch too"
         elif found.splits_by_worker:
             remedy = "Split it by `torch.distributed.get_rank()` as well as by worker"
         yield Report(
             found.declared,
             Severity.of(proved=found.certain),
-            f"Nothing splits `{name}` by {who}, so every {who} yields all of it and each sample "
-            f"comes once per {who}",
+            message,
             remedy,
             [
                 (source, "this is read in full"),
@@ -66,6 +75,18 @@ def check(facts: Facts) -> Iterator[Report]:
             partial(facts.rewrites.shard_stream, found),
         )
     for pipe in facts.copied_pipes():
+        if not pipe.workers:
+            yield Report(
+                pipe.loader,
+                Severity.WARNING,
+                "No stage of this pipeline splits it by rank, so each sample comes once per rank",
+                "Add WebDataset's `split_by_node` after the first stage",
+                [
+                    (pipe.start, "the pipeline starts here"),
+                    (pipe.parallel, "training is made data-parallel here"),
+                ],
+            )
+            continue
         loaders = (each for each in facts.loaders if each.site == pipe.loader)
         yield Report(
             pipe.loader,
@@ -102,10 +123,11 @@ RULE = Rule(
     reported="""
         A stream that walks stored data, where neither it, its helpers, a wrapper nor a
         `worker_init_fn` takes one worker's share. To call `get_worker_info` in the constructor, or
-        only for a seed or on another branch, is not to take one. Hugging Face's `iter` and Ray's
-        `iter_rows` give every worker all rows. A torchdata or WebDataset pipeline with no stage
-        that splits by worker is reported too, and so is a stream that ignores the rank under DDP,
-        FSDP, Lightning or Fabric.
+        only for a seed or on another branch, is not to take one, and nor is a slice that goes by
+        the number of workers and ignores their id. Hugging Face's `iter` and Ray's `iter_rows` give
+        every worker all rows. A torchdata or WebDataset pipeline with no stage that splits by
+        worker is reported too. So is a stream, or a WebDataset pipeline, that ignores the rank
+        under DDP, FSDP, Lightning or Fabric.
 
         It is an error if a loader is seen to have 2 or more workers, and a warning if the number
         is open or no loader is in sight. Accelerate and the Hugging Face Trainer split a stream

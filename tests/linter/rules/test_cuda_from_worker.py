@@ -134,6 +134,14 @@ CASES = {
         other.set_format("torch", device=args.device)
         DataLoader(other, num_workers=2)  # warning
     """,
+    "in a process that another file spawns": ON_GPU
+    + """
+        def train(rank):
+            DataLoader(Data(), num_workers=2)
+        # file: launch.py
+        from main import train
+        torch.multiprocessing.spawn(train, nprocs=2)
+    """,
     "spawned workers": ON_GPU
     + """
         DataLoader(Data(), num_workers=2, multiprocessing_context="spawn")

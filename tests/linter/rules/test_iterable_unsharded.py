@@ -9,6 +9,47 @@ LINES = """
 ERROR, WARNING, FINE = (LINES.format(mark) for mark in ("  # error", "  # warning", ""))
 
 CASES = {
+    "a share that ignores the worker's id": """
+        class Strided(IterableDataset):  # warning
+            def __iter__(self):
+                info = torch.utils.data.get_worker_info()
+                for path in self.paths[:: info.num_workers]:
+                    yield load(path)
+        class Skipping(IterableDataset):  # warning
+            def __iter__(self):
+                info = torch.utils.data.get_worker_info()
+                worker = info.id
+                return itertools.islice(self.paths, 0, None, info.num_workers)
+        class Sampled(IterableDataset):
+            def __iter__(self):
+                info = torch.utils.data.get_worker_info()
+                random.shuffle(self.paths)
+                yield from self.paths[:: info.num_workers]
+    """,
+    "the rank is only logged": """
+        class Logged(IterableDataset):  # warning
+            def __iter__(self):
+                print("reading on rank", dist.get_rank())
+                yield from open(self.path)
+        model = DDP(model)
+        for batch in DataLoader(Logged()):
+            model(batch).backward()
+    """,
+    "a pipeline on several ranks": """
+        import webdataset as wds
+        def mine(urls):
+            yield from itertools.islice(urls, dist.get_rank(), None, dist.get_world_size())
+        model = DDP(model)
+        whole = wds.DataPipeline(wds.SimpleShardList(urls), wds.split_by_worker)
+        split = wds.DataPipeline(wds.SimpleShardList(urls), wds.split_by_node)
+        own = wds.DataPipeline(wds.SimpleShardList(urls), mine)
+        for batch in DataLoader(whole, num_workers=2):  # warning
+            model(batch).backward()
+        for batch in DataLoader(split):
+            model(batch).backward()
+        for batch in DataLoader(own):
+            model(batch).backward()
+    """,
     "a callback that is told what to read": """
         class Read(IterableDataset):  # warning
             def __init__(self, reader, path):

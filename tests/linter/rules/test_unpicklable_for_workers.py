@@ -1,4 +1,35 @@
 CASES = {
+    "other ways to spawn": """
+        import torch.multiprocessing as mp
+        def by_context():
+            DataLoader(data, num_workers=2, collate_fn=lambda batch: batch)  # error
+        def by_launcher(rank):
+            DataLoader(data, num_workers=2, collate_fn=lambda batch: batch)  # error
+        def forked(rank):
+            DataLoader(data, num_workers=2, collate_fn=lambda batch: batch)  # advice
+        def join(rank, work):
+            work(rank)
+        def launch(work):
+            mp.start_processes(join, args=(work,), nprocs=2)
+        if __name__ == "__main__":
+            mp.get_context("spawn").Process(target=by_context).start()
+            launch(by_launcher)
+            mp.start_processes(forked, nprocs=2, start_method="fork")
+    """,
+    "Lightning spawns, and a branch keeps a lambda": """
+        import lightning as L
+        class Kept(Dataset):
+            def __init__(self, is_raw):
+                if is_raw:
+                    self.parse = lambda row: row
+                else:
+                    self.parse = float
+        class Data(L.LightningDataModule):
+            def train_dataloader(self):
+                return DataLoader(Kept(args.raw), num_workers=2)  # error
+        if __name__ == "__main__":
+            L.Trainer(strategy="ddp_spawn").fit(model, Data())
+    """,
     "advice where the platform decides": """
         from torchvision import datasets, transforms
         def load():

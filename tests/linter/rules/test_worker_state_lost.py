@@ -8,6 +8,21 @@ STAGED = """
                 return self.items[i], self.epoch
 """
 CASES = {
+    "a cache of statistics, and a tally that is read first": """
+        class Measured(Dataset):
+            def __init__(self):
+                self.peaks, self.failed = {}, []
+            def __getitem__(self, i):
+                if i not in self.peaks:
+                    self.peaks[i] = self.rows[i].max().item()
+                if self.labels[i] is None:
+                    self.failed.append(i)
+                return self.rows[i] / self.peaks[i]
+        data = Measured()
+        print(data.failed)
+        for batch in DataLoader(data, num_workers=2):
+            pass
+    """,
     "one tally in two places": """
         class Checked(Dataset):
             def __init__(self):
