@@ -51,6 +51,8 @@ class Report(NamedTuple):
     """Reports with an equal one become one finding, with the later places as related ones."""
     is_repeat: bool = False
     """Another file reports the same bug. This is not shown, but a comment on it counts as used."""
+    also_at: Site | None = None
+    """A comment or a baseline's entry for this place accepts the finding too."""
 
 
 class Sighting(NamedTuple):

@@ -32,4 +32,6 @@ def one_for_each_cause(rule: Rule, reports: Iterable[Report]) -> Iterator[Findin
         # A place that is reached in several ways keeps the fix for each, and they are joined later.
         for report in (report for report, found in group if found.place == first):
             found = located(rule, report._replace(related=[*report.related, *others]))
-            yield found._replace(stands_for=places) if isinstance(found, Finding) else found
+            if isinstance(found, Finding):
+                found = found._replace(stands_for=(*places, *found.stands_for))
+            yield found

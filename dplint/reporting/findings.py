@@ -83,10 +83,12 @@ def merged(findings: Iterable[Finding]) -> list[Finding]:
 
 def _with_joint_fix(group: list[Finding]) -> Finding:
     """A place that is reached in several ways is fixed for all of them, or not at all."""
+    places = tuple(dict.fromkeys(place for each in group for place in each.stands_for))
+    first = group[0]._replace(stands_for=places)
     try:
         for finding in group:
             if finding.fix is None:
                 raise NoFixError(finding.why_unfixed)
-        return group[0]._replace(fix=Fix.joined([each.fix for each in group if each.fix]))
+        return first._replace(fix=Fix.joined([each.fix for each in group if each.fix]))
     except NoFixError as error:
-        return group[0]._replace(fix=None, why_unfixed=str(error))
+        return first._replace(fix=None, why_unfixed=str(error))

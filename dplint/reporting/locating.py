@@ -25,6 +25,13 @@ _HEADER_ENDS = {cst.For: "iter", cst.While: "test", cst.If: "test"}
 
 def located(rule: Rule, report: Report) -> Finding | Suppressed:
     site = report.site
+    if report.also_at and report.also_at != site and not is_in_config(report.also_at):
+        accepted = _located(rule, report._replace(fix=None, related=()), report.also_at)
+        if isinstance(accepted, Suppressed):
+            return accepted
+        found = located(rule, report._replace(also_at=None))
+        places = (_place(report.also_at),)
+        return found._replace(stands_for=places) if isinstance(found, Finding) else found
     if not is_in_config(site):
         return _located(rule, report, site)
     # A comment can stand on the call that has the config build it. Its causes have their own lines.

@@ -179,3 +179,18 @@ def test_a_finding_stays_accepted_when_it_moves_to_a_config(workspace):
     assert workspace.findings("--baseline", "base.json") == []
     workspace.run("check", "--write-baseline", "base.json")
     assert entries(workspace) == [("a.yaml", "DPL602")]
+
+
+def test_a_seed_is_accepted_at_the_loader_that_is_given_it(workspace):
+    """There it stood in the first release, if the function was in another file."""
+    start = "import random\ndef start(worker_id):\n    random.seed(worker_id)\n"
+    start += "class Flip:\n    def __call__(self, x): return x * random.random()\n"
+    workspace.write("seeds.py", start)
+    top = "from torch.utils.data import DataLoader\nfrom seeds import start\n"
+    loader = "loader = DataLoader(data, num_workers=2, worker_init_fn=start)"
+    workspace.write("main.py", f"{top}{loader}\n")
+    assert workspace.places() == [("seeds.py", 3, "DPL302")]
+    workspace.write("base.json", VERSION_1.with_name("baseline-v1-seed.json").read_text())
+    assert workspace.places("--baseline", "base.json") == []
+    workspace.write("main.py", f"{top}{loader}  # dplint: ignore[DPL302]\n")
+    assert workspace.places() == []

@@ -40,6 +40,7 @@ def check(facts: Facts) -> Iterator[Report]:
             ],
             partial(facts.rewrites.vary_seed, found) if found.has_fix else None,
             cause=found.sites[0].node if found.place.name == "WORKER_START" else None,
+            also_at=facts.nearest_here(found.sites),
         )
 
 
