@@ -18,6 +18,8 @@ _PLAIN = yaml.SafeLoader("")
 _STANDARD = "tag:yaml.org,2002:"
 _SCALAR_TAGS = {_STANDARD + name for name in ("null", "bool", "int", "float")}
 _DATA_TAGS = {None, "!", *(_STANDARD + name for name in ("map", "seq", "python/tuple"))}
+_FIELDS_TAG = _STANDARD + "python/object:"
+"""Marks the attributes of an object, as `yaml.dump` writes them."""
 _MERGE = "<<"
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F][0-9a-fA-F]{2}")
 _YAML_ONLY_BREAKS = "\x85\u2028\u2029"
@@ -107,7 +109,8 @@ class _Reader:
             self._anchors[event.anchor] = None
             read = self._mapping if kind is yaml.MappingStartEvent else self._sequence
             node = holding(read(level + 1), place)
-            node = node if event.tag in _DATA_TAGS else Node(Mark.UNKNOWN, place)
+            is_data = event.tag in _DATA_TAGS or event.tag.startswith(_FIELDS_TAG)
+            node = node if is_data else Node(Mark.UNKNOWN, place)
         self._anchors[event.anchor] = node
         return node
 

@@ -17,6 +17,8 @@ PACKAGES = frozenset(
 )
 """Those of the calls below."""
 
+PYTHON_CONFIG_WORDS = ("fromfile",)
+OPTION_DECLARATIONS = ("add_argument", "add_option", "option", "DEFINE_integer")
 YAML_WORDS = ("yaml", "YAML", "OmegaConf", "merge_from_file", "hydra")
 """A program with none of these reads no YAML."""
 

@@ -53,6 +53,7 @@ CALIBRATION = re.compile(r"(?i)calibrat")
 MODE = re.compile(r"(?i)train|mode$|split|phase|stage|flag|test|eval|val(id|$)")
 ASKS_ABOUT_STREAM = re.compile(r"(?i)isinstance|issubclass|hasattr|type\(|iter|stream|map_?style")
 ASKS_TO_DROP = re.compile(r"(?i)drop|last")
+KIND_OF_LOSS = re.compile(r"""(?i)(loss|criterion)(_?(type|name|fn))?["'\]]* (==|in) """)
 LOADER_OPTION = re.compile(r"(?i)worker|sampler|shuffle|distrib|persist|prefetch")
 UPDATE = re.compile(r"(?i)backward|^_?(train|training|optimi[sz]er?)_?(step|batch|iter|param)")
 OPTIMIZER = re.compile(r"(?i)optim|(?<![a-z])opt(?![a-z])|scaler")
@@ -99,7 +100,9 @@ MEMBER_NAME = re.compile(r"(?i)key|name|group|split|field|path")
 
 # Samples and their classes
 
-CLASS_COUNT = re.compile(r"(?i)(^|_)(n|nb|no|num|number)_?(of_)?(class(es)?|labels|categories)$")
+CLASS_COUNT = re.compile(
+    r"(?i)(^|_)((n|nb|no|num|number)_?(of_)?(class(es)?|cls|labels|categories)|(class|cls)_?num)$"
+)
 LABELS = re.compile(r"(?i)label|class|target|categor|(?<![a-z])ys?(?![a-z])")
 ONE_HOT = re.compile(r"(?i)(\w+_)?(labels?|targets?|ys?|one_?hot|multi_?hot)(_matrix)?")
 CLASS_SIZES = re.compile(

@@ -58,6 +58,20 @@ def member(owner: Value, name: str, read: Site) -> Values:
     return _flag(name, read) if isinstance(owner, Library) and owner.name in known.FLAGS else {}
 
 
+def choices(owner: Value, name: str) -> list[object]:
+    """All that argparse lets an option be, if it is limited to some strings."""
+    if not (isinstance(owner, Opaque) and owner.name.endswith(known.PARSED)):
+        return []
+    declared = _arguments_of_parser(owner.site).get(name, [])
+    listed = argument_sites(declared[0], "choices") if len(declared) == 1 else []
+    if len(listed) != 1 or not isinstance(listed[0].node, cst.List | cst.Tuple):
+        return []
+    given = [each.value for each in listed[0].node.elements]
+    texts: list[object] = [each.raw_value for each in given if isinstance(each, cst.SimpleString)]
+    unset = constants(_default(declared[0], name)) or [None]
+    return [*texts, *unset] if len(texts) == len(given) else []
+
+
 def _flag(name: str, read: Site) -> Values:
     frames = read.analysis.frames_matching(_FLAG_CODE, read.scope.module)
     calls = (call for f in frames for call in f.calls() if _FLAG_CODE.match(call.name))

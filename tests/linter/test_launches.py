@@ -56,6 +56,56 @@ cfg = Params(input())
 """
 
 CASES = {
+    "an entry point that does not import its data module": {
+        "train.py": HYDRA + "    data = hydra.utils.instantiate(cfg.data)\n"
+        "    hydra.utils.instantiate(cfg.trainer).fit(model, datamodule=data)",
+        "leaves.py": MODULE,
+        "count.py": "from leaves import Leaves\n"
+        "for batch in Leaves(rows).train_dataloader(): total += len(batch)",
+        "conf/base.yaml": "defaults: [{trainer: one}]\ndata: {_target_: leaves.Leaves}",
+        "conf/trainer/one.yaml": "_target_: lightning.Trainer",
+        "conf/trainer/ddp.yaml": "defaults: [one]\ndevices: 2\n"
+        "use_distributed_sampler: false  # DPL401",
+    },
+    "workers in the fields of a dumped object": {
+        "main.py": WRAPPED + PERSISTENT,
+        "a.yaml": "!!python/object:main.Params\nworkers: 4",
+    },
+    "another entry point replaces the setting for itself": {
+        "rows.py": SCORE,
+        "train.py": "from rows import score" + HYDRA + "    score(cfg, [])",
+        "export.py": "from rows import score"
+        + HYDRA
+        + "    cfg.val.drop_last = False\n    score(cfg, [])",
+        "conf/base.yaml": DROPS,
+    },
+    "a batch sampler drops": {
+        "main.py": FROM_COMMAND_LINE
+        + "batches = torch.utils.data.BatchSampler(order, 8, cfg['val']['drop_last'])\n"
+        "val_loader = DataLoader([], batch_sampler=batches)",
+        "a.yaml": KEEPS,
+        "b.yaml": DROPS,
+    },
+    "workers that every config gives": {
+        "main.py": HYDRA + "    cfg.workers //= ranks\n    " + PERSISTENT,
+        "conf/base.yaml": "workers: 8",
+        "conf/all.yaml": "workers: ${cpus:}",
+        "conf/part.yaml": "seed: 1",
+    },
+    "workers that the command line gives too": {
+        "main.py": "parser = argparse.ArgumentParser()\nparser.add_argument('--workers')\n"
+        "cfg = parser.parse_args()\nrest = yaml.safe_load(open(cfg.path))\n"
+        + PERSISTENT
+        + "  # DPL601",
+        "other/a.yaml": "cluster: {workers: 8}",
+    },
+    "workers among the defaults of a config": {
+        "main.py": "DEFAULTS = {'loader': {'workers': 4}}\n"
+        "def load(workers):\n"
+        "    return DataLoader([], num_workers=workers, persistent_workers=True)\n"
+        "load(**merge(DEFAULTS, yaml.safe_load(open(input())))['loader'])",
+        "a.yaml": "seed: 1",
+    },
     "a loader out of a table": {
         "main.py": "KINDS = {'plain': DataLoader}\ncfg = yaml.safe_load(open('a.yaml'))\n"
         "val_loader = KINDS[cfg['kind']]([], **cfg['val'])",

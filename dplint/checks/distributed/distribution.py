@@ -42,6 +42,7 @@ from dplint.semantics.arguments import (
     argument_sites,
     given_to,
 )
+from dplint.semantics.calls import evident_callees
 from dplint.semantics.conditions import conditions_along, conditions_at
 from dplint.semantics.dependence import sources
 from dplint.semantics.tree import last_name, words
@@ -145,7 +146,8 @@ def _is_other_choice(first: Conditions, second: Conditions) -> bool:
 
 def _under_a_trainer(usage: Usage, is_stream: bool) -> Unsharded | None:
     if handover := usage.lightning:
-        if not {*usage.handovers} <= {handover}:
+        is_for_validation = handover.name == "fit" and usage.role is Role.EVALUATION
+        if is_for_validation or not {*usage.handovers} <= {handover}:
             return None
         trainer = lightning_with_sampler(handover, added=False)
         if is_stream and (parallel := parallel_trainer(handover)):
@@ -172,8 +174,18 @@ def _in_own_loop(usage: Usage, is_stream: bool) -> Unsharded | None:
             return Unsharded(call, loop, False, SPLITTING[Framework(preparer.title)])
     if preparation and (framework := model_preparer_of(preparation)):
         return Unsharded(preparation, loop, False, SPLITTING[Framework(framework.title)])
-    parallel = next(parallel_calls(frames if may_wrap else []), None)
+    calls = parallel_calls(frames if may_wrap else [])
+    parallel = next((each for each in calls if not _has_own_loader(each, usage.loader)), None)
     return Unsharded(parallel, loop, False) if parallel else None
+
+
+def _has_own_loader(parallel: Site, loader: Loader) -> bool:
+    """Whether it is in another entry point, which asks the same function for a loader."""
+    builders = {each.scope for each in loader.site.stack()}
+    if parallel.scope in builders:
+        return False
+    called = (frame for call in parallel.frame.calls() for frame in evident_callees(call))
+    return any(each.scope in builders and each.scope.returned for each in called)
 
 
 def _in_use(loader: Loader, loop: Site) -> Conditions:

@@ -126,7 +126,8 @@ def _goes_with(sampler: Site, made: Value, call: Site) -> bool:
     loader = loader_of(made)
     given = option_cases(loader, "sampler") if loader else []
     scenarios = [each.scenario for each in given if each.value and origin(each.value) == sampler]
-    return not scenarios or bool(together(scenarios, taking(branches_to(call))))
+    ways = (taking(branches_to(each)) for each in (sampler, call))
+    return not scenarios or bool(together(scenarios, *ways))
 
 
 def _is_for_one_process(call: Site) -> bool:

@@ -13,6 +13,7 @@ from dplint.libraries import options
 from dplint.pipeline import hints
 from dplint.pipeline.data.library_streams import stream_kind
 from dplint.pipeline.data.loaders import Loader
+from dplint.pipeline.launches.entries import configured_values
 from dplint.pipeline.options.namesakes import with_namesakes
 from dplint.pipeline.options.option_cases import (
     call_of,
@@ -93,7 +94,7 @@ def _clashes(loader: Loader, option: str, other: str) -> Iterator[Clash]:
     firsts = passing(option_cases(loader, option), _is_set(option))
     others = option_cases(loader, other) if firsts else []
     if other == "num_workers":
-        others = with_namesakes(others)
+        others = [each for each in with_namesakes(others) if not _always_has_workers(each)]
     seconds = _ruling_out(loader, others, other)
     pairs = [
         (first, second, both)
@@ -115,10 +116,18 @@ def _clashes(loader: Loader, option: str, other: str) -> Iterator[Clash]:
         ways = [way for way in built if together([way], [both])]
         if other == "dataset" and not _stream_test(loader):
             ways = [way for way in ways if not _asks_about_stream((way | both) - second.scenario)]
+        if other == "batch_size" and second.site.frame is not call_of(loader).frame:
+            ways = [way for way in ways if not _picks_a_kind(way)]
         if ways:
             needed = {each for each in both if not isinstance(each.subject, Spelling)}
             certain = first.basis is second.basis is Basis.FIXED and all(map(needed.issubset, ways))
             yield Clash(loader, option, other, first, second, certain)
+
+
+def _always_has_workers(count: Case) -> bool:
+    """Whether the project's configs give the number, and none of them makes it 0."""
+    given = configured_values(count.site) if count.basis is Basis.SETTING else None
+    return bool(given and 0 not in given)
 
 
 def _is_blamed(loader: Loader, option: str, first: Case, other: str, second: Case) -> bool:
@@ -156,6 +165,12 @@ def _may_be_tied(first: Case, decisive: set[str]) -> bool:
     if first.basis is not Basis.FIXED:
         own = {name for name in own if not name.isidentifier() or hints.DISTRIBUTED.search(name)}
     return not all(map(_is_mode, own))
+
+
+def _picks_a_kind(way: Scenario) -> bool:
+    """A caller passes None for what only other kinds of data need, and a setting names the kind."""
+    named = (each for each in way if each.subject != "__name__" and each.test.outcome)
+    return any(isinstance(each.test.operand, str) for each in named)
 
 
 def _names_a_split(test: Test) -> bool:

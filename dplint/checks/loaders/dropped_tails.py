@@ -9,11 +9,12 @@ import libcst as cst
 
 from dplint import libraries
 from dplint.checks.loaders.held_out import around_evaluation, evaluations_of, is_training
-from dplint.checks.loaders.meant_tails import is_estimate, is_meant
+from dplint.checks.loaders.meant_tails import is_estimate, is_for_loss, is_meant
 from dplint.pipeline import hints
 from dplint.pipeline.data.datasets import datasets_in
 from dplint.pipeline.data.loaders import Loader
 from dplint.pipeline.data.samplers import given_samplers, samplers_of
+from dplint.pipeline.launches.entries import configured_values
 from dplint.pipeline.loops.passes import Usage, usage_of
 from dplint.pipeline.loops.roles import Role
 from dplint.pipeline.options.cases import cases, of_choices
@@ -36,7 +37,7 @@ from dplint.semantics.control import is_endless
 from dplint.semantics.dependence import sources
 from dplint.semantics.flow import Act
 from dplint.semantics.tree import walk
-from dplint.semantics.values import Opaque, Site, library_name, origin
+from dplint.semantics.values import Constant, Opaque, Site, library_name, origin
 
 
 class DroppedTail(NamedTuple):
@@ -71,13 +72,22 @@ def dropped_tails(loader: Loader) -> Iterator[DroppedTail]:
                 is_fixed = case.basis is Basis.FIXED and not subjects(case.scenario)
                 where = reason or next(iter(usage.consumers), None)
                 certain = is_used and is_fixed and not is_estimate(usage)
-                meant = is_meant(usage, sampler)
+                meant = is_meant(usage, sampler) or is_for_loss(case) or _has_single_samples(loader)
                 yield DroppedTail(loader, case, sampler, where, certain, bool(reason), meant)
+
+
+def _has_single_samples(loader: Loader) -> bool:
+    """Whether the batch size is a setting, and 1 in every config that has it."""
+    sizes = option_cases(loader, "batch_size")
+    if any(each.basis not in (Basis.SETTING, Basis.DEFAULT) for each in sizes):
+        return False
+    given = [configured_values(each.site) for each in sizes if each.basis is Basis.SETTING]
+    return bool(given) and all(each == {1} for each in given)
 
 
 def _with_a_tail(sizes: list[Case], written: list[Site]) -> list[Scenario]:
     """Batches of one sample leave nothing over, and nor does one batch of them all."""
-    found = passing(sizes, equals(1).negated())
+    found = passing([each for each in sizes if each.value != Constant(None)], equals(1).negated())
     lengths = [c for c in found if c.site.name == "len" and not hints.DEVICE.search(c.site.code())]
     parts = sources(written, into_calls=False, skip=lambda node: isinstance(node, cst.Arg))
     is_scaled = lengths and any(isinstance(each.node, cst.BinaryOperation) for each in parts)
@@ -110,7 +120,7 @@ def dropping(loader: Loader) -> list[tuple[Case, Site | None]]:
                 for case in option_cases(loader, name)
                 if case.value and origin(case.value) == made
             ]
-            given = passing(of_choices(choices, made), TRUE)
+            given = passing(with_namesakes(of_choices(choices, made)), TRUE)
             found += ((each, made) for case in given for each in case.under(chosen))
     return [each for each in dict.fromkeys(found) if each[0].basis is not Basis.UNKNOWN]
 

@@ -12,6 +12,7 @@ from dplint.pipeline import hints
 from dplint.pipeline.data.loaders import Loader, held_as
 from dplint.pipeline.data.samplers import Order, orders_of, rank_sampler
 from dplint.pipeline.loops.passes import Usage
+from dplint.pipeline.options.scenarios import Case
 from dplint.semantics.arguments import given_to
 from dplint.semantics.bindings import Kind
 from dplint.semantics.calls import callees
@@ -35,6 +36,13 @@ def is_meant(usage: Usage, sampler: Site | None) -> bool:
     if consumers and all(map(_is_cut_short, consumers)):
         return True
     return any(map(_needs_full_batches, consumers))
+
+
+def is_for_loss(cause: Case) -> bool:
+    """Whether `drop_last` is turned on for some losses only, which then need full batches."""
+    tests = (test for test, _ in cause.site.scope.guards_of(cause.site.node))
+    is_own = not isinstance(cause.site.scope.parent_of(cause.site.node), cst.Arg)
+    return is_own and any(hints.KIND_OF_LOSS.search(cause.site.at(t).code()) for t in tests)
 
 
 def is_estimate(usage: Usage) -> bool:

@@ -28,6 +28,7 @@ from dplint.pipeline.loops.rounds import (
     parts_of,
     runs_in,
 )
+from dplint.pipeline.options.settings import is_later
 from dplint.semantics import limits
 from dplint.semantics.arguments import given_to
 from dplint.semantics.bindings import Kind
@@ -37,6 +38,7 @@ from dplint.semantics.conditions import can_run, conditions_along
 from dplint.semantics.control import is_endless
 from dplint.semantics.dependence import varies_with
 from dplint.semantics.flow import Act, Use
+from dplint.semantics.names import definitions
 from dplint.semantics.patterns import word_pattern
 from dplint.semantics.searches import matching
 from dplint.semantics.tree import COMPREHENSIONS, code, dotted, last_name, walk
@@ -151,9 +153,8 @@ def _may_lead_to_a_pass(call: Site) -> bool:
 
 def _spent_by(consumer: Site, loop: Site) -> Iterator[SpentIterator]:
     is_for = not isinstance(consumer.node, cst.While)
-    drained = (
-        _drained(consumer.at(header_of(consumer)[-1])) if is_for else _read_to_the_end(consumer)
-    )
+    header = consumer.at(header_of(consumer)[-1]) if is_for else None
+    drained = _drained(header, loop) if header else _read_to_the_end(consumer)
     exits = _exits(consumer) if is_for else []
     for held in drained:
         for value, when, iterator in _made_before(held, loop):
@@ -193,14 +194,30 @@ def _is_rebound_from_inside(held: Site) -> bool:
     return any(dotted(held.node) in each.shared_names for each in inner)
 
 
-def _drained(site: Site) -> list[Site]:
+def _drained(site: Site, loop: Site) -> list[Site]:
     """`a` and `b` in `tqdm(enumerate(zip(a, b)))`, but not `a` in `zip(range(4), a)`."""
+    site = _wrapper_in(loop, site) or site
     given = given_to(site)
-    if given and (site.name in _WHOLE_PASS or is_progress_bar(site)):
-        return _drained(given[0])
+    if _passes_over_all(site):
+        return _drained(given[0], loop)
     if site.name == "zip" and not any(each.name in (*_COUNTERS, "islice") for each in given):
-        return [inner for each in given for inner in _drained(each)]
+        return [inner for each in given for inner in _drained(each, loop)]
     return [site]
+
+
+def _passes_over_all(call: Site) -> bool:
+    return bool(given_to(call)) and (call.name in _WHOLE_PASS or is_progress_bar(call))
+
+
+def _wrapper_in(loop: Site, variable: Site) -> Site | None:
+    """What each round assigns, as in `bar = tqdm(batches)`. The wrapper is new, its input not."""
+    found = definitions(variable) if isinstance(variable.node, cst.Name) else []
+    if len(found) != 1 or found[0].binding.kind is not Kind.ASSIGNMENT or found[0].binding.path:
+        return None
+    value = found[0].value
+    is_earlier = value and value.frame is variable.frame and is_later(variable, value)
+    is_wrapper = value and is_earlier and not variable.is_inside(value) and _passes_over_all(value)
+    return value if value and is_wrapper and runs_in(value, loop) else None
 
 
 def _read_to_the_end(loop: Site) -> list[Site]:

@@ -10,7 +10,9 @@ import libcst as cst
 
 from dplint.configs.nodes import Node
 from dplint.libraries import options
+from dplint.pipeline import hints
 from dplint.pipeline.launches.settings import Address, address_of, is_merged
+from dplint.pipeline.launches.sources import launchers
 from dplint.semantics.conditions import can_run
 from dplint.semantics.tree import dotted, last_name
 from dplint.semantics.values import Opaque, Site
@@ -43,9 +45,17 @@ def is_overwritten(address: Address, node: Node | None, analysis: Analysis) -> b
             and not outer.path
         )
         is_same |= bool(outer.path) and owner.name == outer.path[-1]
-        if is_same and can_run(target) and not _is_optional(target, value):
+        is_same = is_same and can_run(target) and not _is_optional(target, value)
+        if is_same and not _is_in_tool(target):
             return True
     return False
+
+
+def _is_in_tool(target: Site) -> bool:
+    """In one of Hydra's entry points that neither trains nor evaluates, beside one that does."""
+    scripts = {each.script for each in launchers(target.analysis.root_frame) if each.folders}
+    jobs = {s for s in scripts if hints.TRAINING.search(s.stem) or hints.EVALUATION.search(s.stem)}
+    return bool(jobs) and target.scope.module.path in scripts - jobs
 
 
 def _is_scaled(target: Site, value: Site) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -123,10 +124,31 @@ def _patterns(sites: list[Site]) -> tuple[str, ...]:
 def launchers(root: Frame) -> list[Source]:
     """The program's Hydra entry points. Without one, any YAML file may name its classes."""
     analysis = root.analysis
-    modules = map(analysis.project.module, analysis.mentioning("hydra", root.scope.module))
+    found = _hydra_entries(analysis, analysis.mentioning("hydra", root.scope.module))
+    return (
+        found or _building_entries(root) or [Source(root.scope.module.path, root.scope.module.path)]
+    )
+
+
+def _hydra_entries(analysis: Analysis, paths: list[Path]) -> list[Source]:
+    modules = map(analysis.project.module, paths)
     frames = (frame for each in modules for frame in analysis.frames_matching(_HYDRA_MAIN, each))
-    found = list(filter(None, map(hydra_source, frames)))
-    return found or [Source(root.scope.module.path, root.scope.module.path)]
+    return list(filter(None, map(hydra_source, frames)))
+
+
+def _building_entries(root: Frame) -> list[Source]:
+    """Those that need not import the file, since a config in their folder names its class."""
+    analysis = root.analysis
+    classes = (each.name for each in root.scope.module.scope.outlined if each.is_class)
+    homes = {
+        above for n in classes for f in analysis.project.configs_with(n) for above in f.parents
+    }
+    entries = _hydra_entries(analysis, analysis.registry_users("hydra", None)) if homes else []
+    return [
+        each
+        for each in entries
+        if any(Path(os.path.normpath(each.reader.parent / name)) in homes for name in each.folders)
+    ]
 
 
 def command_line_calls(root: Site) -> Iterator[Site]:

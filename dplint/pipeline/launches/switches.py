@@ -16,8 +16,9 @@ from dplint.pipeline.launches.splits import sampler_keys, share_keys
 from dplint.pipeline.loops.roles import Role, role_by_name
 from dplint.pipeline.options.settings import setting_name
 from dplint.rule import Topic
+from dplint.semantics.arguments import argument_sites
 from dplint.semantics.tree import words
-from dplint.semantics.values import Instance, Missing, Opaque, Site, names_a_class
+from dplint.semantics.values import Instance, Missing, Opaque, Site, names_a_class, origin
 
 _OFF = r"""(?i:false|no|off|null|none|~|0)(?![\w.])"""
 _DEVICE = re.compile(r"cuda|\b(mps|[xn]pu)\b|(?<!per_)(?<!num_)(gpu|device)(?!s\b)", re.IGNORECASE)
@@ -96,9 +97,18 @@ def _switches(loaders: list[Loader], datasets: list[Dataset]) -> Iterator[tuple[
                 yield Topic.OPTIONS, key, is_plain
                 if name == "persistent_workers" and _may_change_dataset(loader):
                     yield Topic.WORKERS, key, is_plain
+        yield from ((Topic.OPTIONS, key, is_plain) for key, is_plain in _batcher_keys(loader))
         yield from ((Topic.TRAINER, key, False) for key in sampler_keys(loader))
     for stream in (each for each in datasets if each.is_stream):
         yield from ((Topic.WORKERS, key, False) for key in share_keys(stream))
+
+
+def _batcher_keys(loader: Loader) -> Iterator[tuple[str, bool]]:
+    """Those of a batch sampler's own `drop_last`."""
+    batchers = filter(None, map(origin, loader.values("batch_sampler")))
+    for made in batchers if role_by_name(loader) is not Role.TRAINING else ():
+        for option in argument_sites(made, "drop_last", 2):
+            yield from _keys_of(option)
 
 
 def _may_change_dataset(loader: Loader) -> bool:

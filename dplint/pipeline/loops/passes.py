@@ -99,7 +99,21 @@ def _uses_of(loader: Loader) -> Found[Use]:
         uses += (
             use for read in reads_by_name(loader.site) for use in follow(read, through_library)
         )
+    uses += _unseen_hook_call(loader, uses)
     return uses
+
+
+def _unseen_hook_call(loader: Loader, uses: Found[Use]) -> list[Use]:
+    """Lightning calls `train_dataloader` too, if the callers in sight do not train with it."""
+    stack = loader.site.stack()[:-1]
+    hooks = (Use(Act.RETURNED, each) for each in stack if each.node in each.scope.returned)
+    hook = lightning_handover(hooks)
+    if hook is None or any(
+        act in (Act.PASSED, Act.RETURNED) or (act is Act.CONSUMED and trains(site))
+        for act, site in uses
+    ):
+        return []
+    return [Use(Act.RETURNED, hook)]
 
 
 @shared

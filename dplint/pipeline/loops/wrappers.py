@@ -16,7 +16,7 @@ from dplint.semantics.calls import called_names
 from dplint.semantics.dependence import varies_with
 from dplint.semantics.flow import Act, Holder, Use, iterated
 from dplint.semantics.tree import assigned_by, last_name, receiver, words
-from dplint.semantics.values import Site
+from dplint.semantics.values import Key, Site
 
 
 def through_library(holder: Holder, call: Site) -> Iterator[Holder | Use]:
@@ -73,13 +73,20 @@ def _is_progress_wrapper(call: Site) -> bool:
 
 
 def _through_with_container(holder: Holder, call: Site, names: list[str]) -> Iterator[Holder | Use]:
+    argument = holder.site.scope.parent_of(holder.site.node)
+    is_listed = isinstance(argument, cst.Arg) and not argument.star
     if {"builtins.list", "builtins.tuple"} & {*names}:
         yield holder.moved(call)
+    elif {"builtins.zip", "builtins.enumerate"} & {*names} and is_listed:
+        given = cst.ensure_type(call.node, cst.Call).args
+        position = given.index(argument) if "builtins.zip" in names else 1
+        if not isinstance(holder.path[0], str):  # A dict gives its keys.
+            yield from (
+                each.moved(call, Key.ANY, position) for each in holder.opened(call, Key.ANY)
+            )
     elif "builtins.zip" in names and len(holder.path) == 1:
-        argument = holder.site.scope.parent_of(holder.site.node)
-        if isinstance(argument, cst.Arg) and argument.star:
-            yield from iterated(holder, call, consumed=False)
-            yield Holder(call, (), True)
+        yield from iterated(holder, call, consumed=False)
+        yield Holder(call, (), True)
     elif not INSPECTORS.has_any(names) and not hints.LOGGING.fullmatch(call.name):
         yield Use(Act.PASSED, call)
 

@@ -28,7 +28,7 @@ from dplint.pipeline.options.scenarios import (
     together,
 )
 from dplint.pipeline.options.settings import Branch, assignments, branches_to, setting_name
-from dplint.semantics import limits
+from dplint.semantics import defaults, limits
 from dplint.semantics.arguments import given_to, passed_for
 from dplint.semantics.bindings import Kind
 from dplint.semantics.callers import callers
@@ -38,7 +38,7 @@ from dplint.semantics.containers import lookup
 from dplint.semantics.control import Guard
 from dplint.semantics.memo import memoized
 from dplint.semantics.names import Definition
-from dplint.semantics.tree import subscript_key
+from dplint.semantics.tree import dotted, subscript_key
 from dplint.semantics.values import (
     Choice,
     Collection,
@@ -79,10 +79,23 @@ def _open(site: Site) -> list[Case]:
     return [Case(site, Basis.SETTING if setting_name(site) else Basis.UNKNOWN, None)]
 
 
+def _among_choices(case: Case) -> Case:
+    """An option with `choices` can be nothing else."""
+    site, node = case.site, case.site.node
+    if case.basis is not Basis.SETTING or not isinstance(node, cst.Attribute):
+        return case
+    owners = list(site.at(node.value).evident_values())
+    allowed = tuple(defaults.choices(owners[0], site.name)) if len(owners) == 1 else ()
+    if not allowed or dotted(node) in site.scope.bindings:
+        return case
+    return case._replace(scenario=case.scenario | assuming(site.name, Test(is_in, allowed)))
+
+
 @memoized(_open)
 def cases(site: Site) -> list[Case]:
     split = _SPLITTERS.get(type(site.node))
     found = (split(site) if split else None) or _from_values(site)
+    found = [_among_choices(each) if each.site == site else each for each in found]
     return list(islice(dict.fromkeys(found), limits.SCENARIOS))
 
 
@@ -159,9 +172,8 @@ def _from_values(site: Site) -> list[Case]:
         return [Case(site, Basis.FIXED, known[0], spelled(values[known[0]]))]
     # Which of them it is may go with anything else, so none can be blamed.
     name = setting_name(site) or site.code()
-    defaults = [value for value in known if isinstance(value, Constant)]
-    if len(known) == len(defaults) == 1:
-        default = Case(site, Basis.DEFAULT, defaults[0], assuming(name, equals(defaults[0].value)))
+    if len(known) == 1 and isinstance(known[0], Constant):
+        default = Case(site, Basis.DEFAULT, known[0], assuming(name, equals(known[0].value)))
         return [default, *_open(site)]
     return [Case(site, Basis.UNKNOWN, None)]
 

@@ -48,6 +48,8 @@ RULE = Rule(
 
         - The loop stops after a fixed number of batches anyway.
         - The model or the loss shapes a tensor by the batch size of the settings.
+        - `drop_last` is turned on only for some kinds of loss.
+        - The batch size is a setting, and is 1 in every config.
         - A `DistributedSampler` drops the few samples that it would otherwise pad.
         - A function returns the loader with its dataset, and the caller reads only the dataset.
     """,

@@ -73,7 +73,8 @@ RULE = Rule(
         `raise` rules the clash out. Data pipes do take `shuffle`.
 
         dplint does not report two settings that both come straight from the user, a number of
-        workers that is computed, as from `os.cpu_count()`, or code in tests.
+        workers that is computed, as from `os.cpu_count()`, or code in tests. Nor does it report a
+        batch size of `None` that a caller passes for a branch that only some kind of data takes.
     """,
     fix="""
         The fix ties one argument to the other, as in `shuffle=sampler is None`,

@@ -13,6 +13,9 @@ def per_class(setup):
 
 
 CASES = {
+    "a count with its noun first": weighted(
+        "weights = [1 / (labels == c).sum() for c in range(data.cls_num)]", "# warning"
+    ),
     "bincount": per_class("weights = 1.0 / torch.bincount(labels).float()"),
     "unique": per_class("_, n = np.unique(labels, return_counts=True); weights = n.sum() / n"),
     "unique by index": per_class("weights = 1 / np.unique(labels, return_counts=True)[1]"),

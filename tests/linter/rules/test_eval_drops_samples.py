@@ -13,6 +13,14 @@ CALLERS = """
 """
 
 CASES = {
+    "for the losses that need full batches": """
+        def load(config):
+            if config["loss"] in ("pairs", "triplets"):
+                drop = True
+            else:
+                drop = False
+            val_loader = DataLoader(data, 8, drop_last=drop)  # advice
+    """,
     "a dataset class that Python's eval finds": """
         def load(name):
             return DataLoader(eval(name)(), batch_size=8, drop_last=True)

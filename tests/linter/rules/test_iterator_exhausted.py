@@ -1,4 +1,16 @@
 CASES = {
+    "a new progress bar around the old iterator": """
+        from tqdm import tqdm
+        loader = DataLoader(data)
+        batches = enumerate(loader)  # error
+        for epoch in range(3):
+            bar = tqdm(batches)
+            for step, batch in bar:
+                model(batch).backward()
+            fresh = tqdm(enumerate(loader))
+            for step, batch in fresh:
+                model(batch).backward()
+    """,
     "kinds": """
         def on_device(loader):
             for batch in loader:

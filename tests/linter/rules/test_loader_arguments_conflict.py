@@ -27,6 +27,23 @@ def persistent(workers, value="True", mark=""):
 
 
 CASES = {
+    "None for what only another kind of data needs": """
+        def load(kind, size, pair_size):
+            if kind == "pairs":
+                return DataLoader(data, batch_size=pair_size, drop_last=True)
+            return DataLoader(data, batch_size=size)
+        load(config["kind"], 8, None)
+    """,
+    "a branch that the choices of an option rule out": """
+        import argparse
+        def load(kind):
+            if kind == "pairs":
+                return DataLoader(data, shuffle=True, sampler=RandomSampler(data))
+        parser = argparse.ArgumentParser()
+        parser.add_argument("--kind", default="rows", choices=["rows", "columns"])
+        args = parser.parse_args()
+        load(args.kind)
+    """,
     "literals": call("data, shuffle=True, sampler=RandomSampler(data)", "# error"),
     "by position": call("data, 8, True, RandomSampler(data)", "# error"),
     "sampler on one branch": sampled("True", "# warning"),

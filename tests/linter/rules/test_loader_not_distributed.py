@@ -5,6 +5,28 @@ TRAIN = """
                     model(batch).backward()
 """
 CASES = {
+    "an entry point for one process beside one for several": """
+        def load(split=False):
+            return DataLoader(data, sampler=DistributedSampler(data) if split else None)
+        def fit(model, loader):
+            for batch in loader:
+                model(batch).backward()
+        def alone():
+            fit(net, load())
+        def together(rank):
+            fit(DDP(net), load(split=True))
+        def main():
+            if torch.cuda.device_count() > 1:
+                torch.multiprocessing.spawn(together)
+            else:
+                alone()
+    """,
+    "the second loader of fit": """
+        import lightning as L
+        train_loader = DataLoader(data, shuffle=True)  # warning
+        val_loader = DataLoader(held_out)
+        L.Trainer(devices=2, use_distributed_sampler=False).fit(net, train_loader, val_loader)
+    """,
     "plain loaders and samplers": TRAIN
     + """
         model = DDP(net)

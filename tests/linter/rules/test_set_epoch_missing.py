@@ -1,4 +1,21 @@
 CASES = {
+    "a list of loaders, zipped with their names": """
+        loaders = []
+        for part in parts:
+            loaders.append(DataLoader(part, sampler=DistributedSampler(part)))  # error
+        for epoch in range(3):
+            for name, loader in zip(names, loaders):
+                for batch in loader:
+                    model(batch).backward()
+    """,
+    "a list of loaders that are all told the epoch": """
+        loaders = [DataLoader(part, sampler=DistributedSampler(part)) for part in parts]
+        for epoch in range(3):
+            for i, loader in enumerate(loaders):
+                loader.sampler.set_epoch(epoch)
+                for batch in loader:
+                    model(batch).backward()
+    """,
     "epoch loop": """
         sampler = DistributedSampler(data)  # error
         loader = DataLoader(data, sampler=sampler)

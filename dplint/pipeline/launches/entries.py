@@ -1,0 +1,88 @@
+"""The values that a project's configs give a setting, whichever experiment is launched."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Hashable, Iterator
+from typing import TYPE_CHECKING
+
+import libcst as cst
+
+from dplint.configs.files import Experiment
+from dplint.configs.nodes import Mark
+from dplint.libraries import configs as known
+from dplint.pipeline.launches.experiments import Catalog
+from dplint.pipeline.launches.sources import any_file
+from dplint.pipeline.launches.targets import paths_to
+from dplint.pipeline.options.settings import setting_name
+from dplint.semantics.callers import callers
+from dplint.semantics.values import Site, constants
+
+if TYPE_CHECKING:
+    from dplint.semantics.analysis import Analysis
+
+_FROM_ENVIRONMENT = re.compile(r"environ|getenv|argv")
+
+
+def configured_values(setting: Site) -> set[Hashable]:
+    """Of the entries with the setting's name. A value that is computed is `Mark.UNKNOWN`.
+
+    It is empty if the setting may come from elsewhere, or if a config with it cannot be read.
+    """
+    key, analysis = setting_name(setting), setting.analysis
+    if not key or _FROM_ENVIRONMENT.search(setting.code()) or _is_option(key, analysis):
+        return set()
+    if isinstance(setting.node, cst.Param) and not _may_be_configured(setting):
+        return set()
+    project = analysis.project
+    catalog, found = Catalog(project, analysis.module.path), set[Hashable]()
+    files, source = catalog.files, any_file(setting)
+    experiments = [*catalog.experiments(source)] if project.configs_with(key) else []
+    if analysis.mentions_any(known.PYTHON_CONFIG_WORDS):
+        experiments += catalog.experiments(source._replace(suffixes=(".py",)))
+    for experiment in experiments:
+        if key in (files.text(experiment.file) or ""):
+            found.update(_entries(key, experiment, catalog))
+            if experiment.file in files.refused:
+                return set()
+    return found or set(_defaults(key, analysis))
+
+
+def _entries(key: str, experiment: Experiment, catalog: Catalog) -> Iterator[Hashable]:
+    lookup = catalog.files.lookup(experiment)
+    for node in map(lookup.at, paths_to(catalog.files.tree(experiment), key)):
+        yield node.value if node and node.is_scalar else Mark.UNKNOWN
+
+
+def _defaults(key: str, analysis: Analysis) -> Iterator[Hashable]:
+    """Those in a dict at the top of the module that reads the configs."""
+    project = analysis.project
+    for module in map(project.module, project.program_with(key, analysis.module)):
+        if any(word in module.code for word in known.YAML_WORDS):
+            top = analysis.any_call_of(module.scope)
+            for entry in module.scope.all(cst.DictElement):
+                if isinstance(entry.key, cst.SimpleString) and entry.key.raw_value == key:
+                    yield from constants(top.at(entry.value).values())
+
+
+def _is_option(key: str, analysis: Analysis) -> bool:
+    """Whether the program declares it for the command line."""
+    spelled = re.compile(rf"""["']-*{re.escape(key).replace("_", "[-_]")}["']""")
+    paths = {path for word in known.OPTION_DECLARATIONS for path in analysis.mentioning(word)}
+    declaring = re.compile("|".join(known.OPTION_DECLARATIONS))
+    for module in map(analysis.project.module, sorted(paths)):
+        is_likely = spelled.search(module.source.text)
+        for frame in analysis.frames_matching(declaring, module) if is_likely else ():
+            calls = (each for each in frame.calls() if each.name in known.OPTION_DECLARATIONS)
+            if any(spelled.search(each.code()) for each in calls):
+                return True
+    return False
+
+
+def _may_be_configured(parameter: Site) -> bool:
+    """Whether a caller spreads a mapping over it, or a config names its class."""
+    frame, owner = parameter.frame, parameter.scope.owner
+    calls = [each.site for each in ([frame] if frame.site else callers(frame).frames) if each.site]
+    if calls:
+        return all(any(a.star == "**" for a in getattr(c.node, "args", ())) for c in calls)
+    return bool(owner and parameter.analysis.project.configs_with(owner.name))
