@@ -13,7 +13,7 @@ from dplint.libraries import options
 from dplint.pipeline import hints
 from dplint.pipeline.data.library_streams import stream_kind
 from dplint.pipeline.data.loaders import Loader
-from dplint.pipeline.launches.entries import configured_values
+from dplint.pipeline.launches.entries import configured_values, is_option
 from dplint.pipeline.options.namesakes import with_namesakes
 from dplint.pipeline.options.option_cases import (
     call_of,
@@ -94,7 +94,7 @@ def _clashes(loader: Loader, option: str, other: str) -> Iterator[Clash]:
     firsts = passing(option_cases(loader, option), _is_set(option))
     others = option_cases(loader, other) if firsts else []
     if other == "num_workers":
-        others = [each for each in with_namesakes(others) if not _always_has_workers(each)]
+        others = _worker_counts(others)
     seconds = _ruling_out(loader, others, other)
     pairs = [
         (first, second, both)
@@ -122,6 +122,14 @@ def _clashes(loader: Loader, option: str, other: str) -> Iterator[Clash]:
             needed = {each for each in both if not isinstance(each.subject, Spelling)}
             certain = first.basis is second.basis is Basis.FIXED and all(map(needed.issubset, ways))
             yield Clash(loader, option, other, first, second, certain)
+
+
+def _worker_counts(found: list[Case]) -> list[Case]:
+    """A namesake in a config does not stand for an option of the command line."""
+    given = (each for each in found if each.basis is Basis.SETTING)
+    asked = [each for each in given if is_option(setting_name(each.site), each.site.analysis)]
+    guessed = [each for each in with_namesakes(found) if not _always_has_workers(each)]
+    return list(dict.fromkeys([*guessed, *asked]))
 
 
 def _always_has_workers(count: Case) -> bool:

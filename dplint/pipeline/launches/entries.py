@@ -30,7 +30,7 @@ def configured_values(setting: Site) -> set[Hashable]:
     It is empty if the setting may come from elsewhere, or if a config with it cannot be read.
     """
     key, analysis = setting_name(setting), setting.analysis
-    if not key or _FROM_ENVIRONMENT.search(setting.code()) or _is_option(key, analysis):
+    if not key or _FROM_ENVIRONMENT.search(setting.code()) or is_option(key, analysis):
         return set()
     if isinstance(setting.node, cst.Param) and not _may_be_configured(setting):
         return set()
@@ -65,7 +65,7 @@ def _defaults(key: str, analysis: Analysis) -> Iterator[Hashable]:
                     yield from constants(top.at(entry.value).values())
 
 
-def _is_option(key: str, analysis: Analysis) -> bool:
+def is_option(key: str, analysis: Analysis) -> bool:
     """Whether the program declares it for the command line."""
     spelled = re.compile(rf"""["']-*{re.escape(key).replace("_", "[-_]")}["']""")
     paths = {path for word in known.OPTION_DECLARATIONS for path in analysis.mentioning(word)}
