@@ -288,6 +288,11 @@ CASES = {
                 "def parse(): return parser.parse_args()\nargs = parse()\nvars(args).update(cfg)",
                 True,
             ),
+            (
+                "if known",
+                "for k, v in cfg.items():\n if hasattr(args, k): setattr(args, k, v)",
+                True,
+            ),
             ("at once", "vars(args).update(cfg)", True),
             ("as defaults", "parser.set_defaults(**cfg)\nargs = parser.parse_args()", True),
             ("in part", "for k, v in cfg.items():\n if k not in args: setattr(args, k, v)", False),

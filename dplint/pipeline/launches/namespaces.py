@@ -9,6 +9,7 @@ import libcst as cst
 
 from dplint.libraries import configs as known
 from dplint.semantics.arguments import given_to
+from dplint.semantics.control import Guard
 from dplint.semantics.names import definitions
 from dplint.semantics.tree import assigned_by, dotted, last_name, receiver, subscript_key, words
 from dplint.semantics.values import Frame, Site
@@ -65,7 +66,7 @@ def _is_dict_of(site: Site, variable: str) -> bool:
 
 
 def _looped_over(store: Site, key: str) -> Iterator[Site]:
-    """A test in the loop may leave the entry out, unless it only tells sections from values."""
+    """A test in the loop may leave the entry out."""
     scope = store.scope
     for loop in scope.loops_around(store.node):
         match loop:
@@ -73,6 +74,13 @@ def _looped_over(store: Site, key: str) -> Iterator[Site]:
                 target=cst.Tuple(elements=[first, _]),
                 iter=cst.Call(func=cst.Attribute(value=mapping, attr=cst.Name(value="items"))),
             ) if key and dotted(first.value) == key:
-                tests = (t for t, _ in scope.guards_of(store.node) if scope.is_inside(t, loop))
-                if all({"isinstance", "type"} & {*words(each).split()} for each in tests):
+                guards = (g for g in scope.guards_of(store.node) if scope.is_inside(g.test, loop))
+                if all(map(_lets_settings_pass, guards)):
                     yield store.at(mapping)
+
+
+def _lets_settings_pass(guard: Guard) -> bool:
+    """It tells sections from values, or asks whether the program has such a setting at all."""
+    if isinstance(guard.test, cst.Call) and last_name(guard.test) == "hasattr":
+        return guard.outcome
+    return bool({"isinstance", "type"} & {*words(guard.test).split()})
