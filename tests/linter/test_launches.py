@@ -56,6 +56,10 @@ cfg = Params(input())
 """
 
 CASES = {
+    "no workers in another section": {
+        "main.py": HYDRA + "    " + PERSISTENT.replace("cfg.", "cfg.train."),
+        "conf/base.yaml": "train:\n  workers: ${cpus:}\nval:\n  workers: 0",
+    },
     "an entry point that does not import its data module": {
         "train.py": HYDRA + "    data = hydra.utils.instantiate(cfg.data)\n"
         "    hydra.utils.instantiate(cfg.trainer).fit(model, datamodule=data)",

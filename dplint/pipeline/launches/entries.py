@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Hashable, Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import libcst as cst
 
@@ -24,9 +24,15 @@ if TYPE_CHECKING:
 _FROM_ENVIRONMENT = re.compile(r"environ|getenv|argv")
 
 
+class _Entry(NamedTuple):
+    section: Hashable
+    value: Hashable
+
+
 def configured_values(setting: Site) -> set[Hashable]:
     """Of the entries with the setting's name. A value that is computed is `Mark.UNKNOWN`.
 
+    Where the code names a section that the configs have, only its entries count.
     It is empty if the setting may come from elsewhere, or if a config with it cannot be read.
     """
     key, analysis = setting_name(setting), setting.analysis
@@ -35,7 +41,7 @@ def configured_values(setting: Site) -> set[Hashable]:
     if isinstance(setting.node, cst.Param) and not _may_be_configured(setting):
         return set()
     project = analysis.project
-    catalog, found = Catalog(project, analysis.module.path), set[Hashable]()
+    catalog, found = Catalog(project, analysis.module.path), set[_Entry]()
     files, source = catalog.files, any_file(setting)
     experiments = [*catalog.experiments(source)] if project.configs_with(key) else []
     if analysis.mentions_any(known.PYTHON_CONFIG_WORDS):
@@ -45,13 +51,17 @@ def configured_values(setting: Site) -> set[Hashable]:
             found.update(_entries(key, experiment, catalog))
             if experiment.file in files.refused:
                 return set()
-    return found or set(_defaults(key, analysis))
+    holder = getattr(setting.node, "value", None)
+    section = setting_name(setting.at(holder)) if isinstance(holder, cst.CSTNode) else ""
+    own = {each.value for each in found if each.section == section}
+    return own or {each.value for each in found} or set(_defaults(key, analysis))
 
 
-def _entries(key: str, experiment: Experiment, catalog: Catalog) -> Iterator[Hashable]:
+def _entries(key: str, experiment: Experiment, catalog: Catalog) -> Iterator[_Entry]:
     lookup = catalog.files.lookup(experiment)
-    for node in map(lookup.at, paths_to(catalog.files.tree(experiment), key)):
-        yield node.value if node and node.is_scalar else Mark.UNKNOWN
+    for path in paths_to(catalog.files.tree(experiment), key):
+        node, section = lookup.at(path), path[-2] if len(path) > 1 else None
+        yield _Entry(section, node.value if node and node.is_scalar else Mark.UNKNOWN)
 
 
 def _defaults(key: str, analysis: Analysis) -> Iterator[Hashable]:
