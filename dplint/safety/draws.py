@@ -26,6 +26,8 @@ _OTHER_NUMBERS = "{} may get other random numbers"
 
 def require_no_other_draws(editor: Editor, place: Site, own: Sequence[Loader]) -> None:
     """From `place` on only the `own` loaders draw, and no other loader ever does."""
+    if editor.is_guessing:  # The fix is unsafe already, and this reads all that follows.
+        return
     later = [*draws_after(editor, place)]
     later += sites_of(effects_in(map(body_of, loops_over(editor, place))), Does.DRAW)
     require_none(editor, (each for each in later if not seeding_at(each)), _OTHER_NUMBERS)

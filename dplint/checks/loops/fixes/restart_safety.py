@@ -28,7 +28,6 @@ def require_fresh_passes(
     loaders = [loader_of(each) for each in flattened(anywhere(given).values())]
     if not source.proved or not all(loaders):
         editor.guess("the object is a loader, which can be passed over again")
-    require_no_other_draws(editor, given, list(filter(None, loaders)))
     for loader in filter(None, loaders):
         data.require_tables(editor, loader, "{} gives its samples again in each pass")
         data.require_stock_order(editor, loader)
@@ -50,6 +49,7 @@ def require_fresh_passes(
         )
         require_none(editor, filter(holdings.loaders_made_by, others), _ASSUMPTION)
         require_none(editor, loader.sites("generator"), _ASSUMPTION)
+    require_no_other_draws(editor, given, list(filter(None, loaders)))
 
 
 def _mapped(use: Use) -> Verdict:
