@@ -131,7 +131,9 @@ LOCAL_RANK = re.compile(r"local_?rank|local_process_index|slurm_localid")
 GLOBAL_RANK = re.compile(r"^(get_rank|global_rank|node_rank|slurm_procid|process_index|node|nr)$")
 DEVICES_OF_A_NODE = re.compile(r"device_count|local_(world_)?size|gpus|nproc")
 FIRST_RANK = re.compile(r"(?i)is_(\w+_)?(main|master|primary|zero)")
-BESIDE_THE_DATA = re.compile(r"(?i)device|logger|verbose|prefix|download|progress|cache_dir")
+BESIDE_THE_DATA = re.compile(
+    r"(?i)device|map_location|logger|verbose|prefix|download|progress|cache_dir"
+)
 SHARED_BY_RANKS = re.compile(r"(?i)broadcast|all_gather|all_reduce|sync|shared")
 JOINS_GROUP = re.compile(
     r"(?i)process_group|(?:init|set_?up)\w*(?:dist|ddp)|(?:dist|ddp)\w*(?:init|set_?up)|launch|spawn"

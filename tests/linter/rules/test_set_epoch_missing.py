@@ -705,6 +705,19 @@ CASES = {
             for batch in loader:
                 model(batch).backward()
     """,
+    "a step from a checkpoint that each rank loads to its device": """
+        sampler = DistributedSampler(data)
+        loader = DataLoader(data, sampler=sampler)
+        def endless():
+            while True:
+                yield from loader
+        batches = endless()
+        state = torch.load(path, map_location=f"cuda:{dist.get_rank()}")
+        for step in range(state["step"], 1000):
+            model(next(batches)).backward()
+            if (step + 1) % len(loader) == 0:
+                sampler.set_epoch(step + 1)
+    """,
 }
 BY_NAME = {"calls that do not help"}
 
