@@ -106,7 +106,11 @@ def _destination(call: Site) -> tuple[Site | None, Placement]:
         place = placement(call.at(named[0]), True)
         # Elsewhere, a `device` that is not spelled out may be a sensor or a microphone.
         counts = place[0] is Verdict.YES and name not in ("dict", "format")
-        return call.at(named[0]), place if counts or _makes_tensors(call) else ON_CPU
+        if not counts and not _makes_tensors(call):
+            place = ON_CPU
+        elif name.endswith("Dataset") and not _makes_tensors(call):
+            place = Verdict.MAYBE, place[1]  # A class that is out of sight may only keep the name.
+        return call.at(named[0]), place
     if name == "to":
         first = [each for each in argument_sites(call, "device", 0) if "dtype" not in each.name]
         return (first[0], placement(first[0], False)) if first else (None, ON_CPU)

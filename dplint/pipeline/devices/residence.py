@@ -15,8 +15,10 @@ from dplint.pipeline.data.datasets import has_dataset_base
 from dplint.pipeline.data.library import is_model
 from dplint.pipeline.devices.devices import Transfer, library_names, moves_model, transfer_at
 from dplint.semantics.backward import Step, trace_back, usual_inputs
+from dplint.semantics.bindings import Kind
 from dplint.semantics.callers import callers
 from dplint.semantics.inputs import Input
+from dplint.semantics.names import definitions
 from dplint.semantics.tree import dotted, last_name, receiver, words
 from dplint.semantics.values import Frame, Instance, Site, library_name
 
@@ -84,10 +86,30 @@ def _counts(source: Input, step: Step) -> bool:
     store = source.store
     if store is None:
         return True
+    if _fills_an_earlier_object(store, step.site):
+        return False
     is_member = isinstance(store.node, cst.Attribute) and bool(source.put)
     if is_member and step.path[:1] != source.put[:1] and not _replaces_data(store, step.site):
         return False
     return _runs_before_loading(store.frame, step.site)
+
+
+def _fills_an_earlier_object(store: Site, reader: Site) -> bool:
+    """`rows.append(x)`, where `rows` is assigned again before it is read."""
+    scope, node = store.scope, store.node
+    if not isinstance(node, cst.Call) or not isinstance(reader.node, cst.Name):
+        return False
+    owner = receiver(node)
+    if store.frame is not reader.frame or not owner or dotted(owner) != reader.name:
+        return False
+    read, filled = definitions(reader), definitions(store.at(owner))
+    return bool(read and filled) and all(
+        each.frame.scope is scope
+        and each.binding.kind is not Kind.AUGMENTED
+        and scope.order[node] < scope.order[each.binding.target]
+        and not any(each.binding is other.binding for other in filled)
+        for each in read
+    )
 
 
 def _replaces_data(target: Site, reader: Site) -> bool:

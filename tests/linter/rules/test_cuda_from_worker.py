@@ -325,6 +325,26 @@ CASES = {
         from torch_geometric import loader
         loader.DataLoader(data, num_workers=2, collate_fn=lambda rows: torch.stack(rows).cuda())
     """,
+    "a dataset class that is out of sight": """
+        from absent import MelDataset
+        DataLoader(MelDataset(files, device="cuda"), pin_memory=True)  # warning
+    """,
+    "a list whose name is used again": """
+        def on_host(parts):
+            rows = []
+            for part in parts:
+                rows.append(part.cuda())
+            rows = torch.stack(rows).cpu()
+            return rows
+        def on_device(parts):
+            rows = []
+            for part in parts:
+                rows.append(part.cuda())
+            rows = torch.stack(rows)
+            return rows
+        DataLoader(TensorDataset(on_host(x)), num_workers=2)
+        DataLoader(TensorDataset(on_device(x)), num_workers=2)  # error
+    """,
 }
 
 
