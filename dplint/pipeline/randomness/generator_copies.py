@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -94,7 +94,7 @@ def _copies_of(made: Site, kind: str) -> Iterator[GeneratorCopy]:
     names = {*map(_holder_name, uses), _holder_name(made)} - {""}
     owners = [each.receiver.cls for each in users if isinstance(each.receiver, Instance)]
     for code in worker_code_with(users):
-        draws = [draw for draw in later if _runs_in(draw, code)]
+        draws = [d for d in later if _runs_in(d, code) and not _is_given_another(d, made, code)]
         workers = workers_of(code.readers, made.analysis)
         if not draws or not workers or _is_shared_on_purpose(draws, code):
             continue
@@ -137,7 +137,7 @@ def _holders(made: Site) -> Iterator[Site]:
     scope, frame = made.scope, made.frame
     parent = scope.parent_of(made.node)
     if isinstance(parent, cst.Param):
-        if _may_be_left_out(frame.at(parent), made):
+        if _may_be_left_out(frame.at(parent), made, callers(frame).frames):
             yield from map(frame.at, scope.reads.get(parent.name.value, ()))
     elif scope.is_class and frame.outer and (name := _holder_name(made)):
         for cls in family_of(Class(scope, frame.outer)):
@@ -157,12 +157,19 @@ def _in_dataset_heirs(made: Site) -> Iterator[Site]:
             yield made.analysis.frame(frame.scope, frame.outer, Instance(heir)).at(made.node)
 
 
-def _may_be_left_out(parameter: Site, default: Site) -> bool:
-    calls = callers(parameter.frame).frames
+def _may_be_left_out(parameter: Site, default: Site, calls: Sequence[Frame]) -> bool:
     given = (source for call in calls for source, _ in parameter_sources(call.at(parameter.node)))
     return not calls or any(
         not isinstance(each, Site) or each.node in (default.node, parameter.node) for each in given
     )
+
+
+def _is_given_another(draw: Site, made: Site, code: WorkerCode) -> bool:
+    """The draw is from a default, which only calls outside the workers leave in place."""
+    parameter = made.scope.parent_of(made.node)
+    if not isinstance(parameter, cst.Param) or draw.stack()[-1].scope is not made.scope:
+        return False
+    return not _may_be_left_out(made.at(parameter), made, _frames_for(draw, code))
 
 
 def _same_named(made: Site) -> Iterator[Site]:

@@ -327,6 +327,17 @@ CASES = {
         from steps import build
         DataLoader(Rows(build()), num_workers=2)
     """,
+    "a default that only the main process leaves in place": """
+        def noise(size, rng=np.random.default_rng()):
+            return rng.normal(size=size)
+        def jitter(size, rng=np.random.default_rng()):  # error
+            return rng.normal(size=size)
+        class Data(Dataset):
+            def __getitem__(self, i):
+                return noise(3, rng=np.random.default_rng(i)) + jitter(3)
+        DataLoader(Data(), num_workers=4)
+        print(noise(3))
+    """,
 }
 BY_NAME = {
     "a transform by name, and classes that are none",
