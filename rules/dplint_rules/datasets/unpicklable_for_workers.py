@@ -75,7 +75,7 @@ RULE = Rule(
 
         loader = DataLoader(data, num_workers=4, collate_fn=keep, multiprocessing_context="spawn")
     """,
-    triggers=("num_workers",),
+    triggers=("loader", "num_workers"),
     topics=(Topic.WORKERS,),
     check=check,
 )

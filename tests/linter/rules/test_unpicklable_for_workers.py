@@ -102,6 +102,11 @@ CASES = {
             for batch in loader:
                 pass
     """,
+    "workers that only a dict names": """
+        torch.multiprocessing.set_start_method("spawn")
+        options = {"num_workers": 4, "worker_init_fn": lambda worker: None}  # error
+        DataLoader(data, **options)
+    """,
 }
 
 
