@@ -22,6 +22,7 @@ _FIELDS_TAG = _STANDARD + "python/object:"
 """Marks the attributes of an object, as `yaml.dump` writes them."""
 _MERGE = "<<"
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F][0-9a-fA-F]{2}")
+_STRING_OR_COMMENT = re.compile(r"""("(?:[^"\\\r\n]|\\.)*"?|'(?:[^'\\\r\n]|\\.)*'?)|//[^\r\n]*""")
 _YAML_ONLY_BREAKS = "\x85\u2028\u2029"
 _BREAK = re.compile(rf"\r\n|[\r\n{_YAML_ONLY_BREAKS}]")
 
@@ -39,7 +40,12 @@ def read_yaml(text: str, file: Path) -> Node:
 
 
 def read_json(text: str, file: Path) -> Node:
-    """JSON is YAML but for its tabs and surrogates, and Python's own reader tells no lines."""
+    """JSON is YAML but for its tabs and surrogates, and Python's own reader tells no lines.
+
+    Projects strip `//` comments before they parse, or use `json5`.
+    """
+    if "//" in text:
+        text = _STRING_OR_COMMENT.sub(lambda found: found[1] or "", text)
     return read_yaml(_SURROGATE.sub(r"\\ufffd", text.replace("\t", " ")), file)
 
 

@@ -100,6 +100,13 @@ def test_files_from_windows(encoding):
     assert (node.value, node.place[1:]) == (True, (3, 3, 8))
 
 
+def test_json_with_line_comments():
+    text = '{ // it\'s "odd\n"a": "x://y\\"//", // note: this\n"b": 2 // last\n}'
+    tree = first({"a.json": text})[0]
+    assert tree.get("a").value == 'x://y"//'
+    assert (tree.get("b").value, tree.get("b").place.row) == (2, 3)
+
+
 def test_json_with_an_escaped_emoji():
     node = first({"a.json": r'{"name": "\ud83d\ude80", "b": true}'})[0].get("b")
     assert (node.value, node.place.column) == (True, 26)
