@@ -461,6 +461,11 @@ CASES = {
         "    drop_last: true  # DPL602\n"
         "trainer:\n  devices: 2\n  strategy: ddp\n  use_distributed_sampler: false  # DPL401",
     },
+    "LightningCLI with a class that a demonstration also builds": {
+        "main.py": "from lightning.pytorch.cli import LightningCLI\nLightningCLI()",
+        "leaves.py": MODULE + "if __name__ == '__main__':\n    Leaves(**given).val_dataloader()",
+        "a.yaml": "data:\n  class_path: leaves.Leaves\n  init_args:\n    drop_last: true  # DPL602",
+    },
     "LightningCLI with a class": {
         "main.py": MODULE + "from lightning.pytorch.cli import LightningCLI\n"
         "LightningCLI(None, Leaves)",

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import libcst as cst
 
 from dplint.libraries import options
+from dplint.libraries.loops import LIGHTNING_DATA_HOOKS
 from dplint.libraries.names import Names
 from dplint.semantics import limits
 from dplint.semantics.arguments import argument_values, arguments_of
@@ -128,7 +129,7 @@ def _table_of(call: Site) -> str:
 def _with_heirs(sites: list[Site]) -> list[Site]:
     """Chains of calls that differ only far from the site are much the same for a subclass."""
     inherited: dict[Hashable, Site] = {}
-    for site in chain.from_iterable(map(_for_heirs, sites)):
+    for site in chain(*map(_for_heirs, sites), *map(_for_configured, sites)):
         stack = site.stack()
         near = (each.node for each in stack[: limits.NEAR_CALLS])
         inherited.setdefault((stack[-1].frame.receiver, *near), site)
@@ -142,12 +143,30 @@ def _for_heirs(site: Site) -> Iterator[Site]:
     if not isinstance(owner, Instance) or owner.site or root.scope.name == "__init__":
         return
     for heir in family_of(owner.cls)[1:]:
-        start = method_frame(Instance(heir), root.scope.name)
-        sites = [start.at(root.node)] if start and start.scope is root.scope else []
-        for step in inner:
-            frames = (each for call in sites for each in callees(call) if each.scope is step.scope)
-            sites = [frame.at(step.node) for frame in frames]
-        yield from sites
+        yield from _run_on(Instance(heir), root, inner)
+
+
+def _for_configured(site: Site) -> Iterator[Site]:
+    """Lightning calls the hooks of a data module that a config builds, whoever else calls them."""
+    stack = site.stack()
+    for position, root in enumerate(stack):
+        owner = root.frame.receiver
+        if root.scope.name in LIGHTNING_DATA_HOOKS and isinstance(owner, Instance) and owner.site:
+            if site.analysis.project.configs_with(owner.cls.scope.name):
+                for made in site.analysis.configs.objects_of(owner.cls):
+                    if made != owner:
+                        yield from _run_on(made, root, stack[:position][::-1])
+            return
+
+
+def _run_on(made: Instance, root: Site, inner: list[Site]) -> list[Site]:
+    """The end of the same chain of calls, if its first method is called on another object."""
+    start = method_frame(made, root.scope.name)
+    sites = [start.at(root.node)] if start and start.scope is root.scope else []
+    for step in inner:
+        frames = (each for call in sites for each in callees(call) if each.scope is step.scope)
+        sites = [frame.at(step.node) for frame in frames]
+    return sites
 
 
 def _builds(call: Site, kinds: Names) -> bool:
