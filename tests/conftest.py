@@ -44,3 +44,4 @@ def run_job(tmp_path_factory):
         text=True,
     ) as nursery:
         yield run
+        nursery.kill()  # Workers that other tests have forked may hold its input open.

@@ -89,7 +89,7 @@ _HOUSEKEEPING = (
     | CLOCKS
     | functions("sys", "argv stdout stderr")
     | functions("torch", "set_num_threads cuda.device_count cuda.synchronize")
-    | Names("json:dumps", "pathlib:Path", "typing:*", "collections:abc.*")
+    | Names("json:dumps", "pathlib:Path", "typing:*")
 )
 """Paths, logs, clocks and annotations. A branch on any of them is still refused."""
 
@@ -105,7 +105,7 @@ NAMES = (
         "builtins",
         "print len range enumerate zip iter next map list tuple set dict sorted sum max min abs"
         " round int float str bool open super hasattr getattr hash type OSError ValueError"
-        " RuntimeError NotImplementedError IndexError KeyError TypeError __name__ __file__",
+        " RuntimeError NotImplementedError IndexError KeyError TypeError __name__",
     )
     | functions(
         "torch|numpy",
@@ -130,7 +130,11 @@ NAMES = (
     | functions("math", "sqrt exp log ceil floor pi sin cos")
     | functions("tqdm", "tqdm trange")
     | functions("ignite", "Engine create_supervised_trainer")
-    | functions("ignite", "STARTED COMPLETED EPOCH_STARTED EPOCH_COMPLETED ITERATION_COMPLETED")
+    | functions(
+        "ignite",
+        "Events.STARTED Events.COMPLETED Events.EPOCH_STARTED Events.EPOCH_COMPLETED"
+        " Events.ITERATION_COMPLETED",
+    )
     | functions("lightning|pytorch_lightning", "LightningModule Trainer")
     | Names("argparse:ArgumentParser", "datetime:timedelta", "copy:copy", "os:environ")
     | Names("dplint_runtime:*")

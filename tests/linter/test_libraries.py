@@ -38,7 +38,7 @@ FORWARDS = {
     ("torch_geometric", "data.NeighborSampler"): ("torch_geometric", "loader.NeighborSampler"),
 }
 """They hand all their arguments to another class."""
-DEFINITION = re.compile(rb"\n[ ]*(?:def|class) (\w+)|\n(\w+) ?[=:]")
+DEFINITION = re.compile(rb"\n[ ]*(?:def|class) (\w+)|\n(?: {4}(?=[A-Z_]+ = ))?(\w+) ?[=:]")
 
 
 def parts_of(value, seen):
@@ -142,6 +142,7 @@ def imported(package, ending):
 
 
 def exists(package, ending):
+    ending = ending.partition("()")[0]  # What follows is a member of the call's result.
     return ending == "*" or imported(package, ending) is not None or sources_of(package, ending)
 
 

@@ -26,7 +26,11 @@ def alone():
 
 @pytest.fixture(
     scope="module",
-    params=[(size, method) for method in ("fork", "spawn") for size in (1, 2, 3)],
+    params=[
+        pytest.param((size, method), marks=[pytest.mark.slow] * (method == "spawn" and size != 2))
+        for method in ("fork", "spawn")
+        for size in (1, 2, 3)
+    ],
     ids=lambda group: "{}-{}".format(*group),
 )
 def ranks(request, alone, tmp_path_factory):
@@ -68,6 +72,7 @@ def test_the_fetcher_is_not_stale_under_ddp(ranks):
     assert [found["on policy"] for found in ranks] == [[True] * 4] * len(ranks)
 
 
+@pytest.mark.slow
 def test_two_torchrun_nodes_share_the_data_and_resume_exactly_after_sigkill(tmp_path):
     script = SUPPORT / "rt_engine_job.py"
     output = finish_all(torchrun(script, tmp_path, "die", nodes=2), succeeds=False)

@@ -10,7 +10,11 @@ from rt_loader_job import GLOBAL_BATCH, KINDS, LENGTH, resumable
 
 from dplint_runtime import auto_dataloader
 
-GROUPS = [(size, method) for method in ("fork", "spawn") for size in (1, 2, 3)]
+GROUPS = [
+    pytest.param((size, method), marks=[pytest.mark.slow] * (method == "spawn" and size != 2))
+    for method in ("fork", "spawn")
+    for size in (1, 2, 3)
+]
 
 
 class Group:

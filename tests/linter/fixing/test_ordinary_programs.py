@@ -280,6 +280,7 @@ def test_a_harmless_neighbour(workspace, code, old, new):
 
 def test_many_assumptions_are_cut_short_but_in_json(workspace):
     step = "first, second = x; print(hits / 64, torch.rand(1)); seen += 8"
+    step += "\n            if step == 3: break"
     workspace.write("train.py", script("DPL401", ("#step", step)))
     count = fix_of(workspace, "DPL401")["message"].count("This assumes that")
     assert count > 3

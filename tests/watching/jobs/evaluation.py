@@ -126,6 +126,7 @@ def streams_that_overlap():
 def frames_picked_at_random():
     """DPL704: are equal to samples that were trained on"""
     random.seed(0)
+    torch.manual_seed(0)
     frames = rows(64).view(4, 16, 4)
     episodes = Items(lambda self, i: self.x[i % 4, random.randrange(16)], 64, x=frames)
     fit_and_score(*split(episodes, 0), epochs=1)
