@@ -5,20 +5,19 @@ from __future__ import annotations
 import gc
 import os
 from collections.abc import Callable, Iterator, Mapping
-from functools import cache
 from importlib import import_module
 from itertools import filterfalse, groupby, islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from dplint.index.files import FileIndex
-from dplint.index.graph import Listing
 from dplint.process.deep_stack import on_deep_stack
 from dplint.reporting.findings import Finding, Place, fault
 from dplint.reporting.results import FileResult
 from dplint.settings.registry import installed_rules
 from dplint.source.config_text import is_data
 from dplint.source.disk import size_of
+from dplint.source.roots import import_base
 from dplint.workspace.checker import triggers_of
 from dplint.workspace.targets import Targets
 from dplint.workspace.tasks import Task, may_mention
@@ -131,9 +130,7 @@ def _in_order(tasks: list[Task]) -> list[Task]:
 
     A large file that is begun last would keep one process busy after the others are done.
     """
-    listing = Listing(str(tasks[0].root), (str(task.path) for task in tasks))
-    base = cache(listing.import_base)
-    return sorted(tasks, key=lambda task: (base(str(task.path.parent)), -size_of(task.path)))
+    return sorted(tasks, key=lambda task: (import_base(task.path.parent), -size_of(task.path)))
 
 
 def _cores() -> int:

@@ -103,9 +103,7 @@ def file_suffixes(opening: Site) -> set[str]:
 
 def handles_in(site: Site) -> Iterator[Held]:
     """The handles that the expression reads through, of those that something keeps."""
-    for step in _openings(site):
-        kind = _opened_by(step.site)
-        assert kind
+    for step, kind in _openings(site):
         route = list(step.route())
         views = [each.later.site for each in route if each.later and _is_viewed(each.later.site)]
         if all(each.name in kind.views for each in views) and _is_member(step, kind):
@@ -113,14 +111,15 @@ def handles_in(site: Site) -> Iterator[Held]:
                 yield Held(kind, step.site, keeper, name, bool(views or step.path))
 
 
-def _openings(site: Site) -> list[Step]:
+def _openings(site: Site) -> list[tuple[Step, HandleKind]]:
     """The reads of one dataset share most of their past, so what led nowhere is not tried again."""
     barren = _barren(site.analysis)
     trace = trace_back(
         [site], Link.VIEW, lambda step: () if (step.site, step.path) in barren else _inputs(step)
     )
     steps = list(islice(trace, limits.STEPS_TO_A_HANDLE))
-    found = [s for s in steps if isinstance(s.site.node, cst.Call) and _opened_by(s.site)]
+    calls = (each for each in steps if isinstance(each.site.node, cst.Call))
+    found = [(each, kind) for each in calls if (kind := _opened_by(each.site))]
     if not found:
         # The far steps of a trace that was cut short have not been looked behind.
         near = steps[: len(steps) // 2] if len(steps) == limits.STEPS_TO_A_HANDLE else steps
