@@ -10,6 +10,8 @@ from dplint.checks.randomness.facts import RandomnessFacts, RandomnessRewrites
 from dplint.checks.samples.facts import SampleFacts, SampleRewrites
 from dplint.checks.workers.facts import WorkerFacts, WorkerRewrites
 from dplint.pipeline.data.library import TorchLibrary
+from dplint.pipeline.unused import unused_definition
+from dplint.rule import Report, Severity
 from dplint.semantics.analysis import Analysis
 from dplint.semantics.configured import ConfigModel
 from dplint.semantics.modules import Module
@@ -41,6 +43,14 @@ class Facts(
     ) -> None:
         self.analysis = Analysis(project, module, TorchLibrary(), configs)
         super().__init__(self.analysis)
+
+    def weighed(self, report: Report) -> Report:
+        """A bug in code that nothing uses is advice."""
+        is_judged = report.severity is not Severity.ADVICE and self.is_here(report.site)
+        if not is_judged or not (name := unused_definition(report.site)):
+            return report
+        message = f"{report.message}. Nothing in the project uses `{name}`"
+        return report._replace(severity=Severity.ADVICE, message=message)
 
     def start_anew(self) -> None:
         self._analysis.start_anew()

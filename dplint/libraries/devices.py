@@ -49,6 +49,7 @@ HEAVY_FUNCTIONS = frozenset(
     | {"stft", "fft", "fft2", "fftn", "rfft", "rfft2", "rfftn", "ifft", "ifft2", "ifftn"}
 )
 """Work that is worth a transfer, by the last part of a function's or a method's name."""
+FILLERS = Names("torch:zeros", "torch:ones", "torch:full", "torch:empty")
 GENERATE_DATA = Names("torch|numpy|math|random|builtins:*")
 READ_DATA = frozenset({"load", "loadtxt", "genfromtxt", "fromfile", "memmap", "open", "next"})
 """Those among them that give stored data."""

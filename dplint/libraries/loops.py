@@ -88,6 +88,8 @@ UNPREPARED_LOADERS = Names("webdataset:WebLoader")
 
 PARSED_TRAINERS = Names(f"{_LIGHTNING}:Trainer.from_argparse_args")
 """Lightning 1's. Its keywords are the Trainer's."""
+TRAINING_WORDS = ("backward", "fit")
+"""A file with one of these may train a model."""
 DEVICE_COUNTS = ("devices", "gpus", "num_nodes")
 PARALLEL_STRATEGIES = re.compile(r"(?i)ddp|fsdp|deepspeed")
 SPAWNING_STRATEGIES = re.compile(r"(?i)spawn|fork|notebook")

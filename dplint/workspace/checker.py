@@ -147,7 +147,7 @@ class ProjectChecker:
                     or is_in_config(each.site)
                     or (rule.reports_in and self._runs_with(path, each.site.scope.module.path))
                 ]
-                return list(one_for_each_cause(rule, reports))
+                return list(one_for_each_cause(rule, map(facts.weighed, reports)))
             except (Exception, SystemExit) as error:
                 owner = "dplint" if rule.code.startswith("DPL") else "that rule"
                 cause = f"{rule.code} failed here, which is a bug in {owner}: {error!r:.300}"

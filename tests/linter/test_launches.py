@@ -97,7 +97,8 @@ CASES = {
         "conf/part.yaml": "seed: 1",
     },
     "workers that the command line gives too": {
-        "main.py": "parser = argparse.ArgumentParser()\nparser.add_argument('--workers')\n"
+        "main.py": "parser = argparse.ArgumentParser()\n"
+        "parser.add_argument('--workers', default=0)\n"
         "cfg = parser.parse_args()\nrest = yaml.safe_load(open(cfg.path))\n"
         + PERSISTENT
         + "  # DPL601",

@@ -13,7 +13,7 @@ from dplint.libraries import options
 from dplint.pipeline import hints
 from dplint.pipeline.data.library_streams import stream_kind
 from dplint.pipeline.data.loaders import Loader
-from dplint.pipeline.launches.entries import configured_values, is_option
+from dplint.pipeline.launches.entries import configured_values, is_option, shipped_values
 from dplint.pipeline.options.namesakes import with_namesakes
 from dplint.pipeline.options.option_cases import (
     call_of,
@@ -49,6 +49,8 @@ class Clash(NamedTuple):
     first: Case
     second: Case
     certain: bool
+    is_hypothetical: bool
+    """It takes settings that no default and no config of the project gives."""
 
 
 def clashes(loader: Loader) -> Iterator[Clash]:
@@ -56,7 +58,8 @@ def clashes(loader: Loader) -> Iterator[Clash]:
         is_suspect = loader.sites(option) and (other == "num_workers" or loader.sites(other))
         if is_suspect and _may_rule_out(loader, other) and not _is_expected(loader):
             found = list(_clashes(loader, option, other))
-            yield from sorted(found, key=lambda each: (not each.certain, not each.second.value))[:1]
+            found.sort(key=lambda c: (not c.certain, c.is_hypothetical, not c.second.value))
+            yield from found[:1]
 
 
 def _may_rule_out(loader: Loader, other: str) -> bool:
@@ -121,7 +124,31 @@ def _clashes(loader: Loader, option: str, other: str) -> Iterator[Clash]:
         if ways:
             needed = {each for each in both if not isinstance(each.subject, Spelling)}
             certain = first.basis is second.basis is Basis.FIXED and all(map(needed.issubset, ways))
-            yield Clash(loader, option, other, first, second, certain)
+            is_remote = (other == "num_workers" and _is_never_zero(second, others)) or (
+                other == "dataset" and _needs_two_choices(second, others, [w | both for w in ways])
+            )
+            yield Clash(loader, option, other, first, second, certain, is_remote and not certain)
+
+
+def _is_never_zero(count: Case, counts: list[Case]) -> bool:
+    """Only a user or a caller that is out of sight could make it so, against what is shipped."""
+    if count.basis is not Basis.SETTING:
+        return False
+    given = shipped_values(setting_name(count.site), count.site)
+    given |= {each.value.value for each in counts if isinstance(each.value, Constant)}
+    return 0 not in given and (bool(given) or isinstance(count.site.node, cst.Param))
+
+
+def _needs_two_choices(stream: Case, datasets: list[Case], ways: list[Scenario]) -> bool:
+    """One option picks the stream and another the sampler, which is then for the other data."""
+    own = subjects(stream.scenario)
+    if not own or all(map(_is_stream_case, datasets)):
+        return False
+    others = (subjects(each) - own - {"__name__"} for each in ways)
+    return all(
+        any(not (hints.DISTRIBUTED.search(name) or _is_mode(name)) for name in each)
+        for each in others
+    )
 
 
 def _worker_counts(found: list[Case]) -> list[Case]:

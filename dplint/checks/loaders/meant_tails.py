@@ -10,7 +10,7 @@ import libcst as cst
 from dplint.libraries.options import SHAPING_CALLS
 from dplint.pipeline import hints
 from dplint.pipeline.data.loaders import Loader, held_as
-from dplint.pipeline.data.samplers import Order, orders_of, rank_sampler
+from dplint.pipeline.data.samplers import Order, orders_of, rank_sampler, samplers_of
 from dplint.pipeline.loops.passes import Usage
 from dplint.pipeline.options.scenarios import Case
 from dplint.semantics.arguments import given_to
@@ -31,7 +31,7 @@ def is_meant(usage: Usage, sampler: Site | None) -> bool:
     if sampler and all(map(rank_sampler, sampler.values())):
         return True  # It drops less than one sample for each rank, and would otherwise pad.
     consumers = usage.consumers
-    if _is_left_over(usage):
+    if _is_left_over(usage) or _is_estimate(usage):
         return True
     if consumers and all(map(_is_cut_short, consumers)):
         return True
@@ -45,7 +45,7 @@ def is_for_loss(cause: Case) -> bool:
     return is_own and any(hints.KIND_OF_LOSS.search(cause.site.at(t).code()) for t in tests)
 
 
-def is_estimate(usage: Usage) -> bool:
+def _is_estimate(usage: Usage) -> bool:
     """A validation in random order is noisy for the loss of its tail, but not wrong."""
     return _validates_in_random_order(usage.loader) and not any(
         each.scope.may_mention(_DIVIDES_BY_DATASET) for each in usage.consumers
@@ -69,11 +69,12 @@ def _returns_dataset(loader: Loader) -> bool:
 
 def _validates_in_random_order(loader: Loader) -> bool:
     """Each pass then leaves out other samples. A test score should not vary so."""
-    if orders_of(loader) != {Order.RANDOM} or not loader.is_always_on("shuffle"):
+    is_shuffled = loader.is_always_on("shuffle") or samplers_of(loader)
+    if not is_shuffled or orders_of(loader) != {Order.RANDOM}:
         return False
     stack = loader.site.stack()
     names = " ".join([*(held_as(loader, call) for call in stack), loader.site.scope.name])
-    return bool(hints.VALIDATION.search(names)) and "test" not in names.lower()
+    return "test" not in names.lower()
 
 
 def _is_cut_short(loop: Site) -> bool:

@@ -53,7 +53,8 @@ class RandomnessFacts(FileFacts):
             *loop_seeds.seeds_in_epoch_loops(self._analysis),
         ]
         ours = (each for each in found if each.in_start_function or self._is_shown_here(each))
-        return once_each(ours, self.place_of_seed, lambda each: each.certain)
+        ranked = sorted(ours, key=lambda each: each.is_opt_in)
+        return once_each(ranked, self.place_of_seed, lambda e: e.certain and not e.is_opt_in)
 
     def place_of_seed(self, found: repeated_seeds.RepeatedSeed) -> Site:
         return found.in_start_function or self.nearest_here(found.sites)

@@ -13,6 +13,9 @@ from dplint.pipeline.data.loaders import Loader
 from dplint.pipeline.loops.passes import usage_of
 from dplint.pipeline.loops.repetition import repeated_passes
 from dplint.pipeline.loops.roles import Role
+from dplint.pipeline.options.opt_ins import is_opt_in
+from dplint.pipeline.options.option_cases import option_cases
+from dplint.pipeline.options.settings import branches_to
 from dplint.pipeline.randomness.draws import (
     Seeding,
     drawn_generator,
@@ -38,7 +41,7 @@ from dplint.semantics.control import is_endless
 from dplint.semantics.dependence import sources
 from dplint.semantics.reach import reach
 from dplint.semantics.tree import receiver
-from dplint.semantics.values import Frame, Instance, Library, Site, may_coincide
+from dplint.semantics.values import Constant, Frame, Instance, Library, Site, may_coincide
 
 if TYPE_CHECKING:
     from dplint.semantics.analysis import Analysis
@@ -83,8 +86,16 @@ def seeds_at_worker_start(loader: Loader) -> RepeatedSeed | None:
                 draw,
                 bool(draw and workers.certain and is_repeated),
                 seeding.seed is not None and uses_old_recipe(seeding.seed),
+                _is_given_on_request(loader),
             )
     return None
+
+
+def _is_given_on_request(loader: Loader) -> bool:
+    given = [
+        each for each in option_cases(loader, "worker_init_fn") if each.value != Constant(None)
+    ]
+    return bool(given) and all(is_opt_in(branches_to(each.site, loader.site)) for each in given)
 
 
 def _has_effect(seeding: Seeding, fresh: list[Seeding]) -> bool:

@@ -218,6 +218,8 @@ def _is_inspected(read: Site) -> bool:
 def _compounds(change: Site) -> bool:
     """Whether doing it a second time changes the data further."""
     node = change.node
+    if _flips_sign_by_chance(change):
+        return False
     if isinstance(node, cst.Call) and change.name in known.MASKED_FILLS:
         return _is_drawn(change, [each.value for each in node.args[:1]])
     if isinstance(node, cst.Call):
@@ -251,6 +253,15 @@ def _compounds(change: Site) -> bool:
     return isinstance(node.value, cst.BinaryOperation | cst.FormattedString) or any(
         hints.AUGMENTS.search(each.name) for each in calls
     )
+
+
+def _flips_sign_by_chance(change: Site) -> bool:
+    """The sign is as random after many tosses of a coin as after one."""
+    node = change.node
+    is_product = isinstance(node, cst.AugAssign) and isinstance(node.operator, cst.MultiplyAssign)
+    if not is_product or code(getattr(node, "value", node)) not in ("-1", "-1.", "-1.0"):
+        return False
+    return _is_drawn(change, [each.test for each in change.scope.guards_of(node)])
 
 
 def _is_same_part(read: cst.CSTNode, target: cst.CSTNode) -> bool:

@@ -90,6 +90,14 @@ class MainProcess:
                 return next(peeks, None) or [None, *calls][-1]
         return None
 
+    def opens_on_demand(self, held: Held) -> bool:
+        """Whether each way to the handle's store leads past a test of whether it is there."""
+        stacks = [each.at(held.keeper.node).stack() for each in self._entries_to(held.keeper.scope)]
+        tests = ([g.test for s in stack for g in s.scope.guards_of(s.node)] for stack in stacks)
+        return bool(stacks) and all(
+            any(held.name in words(test).split() for test in each) for each in tests
+        )
+
     def releases(self, held: Held, needed_if: Conditions) -> bool:
         """Whether the last thing done with the handle before the workers start is to let it go."""
         homes = [*held.opening.stack(), *held.keeper.stack()]

@@ -69,7 +69,7 @@ def fills_cache(change: Change, dataset: Dataset, made: Instance) -> bool:
     site, key = change.site, _key_of(change.site)
     if key is None or not _names_sample(key, dataset) or _is_picked_from(site, dataset):
         return False
-    if _keeps_statistics(site):
+    if _is_cheap_to_miss(site):
         return False
     if any(each.scope is site.scope for each in reach(setup_frames(made)[:1], limits.NEAR_CALLS)):
         return False
@@ -80,13 +80,13 @@ def fills_cache(change: Change, dataset: Dataset, made: Instance) -> bool:
     )
 
 
-def _keeps_statistics(store: Site) -> bool:
-    """A miss only measures a sample that is at hand, which costs next to nothing."""
+def _is_cheap_to_miss(store: Site) -> bool:
+    """A miss only measures a sample that is at hand, or converts a path or a number."""
     scope = store.scope
     block = next(p for p, _ in scope.ancestors(store.node) if isinstance(p, cst.BaseSuite))
     names = {last_name(each) for each in walk(block) if isinstance(each, cst.Call)}
     is_branch = isinstance(scope.parent_of(block), cst.If | cst.Else)
-    return is_branch and bool(names) and names <= {*known.STATISTICS, "item", "len"}
+    return is_branch and bool(names) and names <= {*known.STATISTICS, *known.SCALARS, "Path"}
 
 
 def _key_of(store: Site) -> Site | None:

@@ -44,6 +44,8 @@ class SharedHandle(NamedTuple):
     certain: bool
     is_refused: bool
     """The workers try to open it again, which fails while they have the inherited one."""
+    is_tolerated: bool
+    """A lock-free LMDB that is opened on demand. Workers mostly read it without harm."""
     is_repeat: bool = False
     """The reader is in another file, and another of its datasets answers for it."""
 
@@ -101,7 +103,7 @@ def _shared_handles(dataset: Dataset) -> Iterator[SharedHandle]:
                 seen.add(held.opening.node)
                 is_released = main.releases(held, conditions_along(read))
                 if not is_released and not may_be_replaced_unseen(held, dataset, main):
-                    yield from _with_workers(dataset, held, read, main.trigger(held.keeper))
+                    yield from _with_workers(dataset, held, read, main)
 
 
 def _may_open(dataset: Dataset, made: Instance) -> bool:
@@ -199,7 +201,7 @@ def _reads_through(use: Site, held: Held) -> bool:
 
 
 def _with_workers(
-    dataset: Dataset, held: Held, read: Site, trigger: Site | None
+    dataset: Dataset, held: Held, read: Site, main: MainProcess
 ) -> Iterator[SharedHandle]:
     if (reopened := reopening(held, dataset)) is Reopening.IN_EACH_WORKER:
         return
@@ -215,11 +217,14 @@ def _with_workers(
             return
         if is_dropped and _may_spawn(dataset):
             return
+    trigger = main.trigger(held.keeper)
     is_direct = not any(map(conditions_along, (held.opening, read))) or trigger is not None
     certain = kind.corrupts and is_direct and any(fewest_workers(each) > 1 for each in loaders)
     is_refused = reopened is Reopening.REFUSED
     places = held.opening, read, trigger, workers.site
-    yield SharedHandle(kind.noun, kind.corrupts, *places, certain and not is_refused, is_refused)
+    is_tolerated = kind == known.LMDB and not is_refused and main.opens_on_demand(held)
+    certain &= not is_refused
+    yield SharedHandle(kind.noun, kind.corrupts, *places, certain, is_refused, is_tolerated)
 
 
 def _may_spawn(dataset: Dataset) -> bool:

@@ -37,6 +37,10 @@ class Transfer(NamedTuple):
     conditions: Conditions
     move: Site
 
+    @property
+    def is_guess(self) -> bool:
+        return _builds_unseen_dataset(self.move)
+
 
 def transfers_in(frame: Frame) -> list[Transfer]:
     if not frame.scope.may_mention(_TRANSFER_CODE):
@@ -108,8 +112,8 @@ def _destination(call: Site) -> tuple[Site | None, Placement]:
         counts = place[0] is Verdict.YES and name not in ("dict", "format")
         if not counts and not _makes_tensors(call):
             place = ON_CPU
-        elif name.endswith("Dataset") and not _makes_tensors(call):
-            place = Verdict.MAYBE, place[1]  # A class that is out of sight may only keep the name.
+        elif _builds_unseen_dataset(call):
+            place = Verdict.MAYBE, place[1]
         return call.at(named[0]), place
     if name == "to":
         first = [each for each in argument_sites(call, "device", 0) if "dtype" not in each.name]
@@ -123,6 +127,11 @@ def _destination(call: Site) -> tuple[Site | None, Placement]:
 def library_names(call: Site) -> list[str]:
     """Of a function that is called by its name, and not of a method."""
     return called_names(call) if is_plainly_named(call) else []
+
+
+def _builds_unseen_dataset(call: Site) -> bool:
+    """Such a class may only keep the name of the device that it is given."""
+    return call.name.endswith("Dataset") and not _makes_tensors(call)
 
 
 def _makes_tensors(call: Site) -> bool:

@@ -35,6 +35,7 @@ class Purpose(enum.Enum):
 
     CACHE = "it fills a cache there, once for each sample"
     WORK = "it decodes, computes or keeps its data there"
+    PADDING = "it only makes a placeholder there, to match data that is there already"
     WHOLE_BATCHES = "each of its items is a whole batch"
     SIMULATION = "it makes its data there, and no loader is seen to read it"
     BY_HAND = "the code takes its samples without a loader"
@@ -42,10 +43,20 @@ class Purpose(enum.Enum):
 
 def purposes(dataset: Dataset, transfers: list[Transfer]) -> list[Purpose | None]:
     """For each transfer. None where taking it out would simply be better."""
+    if all(map(_is_placeholder, transfers)):
+        return [Purpose.PADDING] * len(transfers)
     work = [conditions_along(each) for each in _device_work(dataset, transfers)]
     found = [_own_purpose(each, dataset, work) for each in transfers]
     shared = None if all(found) else _way_of_reading(dataset, transfers)
     return [each or shared for each in found]
+
+
+def _is_placeholder(transfer: Transfer) -> bool:
+    """`torch.zeros(n).cuda()`, on a branch for samples that lack a part."""
+    move = transfer.move
+    made = move.at(receiver(move.node) or move.node) if move.name in known.MOVES else move
+    is_filler = isinstance(made.node, cst.Call) and known.FILLERS.has_any(library_names(made))
+    return is_filler and bool(move.scope.guards_of(move.node))
 
 
 def _own_purpose(transfer: Transfer, dataset: Dataset, work: list[Conditions]) -> Purpose | None:

@@ -128,7 +128,7 @@ def device_clash(loader: Loader) -> Clash | None:
     clashes = [*_clashes("pin_memory", pinning, handed_out, loader)]
     if in_workers and not starts_fresh_workers(loader):
         clashes[:0] = _clashes("num_workers", workers, in_workers, loader)
-    return max(clashes, key=lambda clash: clash.certain, default=None)
+    return max(clashes, key=lambda each: (each.certain, not each.transfer.is_guess), default=None)
 
 
 def kept_on_device(dataset: Dataset) -> Iterator[tuple[Site, Transfer]]:

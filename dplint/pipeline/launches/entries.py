@@ -15,6 +15,7 @@ from dplint.pipeline.launches.experiments import Catalog
 from dplint.pipeline.launches.sources import any_file
 from dplint.pipeline.launches.targets import paths_to
 from dplint.pipeline.options.settings import setting_name
+from dplint.semantics.arguments import argument_values
 from dplint.semantics.callers import callers
 from dplint.semantics.values import Site, constants
 
@@ -40,9 +41,27 @@ def configured_values(setting: Site) -> set[Hashable]:
         return set()
     if isinstance(setting.node, cst.Param) and not _may_be_configured(setting):
         return set()
-    project = analysis.project
+    found = _entries_named(key, setting)
+    if found is None:
+        return set()
+    holder = getattr(setting.node, "value", None)
+    section = setting_name(setting.at(holder)) if isinstance(holder, cst.CSTNode) else ""
+    own = {each.value for each in found if each.section == section}
+    return own or {each.value for each in found} or set(_defaults(key, analysis))
+
+
+def shipped_values(key: str, asker: Site) -> set[Hashable]:
+    """All that a config's entry or an option's default with this name is, used here or not."""
+    defaults = (argument_values(each, "default") for each in _declarations(key, asker.analysis))
+    entries = _entries_named(key, asker) or ()
+    return {*(each.value for each in entries), *(v for each in defaults for v in constants(each))}
+
+
+def _entries_named(key: str, asker: Site) -> set[_Entry] | None:
+    """None if a config with the key cannot be read."""
+    analysis, project = asker.analysis, asker.analysis.project
     catalog, found = Catalog(project, analysis.module.path), set[_Entry]()
-    files, source = catalog.files, any_file(setting)
+    files, source = catalog.files, any_file(asker)
     experiments = [*catalog.experiments(source)] if project.configs_with(key) else []
     if analysis.mentions_any(known.PYTHON_CONFIG_WORDS):
         experiments += catalog.experiments(source._replace(suffixes=(".py",)))
@@ -50,11 +69,8 @@ def configured_values(setting: Site) -> set[Hashable]:
         if key in (files.text(experiment.file) or ""):
             found.update(_entries(key, experiment, catalog))
             if experiment.file in files.refused:
-                return set()
-    holder = getattr(setting.node, "value", None)
-    section = setting_name(setting.at(holder)) if isinstance(holder, cst.CSTNode) else ""
-    own = {each.value for each in found if each.section == section}
-    return own or {each.value for each in found} or set(_defaults(key, analysis))
+                return None
+    return found
 
 
 def _entries(key: str, experiment: Experiment, catalog: Catalog) -> Iterator[_Entry]:
@@ -77,6 +93,10 @@ def _defaults(key: str, analysis: Analysis) -> Iterator[Hashable]:
 
 def is_option(key: str, analysis: Analysis) -> bool:
     """Whether the program declares it for the command line."""
+    return any(_declarations(key, analysis))
+
+
+def _declarations(key: str, analysis: Analysis) -> Iterator[Site]:
     spelled = re.compile(rf"""["']-*{re.escape(key).replace("_", "[-_]")}["']""")
     paths = {path for word in known.OPTION_DECLARATIONS for path in analysis.mentioning(word)}
     declaring = re.compile("|".join(known.OPTION_DECLARATIONS))
@@ -84,9 +104,7 @@ def is_option(key: str, analysis: Analysis) -> bool:
         is_likely = spelled.search(module.source.text)
         for frame in analysis.frames_matching(declaring, module) if is_likely else ():
             calls = (each for each in frame.calls() if each.name in known.OPTION_DECLARATIONS)
-            if any(spelled.search(each.code()) for each in calls):
-                return True
-    return False
+            yield from (each for each in calls if spelled.search(each.code()))
 
 
 def _may_be_configured(parameter: Site) -> bool:

@@ -36,6 +36,8 @@ class RepeatedSeed(NamedTuple):
     draw: Site | None
     certain: bool
     is_old_recipe: bool = False
+    is_opt_in: bool = False
+    """The loader gets the function only under a flag that is off."""
 
     @property
     def in_start_function(self) -> Site | None:

@@ -31,7 +31,7 @@ def check(facts: Facts) -> Iterator[Report]:
             )
         yield Report(
             facts.first_here(handle.places) or handle.opening,
-            Severity.of(proved=handle.certain),
+            Severity.ADVICE if handle.is_tolerated else Severity.of(proved=handle.certain),
             f"The workers of `{dataset.name}` share one {handle.noun} that the main process "
             f"opened, {loss}",
             remedy,
@@ -61,7 +61,8 @@ RULE = Rule(
         before the workers start, and that per-sample code reads through. What is derived from it
         counts too, such as an HDF5 dataset or an LMDB transaction. So does a lazy handle that the
         constructor, `__len__` or a look at `dataset[0]` opens early. It is an error for files,
-        archives and LMDB with its lock under two or more workers, and otherwise a warning.
+        archives and LMDB with its lock under two or more workers, and otherwise a warning. A
+        lock-free LMDB that is opened on demand, and only happens to be needed early, is advice.
 
         A reader class that datasets in several files use is reported once.
     """,

@@ -83,9 +83,9 @@ RULE = Rule(
         second time, or if the workers end with the epoch and take it with them. That
         does not excuse windows that overlap, or data that one epoch goes through several times.
 
-        A work buffer is not reported, and nor is a list that is rotated or a count of visits.
-        dplint takes a store for a work buffer if it starts empty, or if per-sample code also
-        empties or overwrites it.
+        A work buffer is not reported, and nor is a list that is rotated, a count of visits or a
+        sign that is flipped at random. dplint takes a store for a work buffer if it starts empty,
+        or if per-sample code also empties or overwrites it.
 
         A stream that yields a list and then clears it gets only advice, unless a loader is seen to
         batch those lists.

@@ -44,7 +44,7 @@ def _report(noun: str, loader: Loader, clash: Clash, framework: Framework) -> Re
         loss = "CUDA cannot start again in a forked worker"
     return Report(
         loader.site,
-        Severity.of(proved=clash.certain),
+        Severity.ADVICE if clash.transfer.is_guess else Severity.of(proved=clash.certain),
         f"This {noun} {has}, but its data {'is' if clash.transfer.certain else 'can be'} on "
         f"the GPU, and {loss}",
         _remedy(framework),
@@ -86,7 +86,8 @@ RULE = Rule(
         dplint reports a loader with workers or pinned memory if its dataset, transforms or collate
         function use the GPU, or if its dataset was moved there beforehand. The finding is an error
         if the code fixes both the device and the workers or the pinning. It is a warning if a
-        setting decides.
+        setting decides, and advice if the device is only given to a dataset class that is out of
+        sight.
 
         Unknown options, as in `DataLoader(data, **options)`, may hold workers. A `Trainer` of
         transformers or TRL, or a subclass of one, counts as the loader that it builds, which pins

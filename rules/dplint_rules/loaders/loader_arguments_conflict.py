@@ -35,7 +35,7 @@ def check(facts: Facts) -> Iterator[Report]:
             inside = f"shuffle inside the dataset; {framework.value} splits it by rank"
         yield Report(
             facts.argument_site(clash.loader, clash.option),
-            Severity.of(proved=clash.certain),
+            Severity.ADVICE if clash.is_hypothetical else Severity.of(proved=clash.certain),
             f"This loader {meets} `{clash.option}` together with {obstacle}, "
             "for which torch raises an error",
             _REMEDIES[clash.other].format(option=clash.option, inside=inside),
@@ -63,9 +63,12 @@ RULE = Rule(
         | `multiprocessing_context`, `timeout` | `num_workers=0` |
 
         It is an error if the two always meet, and a warning if they meet on some branch or for
-        some setting. A number of workers that the user gives may be 0, unless the project's
-        configs give it and none of them makes it 0. The table is that of torch 2; torch 1 accepted
-        `prefetch_factor=2` without workers.
+        some setting. The table is that of torch 2; torch 1 accepted `prefetch_factor=2` without
+        workers.
+
+        A number of workers that the user could set to 0 is only advice if it has a default or a
+        value in a config, and none of these is 0. So is a stream that meets a sampler only if the
+        user chooses each by an option of its own.
     """,
     fine="""
         Two arguments are fine if they are set together in the same branches, or if one is computed

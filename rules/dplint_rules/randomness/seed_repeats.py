@@ -30,7 +30,7 @@ def check(facts: Facts) -> Iterator[Report]:
             message += ": after torch has seeded NumPy, `get_state()[1][0]` is always 2**31"
         yield Report(
             facts.place_of_seed(found),
-            Severity.of(proved=found.certain),
+            Severity.ADVICE if found.is_opt_in else Severity.of(proved=found.certain),
             message,
             _REMEDIES[found.place.name],
             [
@@ -79,7 +79,8 @@ RULE = Rule(
         - A fixed seed for torch or for the loader's generator, which repeats the loader's order if
           it is set in the epoch loop, in a function that the loop calls, or in an epoch hook.
 
-        It is an error if the draw and the repeat are both in sight, and otherwise a warning.
+        It is an error if the draw and the repeat are both in sight, and otherwise a warning. A
+        `worker_init_fn` behind a flag that no default or config turns on is advice.
     """,
     fine="""
         Seeds from `torch.initial_seed()`, `get_worker_info().seed`, the clock, the epoch or the

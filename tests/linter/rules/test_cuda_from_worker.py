@@ -327,7 +327,7 @@ CASES = {
     """,
     "a dataset class that is out of sight": """
         from absent import MelDataset
-        DataLoader(MelDataset(files, device="cuda"), pin_memory=True)  # warning
+        DataLoader(MelDataset(files, device="cuda"), pin_memory=True)  # advice
     """,
     "a list whose name is used again": """
         def on_host(parts):

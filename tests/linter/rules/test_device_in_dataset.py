@@ -542,6 +542,15 @@ CASES = {
         from torchvision import datasets, transforms
         datasets.ImageFolder("a", transforms.Lambda(lambda x: x.cuda()))  # error
     """,
+    "a placeholder beside data that lies on the GPU": """
+        class Goals(Dataset):
+            def __getitem__(self, index):
+                goal = self.goals[index]
+                if len(goal) == 0:
+                    goal = torch.zeros(4).cuda()  # advice
+                return self.states[index], goal
+        DataLoader(Goals(), batch_size=8)
+    """,
 }
 BY_NAME = {"class inside a function"}
 

@@ -235,7 +235,7 @@ CASES = {
                         break
     """,
     "in random order": """
-        val_loader = DataLoader(a, 8, shuffle=True, drop_last=True)  # warning
+        val_loader = DataLoader(a, 8, shuffle=True, drop_last=True)  # advice
         for batch in val_loader:
             model(batch)
         test_loader = DataLoader(b, 8, shuffle=True, drop_last=True)  # warning
@@ -264,6 +264,10 @@ CASES = {
             return DataLoader(data, 8, drop_last=True), data  # advice
         val_loader, val_set = build(a)
         print(val_set[0])
+    """,
+    "a validation that is drawn at random": """
+        some = RandomSampler(data, num_samples=100)
+        val_loader = DataLoader(data, 8, sampler=some, drop_last=True)  # advice
     """,
 }
 

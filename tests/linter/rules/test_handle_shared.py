@@ -506,6 +506,23 @@ CASES = {
             def __getitem__(self, i):
                 return self.reader.record(i)
     """,
+    "a lock-free LMDB that is opened on demand": """
+        import lmdb
+        class Molecules(Dataset):
+            def __init__(self, path):
+                self.path, self.env = path, None
+            def connect(self):
+                self.env = lmdb.open(self.path, readonly=True, lock=False)  # advice
+            def __len__(self):
+                if self.env is None:
+                    self.connect()
+                return self.env.stat()["entries"]
+            def __getitem__(self, index):
+                if self.env is None:
+                    self.connect()
+                return self.env.begin().get(bytes(index))
+        DataLoader(Molecules("db"), num_workers=4)
+    """,
 }
 
 

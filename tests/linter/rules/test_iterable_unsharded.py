@@ -646,6 +646,23 @@ CASES = {
         for batch in DataLoader(Files(rank=dist.get_rank()), num_workers=2):
             model(batch).backward()
     """,
+    "a stream that a training project never uses": """
+        from data import Rows
+        for batch in DataLoader(Rows(), num_workers=4):
+            model(batch).backward()
+        # file: data.py
+        class Rows(Dataset):
+            def __getitem__(self, index):
+                return self.rows[index]
+        class Lines(IterableDataset):  # advice
+            def __iter__(self):
+                yield from open("train.txt")
+        class Words(IterableDataset):  # warning
+            def __iter__(self):
+                yield from open("words.txt")
+        # file: run.yaml
+        dataset: Words
+    """,
 }
 
 

@@ -360,6 +360,28 @@ CASES = {
             return DataLoader(data, num_workers=gpus * workers_per_gpu, prefetch_factor=4)  # error
         build()
     """,
+    "a worker count whose default is not 0": """
+        import argparse
+        parser = argparse.ArgumentParser()
+        parser.add_argument("--workers", type=int, default=8)
+        parser.add_argument("--readers", type=int, default=0)
+        args = parser.parse_args()
+        DataLoader(data, num_workers=args.workers, persistent_workers=True)  # advice
+        DataLoader(data, num_workers=args.readers, persistent_workers=True)  # warning
+    """,
+    "one option picks a stream and another a sampler": """
+        class Toy(IterableDataset):
+            def __iter__(self):
+                yield 1
+        if args.kind == "toy":
+            data = Toy()
+        else:
+            data = TensorDataset(x)
+        if args.oversample:
+            DataLoader(data, sampler=WeightedRandomSampler(weights, 10))  # advice
+        if args.distributed:
+            DataLoader(data, sampler=DistributedSampler(data))  # warning
+    """,
 }
 
 

@@ -439,6 +439,21 @@ CASES = {
                 grid[:, 0] -= 3
                 return grid
     """,
+    "a sign that is flipped at random": """
+        class Waves(Dataset):
+            def __init__(self, waves):
+                self.waves = torch.stack(waves)
+            def __getitem__(self, index):
+                wave = self.waves[index]
+                if np.random.rand() > 0.5:
+                    wave *= -1
+                return wave
+        class Inverted(Waves):
+            def __getitem__(self, index):
+                wave = self.waves[index]
+                wave *= -1  # warning
+                return wave
+    """,
 }
 
 

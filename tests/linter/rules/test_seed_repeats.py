@@ -395,6 +395,35 @@ CASES = {
             def __getitem__(self, index):
                 return random.random()
     """,
+    "a start function behind a flag that is off": """
+        class Noisy(Dataset):
+            def __getitem__(self, index):
+                return self.rows[index] + np.random.normal()
+        def seed_worker(worker_id):
+            np.random.seed(worker_id)  # advice
+        class Data:
+            def __init__(self, seeds_workers=False):
+                self.seeds_workers = seeds_workers
+            def loader(self):
+                start = seed_worker if self.seeds_workers else None
+                return DataLoader(Noisy(), num_workers=4, worker_init_fn=start)
+    """,
+    "a start function behind a flag that a config turns on": """
+        class Noisy(Dataset):
+            def __getitem__(self, index):
+                return self.rows[index] + np.random.normal()
+        def seed_worker(worker_id):
+            np.random.seed(worker_id)  # warning
+        class Data:
+            def __init__(self, seeds_workers=False):
+                self.seeds_workers = seeds_workers
+            def loader(self):
+                start = seed_worker if self.seeds_workers else None
+                return DataLoader(Noisy(), num_workers=4, worker_init_fn=start)
+        # file: configs/run.yaml
+        data:
+          seeds_workers: true
+    """,
 }
 BY_NAME = {"a loop over runs, which only its name tells from one over epochs"}
 

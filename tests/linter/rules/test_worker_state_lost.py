@@ -465,6 +465,17 @@ CASES = {
                 return self.archive(row["path"]).read(row["member"])
         DataLoader(Full(), num_workers=2), DataLoader(Archives(), num_workers=2)
     """,
+    "a path that is converted is no cache": """
+        from pathlib import Path
+        class Texts(Dataset):
+            def __init__(self, files):
+                self.files = files
+            def __getitem__(self, index):
+                if type(self.files[index]) is str:
+                    self.files[index] = Path(self.files[index])
+                return self.files[index].read_text()
+        DataLoader(Texts(files), num_workers=4)
+    """,
 }
 
 
