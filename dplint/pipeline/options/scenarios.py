@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from dplint.pipeline.options.settings import setting_name
 from dplint.semantics import limits
+from dplint.semantics.tree import by_node
 from dplint.semantics.values import Conditions, Constant, Site, Value
 
 Relation = Callable[[Any, Any], Any]
@@ -123,7 +124,7 @@ def together(*groups: Iterable[Scenario]) -> list[Scenario]:
     return found
 
 
-@lru_cache(maxsize=4096)
+@by_node
 def _tests(scenario: Scenario) -> dict[Hashable, frozenset[Test]]:
     found: dict[Hashable, frozenset[Test]] = {}
     for subject, test in scenario:
