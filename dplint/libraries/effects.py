@@ -76,6 +76,12 @@ SUMMARIES = frozenset(
     | {"list", "set", "sorted", "mean", "median", "std", "tensor", "array", "stack", "cat", "exp"}
     | {"sqrt", "join", "all_reduce", "reduce", "range", "dict"}
 )
+FILLS = ("append", "extend", "add", "update", "clear")
+LISTINGS = frozenset(
+    {"tuple", "list", "set", "dict", "sorted", "str", "format", "join", "int", "float", "round"}
+    | {"tensor", "array", "stack", "cat", "tolist", "item", "values", "items"}
+)
+"""Their results hold what they were given, and no summary of it."""
 SUMMARY_MEMBERS = SUMMARIES | {
     "item",
     "tolist",

@@ -67,15 +67,25 @@ LAYERS = functions(
     " MaxPool1d AvgPool1d AdaptiveAvgPool1d AdaptiveMaxPool2d Upsample HuberLoss",
 )
 """They treat each row by itself, and keep nothing of it."""
+IDEMPOTENT = _words("relu ReLU")
+"""Only these may work in place, since what they change may be the stored data."""
 DROPOUTS = _words("Dropout Dropout2d")
-"""Those of them that draw."""
+"""The layers that draw."""
 LAYERS_WITH_AN_AXIS = functions("torch", "Flatten Softmax LogSoftmax")
 EVEN_DATASETS = functions("torchvision", "MNIST FashionMNIST KMNIST CIFAR10 CIFAR100 SVHN")
 """All their samples have one shape."""
-WITH_FEATURES = _words("unsqueeze eye ToTensor MNIST FashionMNIST KMNIST CIFAR10 CIFAR100 SVHN")
-"""Each row of what they give is an array, and no single number."""
-OF_SIZES = _words("rand randn zeros ones full view reshape")
-"""So is each row of what these give, if they are told two sizes or more."""
+AXES_OF_NEW_ARRAYS = {"arange": 1, "linspace": 1, "range": 1, "eye": 2}
+OF_SIZES = dict.fromkeys(_words("rand randn zeros ones view reshape"), True) | dict.fromkeys(
+    _words("full randint normal standard_normal uniform random"), False
+)
+"""They are told the sizes of their result: as a tuple, or where True also one by one."""
+SAME_ROWS = _words("tensor as_tensor from_numpy array list iter stack shard islice")
+PARTS_OF_DATA = ("Subset", "random_split")
+ADD_AXES = ("Embedding", "view", "reshape", "unsqueeze")
+LAYER_AXES = {"Linear": 1, "LayerNorm": 1, "RMSNorm": 1} | {
+    f"{kind}{count}d": count + 1 for kind in ("Conv", "ConvTranspose") for count in (1, 2, 3)
+}
+"""The axes that each row must have, or the layer takes the batch for one row."""
 NOISE = _words("normal standard_normal randn randn_like rand rand_like random uniform gauss")
 WEIGHT_TAKERS = functions("torch", "SGD Adam AdamW RMSprop Adagrad Adadelta save")
 """Only these may be given a model's `parameters()` or `state_dict()`."""
@@ -166,7 +176,7 @@ KEYWORDS = _words(
     " seconds device_ids args nprocs start strict total desc end sep flush once max_epochs"
     " accelerator barebones callbacks train_dataloaders val_dataloaders default type help action"
     " description required choices metavar dest exist_ok parents file level format betas eps"
-    " nesterov inplace in_channels out_channels label_smoothing leave disable"
+    " nesterov in_channels out_channels label_smoothing leave disable"
 )
 LIGHTNING_HOOKS = _words(
     "__init__ forward training_step validation_step configure_optimizers configure_callbacks"

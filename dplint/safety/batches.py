@@ -14,14 +14,16 @@ from dplint import libraries
 from dplint.editing.editor import Editor
 from dplint.libraries import objects
 from dplint.libraries import ordinary as known
+from dplint.libraries.effects import FILLS
 from dplint.pipeline.data.library import is_model, passed_values
-from dplint.pipeline.data.loaders import Loader
+from dplint.pipeline.data.loaders import Loader, loader_of
 from dplint.pipeline.data.models import has_weights
 from dplint.pipeline.loops.batch_sources import is_progress_bar
 from dplint.safety.accounting import Verdict, account, inert, is_call_of, require_none
 from dplint.safety.counters import COUNTING, is_counter
 from dplint.safety.effects import Does, carried_reads, effects_in, sites_of, whole
-from dplint.safety.results import computed, logging_branch, reported
+from dplint.safety.readings import Readings
+from dplint.safety.results import computed, logging_branch, reported, trained_on
 from dplint.safety.shapes import has_parts
 from dplint.safety.sites import axis_of, is_fixed, is_reported, is_undefined, possible_values
 from dplint.semantics import limits
@@ -31,6 +33,7 @@ from dplint.semantics.dependence import earlier_values
 from dplint.semantics.flow import Holder
 from dplint.semantics.holders import variable_reads
 from dplint.semantics.names import definitions
+from dplint.semantics.reach import reach
 from dplint.semantics.tree import children, receiver, walk
 from dplint.semantics.uses import How, Use, entered_by, items_of
 from dplint.semantics.values import (
@@ -48,13 +51,12 @@ from dplint.semantics.values import (
 _BY_PLACE = "{} does not pair the rows of a batch by their place, or depend on their company"
 _PARTICULAR = "{} does not belong to particular samples, or to a batch of one size"
 _KEPT = "{} does not expect the same samples at the same places in every pass"
-_FILLS = ("append", "extend", "add", "update")
 _ATTRIBUTES = ("device", "dtype", "shape")
 _Path = tuple[Hashable, ...]
 
 
 def require_rows_alike(
-    editor: Editor, step: Site, takes: Sequence[Site], loaders: Sequence[Loader]
+    editor: Editor, step: Site, takes: Sequence[Site], loaders: Sequence[Loader], *, is_whole: bool
 ) -> None:
     """`takes` are the calls of `next` that give the step its batches."""
     if not any(possible_values(site) for each in loaders for site in each.sites("dataset")):
@@ -68,7 +70,7 @@ def require_rows_alike(
     for take in takes:
         paths = _paths_to_batches(given_to(take)[0]) if given_to(take) else [()]
         starts += (Holder(take, (*path, *fields)) for path in paths)
-    _Rows(editor, step).follow(starts)
+    _Rows(editor, step).follow(starts, is_whole=is_whole)
 
 
 def require_rows_alike_in(editor: Editor, function: Frame, loader: Loader) -> None:
@@ -114,8 +116,9 @@ class _Rows:
         self._totals: list[Holder | Use] = []
         self._forwards: list[Frame] = []
         self._models: list[Site] = []
+        self._readings = Readings()
 
-    def follow(self, starts: Sequence[Holder | Use]) -> None:
+    def follow(self, starts: Sequence[Holder | Use], *, is_whole: bool = False) -> None:
         editor, step = self._editor, self._step
         judges = [self._shown, self._member, self._operand, self._passed, self._handed_back]
         uses = account(editor, starts, judges, _BY_PLACE)
@@ -128,13 +131,9 @@ class _Rows:
         effects = effects_in(map(whole, self._forwards))
         require_none(editor, sites_of(effects, Does.WRITE, Does.UNKNOWN, Does.DRAW), _BY_PLACE)
 
-        def trained_on(use: Use) -> Verdict:
-            is_backward = use.how is How.CALLED and use.site.name == "backward"
-            return () if is_backward and not given_to(use.site) else None
-
         def kept(use: Use) -> Verdict:
             """`steps.require_plain_step` follows what the step fills."""
-            is_filled = use.how in (How.PASSED, How.CALLED) and use.site.name in _FILLS
+            is_filled = use.how in (How.PASSED, How.CALLED) and use.site.name in FILLS
             return () if is_filled else None
 
         judges = [reported, logging_branch, trained_on, kept, self._handed_back, computed]
@@ -148,6 +147,8 @@ class _Rows:
         require_none(editor, (each for each in losses if not _adds_up(each, rows)), _BY_PLACE)
         if not losses:
             require_none(editor, self._models, "the results of {} may come in another order")
+        if not editor.is_guessing:  # The fix is unsafe already, and this traces each number back.
+            self._readings.require_expected(editor, step, is_whole=is_whole)
 
     def _outlives_step(self, use: Use, carried: set[cst.CSTNode]) -> bool:
         held, step = use.holder.site, self._step
@@ -160,7 +161,9 @@ class _Rows:
         around = held.scope.ancestors(held.node)
         if any(isinstance(each, cst.CompFor) and part is each.target for each, part in around):
             return ()  # A comprehension's variable, where it is bound.
-        return None if use.how is How.TESTED else inert(use)
+        verdict = None if use.how is How.TESTED else inert(use)
+        self._readings.listed += [use] * (verdict is not None)
+        return verdict
 
     def _total(self, site: Site) -> Verdict:
         self._totals.append(Holder(site))
@@ -200,11 +203,16 @@ class _Rows:
         """A function of torch or a method of a tensor, which takes its axis at position `axis`."""
         name = call.name
         if name in known.TOTALS and not others:
+            if name in ("item", "tolist"):
+                self._readings.listed.append(Holder(call))
+            else:
+                self._readings.summed.append(call)
             return self._total(call)
         along = axis_of(call, axis)
         is_later_axis = name in known.ALONG_AN_AXIS and isinstance(along, int) and along > 0
         if is_later_axis or name in known.ELEMENTWISE | known.LOSSES | known.IMAGE_FUNCTIONS:
             self._operands += others
+            self._readings.losses.update([call.node] * (name in known.LOSSES))
             return [Holder(call)]
         return None
 
@@ -236,10 +244,15 @@ class _Rows:
         if is_call_of(use, "len"):
             return self._size(call)
         if is_call_of(use, "float"):
+            self._readings.listed.append(Holder(call))
             return self._total(call)
         if all(map(is_model, layers)):
             self._operands += given_to(call)
-            self._models += [call] * any(map(has_weights, layers))
+            if any(map(has_weights, layers)):
+                self._models.append(call)
+                self._readings.models.add(call.node)
+            elif given_to(call)[1:]:
+                self._readings.losses.add(call.node)
             return [Holder(call), *self.inputs(layers)]
         names = called_names(call)
         is_torch = len(names) == len(callees) and all(each.startswith("torch.") for each in names)
@@ -341,12 +354,24 @@ def require_short_batches_will_do(editor: Editor, loader: Loader, regions: Itera
     if loader.is_always_on("drop_last") and loader.sites("drop_last"):
         return
     for region in regions:
-        nodes = region.scope.nodes if region.node is region.scope.node else walk(region.node)
-        numbers = (each for node in nodes for each in _numbers_in(region.at(node)))
-        require_none(editor, numbers, "the last batch may be shorter than {}")
+        entered = (frame for call in _parts(region) for frame in _helpers(call))
+        for code in (region, *map(whole, reach(entered))):
+            numbers = (each for part in _parts(code) for each in _numbers_in(part, code))
+            require_none(editor, numbers, "the last batch may be shorter than {}")
 
 
-def _numbers_in(site: Site) -> Iterator[Site]:
+def _parts(region: Site) -> Iterator[Site]:
+    is_function = region.node is region.scope.node
+    return map(region.at, region.scope.nodes if is_function else walk(region.node))
+
+
+def _helpers(call: Site) -> list[Frame]:
+    """A model's numbers are those of one row."""
+    frames = entered_by(call) if isinstance(call.node, cst.Call) else None
+    return [each for each in frames or () if each.scope.name != "forward"]
+
+
+def _numbers_in(site: Site, code: Site) -> Iterator[Site]:
     node = site.node
     if isinstance(node, cst.BinaryOperation) and not isinstance(node.operator, cst.Modulo):
         sides = [node.left, node.right]
@@ -354,4 +379,12 @@ def _numbers_in(site: Site) -> Iterator[Site]:
         sides = [node.value] if isinstance(node, cst.AugAssign) else []
     for side in map(site.at, sides):
         is_number = bool(possible_values(side)) and is_fixed(side)
+        is_number |= side.name == "len" and any(_is_all_data(e, code) for e in given_to(side))
         yield from [side] * (is_number and side.code() not in ("1", "100", "100.0"))
+
+
+def _is_all_data(measured: Site, code: Site) -> bool:
+    """Its length is that of a batch only while one batch holds it all."""
+    step = code.at(code.scope.parent_of(code.node) or code.node)
+    is_own = any(each.target.is_inside(step) for each in definitions(measured))
+    return not is_own and not any(map(loader_of, measured.values()))

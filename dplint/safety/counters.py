@@ -45,6 +45,10 @@ def is_counter(binding: Binding, place: Site) -> bool:
     return binding.value is not None and _counts(place.at(binding.value), binding.path)
 
 
+def is_counting(iterated: Site) -> bool:
+    return _counts(iterated, (EACH,))
+
+
 def _counts(iterated: Site, path: tuple[int | str, ...]) -> bool:
     """Whether the part of each item that `path` leads to is a number in a row."""
     made = [origin(each) or iterated for each in iterated.values()]

@@ -20,6 +20,7 @@ from dplint.semantics.bindings import EACH, Kind
 from dplint.semantics.calls import called_names, implicit_calls, invoke, is_property
 from dplint.semantics.classes import method
 from dplint.semantics.dependence import assigned, sources
+from dplint.semantics.holders import attribute_reads, variable_reads
 from dplint.semantics.names import definitions
 from dplint.semantics.tree import dotted, receiver, walk
 from dplint.semantics.uses import entered_by
@@ -312,3 +313,12 @@ def carried_reads(loop: Site) -> Iterator[Site]:
         reads = (n for n in (*scope.reads.get(name, ()), *updates) if scope.step_of(n) in later)
         for read in map(loop.at, reads):
             yield from [read] * any(each.binding in group for each in definitions(read))
+
+
+def written_reads(effects: Iterable[Effect]) -> Iterator[Site]:
+    """Every read of what the effects change."""
+    for changed in dict.fromkeys(each.changed for each in effects if each.changed):
+        if isinstance(changed.node, cst.Attribute):
+            yield from attribute_reads(changed.name, changed.at(changed.node.value), changed)
+        else:
+            yield from variable_reads(changed.name, None, changed)

@@ -1,6 +1,7 @@
-"""Whether rows that are stored side by side may go to different batches, as a split sends them.
+"""Whether the rows of a batch are samples to the model, and no parts of one sample.
 
-A loader that keeps the stored order can be what cuts out windows, or the documents of a query.
+A layer that is given too few axes takes the batch for the features or the channels of one row.
+A loader that keeps the stored order can then be what cuts out windows, or the documents of a query.
 """
 
 from __future__ import annotations
@@ -15,6 +16,7 @@ from dplint.libraries.effects import FILE_READERS
 from dplint.pipeline.data.datasets import datasets_of
 from dplint.pipeline.data.loaders import Loader
 from dplint.safety.accounting import all_sources, require_none
+from dplint.safety.axes import axes_of
 from dplint.safety.counters import counter_reads
 from dplint.safety.effects import Does, effects_in, sites_of
 from dplint.safety.passes import body_of
@@ -31,13 +33,13 @@ def require_neighbours_may_part(editor: Editor, loader: Loader, steps: Sequence[
         numbers = (read for step in steps for read in counter_reads(step))
         require_none(editor, numbers, "{} is not the number of a stored row")
         return
-    runs = list(sites_of(effects_in(map(body_of, steps)), Does.TRAIN))
-    if not runs:
+    if not any(sites_of(effects_in(map(body_of, steps)), Does.TRAIN)):
         return
-    parts = all_sources(editor, _first_fields(loader))
+    fields = dict(_first_fields(loader))
+    parts = all_sources(editor, fields)
     is_parsed = any(FILE_READERS.has_any(called_names(each)) for each in parts)
-    if not (is_parsed or any(map(_gives_rows_an_axis, parts))):
-        # A layer takes a batch of single numbers for the features of one row.
+    needed = max(_axes_needed(loader.site), 1)
+    if not fields or any(max(axes or 0, is_parsed) < needed for axes in fields.values()):
         require_none(editor, loader.sites("dataset"), _TOGETHER)
     # With an axis more or less, an operator or a loss sets each row against the others.
     turns = (call for name in ("squeeze", "unsqueeze") for call in calls_named(name, loader.site))
@@ -46,22 +48,33 @@ def require_neighbours_may_part(editor: Editor, loader: Loader, steps: Sequence[
     require_none(editor, in_steps, _TOGETHER)
 
 
-def _first_fields(loader: Loader) -> Iterator[Site]:
+def require_any_size_of_batch(editor: Editor, loader: Loader) -> None:
+    """For a fix that leaves a batch's rows together, or whose loader has always shuffled them."""
+    needed = _axes_needed(loader.site)
+    is_flat = any(axes is not None and axes < needed for _, axes in _first_fields(loader))
+    adders = (call for name in known.ADD_AXES for call in calls_named(name, loader.site))
+    if is_flat and not any(map(_is_on_a_batch, adders)):
+        require_none(editor, loader.sites("dataset"), "no layer takes a batch of {} for one row")
+
+
+def _axes_needed(place: Site) -> int:
+    """In each row, by the most demanding layer of the program."""
+    used = (axes for name, axes in known.LAYER_AXES.items() if any(calls_named(name, place)))
+    return max(used, default=0)
+
+
+def _first_fields(loader: Loader) -> Iterator[tuple[Site, int | None]]:
+    """Each with the number of axes that it has in one sample."""
     for dataset in datasets_of(loader):
         samples = [each for frame in dataset.entries for each in frame.outputs()]
         for sample in samples:
             fields = sample.node.elements if isinstance(sample.node, cst.Tuple) else []
-            yield sample.at(fields[0].value) if fields else sample
-        if not samples and (made := dataset.made.site):
-            yield given_to(made)[0] if made.name == "TensorDataset" and given_to(made) else made
-
-
-def _gives_rows_an_axis(site: Site) -> bool:
-    given = given_to(site)
-    sizes = getattr(given[0].node, "elements", given) if given else ()
-    return isinstance(site.node, cst.Call) and (
-        site.name in known.WITH_FEATURES or (site.name in known.OF_SIZES and len(sizes) > 1)
-    )
+            field = sample.at(fields[0].value) if fields else sample
+            yield field, axes_of(field)
+        if not samples and (made := dataset.made.site) and made.name not in known.PARTS_OF_DATA:
+            table = given_to(made)[0] if made.name == "TensorDataset" and given_to(made) else made
+            axes = axes_of(table)
+            yield table, axes and axes - 1
 
 
 def _is_on_a_batch(call: Site) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 import libcst as cst
 
+from dplint import libraries
 from dplint.editing.editor import Editor
 from dplint.libraries import ordinary as known
 from dplint.pipeline.data.datasets import datasets_of
@@ -20,7 +21,8 @@ from dplint.semantics.arguments import given_to
 from dplint.semantics.bindings import EACH
 from dplint.semantics.calls import function_values
 from dplint.semantics.names import definitions
-from dplint.semantics.values import Frame, Instance, Site
+from dplint.semantics.tree import walk
+from dplint.semantics.values import Frame, Instance, Site, Value, library_name
 
 _ASSUMPTION = "{} is not meant to be the same in every epoch, as a label is"
 
@@ -37,6 +39,7 @@ def require_only_noise(editor: Editor, loader: Loader, steps: Sequence[Site]) ->
             labels = (e for frame in dataset.entries for e in _labels(editor, frame, nodes))
             require_none(editor, labels, _ASSUMPTION)
             require_none(editor, _runs_on_later_fields(editor, runs, steps), _ASSUMPTION)
+            require_none(editor, _first_fields_as_targets(editor, runs, steps), _ASSUMPTION)
 
 
 def _labels(editor: Editor, entry: Frame, draws: set[cst.CSTNode]) -> Iterator[Site]:
@@ -59,6 +62,36 @@ def _runs_on_later_fields(
         parts = all_sources(editor, given_to(call)[:1])
         inside = (each for each in parts if any(map(each.is_inside, steps)))
         yield from filter(_is_later_field, inside)
+
+
+def _first_fields_as_targets(
+    editor: Editor, runs: list[Site], steps: Sequence[Site]
+) -> Iterator[Site]:
+    """The first field, which has the noise, reaches a loss only by way of a model."""
+    calls = (each for run in runs for each in run.stack())
+    passed = {each.node for each in calls if any(map(_has_weights, function_values(each)))}
+    parts = [step.at(each) for step in steps for each in walk(body_of(step).node)]
+    passed |= {each.node for each in parts if _is_later_field(each) and _is_taken(each)}
+    losses = [each for each in runs if each.name == "backward"]
+    for part in all_sources(editor, losses, skip=passed.__contains__):
+        is_in_step = part.node not in passed and any(map(part.is_inside, steps))
+        yield from [part] * (is_in_step and isinstance(part.node, cst.Name) and _is_taken(part))
+
+
+def _has_weights(model: Value) -> bool:
+    return has_weights(model) or libraries.DATA_PARALLEL.made(library_name(model))
+
+
+def _is_taken(read: Site) -> bool:
+    """Straight from a loop, from `next`, or out of a batch that has fields."""
+    if isinstance(read.node, cst.Subscript):
+        return True
+    return any(
+        EACH in each.binding.path
+        or (each.value and each.value.name == "next")
+        or (each.binding.path and isinstance(each.binding.value, cst.Name))
+        for each in definitions(read)
+    )
 
 
 def _is_later_field(read: Site) -> bool:

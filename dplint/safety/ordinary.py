@@ -100,7 +100,10 @@ def _is_ordinary_call(call: Site, node: cst.Call) -> bool:
         return len(node.args) == 3 and call.scope.is_self(node.args[0].value)
     if names and all(each == "builtins.dict" for each in names):
         return True
-    keywords = (each.keyword.value for each in node.args if each.keyword)
+    keywords = {each.keyword.value for each in node.args if each.keyword}
+    keywords -= {"inplace"} if call.name in known.IDEMPOTENT else set()
+    if call.name in known.DROPOUTS and given_to(call)[1:]:
+        return False
     return known.KEYWORDS.issuperset(keywords) and not any(each.star for each in node.args)
 
 

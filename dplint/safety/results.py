@@ -10,6 +10,7 @@ from dplint.libraries import effects as known
 from dplint.safety.accounting import Judge, Verdict
 from dplint.safety.effects import Does, effects_in, sites_of
 from dplint.safety.sites import is_report, is_reported
+from dplint.semantics.arguments import given_to
 from dplint.semantics.calls import called_names
 from dplint.semantics.flow import Holder
 from dplint.semantics.tree import subscript_key, walk
@@ -100,3 +101,8 @@ def only_reports(branch: Site) -> bool:
 
 def logging_branch(use: Use) -> Verdict:
     return () if use.how is How.TESTED and only_reports(use.site) else None
+
+
+def trained_on(use: Use) -> Verdict:
+    is_backward = use.how is How.CALLED and use.site.name == "backward"
+    return () if is_backward and not given_to(use.site) else None

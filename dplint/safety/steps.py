@@ -17,17 +17,17 @@ from dplint.pipeline.randomness.draws import seeding_at
 from dplint.safety.accounting import Verdict, account, require_none
 from dplint.safety.batches import require_rows_alike
 from dplint.safety.counters import COUNTING, counter_reads
-from dplint.safety.effects import Does, Effect, carried_reads, effects_in, sites_of
+from dplint.safety.effects import Does, Effect, carried_reads, effects_in, sites_of, written_reads
 from dplint.safety.passes import steps_among
-from dplint.safety.ranks import known_routes
+from dplint.safety.ranks import known_routes, may_have_ranks
 from dplint.safety.results import combined_with, computed, logging_branch, only_reports, reported
+from dplint.safety.rounds import require_one_run
 from dplint.safety.shapes import require_even_samples
 from dplint.safety.sites import is_reported, possible_values
 from dplint.semantics.arguments import given_to
-from dplint.semantics.bindings import Binding
+from dplint.semantics.bindings import Binding, Kind
 from dplint.semantics.calls import called_names, function_values
 from dplint.semantics.flow import Holder
-from dplint.semantics.holders import attribute_reads, variable_reads
 from dplint.semantics.tree import dotted, receiver, subscript_key, walk
 from dplint.semantics.uses import How, Use
 from dplint.semantics.values import Collection, Library, Site, library_name, origin
@@ -35,7 +35,6 @@ from dplint.semantics.values import Collection, Library, Site, library_name, ori
 _POSITION = "{} does not look anything up by a batch's position"
 _KEPT = "{} does not expect the same samples at the same places in every pass"
 _PART = "{} is not meant to pick the same samples in every pass"
-FILLS = ("append", "extend", "add", "update", "clear")
 _SUMS = ("sum", "mean", "len", "max", "min", "median")
 
 
@@ -51,10 +50,20 @@ def require_any_order_will_do(
     if not is_endless:
         cuts = (e.site for e in uses if e.how is How.PASSED and e.site.name in ("islice", "filter"))
         require_none(editor, [*takes, *cuts], _PART)
+    require_none(editor, _further_takes(editor, takes, uses), "{} may swap batches with the others")
     with_default = (each for each in takes if given_to(each)[1:])
     require_none(editor, with_default, "the loader is never empty, as {} allows for")
     for step in steps_among(uses):
         require_plain_step(editor, loaders, step, takes, is_endless=is_endless)
+
+
+def _further_takes(editor: Editor, takes: Sequence[Site], uses: Sequence[Use]) -> Iterator[Site]:
+    """Places that take turns at one iterator can each have kept to their own batches."""
+    found = (route for take in takes for route in known_routes(editor, take))
+    routes = {tuple(each.node for each in route): route for route in found}
+    yield from (route[-1] for route in list(routes.values())[1:])
+    loops = [each.site for each in uses if each.how is How.ITERATED]
+    yield from (take for take in takes if any(map(take.is_inside, loops)))
 
 
 def _repeats_for_ever(use: Use) -> bool:
@@ -96,10 +105,12 @@ def require_plain_step(
         region = whole_step(step)
         carried, results = [], [] if step.node in own else [region]
     free = [each for each in map(step.at, walk(region.node)) if _takes_a_free_batch(each)]
-    require_rows_alike(editor, step, [*takes, *free], loaders)
+    is_a_share = may_have_ranks(step) or any(each.sites("sampler") for each in loaders)
+    is_whole = not (is_endless or is_a_share)
+    require_rows_alike(editor, step, [*takes, *free], loaders, is_whole=is_whole)
     for loader in loaders:
         require_even_samples(editor, loader)
-    _require_one_run(editor, step)
+    require_one_run(editor, step, takes)
     effects = [e for e in effects_in([region]) if e.site.node not in own and e.site != step]
     effects = [each for each in effects if not _takes_a_free_batch(each.site)]
     require_none(editor, filter(_is_a_stranger, sites_of(effects, Does.UNKNOWN)), _KEPT)
@@ -129,14 +140,6 @@ def require_plain_step(
         require_none(editor, (each for each in stops if not _ends_the_run(each, step)), _PART)
 
 
-def _require_one_run(editor: Editor, step: Site) -> None:
-    """Two runs, as over folds or settings, may be meant to get the same batches."""
-    routes = known_routes(editor, step)
-    loops = [each.at(loop) for each in routes[0] for loop in each.scope.loops_around(each.node)]
-    others = [*(route[-1] for route in routes[1:]), *loops[1:]]
-    require_none(editor, others, "the runs that {} makes need not get the same batches")
-
-
 def _takes_a_free_batch(site: Site) -> bool:
     """`next` of the runtime's `repeat`, which an earlier fix may have put beside this one."""
     made = (
@@ -155,15 +158,6 @@ def whole_step(step: Site) -> Site:
     return step.at(next(around)) if isinstance(step.node, cst.CompFor) else step
 
 
-def written_reads(effects: Sequence[Effect]) -> Iterator[Site]:
-    """Every read of what the effects change."""
-    for changed in dict.fromkeys(each.changed for each in effects if each.changed):
-        if isinstance(changed.node, cst.Attribute):
-            yield from attribute_reads(changed.name, changed.at(changed.node.value), changed)
-        else:
-            yield from variable_reads(changed.name, None, changed)
-
-
 def _is_a_stranger(call: Site) -> bool:
     """Neither a library's, which knows nothing of the order, nor named as a model or a loss."""
     is_named = hints.MODEL.search(call.name) or re.search(r"(?i)criterion|loss", call.name)
@@ -176,7 +170,7 @@ def _only_keeps(write: Effect) -> bool:
     if write.changed is None:
         return False
     if isinstance(write.site.node, cst.Call):
-        return write.site.name in FILLS or write.site.name.endswith("_")
+        return write.site.name in known.FILLS or write.site.name.endswith("_")
     is_mapped = any(
         "mmap" in library_name(v) or "memmap" in library_name(v) for v in write.changed.values()
     )
@@ -192,7 +186,7 @@ def _feeds_back(read: Site, step: Site) -> bool:
     scope = read.scope
     own = scope.step_of(read.node)
     added_to = getattr(own, "target", None) if _is_addition(own) else None
-    if isinstance(own, cst.Expr) and read.at(own.value).name in FILLS:
+    if isinstance(own, cst.Expr) and read.at(own.value).name in known.FILLS:
         added_to = receiver(own.value)
     is_sum = added_to is not None and scope.is_inside(read.node, added_to)
     is_test = isinstance(own, cst.If | cst.While)
@@ -213,7 +207,7 @@ def _summed_up(use: Use) -> Verdict:
     """Over all entries. A sum along an axis keeps the order of the others."""
     given, name = len(getattr(use.site.node, "args", ())), use.site.name
     if use.how is How.CALLED:
-        return () if name in FILLS or (name in _SUMS and not given) else None
+        return () if name in known.FILLS or (name in _SUMS and not given) else None
     return () if use.how is How.PASSED and name in _SUMS and given == 1 else None
 
 
@@ -253,14 +247,19 @@ def _binds_in(binding: Binding, step: Site) -> bool:
 
 
 def _ends_the_run(stop: Site, step: Site) -> bool:
-    """By a count of steps that goes on from pass to pass."""
-    tests = (n for guard in stop.scope.guards_of(stop.node) for n in walk(guard.test))
+    """By a count of steps that goes on from pass to pass, and has reached its limit."""
+    tests = [n for guard in stop.scope.guards_of(stop.node) for n in walk(guard.test)]
+    if any(isinstance(each, cst.BinaryOperation) for each in tests):
+        return False
     outer = step.scope.loops_around(step.node)
     for name in {dotted(each) for each in tests} & {each.name for each in carried_reads(step)}:
         firsts = (
             b for b in step.scope.bindings[name] if not step.scope.is_inside(b.target, step.node)
         )
-        if outer and not any(step.scope.loops_around(each.target) for each in firsts):
+        is_reset = any(
+            b.kind is not Kind.AUGMENTED and _binds_in(b, step) for b in step.scope.bindings[name]
+        )
+        if outer and not (is_reset or any(step.scope.loops_around(e.target) for e in firsts)):
             return True
     return False
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 import libcst as cst
 
 from dplint.editing.editor import Editor
+from dplint.libraries.effects import FILLS
 from dplint.pipeline.data.loaders import loader_of
 from dplint.pipeline.data.ranks import depends_on_rank
 from dplint.pipeline.loops.roles import is_update
@@ -20,13 +21,14 @@ from dplint.safety.effects import (
     carried_reads,
     effects_in,
     sites_of,
+    written_reads,
 )
 from dplint.safety.passes import body_of
 from dplint.safety.ranks import is_setting, require_one_model, tests_over
 from dplint.safety.results import combined_with, is_percent, logging_branch, only_reports, reported
 from dplint.safety.resuming import loops_over, require_no_resuming
 from dplint.safety.sites import calls_named, quoted
-from dplint.safety.steps import FILLS, fills_a_table, whole_step, written_reads
+from dplint.safety.steps import fills_a_table, whole_step
 from dplint.semantics import limits
 from dplint.semantics.arguments import given_to
 from dplint.semantics.bindings import EACH
@@ -76,9 +78,7 @@ def require_any_length_will_do(editor: Editor, loop: Site, *, is_a_share: bool =
     effects = effects_in([body_of(loop)])
     fixed = (e for e, by in schedules(effects).items() if not any(map(_is_length, sources(by))))
     require_none(editor, fixed, _SCHEDULE)
-    trains = {each.name for each in sites_of(effects, Does.TRAIN)}
-    if "backward" in trains and "step" not in trains:
-        require_none(editor, calls_named("step", loop), "{} may get the gradients of fewer batches")
+    require_an_update_in_each_step(editor, effects, loop, "fewer")
     totals = [*carried_reads(loop), *counter_reads(loop), *written_reads(effects)]
     totals += [] if isinstance(loop.node, cst.For) else [whole_step(loop)]
     names = {each.name for each in totals} | {each.name for each in sites_of(effects, Does.WRITE)}
@@ -103,6 +103,16 @@ def require_any_length_will_do(editor: Editor, loop: Site, *, is_a_share: bool =
     judges = [shown, logging_branch, _every_so_often, averaged, refuse]
     assumption = "{} does not count on the present number of samples in a pass"
     account(editor, map(Holder, totals), judges, assumption)
+
+
+def require_an_update_in_each_step(
+    editor: Editor, effects: Sequence[Effect], place: Site, how_many: str
+) -> None:
+    """One update for a whole pass grows and shrinks with the pass."""
+    trains = {each.name for each in sites_of(effects, Does.TRAIN)}
+    if "backward" in trains and "step" not in trains:
+        assumption = f"{{}} may get the gradients of {how_many} batches"
+        require_none(editor, calls_named("step", place), assumption)
 
 
 def require_more_passes_will_do(editor: Editor, epochs: Site) -> None:

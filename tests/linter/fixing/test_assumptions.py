@@ -332,6 +332,10 @@ NEIGHBOURS = [
     ("DPL101", "device = 0", "device = torch.load('options')['device']", "never None"),
     ("DPL101", "#after", "import hydra", "brings in no code"),
     ("DPL601", "DataLoader(rows, **options)", FALLBACK, "in place of the loader"),
+    ("DPL503", "fit(Agent())", "fit(Agent(), val_dataloaders=itertools.count())", "to an end"),
+    ("DPL501", "trainer.run(", "torch.nn.Linear(4, 1); trainer.run(", "for one row"),
+    ("DPL501", "None)", "torch.ones(1).backward()); optimizer.step()", "the gradients of"),
+    ("DPL603", "    def __len__", "    table = np.zeros(8)\n    def __len__", "has never run"),
     ("DPL503", "    def train_dataloader", VALIDATION, "may follow a validation"),
 ]
 

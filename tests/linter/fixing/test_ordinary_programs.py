@@ -15,6 +15,7 @@ from torch import nn
 from torch.nn.parallel import DistributedDataParallel as DDP
 from torch.utils.data import DataLoader, Dataset, DistributedSampler
 from tqdm import tqdm
+HELD = 0
 #top
 class Rows(Dataset):
     def __init__(self):
@@ -110,7 +111,22 @@ BUGS = {
     ],
 }
 BY_PLACE, UNKNOWN_WORD, HIDDEN = "by their place", "as they are now", "brings in no code"
+FACT, RUNS = "report a fact about the samples", "need not get the same batches"
+HELPER = "def seed_all(seed):\n        torch.manual_seed(seed)\n        {}"
 NEIGHBOURS = [
+    # What is shown of a batch
+    ("DPL401", "seen += len(y)", "seen += (y > 0).sum().item()", FACT),
+    ("DPL201", "#step", "print(x.mean().item())", FACT),
+    ("DPL201", "#step", "print(out.argmax(1).tolist())", FACT),
+    ("DPL201", "#step", "print(out)", FACT),
+    ("DPL402", "#step", "print(sum(y.tolist()))", FACT),
+    ("DPL402", "#step", "if dist.get_rank() == 0: print(y.tolist())", FACT),
+    ("DPL505", "optimizer.step()", "", FACT),
+    # Loops that are no epochs
+    ("DPL402", "range(args.epochs)", "(0.1, 0.2)", RUNS),
+    ("DPL402", "#epoch", "optimizer = torch.optim.SGD(model.parameters(), lr=epoch)", RUNS),
+    ("DPL505", "step in range(9)", "step in [1, 2]", RUNS),
+    ("DPL301", "#step", "if epoch == 0: seen += len(y)", "compare two passes"),
     # What a step does with its batch
     ("DPL402", "#step", "print((out @ out.t()).sum())", BY_PLACE),
     ("DPL402", "#step", "first, second = x", BY_PLACE),
@@ -156,7 +172,12 @@ NEIGHBOURS = [
     ("DPL201", "torch.rand(64, 8)", "torch.arange(64.0)", "side by side"),
     ("DPL201", "#step", "(out.unsqueeze(1) - out).sum().backward()", "side by side"),
     ("DPL401", "batch_size=8, shuffle=True", "batch_size=1", "number of a stored row"),
+    ("DPL201", "nn.Linear(8, 16)", "nn.Conv1d(8, 16, 1)", "side by side"),
+    ("DPL201", "self.x[self.at],", "self.x[self.at][0],", "side by side"),
     # Totals
+    ("DPL401", "loss.backward()", "(loss / len(data)).backward()", "shorter than `len(data)`"),
+    ("DPL604", "total = hits = seen = 0", "total = seen = 0; hits = 40", "make up for"),
+    ("DPL604", "range(20)", "range(HELD)", "some samples to divide by"),
     ("DPL604", "#step", "print(len(loader.dataset) - hits)", "count the whole dataset"),
     ("DPL401", "hits / seen", "'{} of {}'.format(hits, len(data))", "number of samples in a pass"),
     ("DPL401", "#step", "n = len(data); print(hits, n)", "number of samples in a pass"),
@@ -176,7 +197,12 @@ NEIGHBOURS = [
     ("DPL205", "return x,", "return x * torch.randn(8),", "from read to read"),
     ("DPL504", "self.y[i]", "float(nn.Linear(8, 1)(self.x[i]))", "whenever it runs"),
     ("DPL505", "shuffle=True, ", "", "overfit its first batch"),
+    ("DPL205", "torch.rand(64, 8)", "list(torch.rand(64, 8))", "has no other name"),
+    ("DPL506", "enumerate(loader)", "enumerate(map(tuple, loader))", "the same data again"),
+    ("DPL506", "nn.Dropout(0.1)", "nn.Dropout(0.1, inplace=True)", UNKNOWN_WORD),
     # Random numbers
+    ("DPL301", "criterion(out, y)", "criterion(out, x[:, :4])", "as a label is"),
+    ("DPL302", "manual_seed(1)", "manual_seed(0xFFFFFFFF)", "as a seed must be"),
     ("DPL301", "self.y[i]", "self.rng.integers(4)", "as a label is"),
     ("DPL301", "self.y[i]", "self.y[i] + self.rng.normal()", "as a label is"),
     ("DPL301", "(x, y) in", "(y, x) in", "as a label is"),
@@ -194,6 +220,7 @@ NEIGHBOURS = [
     ("DPL401", "torch.rand(64, 8)", "torch.full((64, 8), int(os.environ['ME']))", "of its own"),
     ("DPL402", "Sampler(data)", "Sampler(data, 4 * dist.get_world_size())", "no share is left out"),
     ("DPL403", "#epoch", "loader.sampler.set_epoch(epoch + dist.get_rank())", "same on all ranks"),
+    ("DPL403", "#epoch", "loader.sampler.set_epoch(data.epoch)", "same on all ranks"),
     ("DPL504", "shuffle=True", "sampler=DistributedSampler(data, 8, 1)", "kept alike on all ranks"),
     ("DPL505", "shuffle=True", "sampler=DistributedSampler(data, 8, 1)", "kept alike on all ranks"),
     # Words and decisions
@@ -269,6 +296,9 @@ def test_one_update_for_a_whole_pass(workspace):
         ("DPL403", "#epoch", "loader.sampler.set_epoch(epoch + 1)"),
         ("DPL402", "Sampler(data)", "Sampler(data, dist.get_world_size(), dist.get_rank())"),
         ("DPL401", "print(total /", "print(f'{epoch}/{args.epochs}', dist.get_rank(), total /"),
+        ("DPL402", "#step", "print(y.tolist())"),
+        ("DPL506", "nn.ReLU()", "nn.ReLU(inplace=True)"),
+        ("DPL201", "#step", "total += y.sum().item()"),
         ("DPL504", "return self.x[i],", "x = self.x[i].clone(); x /= 2; return x,"),
     ],
 )
@@ -310,6 +340,47 @@ def test_many_assumptions_are_cut_short_but_in_json(workspace):
                 ("#after", "print(losses[:2], losses[16:18])"),
             ],
             "same places",
+        ),
+        (
+            "DPL504",
+            [("#before", "fixed = nn.Linear(8, 4)"), ("#step", "print(criterion(fixed(x), y))")],
+            FACT,
+        ),
+        (
+            "DPL504",
+            [
+                ("#before", "batches = itertools.cycle(loader)"),
+                ("step, (x, y) in zip(range(9), itertools.cycle(loader))", "step in range(9)"),
+                ("x, y = x.to(device), y.to(device)", "x, y = next(batches)"),
+                ("#step", "x, y = next(batches)"),
+            ],
+            "may swap batches",
+        ),
+        (
+            "DPL201",
+            [
+                ("#before", "steps = 0"),
+                ("#step", "steps += 1\n            if steps % 2 == 0: break"),
+            ],
+            "pick the same samples",
+        ),
+        (
+            "DPL302",
+            [
+                ("#before", HELPER.format("return f'{seed}.pt'")),
+                ("torch.manual_seed(1)", "torch.save(model.state_dict(), seed_all(1))"),
+            ],
+            "may get another seed too",
+        ),
+        (
+            "DPL401",
+            [("torch.rand(64, 8)", "torch.arange(64.0)"), ("x.view(x.size(0), -1)", "x")],
+            "for one row",
+        ),
+        (
+            "DPL401",
+            [("#top", "def mean(total): return total / 8"), ("#step", "mean(loss).backward()")],
+            "shorter than `8`",
         ),
         (
             "DPL505",
@@ -356,7 +427,13 @@ val.dataset.transform = scale
 
 @pytest.mark.parametrize(
     ("body", "applicability"),
-    [("return 1 - x / 255", "safe"), ("return 255 - x", "unsafe"), ("x /= 2; return x", "unsafe")],
+    [
+        ("return 1 - x / 255", "safe"),
+        ("return 255 - x", "unsafe"),
+        ("x /= 2; return x", "unsafe"),
+        ("return x / 255 + OFFSET", "unsafe"),
+        ("x / 255", "unsafe"),
+    ],
 )
 def test_a_transform_that_has_never_run(workspace, body, applicability):
     workspace.write("train.py", SPLIT.format(body))

@@ -98,7 +98,8 @@ def _is_common(epoch: Site, depth: int = limits.PROOF_DEPTH) -> bool:
             for each in found
         )
 
-    return all(e.code().endswith(".epoch") or is_setting(e) or is_count(e) for e in _terms(epoch))
+    told = ("state.epoch", "sampler.epoch")
+    return all(e.code().endswith(told) or is_setting(e) or is_count(e) for e in _terms(epoch))
 
 
 def _terms(seed: Site) -> list[Site]:

@@ -24,7 +24,7 @@ from dplint.safety import data, training
 from dplint.safety.accounting import require_none
 from dplint.safety.batches import require_short_batches_will_do
 from dplint.safety.draws import require_no_other_draws
-from dplint.safety.neighbours import require_neighbours_may_part
+from dplint.safety.neighbours import require_any_size_of_batch, require_neighbours_may_part
 from dplint.safety.passes import body_of, loader_uses, starts_among, steps_among
 from dplint.safety.ranks import (
     is_setting,
@@ -111,7 +111,9 @@ def _proof(found: Unsharded, loader: Loader) -> Editor:
     require_none(editor, others, "{} needs only this rank's share, and runs on all ranks")
     require_any_order_will_do(editor, [loader], uses)
     require_short_batches_will_do(editor, loader, map(body_of, steps))
-    if not (loader.sites("shuffle") and loader.is_always_on("shuffle")):
+    if loader.sites("shuffle") and loader.is_always_on("shuffle"):
+        require_any_size_of_batch(editor, loader)
+    else:
         require_neighbours_may_part(editor, loader, steps)
     training.require_plain_lengths(editor, uses)
     for start in starts_among(uses):

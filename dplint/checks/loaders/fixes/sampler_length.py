@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 import libcst as cst
@@ -21,15 +22,18 @@ from dplint.safety.ranks import tests_over
 from dplint.safety.results import combined_with, is_percent, reported
 from dplint.safety.sites import is_report, possible_values
 from dplint.semantics.arguments import given_to
-from dplint.semantics.dependence import sources
+from dplint.semantics.bindings import Kind
+from dplint.semantics.dependence import assigned, sources
 from dplint.semantics.flow import Holder
+from dplint.semantics.names import Definition, definitions
 from dplint.semantics.references import anywhere
 from dplint.semantics.tree import dotted, walk
 from dplint.semantics.uses import How, Use, bound
-from dplint.semantics.values import Constant, Site, Value, library_name
+from dplint.semantics.values import Constant, Site, Value, constants, library_name
 from dplint.source.edits import Fix, NoFixError
 
 _ASSUMPTION = "{} does not make up for the wrong count already"
+_EMPTY = re.compile(r"0(\.0?)?$|\[\]$|\w+\.zeros\(|\w+\.tensor\(0(\.0?)?[,)]")
 _JUMPS = (cst.Break, cst.Continue, cst.Return)
 _KEEPS_SCALE = frozenset(
     {"float", "round", "str", "format", "item", "cpu", "numpy", "double", "tensor", "array"}
@@ -62,6 +66,8 @@ def count_by_sampler(found: Miscount) -> Fix:
             parts = members("dataset", "sampler")
             uses = loader_uses(editor, loader.site, "{} leaves the loader its sampler", parts)
             require_none(editor, _cuts(uses), "{} leaves out none of the sampler's samples")
+            sizes = filter(_may_be_zero, all_sources(editor, loader.sites("sampler")))
+            require_none(editor, sizes, "{} leaves the sampler some samples to divide by")
             if loader.switches("drop_last"):
                 editor.guess("`drop_last` leaves out none of the sampler's samples")
     _require_uncorrected(editor, anywhere(found.division), found.looped)
@@ -70,6 +76,10 @@ def count_by_sampler(found: Miscount) -> Fix:
     for each in replaced:
         editor.replace(each, f"{text_of(holder)}.sampler")
     return editor.done("Divide by the length of the sampler")
+
+
+def _may_be_zero(setting: Site) -> bool:
+    return bool(dotted(setting.node)) and 0 in constants(setting.values())
 
 
 def _left_behind(length: Site, replaced: list[Site]) -> Iterator[Site]:
@@ -154,6 +164,11 @@ def _factors(editor: Editor, total: Site, looped: Site) -> Iterator[Site]:
         for b in (b for n in walk(total.node) for b in scope.bindings.get(dotted(n), ()))
         if is_the_sum(b.target) and b.value
     ]
+    for read in map(total.at, walk(total.node)):
+        found = definitions(read)
+        if any(is_the_sum(each.binding.target) for each in found):
+            firsts = (each for each in found if not is_the_sum(each.binding.target))
+            yield from (each.target for each in firsts if not _starts_empty(each))
     for site in (s for each in added for s in [total.at(each)] if _is_a_size(s)):
         yield site
     for site in all_sources(editor, [total], into_calls=False, skip=is_the_sum):
@@ -166,6 +181,12 @@ def _factors(editor: Editor, total: Site, looped: Site) -> Iterator[Site]:
     for part in all_sources(editor, map(total.at, summed)):
         if isinstance(part.node, cst.BinaryOperation) and _is_scaled(part):
             yield part
+
+
+def _starts_empty(first: Definition) -> bool:
+    """So the total holds nothing for the samples that the sampler leaves out."""
+    given = [] if first.binding.kind is Kind.PARAMETER else assigned(first)
+    return bool(given) and all(_EMPTY.match(each.code()) for each in given)
 
 
 def _is_a_size(site: Site) -> bool:

@@ -236,6 +236,8 @@ def _require_whole_new_passes(editor: Editor, found: SpentIterator) -> list[Load
     for site in inputs:
         if isinstance(site.node, cst.Call) and _only_wraps(site):
             given = [site.at(each.value) for each in site.node.args if not each.keyword]
+            applied = given[: site.name in ("map", "filter")]
+            require_none(editor, applied, "{} can be applied to the same data again")
             inputs += given[
                 site.name in ("map", "filter") : 1 if site.name == "enumerate" else None
             ]
@@ -245,6 +247,7 @@ def _require_whole_new_passes(editor: Editor, found: SpentIterator) -> list[Load
         else:
             is_known = all(map(is_table, possible_values(site))) and dotted(site.node)
             require_none(editor, [site] * (not is_known), "{} can be passed over again")
+    require_none(editor, [made] * (not loaders), "the step leaves the items of {} as they are")
     around = (each for each, _ in consumer.scope.ancestors(consumer.node))
     retries = (e for e in around if isinstance(e, cst.Try) and consumer.at(e).is_inside(found.loop))
     leaves = (each for each in walk(consumer.node) if isinstance(each, cst.Break))

@@ -10,13 +10,16 @@ import libcst as cst
 from dplint import libraries
 from dplint.editing.editor import Editor
 from dplint.libraries import effects as known
+from dplint.pipeline.data.datasets import datasets_of
 from dplint.pipeline.data.library import flattened
+from dplint.pipeline.data.loaders import loader_of
 from dplint.safety import holdings
 from dplint.safety.accounting import Verdict, account, inert, refuse_any, require_none
-from dplint.safety.effects import Does, effects_in, sites_of, whole
+from dplint.safety.data import is_table, require_stateless, require_tables
+from dplint.safety.effects import Does, effects_in, sites_of, whole, written_reads
 from dplint.safety.results import computed, reported
-from dplint.safety.steps import written_reads
-from dplint.semantics.arguments import argument_values
+from dplint.safety.sites import calls_named, possible_values
+from dplint.semantics.arguments import argument_sites, argument_values
 from dplint.semantics.calls import called_names
 from dplint.semantics.flow import Holder
 from dplint.semantics.programs import frames_in, program_of, reads_named
@@ -60,7 +63,17 @@ def require_stream_without_state(editor: Editor, inside: Site) -> None:
 
 
 def require_validation_to_stand_apart(editor: Editor, handover: Site) -> None:
-    """It never ran, so what it changes may only be shown."""
+    """It never ran, so its data must come to an end, and what it changes may only be shown."""
+    fits = calls_named("fit", handover)
+    given = [each for call in fits for each in argument_sites(call, "val_dataloaders", 2)]
+    hooks = frames_in(program_of(handover), handover, re.compile("val_dataloader"))
+    given += (s for each in hooks if each.scope.name == "val_dataloader" for s in each.returned())
+    for site, value in ((each, value) for each in given for value in possible_values(each)):
+        if loader := loader_of(value):
+            require_tables(editor, loader, "{} comes to an end")
+            require_stateless(editor, datasets_of(loader))
+        else:
+            require_none(editor, [site] * (not is_table(value)), "{} comes to an end")
     frames = frames_in(program_of(handover), handover, re.compile("validation_step"))
     effects = effects_in(whole(each) for each in frames if each.scope.name == "validation_step")
     assumption = "{} may follow a validation after each epoch"

@@ -19,12 +19,12 @@ from dplint.safety.batches import (
     require_short_batches_will_do,
 )
 from dplint.safety.data import is_table, require_stock_order, require_tables
-from dplint.safety.effects import Does, effects_in, whole
+from dplint.safety.effects import Does, effects_in, whole, written_reads
+from dplint.safety.neighbours import require_any_size_of_batch
 from dplint.safety.results import combined_with, logging_branch, reported
 from dplint.safety.shapes import require_even_samples
 from dplint.safety.sites import is_report, possible_values, quoted
-from dplint.safety.steps import written_reads
-from dplint.safety.training import schedules
+from dplint.safety.training import require_an_update_in_each_step, schedules
 from dplint.semantics.arguments import argument_sites, given_to, parameter_positions
 from dplint.semantics.calls import invoke
 from dplint.semantics.flow import Holder
@@ -97,6 +97,7 @@ def _require_whole_epochs(editor: Editor, made: Site, found: DataChange) -> None
                     require_tables(editor, loader, "{} comes to an end")
                     require_stock_order(editor, loader)
                     require_even_samples(editor, loader)
+                    require_any_size_of_batch(editor, loader)
                     for frame in frames:
                         require_rows_alike_in(editor, frame, loader)
                     require_short_batches_will_do(editor, loader, map(whole, frames))
@@ -125,6 +126,7 @@ def _require_whole_epochs(editor: Editor, made: Site, found: DataChange) -> None
     if made.name != "Engine":
         for given in (*argument_sites(made, "model", 0), *argument_sites(made, "loss_fn", 2)):
             require_rows_alike_through(editor, given)
+    require_an_update_in_each_step(editor, effects_in(map(whole, frames)), made, "more or fewer")
     attached = [each.site for each in uses if each.site.name in ("on", "add_event_handler")]
     by_step = (call for call in attached if re.search(r"ITERATION\w*\(", call.code()))
     require_none(

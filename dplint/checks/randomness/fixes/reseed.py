@@ -6,13 +6,17 @@ import libcst as cst
 
 from dplint.editing.editor import Editor, statement_of, text_of
 from dplint.editing.imports import import_name
-from dplint.pipeline.randomness.draws import Seeding
+from dplint.pipeline.randomness.draws import Seeding, seeding_at
 from dplint.pipeline.randomness.repeated_seeds import Place, RepeatedSeed
+from dplint.safety.accounting import Verdict, account
 from dplint.safety.ranks import known_routes
+from dplint.safety.results import computed, reported
 from dplint.safety.seeds import require_only_training_in, require_own_start_function
 from dplint.safety.sites import possible_values
 from dplint.semantics.arguments import given_to
-from dplint.semantics.tree import dotted
+from dplint.semantics.flow import Holder
+from dplint.semantics.tree import dotted, walk
+from dplint.semantics.uses import How, Use, entered_by
 from dplint.semantics.values import Constant, Site, Value, constants, library_name
 from dplint.source.edits import Fix, NoFixError
 
@@ -36,8 +40,11 @@ def vary_seed(found: RepeatedSeed) -> Fix:
                 raise NoFixError("the loop's variable may not be the epoch's number")
             if {*map(type, constants(seed.values()))} - {int}:
                 raise NoFixError("the seed may not be a number")
+            _require_only_a_seed(editor, seed)
             if not all(_is_integer(each) for each in possible_values(seed)):
                 editor.guess(f"`{seed.code()}` is an integer, and no text from outside")
+            if not _stays_in_range(seed, loop):
+                editor.guess(f"`{seed.code()} + {epoch}` is from 0 to 2**32 - 1, as a seed must be")
             is_simple = dotted(seed.node) or isinstance(seed.node, cst.Integer)
             if seed.code() == "0":
                 editor.replace(seed, epoch)
@@ -50,6 +57,7 @@ def vary_seed(found: RepeatedSeed) -> Fix:
     if found.place is Place.WORKER_START:
         require_own_start_function(editor, found, root)
     for seed in dict.fromkeys(_given_seed(each, root) for each in found.seedings):
+        _require_only_a_seed(editor, seed)
         if found.place is Place.STREAM:
             editor.guess("the stream is read in workers: the main process keeps one seed")
         if None in constants(seed.values()):
@@ -64,6 +72,24 @@ def vary_seed(found: RepeatedSeed) -> Fix:
         else:
             editor.wrap(seed, "hash((", f", {fresh})) % 2**32")
     return editor.done("Derive the seed from the worker's own")
+
+
+def _require_only_a_seed(editor: Editor, seed: Site) -> None:
+    """A helper that is given it does nothing with it but to seed."""
+    call = seed.at(seed.scope.parent_of(seed.scope.parent_of(seed.node) or seed.node) or seed.node)
+
+    def seeds(use: Use) -> Verdict:
+        is_exported = "PYTHONHASHSEED" in statement_of(use.site).code()
+        return () if is_exported or (use.how is How.PASSED and seeding_at(use.site)) else None
+
+    if entered_by(call):
+        account(editor, [Holder(seed)], [seeds, reported, computed], "{} may get another seed too")
+
+
+def _stays_in_range(seed: Site, loop: Site) -> bool:
+    counted = walk(cst.ensure_type(loop.node, cst.For).iter)
+    is_small = all(isinstance(each, int) and each < 2**31 for each in constants(seed.values()))
+    return is_small and not any(isinstance(each, cst.UnaryOperation) for each in counted)
 
 
 def _is_integer(seed: Value) -> bool:

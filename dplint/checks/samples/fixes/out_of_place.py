@@ -19,13 +19,15 @@ from dplint.safety.classes import require_plain_class
 from dplint.safety.effects import may_view
 from dplint.safety.holdings import makers_of
 from dplint.safety.ranks import tests_over
+from dplint.semantics.arguments import given_to
 from dplint.semantics.bindings import EACH, Kind
+from dplint.semantics.calls import called_names
 from dplint.semantics.holders import attribute_reads, variable_reads
 from dplint.semantics.inputs import rows_of
 from dplint.semantics.names import definitions
 from dplint.semantics.references import anywhere
 from dplint.semantics.tree import code, dotted, walk
-from dplint.semantics.uses import How, Use
+from dplint.semantics.uses import Use, entered_by
 from dplint.semantics.values import Collection, Instance, Site
 from dplint.source.edits import Fix, NoFixError
 
@@ -95,11 +97,12 @@ def _require_unseen_change(editor: Editor, mutation: Mutation) -> None:
     makers = _with_viewed_arrays(editor, anywhere(store))
 
     def taken_here(use: Use) -> Verdict:
-        is_built = use.site.scope.name == "__init__" and use.site.name in ("append", "extend")
+        is_built = use.site.scope.name == "__init__" and use.site.name == "append"
+        is_built &= all(map(_is_new_array, given_to(use.site)))
         is_built |= any(each.node is use.site.node for each in makers)
-        is_copied = use.how is How.PASSED and use.site.name in ("stack", "tensor", "array", "cat")
-        return () if use.holder.site.node is store.node or is_built or is_copied else None
+        return () if use.holder.site.node is store.node or is_built else None
 
+    require_none(editor, filter(_holds_older_arrays, makers), "{} has no other name")
     judges = [inert, measured, members(*METADATA), taken_here]
     account(editor, [*others, *makers], judges, assumption)
     tests = (test for site in mutation.site.stack() for test in tests_over(site))
@@ -121,6 +124,23 @@ def _with_viewed_arrays(editor: Editor, store: Site) -> list[Site]:
             found = list(makers_of(editor, [base])) if dotted(base.node) else [base]
             makers += (each for each in found if each not in makers)
     return makers
+
+
+def _holds_older_arrays(made: Site) -> bool:
+    """A list whose items were there before it, as `list(table)` has views of the table."""
+    node = made.node
+    if isinstance(node, cst.ListComp | cst.DictComp):
+        items = [node.elt if isinstance(node, cst.ListComp) else node.value]
+    else:
+        items = [each.value for each in getattr(node, "elements", ())]
+    is_builtin = any(each.startswith("builtins.") for each in called_names(made))
+    return (is_builtin and bool(given_to(made))) or not all(map(_is_new_array, map(made.at, items)))
+
+
+def _is_new_array(site: Site) -> bool:
+    if not isinstance(site.node, cst.Call):
+        return isinstance(site.node, cst.BinaryOperation | cst.BaseNumber)
+    return not entered_by(site) and all(map(_is_new_array, may_view(site)))
 
 
 def _is_the_sample(changed: Site, change: Site) -> bool:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import re
+
 import libcst as cst
 
 from dplint.checks.samples.splits import SharedSetting
 from dplint.editing.editor import Editor, statement_of, text_of
 from dplint.editing.imports import import_name
-from dplint.libraries import ordinary
 from dplint.libraries.effects import TABLE_PACKAGES
 from dplint.pipeline.data.datasets import Dataset
 from dplint.pipeline.data.loaders import loader_of
@@ -16,9 +17,11 @@ from dplint.safety.data import is_table, require_stateless
 from dplint.safety.holdings import loaders_made_by, makers_of, through_loader, wrapped, zipped
 from dplint.safety.sites import possible_values, quoted
 from dplint.semantics.arguments import argument_sites, given_to
+from dplint.semantics.bindings import Kind
 from dplint.semantics.calls import setup_frames
 from dplint.semantics.classes import method
 from dplint.semantics.conditions import conditions_at
+from dplint.semantics.programs import program_of
 from dplint.semantics.references import anywhere
 from dplint.semantics.tree import walk
 from dplint.semantics.uses import How, Use
@@ -29,6 +32,9 @@ _ARITHMETIC = (
     *(cst.Return, cst.Expr, cst.SimpleString, cst.Name, cst.BaseNumber),
     *(cst.BinaryOperation, cst.UnaryOperation),
 )
+_OPERATORS = (cst.Add, cst.Subtract, cst.Multiply, cst.Divide, cst.Minus)
+_KEEP_TENSORS = ("neg", "abs", "RandomHorizontalFlip()")
+_MAKES_ARRAYS = re.compile(r"\b(?:np|numpy)\.(?!random\.seed)|\.numpy\(|from numpy")
 
 
 def copy_dataset(shared: SharedSetting) -> Fix:
@@ -116,9 +122,14 @@ def _reshaping(transform: Site) -> list[str]:
             steps += (s for each in listed.node.elements for s in _reshaping(listed.at(each.value)))
         elif isinstance(value, Function) and _is_arithmetic(value):
             steps += ["a float"] * any(map(_gives_a_float, _parts(value)))
-        elif name not in (*ordinary.ELEMENTWISE, "RandomHorizontalFlip()"):
+        elif name not in _KEEP_TENSORS or _may_get_arrays(transform):
             steps.append((made or transform).code())
     return steps
+
+
+def _may_get_arrays(transform: Site) -> bool:
+    """Torch's functions take no NumPy array, though `ToTensor` after them does."""
+    return program_of(transform).mentions(_MAKES_ARRAYS)
 
 
 def _parts(function: Function) -> list[cst.CSTNode]:
@@ -132,8 +143,15 @@ def _gives_a_float(node: cst.CSTNode) -> bool:
 def _is_arithmetic(transform: Function) -> bool:
     """It only returns its argument, added to or scaled, and leaves the stored one as it is."""
     code = (cst.BaseExpression, cst.BaseSmallStatement, cst.BaseCompoundStatement)
-    return all(
-        isinstance(each, _ARITHMETIC) for each in _parts(transform) if isinstance(each, code)
+    scope, parts = transform.scope, [each for each in _parts(transform) if isinstance(each, code)]
+    parameters = [b.target for b in scope.all_bindings if b.kind is Kind.PARAMETER]
+    names = {each.value for each in parts if isinstance(each, cst.Name)}
+    operators = (each.operator for each in parts if hasattr(each, "operator"))
+    return (
+        len(parameters) == len(names) == len(scope.returned) == 1
+        and names <= scope.bindings.keys()
+        and all(isinstance(each, _ARITHMETIC) for each in parts)
+        and all(isinstance(each, _OPERATORS) for each in operators)
     )
 
 
