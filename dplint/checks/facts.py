@@ -10,7 +10,7 @@ from dplint.checks.randomness.facts import RandomnessFacts, RandomnessRewrites
 from dplint.checks.samples.facts import SampleFacts, SampleRewrites
 from dplint.checks.workers.facts import WorkerFacts, WorkerRewrites
 from dplint.pipeline.data.library import TorchLibrary
-from dplint.pipeline.unused import unused_definition
+from dplint.pipeline.jobs.unused import why_unused
 from dplint.rule import Report, Severity
 from dplint.semantics.analysis import Analysis
 from dplint.semantics.configured import ConfigModel
@@ -47,10 +47,9 @@ class Facts(
     def weighed(self, report: Report) -> Report:
         """A bug in code that nothing uses is advice."""
         is_judged = report.severity is not Severity.ADVICE and self.is_here(report.site)
-        if not is_judged or not (name := unused_definition(report.site)):
+        if not is_judged or not (reason := why_unused(report.site)):
             return report
-        message = f"{report.message}. Nothing in the project uses `{name}`"
-        return report._replace(severity=Severity.ADVICE, message=message)
+        return report._replace(severity=Severity.ADVICE, message=f"{report.message}. {reason}")
 
     def start_anew(self) -> None:
         self._analysis.start_anew()

@@ -21,6 +21,7 @@ SHARDING_WRAPPERS = Names(
 )
 """They split the stream that they are given among the workers."""
 PIPE_SHARDERS = frozenset({"sharding_filter", "sharding_round_robin_dispatch"})
+LOADER_SIGNS = ("DataLoader", "dataloader", "data_loader", "loader", "num_workers", "Trainer")
 WORKER_INFO = Names("torch:get_worker_info")
 STREAM_LIBRARIES = Names("webdataset|streaming|litdata|petastorm|deeplake|tensorflow:*")
 """What they make splits itself, or is for the user to split in ways of their own."""

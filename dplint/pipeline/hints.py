@@ -46,6 +46,7 @@ SPLIT_CHOICE = re.compile(
     r"(?i)(\w+_)?(mode|split|phase|stage|flag|subset|partition|set|set_?name)"
 )
 EVALUATION_SPLIT = re.compile(r"(?i)val(id(at(e|ion))?)?|test(ing)?|eval(uat(e|ion))?|dev")
+VALIDATION = _word("val(id)?(set|loader|data|dataset|dataloader)?|validat[a-z]+")
 TRIAL_RUN = _word("debug|debugging|dry|fast|quick|sanity|smoke|dummy|profile")
 DATASET_CLASS = re.compile(r"Dataset$")
 CALIBRATION = re.compile(r"(?i)calibrat")

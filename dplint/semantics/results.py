@@ -175,7 +175,10 @@ def _collection_method(site: Site) -> Values:
     if owner is None or name not in ("get", "pop", "values", *known.DICT_COPIES):
         return {}
     owners = site.at(owner).values()
-    if not all(isinstance(value, Collection) for value in owners):
+    others = [value for value in owners if not isinstance(value, Collection)]
+    # A recursive converter leaves an unknown value beside each of a config's sections.
+    is_section = name == "get" and site.analysis.configs.is_launched and len(others) < len(owners)
+    if others and not (is_section and all(isinstance(each, Opaque | Constant) for each in others)):
         return {}
     if name in known.DICT_COPIES:
         return owners

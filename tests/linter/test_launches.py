@@ -104,6 +104,34 @@ CASES = {
         + "  # DPL601",
         "other/a.yaml": "cluster: {workers: 8}",
     },
+    "a section that is asked for after a recursive conversion": {
+        "main.py": """
+            class NoneDict(dict):
+                def __missing__(self, key):
+                    return None
+            def convert(part):
+                if isinstance(part, dict):
+                    made = dict()
+                    for key, inner in part.items():
+                        made[key] = convert(inner)
+                    return NoneDict(**made)
+                return part
+            cfg = convert(yaml.safe_load(open(input())))
+            val_loader = DataLoader([], 8, **cfg["data"].get("val", {}))
+        """,
+        "a.yaml": "data:\n  val:\n    drop_last: true  # DPL602",
+    },
+    "a trainer's switch beside keywords that are out of sight": {
+        "main.py": """
+            import lightning as L
+            class Data(L.LightningDataModule):
+                def train_dataloader(self):
+                    return DataLoader(self.rows, shuffle=True)
+            cfg = yaml.safe_load(open("a.yaml"))
+            L.Trainer(**more, **cfg["trainer"]).fit(model, Data())
+        """,
+        "a.yaml": "trainer:\n  strategy: ddp\n  use_distributed_sampler: false  # DPL401",
+    },
     "workers among the defaults of a config": {
         "main.py": "DEFAULTS = {'loader': {'workers': 4}}\n"
         "def load(workers):\n"

@@ -31,13 +31,17 @@ from dplint.pipeline.jobs.parallelism import (
     prepared_model,
 )
 from dplint.pipeline.jobs.trainers import (
+    is_passed_over,
     lightning_with_sampler,
     runs_in_several_processes,
     unprepared_for_trainer,
 )
+from dplint.pipeline.launches.opt_ins import is_never_on
 from dplint.pipeline.loops.passes import Usage, usage_of
 from dplint.pipeline.loops.repetition import repeated_passes
 from dplint.pipeline.loops.roles import Role
+from dplint.pipeline.options.option_cases import option_cases
+from dplint.pipeline.options.scenarios import subjects
 from dplint.semantics.arguments import (
     argument_sites,
     given_to,
@@ -49,6 +53,7 @@ from dplint.semantics.tree import last_name, words
 from dplint.semantics.values import (
     ALWAYS,
     Conditions,
+    Constant,
     Frame,
     Opaque,
     Site,
@@ -88,6 +93,9 @@ def unsharded(loader: Loader) -> Unsharded | None:
         return None
     orders = orders_of(loader)
     unsplit = _unsplit_choice(loader) if orders & _MAY_BE_SPLIT else ALWAYS
+    if unsplit is None:
+        unsplit = _lightning_without_sampler(loader)
+        orders = {Order.RANDOM if loader.switches("shuffle") else Order.SEQUENTIAL}
     if unsplit is None or _is_for_one_process(loader):
         return None
     usage, datasets = usage_of(loader), datasets_of(loader)
@@ -133,6 +141,27 @@ def _unsplit_choice(loader: Loader) -> Conditions | None:
     return None
 
 
+def _lightning_without_sampler(loader: Loader) -> Conditions | None:
+    """When it gets none, if it takes an option for that which nothing in the project turns on.
+
+    Such code leaves the split to Lightning.
+    """
+    if Constant(None) not in loader.values("sampler") or loader.sites("batch_sampler"):
+        return None
+    given = [each for each in option_cases(loader, "sampler") if each.value != Constant(None)]
+    if not given or not usage_of(loader).lightning:
+        return None
+    for case in given:
+        names = subjects(case.scenario)
+        if not names or not all(name.isidentifier() for name in names):
+            return None
+        if any(hints.KIND_OF_JOB.search(n) or hints.MODE.search(n) for n in names):
+            return None
+        if not all(is_never_on(name, loader.site) for name in names):
+            return None
+    return loader.values("sampler")[Constant(None)]
+
+
 def _has_a_purpose(sampler: Value) -> bool:
     """Unlike the plain order that stands in for a `DistributedSampler` in one process."""
     return any(not _STAND_INS.made(library_name(each)) for each in with_wrapped(sampler))
@@ -152,8 +181,9 @@ def _under_a_trainer(usage: Usage, is_stream: bool) -> Unsharded | None:
         trainer = lightning_with_sampler(handover, added=False)
         if is_stream and (parallel := parallel_trainer(handover)):
             trainer = parallel.site
-        remedy = SPLITTING[Framework.LIGHTNING]
-        return Unsharded(trainer, handover, False, remedy) if trainer else None
+        if not trainer or is_passed_over(handover, trainer):
+            return None
+        return Unsharded(trainer, handover, False, SPLITTING[Framework.LIGHTNING])
     handover = unprepared_for_trainer(usage)
     if handover and runs_in_several_processes(handover):
         return Unsharded(handover, handover, False, SPLITTING[Framework.HF_UNPREPARED])

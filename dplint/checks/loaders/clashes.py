@@ -35,6 +35,7 @@ from dplint.pipeline.options.scenarios import (
 )
 from dplint.pipeline.options.settings import setting_name
 from dplint.semantics.arguments import given_to
+from dplint.semantics.tree import words
 from dplint.semantics.values import Constant, Site, library_name
 
 _GIVEN = (Basis.FIXED, Basis.DEFAULT)
@@ -50,7 +51,7 @@ class Clash(NamedTuple):
     second: Case
     certain: bool
     is_hypothetical: bool
-    """It takes settings that no default and no config of the project gives."""
+    """It takes settings that no default and no config gives, or a newer torch than was meant."""
 
 
 def clashes(loader: Loader) -> Iterator[Clash]:
@@ -127,7 +128,15 @@ def _clashes(loader: Loader, option: str, other: str) -> Iterator[Clash]:
             is_remote = (other == "num_workers" and _is_never_zero(second, others)) or (
                 other == "dataset" and _needs_two_choices(second, others, [w | both for w in ways])
             )
-            yield Clash(loader, option, other, first, second, certain, is_remote and not certain)
+            is_remote = (is_remote and not certain) or _is_for_torch_1(option, first)
+            yield Clash(loader, option, other, first, second, certain, is_remote)
+
+
+def _is_for_torch_1(option: str, given: Case) -> bool:
+    """`2 if workers == 0 else more` is the one value that torch 1 takes without workers."""
+    tests = (words(each.test) for each in given.site.scope.guards_of(given.site.node))
+    is_old_default = option == "prefetch_factor" and given.value == Constant(2)
+    return is_old_default and any(map(hints.WORKER.search, tests))
 
 
 def _is_never_zero(count: Case, counts: list[Case]) -> bool:

@@ -9,7 +9,7 @@ import libcst as cst
 
 from dplint import libraries
 from dplint.checks.loaders.held_out import around_evaluation, evaluations_of, is_training
-from dplint.checks.loaders.meant_tails import is_for_loss, is_meant
+from dplint.checks.loaders.meant_tails import is_for_loss, is_meant, only_validates
 from dplint.pipeline import hints
 from dplint.pipeline.data.datasets import datasets_in
 from dplint.pipeline.data.loaders import Loader
@@ -71,7 +71,7 @@ def dropped_tails(loader: Loader) -> Iterator[DroppedTail]:
                 is_used = usage.role is Role.EVALUATION and bool(usage.consumers)
                 is_fixed = case.basis is Basis.FIXED and not subjects(case.scenario)
                 where = reason or next(iter(usage.consumers), None)
-                certain = is_used and is_fixed
+                certain = is_used and is_fixed and not only_validates(usage, scenario)
                 meant = is_meant(usage, sampler) or is_for_loss(case) or _has_single_samples(loader)
                 yield DroppedTail(loader, case, sampler, where, certain, bool(reason), meant)
 

@@ -9,10 +9,11 @@ import libcst as cst
 
 from dplint.libraries.options import SHAPING_CALLS
 from dplint.pipeline import hints
+from dplint.pipeline.data.datasets import datasets_of
 from dplint.pipeline.data.loaders import Loader, held_as
 from dplint.pipeline.data.samplers import Order, orders_of, rank_sampler, samplers_of
 from dplint.pipeline.loops.passes import Usage
-from dplint.pipeline.options.scenarios import Case
+from dplint.pipeline.options.scenarios import Case, Scenario
 from dplint.semantics.arguments import given_to
 from dplint.semantics.bindings import Kind
 from dplint.semantics.calls import callees
@@ -47,9 +48,34 @@ def is_for_loss(cause: Case) -> bool:
 
 def _is_estimate(usage: Usage) -> bool:
     """A validation in random order is noisy for the loss of its tail, but not wrong."""
-    return _validates_in_random_order(usage.loader) and not any(
-        each.scope.may_mention(_DIVIDES_BY_DATASET) for each in usage.consumers
+    is_random = _validates_in_random_order(usage.loader) or _ignores_index(usage.loader)
+    return is_random and not _divides_by_dataset(usage)
+
+
+def only_validates(usage: Usage, scenario: Scenario) -> bool:
+    """Such a score guides training, and may never be reported as a result."""
+    splits = (f"{subject} {test.operand}" for subject, test in scenario if test.outcome)
+    names = " ".join([_names_of(usage.loader), *splits])
+    is_named = hints.VALIDATION.search(names) and "test" not in names.lower()
+    return bool(is_named) and not _divides_by_dataset(usage)
+
+
+def _divides_by_dataset(usage: Usage) -> bool:
+    return any(each.scope.may_mention(_DIVIDES_BY_DATASET) for each in usage.consumers)
+
+
+def _ignores_index(loader: Loader) -> bool:
+    """The dataset draws its own samples, so the last are like any others."""
+    scopes = [each.indexer and each.indexer.scope for each in datasets_of(loader)[:1]]
+    return any(
+        each and each.returned and all(last_name(p) not in each.reads for p in each.positional[1:])
+        for each in scopes
     )
+
+
+def _names_of(loader: Loader) -> str:
+    stack = loader.site.stack()
+    return " ".join([*(held_as(loader, call) for call in stack), loader.site.scope.name])
 
 
 def _is_left_over(usage: Usage) -> bool:
@@ -72,9 +98,7 @@ def _validates_in_random_order(loader: Loader) -> bool:
     is_shuffled = loader.is_always_on("shuffle") or samplers_of(loader)
     if not is_shuffled or orders_of(loader) != {Order.RANDOM}:
         return False
-    stack = loader.site.stack()
-    names = " ".join([*(held_as(loader, call) for call in stack), loader.site.scope.name])
-    return "test" not in names.lower()
+    return "test" not in _names_of(loader).lower()
 
 
 def _is_cut_short(loop: Site) -> bool:

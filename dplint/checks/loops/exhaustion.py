@@ -200,9 +200,20 @@ def _drained(site: Site, loop: Site) -> list[Site]:
     given = given_to(site)
     if _passes_over_all(site):
         return _drained(given[0], loop)
-    if site.name == "zip" and not any(each.name in (*_COUNTERS, "islice") for each in given):
-        return [inner for each in given for inner in _drained(each, loop)]
+    data = [each for each in given if not _counts_a_whole_pass(each, given)]
+    if site.name == "zip" and not any(each.name in (*_COUNTERS, "islice") for each in data):
+        return [inner for each in data for inner in _drained(each, loop)]
     return [site]
+
+
+def _counts_a_whole_pass(counter: Site, beside: list[Site]) -> bool:
+    """`count()`, or `range(len(loader))` beside an iterator over that loader."""
+    if not isinstance(counter.node, cst.Call) or counter.name not in _COUNTERS:
+        return False
+    iterators = filter(None, (one_shot(value) for each in beside for value in each.values()))
+    lengths = {f"len({each.code()})" for iterator in iterators for each in iterator.inputs}
+    bounds = [each.code() for each in given_to(counter)]
+    return counter.name == "count" or (len(bounds) == 1 and bounds[0] in lengths)
 
 
 def _passes_over_all(call: Site) -> bool:

@@ -24,6 +24,7 @@ from dplint.pipeline.randomness.draws import (
     drawn_generator,
     draws_in,
     generators_at,
+    given_generator,
     global_package,
     runs_before,
     seedings_in,
@@ -40,7 +41,7 @@ from dplint.pipeline.workers.worker_starts import start_code, takes_dataset
 from dplint.semantics.conditions import can_run, conditions_along, conditions_of, truth
 from dplint.semantics.control import Guard
 from dplint.semantics.flow import Act
-from dplint.semantics.tree import dotted, receiver, walk
+from dplint.semantics.tree import assigned_by, dotted, receiver, walk
 from dplint.semantics.values import Frame, Instance, Site
 
 if TYPE_CHECKING:
@@ -162,7 +163,7 @@ def draws_after(seeding: Seeding, all_seedings: list[Seeding], code: list[Frame]
     ]
     for draw in filter(can_run, draws_in(code)):
         if seeding.packages:
-            is_fed = global_package(draw) in seeding.packages
+            is_fed = global_package(draw) in seeding.packages or _is_given_result(draw, call)
             is_fed &= not any(
                 runs_before(call, each) and runs_before(each, draw) for each in rivals
             )
@@ -176,6 +177,12 @@ def draws_after(seeding: Seeding, all_seedings: list[Seeding], code: list[Frame]
         if is_fed and (is_stepped or runs_before(call, draw)):
             found.append(draw)
     return found
+
+
+def _is_given_result(draw: Site, seeding: Site) -> bool:
+    """`torch.manual_seed` returns the global generator."""
+    given, held = given_generator(draw), assigned_by(seeding.scope.parent_of(seeding.node))
+    return bool(given and held and given.code() == seeding.at(held).code())
 
 
 def _stream_repeat(dataset: Dataset, varies: Varies, draws: list[Site]) -> Repeat | None:

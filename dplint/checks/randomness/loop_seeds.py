@@ -11,15 +11,25 @@ from dplint import libraries
 from dplint.libraries import workers as known
 from dplint.libraries.samples import EPOCH_HOOKS
 from dplint.pipeline import hints
+from dplint.pipeline.data.datasets import datasets_of
 from dplint.pipeline.data.library import is_model
 from dplint.pipeline.data.loaders import Loader, loader_of
 from dplint.pipeline.data.samplers import samplers_of
 from dplint.pipeline.loops.passes import usage_of
 from dplint.pipeline.loops.repetition import runs_again
 from dplint.pipeline.loops.roles import Role, trains
-from dplint.pipeline.randomness.draws import SEED_CODE, Seeding, seeding_at, seedings_in
+from dplint.pipeline.randomness.draws import (
+    SEED_CODE,
+    Seeding,
+    draws_in,
+    global_package,
+    seeding_at,
+    seedings_in,
+)
 from dplint.pipeline.randomness.repeated_seeds import Place, Repeat, RepeatedSeed
 from dplint.pipeline.randomness.seeds import Varies, variation
+from dplint.pipeline.workers.worker_lives import may_persist
+from dplint.pipeline.workers.worker_pools import loader_workers
 from dplint.semantics.arguments import argument_sites, given_to
 from dplint.semantics.callers import call_stacks
 from dplint.semantics.calls import evident_callees
@@ -127,13 +137,25 @@ def _seed_in(loop: Site, route: list[Site]) -> RepeatedSeed | None:
     shuffled = [each for each in loaders if _is_ordered_by(each, seedings[0])]
     trained = [each for each in named if not hints.EVALUATION.search(each.name)]
     is_hidden = bool(trained and not loaders and seedings[0].packages)
-    if not (shuffled or is_hidden) or not _counts_epochs(loop, calls, loaders):
+    drawn = (_draw_in_workers(each) for each in loaders if seedings[0].packages)
+    draw = shuffled[0].site if shuffled else next(filter(None, drawn), None)
+    if not (draw or is_hidden) or not _counts_epochs(loop, calls, loaders):
         return None
     inner = seedings[0].call.stack()
     sites = [*inner[: inner.index(route[0])], *route, loop]
-    draw = shuffled[0].site if shuffled else None
     certain = bool(shuffled) and len(route) == 1
     return RepeatedSeed(Place.EPOCH_LOOP, Repeat.EPOCHS, seedings, sites, draw, certain)
+
+
+def _draw_in_workers(loader: Loader) -> Site | None:
+    """New workers take their seeds from torch's generator, and seed the other packages too."""
+    if loader.sites("generator") or loader.sites("worker_init_fn") or may_persist(loader):
+        return None
+    if not loader_workers(loader) or not usage_of(loader).training_loop:
+        return None
+    code = [frame for each in datasets_of(loader) for frame in each.sample_code]
+    draws = () if seedings_in(code) else filter(can_run, draws_in(code))
+    return next(filter(global_package, draws), None)
 
 
 def _is_ordered_by(loader: Loader, seeding: Seeding) -> bool:

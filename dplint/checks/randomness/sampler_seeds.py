@@ -13,14 +13,16 @@ from dplint.checks.randomness.dataset_seeds import (
     is_unasked,
     trains_again,
 )
-from dplint.pipeline.data.datasets import has_dataset_base, objects_of
+from dplint.pipeline.data.datasets import Dataset, has_dataset_base, objects_of
 from dplint.pipeline.data.samplers import samplers_of
 from dplint.pipeline.loops.passes import usage_of
 from dplint.pipeline.randomness.draws import SEED_CODE, seedings_in
 from dplint.pipeline.randomness.repeated_seeds import Place, Repeat, RepeatedSeed
 from dplint.pipeline.randomness.seeds import Varies, variation
 from dplint.pipeline.workers.worker_pools import readers_of
+from dplint.semantics.callers import in_each_context
 from dplint.semantics.calls import own_frames
+from dplint.semantics.conditions import can_run
 from dplint.semantics.control import is_endless
 from dplint.semantics.values import Frame, Instance
 
@@ -32,9 +34,19 @@ def seeds_in_samplers(analysis: Analysis) -> Iterator[RepeatedSeed]:
     for frame in analysis.frames_matching(SEED_CODE):
         made = frame.receiver
         if frame.scope.name == "__iter__" and isinstance(made, Instance):
-            found = None if has_dataset_base(made.cls) else _fixed_seed(frame)
-            if found and _orders_epochs(made):
-                yield found
+            is_sampler = not has_dataset_base(made.cls) and seedings_in(own_frames(frame))
+            for sampler in _objects_by_caller(made) if is_sampler else ():
+                # One object may be told to start anew for validation, and another not.
+                start = sampler.method("__iter__")
+                if start and (found := _fixed_seed(start)) and _orders_epochs(sampler):
+                    yield found
+
+
+def _objects_by_caller(sampler: Instance) -> Iterator[Dataset]:
+    for each in objects_of(sampler.cls):
+        sites = in_each_context(each.made.site) if each.made.site else ()
+        made = [v for site in sites for v in site.values() if isinstance(v, Instance)]
+        yield from [Dataset(v) for v in made if v.cls.scope is sampler.cls.scope] or [each]
 
 
 def _fixed_seed(start: Frame) -> RepeatedSeed | None:
@@ -44,7 +56,7 @@ def _fixed_seed(start: Frame) -> RepeatedSeed | None:
         return None
     if any(Varies.OVER_TIME in variation(each.seed, scopes) for each in seedings):
         return None
-    for seeding in seedings:
+    for seeding in (each for each in seedings if can_run(each.call)):
         for draw in draws_after(seeding, seedings, code):
             if is_unasked(seeding, draw, is_stream=True):
                 sites = seeding.call.stack()
@@ -52,9 +64,8 @@ def _fixed_seed(start: Frame) -> RepeatedSeed | None:
     return None
 
 
-def _orders_epochs(sampler: Instance) -> bool:
+def _orders_epochs(sampler: Dataset) -> bool:
     """One object serves several passes of training. A new one may be given a new seed."""
-    objects = (each for each in objects_of(sampler.cls) if not is_changed_from_outside(each))
-    given = (loader for each in objects for loader in readers_of(each).loaders)
-    loaders = list(filter(samplers_of, given))
-    return trains_again(loaders) or any(usage_of(each).lightning for each in loaders)
+    loaders = list(filter(samplers_of, readers_of(sampler).loaders))
+    is_repeated = trains_again(loaders) or any(usage_of(each).lightning for each in loaders)
+    return is_repeated and not is_changed_from_outside(sampler)

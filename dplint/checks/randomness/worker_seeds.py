@@ -10,10 +10,10 @@ from dplint.libraries import workers as known
 from dplint.pipeline import hints
 from dplint.pipeline.data.datasets import datasets_of
 from dplint.pipeline.data.loaders import Loader
+from dplint.pipeline.launches.opt_ins import is_opt_in
 from dplint.pipeline.loops.passes import usage_of
 from dplint.pipeline.loops.repetition import repeated_passes
 from dplint.pipeline.loops.roles import Role
-from dplint.pipeline.options.opt_ins import is_opt_in
 from dplint.pipeline.options.option_cases import option_cases
 from dplint.pipeline.options.settings import branches_to
 from dplint.pipeline.randomness.draws import (

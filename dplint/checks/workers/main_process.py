@@ -17,7 +17,7 @@ from dplint.pipeline.loops.passes import usage_of
 from dplint.pipeline.workers.worker_pools import readers_of
 from dplint.semantics.callers import call_stacks
 from dplint.semantics.calls import method_frame, setup_frames
-from dplint.semantics.conditions import can_run, conditions_at
+from dplint.semantics.conditions import can_run, conditions_along, conditions_at
 from dplint.semantics.found import Found
 from dplint.semantics.reach import entered_from, reach
 from dplint.semantics.scopes import Scope
@@ -91,12 +91,9 @@ class MainProcess:
         return None
 
     def opens_on_demand(self, held: Held) -> bool:
-        """Whether each way to the handle's store leads past a test of whether it is there."""
-        stacks = [each.at(held.keeper.node).stack() for each in self._entries_to(held.keeper.scope)]
-        tests = ([g.test for s in stack for g in s.scope.guards_of(s.node)] for stack in stacks)
-        return bool(stacks) and all(
-            any(held.name in words(test).split() for test in each) for each in tests
-        )
+        """Whether each way to the handle's store leads past a test."""
+        stores = [each.at(held.keeper.node) for each in self._entries_to(held.keeper.scope)]
+        return bool(stores) and all(map(conditions_along, stores))
 
     def releases(self, held: Held, needed_if: Conditions) -> bool:
         """Whether the last thing done with the handle before the workers start is to let it go."""

@@ -45,7 +45,7 @@ class SharedHandle(NamedTuple):
     is_refused: bool
     """The workers try to open it again, which fails while they have the inherited one."""
     is_tolerated: bool
-    """A lock-free LMDB that is opened on demand. Workers mostly read it without harm."""
+    """Workers mostly read a lock-free LMDB without harm, and this one may never meet any."""
     is_repeat: bool = False
     """The reader is in another file, and another of its datasets answers for it."""
 
@@ -222,7 +222,8 @@ def _with_workers(
     certain = kind.corrupts and is_direct and any(fewest_workers(each) > 1 for each in loaders)
     is_refused = reopened is Reopening.REFUSED
     places = held.opening, read, trigger, workers.site
-    is_tolerated = kind == known.LMDB and not is_refused and main.opens_on_demand(held)
+    is_tolerated = kind == known.LMDB and not is_refused
+    is_tolerated = is_tolerated and (not workers.site or main.opens_on_demand(held))
     certain &= not is_refused
     yield SharedHandle(kind.noun, kind.corrupts, *places, certain, is_refused, is_tolerated)
 

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Container, Iterable, Iterator
 from typing import NamedTuple
+
+import libcst as cst
 
 from dplint import libraries
 from dplint.libraries.ranks import ANY_RANK_SAMPLER, RANK_SAMPLERS, RankSampler
@@ -36,6 +39,7 @@ from dplint.semantics.values import (
     union,
 )
 
+_SEED = re.compile("seed")
 _KNOWN_BASES = libraries.SAMPLER_BASES | libraries.PLAIN_SAMPLERS | libraries.BATCH_SAMPLERS
 
 
@@ -122,7 +126,7 @@ def order_of(sampler: Value) -> Order:
         is_random = libraries.RANDOM_SAMPLERS.made(library_name(sampler))
     elif isinstance(sampler, Instance):
         bases, frames = library_bases(sampler.cls), iteration_code(sampler)
-        if reads_rank(frames):
+        if reads_rank(_bearing_on_order(frames, sampler)):
             return Order.BY_RANK
         if not all(base in _KNOWN_BASES for base in bases) or _may_read_rank_far_off(sampler):
             return Order.UNKNOWN
@@ -148,7 +152,26 @@ def _entries(made: Instance) -> list[Frame]:
 @memoized(lambda _: False)
 def _may_read_rank_far_off(sampler: Instance) -> bool:
     code = whole_reach(_entries(sampler))
-    return not code.complete or reads_rank(code)
+    return not code.complete or reads_rank(_bearing_on_order(code, sampler))
+
+
+def _bearing_on_order(frames: Iterable[Frame], sampler: Instance) -> list[Frame]:
+    """Not a function that gives nothing back and seeds nothing, such as one that logs or saves."""
+    found = list(frames)
+    if any(each.scope.may_mention(_SEED) for each in found if each.receiver != sampler):
+        return found
+    own = {each.receiver for each in found if each.scope.name == "__init__"} | {sampler}
+    return [each for each in found if not any(_is_procedure(f, own) for f in each.stack())]
+
+
+def _is_procedure(frame: Frame, objects: Container[object]) -> bool:
+    scope = frame.scope
+    if frame.site is None or frame.receiver in objects or not scope.is_function:
+        return False
+    is_silent = not scope.returned and not scope.all(cst.Yield)
+    return is_silent and not any(
+        isinstance(e.target, cst.Attribute | cst.Subscript) for e in scope.all_bindings
+    )
 
 
 def draws(frames: Iterable[Frame]) -> bool:

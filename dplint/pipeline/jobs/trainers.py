@@ -16,8 +16,8 @@ from dplint.pipeline.data.constructions import Construction, construction_of
 from dplint.pipeline.loops.passes import Usage
 from dplint.pipeline.options.namesakes import namesake
 from dplint.semantics.arguments import argument, argument_sites, argument_values
-from dplint.semantics.callers import constructions
-from dplint.semantics.classes import family_of, library_bases
+from dplint.semantics.callers import callers, constructions
+from dplint.semantics.classes import family_of, library_bases, lineage
 from dplint.semantics.conditions import truth_of
 from dplint.semantics.flow import Act
 from dplint.semantics.modules import Module
@@ -115,6 +115,9 @@ def adds_sampler(trainer: Construction) -> bool | None:
     """None if the code leaves it open."""
     given = {value for name in known.LIGHTNING_SAMPLER_SWITCHES for value in told(trainer, name)}
     is_open = not all(isinstance(each, Constant) for each in given)
+    is_launched = trainer.site.analysis.configs.is_launched
+    if is_launched and Constant(False) in given and Constant(True) not in given:
+        return False  # What is open beside a config's value is the other spelling, or an override.
     if is_open or (not given and trainer.kind in known.PARSED_TRAINERS):
         guesses = (namesake(each, trainer.site) for each in known.LIGHTNING_SAMPLER_SWITCHES)
         if any(each and each.value == Constant(False) for each in guesses):
@@ -128,6 +131,17 @@ def lightning_with_sampler(handover: Site, *, added: bool) -> Site | None:
     trainers = list(filter(is_parallel, trainers)) or trainers
     agree = all(adds_sampler(each) is added for each in trainers)
     return trainers[0].site if trainers and agree else None
+
+
+def is_passed_over(hook: Site, trainer: Site) -> bool:
+    """Whether the Trainer is only given other data modules, and no code calls this hook either."""
+    fits = (each for each in trainer.frame.calls() if each.name == "fit")
+    given = [argument_values(each, "datamodule", 1) for each in fits]
+    made = [each for values in given for each in values if isinstance(each, Instance)]
+    if hook.name == "fit" or not given or not all(given) or len(made) < sum(map(len, given)):
+        return False
+    is_given = any(cls.scope is hook.scope.owner for each in made for cls in lineage(each.cls))
+    return not is_given and not callers(hook.analysis.any_call_of(hook.scope)).frames
 
 
 def _is_always_alone(trainer: Construction) -> bool:

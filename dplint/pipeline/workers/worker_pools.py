@@ -165,7 +165,7 @@ def is_unknown(value: Value) -> bool:
 
 @memoized(lambda _: True)
 def _may_use_workers(root: Frame) -> bool:
-    """False for a program that builds its own loaders, and none of them with workers."""
+    """False for a program that builds its loaders without workers, or that needs no loader."""
     calls = (
         call for frame in program_frames(root.analysis, "DataLoader") for call in frame.calls()
     )
@@ -175,7 +175,14 @@ def _may_use_workers(root: Frame) -> bool:
         if loader_workers(loader):
             return True
         is_built = True
-    return not is_built
+    return not is_built and not _trains_without_loader(root.analysis)
+
+
+def _trains_without_loader(analysis: Analysis) -> bool:
+    """It has a training loop of its own, and no word for a loader or for what would build one."""
+    if not analysis.mentioning("backward") or analysis.mentions_any(known.LOADER_SIGNS):
+        return False
+    return not analysis.project.configs_with("num_workers")
 
 
 def frames_beyond(searches: list[Found[Frame]], analysis: Analysis, *words: str) -> Iterator[Frame]:

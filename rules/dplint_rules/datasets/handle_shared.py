@@ -62,7 +62,8 @@ RULE = Rule(
         counts too, such as an HDF5 dataset or an LMDB transaction. So does a lazy handle that the
         constructor, `__len__` or a look at `dataset[0]` opens early. It is an error for files,
         archives and LMDB with its lock under two or more workers, and otherwise a warning. A
-        lock-free LMDB that is opened on demand, and only happens to be needed early, is advice.
+        lock-free LMDB is only advice if it is opened on demand or behind an option, or if no
+        loader is in sight.
 
         A reader class that datasets in several files use is reported once.
     """,

@@ -89,6 +89,7 @@ RULE = Rule(
         - A Hugging Face Trainer's `get_train_dataloader` returns it unprepared.
         - An option such as `--balanced` replaces the distributed sampler with one that does not
           split.
+        - Lightning adds no sampler, and your own is behind an option that nothing turns on.
         - It reads a stream of Hugging Face's `datasets`, which only Accelerate splits by rank.
 
         Ranks that shuffle with seeds of their own get different batches, so that is only advice.

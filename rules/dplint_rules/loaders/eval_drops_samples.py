@@ -41,12 +41,15 @@ RULE = Rule(
     reported="""
         dplint reports `drop_last` on a validation or test loader, or on its sampler. That includes
         one function or loop that builds the loaders of all splits. The finding is an error if
-        `drop_last` is always on and dplint sees the evaluation loop, and otherwise a warning.
+        `drop_last` is always on and dplint sees the evaluation loop, and otherwise a warning. A
+        loader that is named for validation gets a warning, unless a sum over it is divided by the
+        length of the dataset.
 
         It is only advice where little is lost or the drop is needed:
 
         - The loop stops after a fixed number of batches anyway.
         - The samples come in random order, so the score is an estimate, and it is no test loader.
+        - The dataset draws its samples without the index.
         - The model or the loss shapes a tensor by the batch size of the settings.
         - `drop_last` is turned on only for some kinds of loss.
         - The batch size is a setting, and is 1 in every config.

@@ -64,7 +64,7 @@ RULE = Rule(
 
         It is an error if the two always meet, and a warning if they meet on some branch or for
         some setting. The table is that of torch 2; torch 1 accepted `prefetch_factor=2` without
-        workers.
+        workers, and code that picks that value for this case gets only advice.
 
         A number of workers that the user could set to 0 is only advice if it has a default or a
         value in a config, and none of these is 0. So is a stream that meets a sampler only if the

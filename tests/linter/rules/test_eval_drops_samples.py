@@ -269,6 +269,20 @@ CASES = {
         some = RandomSampler(data, num_samples=100)
         val_loader = DataLoader(data, 8, sampler=some, drop_last=True)  # advice
     """,
+    "a validation is less sure to matter than a test": """
+        val_loader = DataLoader(a, 8, drop_last=True)  # warning
+        test_loader = DataLoader(b, 8, drop_last=True)  # error
+        for batch in val_loader:
+            model(batch)
+        for batch in test_loader:
+            model(batch)
+    """,
+    "a dataset that draws its own samples": """
+        class Tracks(Dataset):
+            def __getitem__(self, index):
+                return random.choice(self.tracks)
+        val_loader = DataLoader(Tracks(), 8, drop_last=True)  # advice
+    """,
 }
 
 

@@ -319,7 +319,7 @@ CASES = {
                 self.store = store
             def __getitem__(self, i):
                 return self.store[i]
-        Data(Store("a"))
+        DataLoader(Data(Store("a")), num_workers=2)
     """,
     "a closed cursor, and an archive in memory": """
         import io, sqlite3, zipfile
@@ -522,6 +522,14 @@ CASES = {
                     self.connect()
                 return self.env.begin().get(bytes(index))
         DataLoader(Molecules("db"), num_workers=4)
+    """,
+    "a lock-free LMDB with no loader in sight": """
+        import lmdb
+        class Words(Dataset):
+            def __init__(self, path):
+                self.env = lmdb.open(path, readonly=True, lock=False)  # advice
+            def __getitem__(self, index):
+                return self.env.begin().get(bytes(index))
     """,
 }
 

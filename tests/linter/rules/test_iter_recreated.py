@@ -206,6 +206,19 @@ CASES = {
                 yield next(iter(loader))  # warning
         batches = forever(DataLoader(data, shuffle=True, num_workers=4))
     """,
+    "a data module's demo": """
+        from data import Rows
+        for batch in DataLoader(Rows()):
+            model(batch).backward()
+        # file: data.py
+        class Rows(Dataset):
+            def __getitem__(self, index):
+                return self.rows[index]
+        if __name__ == "__main__":
+            loader = DataLoader(Rows())
+            for step in range(1000):
+                print(next(iter(loader)))  # advice
+    """,
 }
 BY_NAME = {"one batch from each of several"}
 

@@ -253,6 +253,16 @@ CASES = {
                 for each in once:
                     yield each
     """,
+    "zipped with a count of the whole pass": """
+        loader = DataLoader(data)
+        batches = iter(loader)  # error
+        some = iter(loader)
+        for epoch in range(10):
+            for step, batch in zip(range(len(loader)), batches):
+                model(batch).backward()
+            for step, batch in zip(range(2), some):
+                model(batch).backward()
+    """,
 }
 
 

@@ -382,6 +382,10 @@ CASES = {
         if args.distributed:
             DataLoader(data, sampler=DistributedSampler(data))  # warning
     """,
+    "torch 1's value for no workers": """
+        ahead = 2 if args.workers == 0 else 8
+        DataLoader(data, num_workers=args.workers, prefetch_factor=ahead)  # advice
+    """,
 }
 
 

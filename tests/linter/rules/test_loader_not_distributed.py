@@ -518,6 +518,53 @@ CASES = {
         trainer.fit(model, Leaves.from_argparse_args(args))
         pl.Trainer().test(model)
     """,
+    "a sampler whose helper saves on one rank": """
+        def save_on_first(rows):
+            if dist.get_rank() == 0:
+                torch.save(rows, "groups.pt")
+        class Groups(Sampler):
+            def __init__(self, rows):
+                self.rows = rows
+                save_on_first(rows)
+            def __iter__(self):
+                return iter(torch.randperm(len(self.rows)).tolist())
+        model = DDP(model)
+        loader = DataLoader(TensorDataset(x), sampler=Groups(x))  # error
+        for batch in loader:
+            model(batch).backward()
+    """,
+    "Lightning adds no sampler, and the own one is behind an option": """
+        import lightning as L
+        from elsewhere import DistributedSamplerWrapper
+        class Data(L.LightningDataModule):
+            def __init__(self, weights):
+                self.weights = weights
+            def train_dataloader(self):
+                sampler = DistributedSamplerWrapper(self.weights) if self.weights.enable else None
+                return DataLoader(self.rows, shuffle=sampler is None, sampler=sampler)  # warning
+        class ByLength(L.LightningDataModule):
+            def train_dataloader(self):
+                sampler = DistributedSamplerWrapper(self.rows) if self.options.buckets else None
+                return DataLoader(self.rows, shuffle=sampler is None, sampler=sampler)
+        trainer = L.Trainer(strategy="ddp", use_distributed_sampler=False)
+        trainer.fit(model, Data(weights))
+        trainer.fit(model, ByLength())
+        # file: run.yaml
+        buckets: true
+    """,
+    "a data module that only lends its dataset to another": """
+        import lightning as L
+        class Part(L.LightningDataModule):
+            def train_dataloader(self):
+                return DataLoader(self.rows, shuffle=True)
+        class Whole(L.LightningDataModule):
+            def __init__(self):
+                self.rows = Part().rows
+            def train_dataloader(self):
+                return DataLoader(self.rows, sampler=DistributedSampler(self.rows))
+        trainer = L.Trainer(strategy="ddp", use_distributed_sampler=False)
+        trainer.fit(model, datamodule=Whole())
+    """,
 }
 BY_NAME = {"data split by rank"}
 

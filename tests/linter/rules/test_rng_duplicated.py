@@ -338,6 +338,20 @@ CASES = {
         DataLoader(Data(), num_workers=4)
         print(noise(3))
     """,
+    "a project that trains without any loader": """
+        # file: pairs.py
+        # bare
+        import random
+        from torch.utils.data import Dataset
+        class Pairs(Dataset):
+            def __init__(self):
+                self.rng = random.Random(0)
+            def __getitem__(self, index):
+                return self.rng.choice(self.rows[index])
+        def train(model, pairs):
+            for index in range(100):
+                model(pairs[index]).backward()
+    """,
 }
 BY_NAME = {
     "a transform by name, and classes that are none",

@@ -424,6 +424,44 @@ CASES = {
         data:
           seeds_workers: true
     """,
+    "a sampler that is told to start anew": """
+        import lightning as L
+        class Pairs(Sampler):
+            def __init__(self, again=False):
+                self.again = again
+                self.generator = torch.manual_seed(66)
+            def __iter__(self):
+                if self.again:
+                    self.generator = torch.manual_seed(66)  # warning
+                return iter(torch.randperm(100, generator=self.generator).tolist())
+        class Fixed(Pairs):
+            def __iter__(self):
+                if self.again:
+                    self.generator = torch.manual_seed(66)
+                return iter(torch.randperm(100, generator=self.generator).tolist())
+        class Data(L.LightningDataModule):
+            def pairs(self, again=False):
+                return Pairs(again=again)
+            def train_dataloader(self):
+                return DataLoader(self.rows, sampler=self.pairs(again=True))
+        class OtherData(L.LightningDataModule):
+            def train_dataloader(self):
+                return DataLoader(self.rows, sampler=Fixed())
+            def val_dataloader(self):
+                return DataLoader(self.rows, sampler=Fixed(again=True))
+    """,
+    "a seed in the epoch loop that only workers follow": """
+        class Noisy(Dataset):
+            def __getitem__(self, index):
+                return self.rows[index] + np.random.normal()
+        sampler = DistributedSampler(Noisy())
+        loader = DataLoader(Noisy(), sampler=sampler, num_workers=4)
+        for epoch in range(10):
+            torch.manual_seed(0)  # warning
+            sampler.set_epoch(epoch)
+            for batch in loader:
+                model(batch).backward()
+    """,
 }
 BY_NAME = {"a loop over runs, which only its name tells from one over epochs"}
 

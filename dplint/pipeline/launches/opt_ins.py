@@ -22,4 +22,9 @@ def _is_off(test: Site) -> bool:
     if not defaults or any(each.where(TRUE) for each in given):
         return False
     flags = {name for each in defaults for name in subjects(each.scenario) if name.isidentifier()}
-    return not any(any(shipped_values(name, test)) for name in flags)
+    return all(is_never_on(name, test) for name in flags)
+
+
+def is_never_on(flag: str, asker: Site) -> bool:
+    """In a config, or as the default of an option."""
+    return not any(shipped_values(flag, asker))
