@@ -17,10 +17,12 @@ from dplint.safety.effects import Does, Effect, effects_in, sites_of, written_re
 from dplint.safety.passes import body_of
 from dplint.safety.ranks import tests_over
 from dplint.safety.results import computed, logging_branch, reported, trained_on
+from dplint.semantics.bindings import Kind
 from dplint.semantics.flow import Holder
-from dplint.semantics.tree import last_name, receiver
+from dplint.semantics.names import definitions
+from dplint.semantics.tree import COMPREHENSIONS, dotted, last_name, receiver
 from dplint.semantics.uses import How, Use
-from dplint.semantics.values import Site
+from dplint.semantics.values import Collection, Site
 
 _A_FACT = "{} does not report a fact about the samples that it gets now"
 
@@ -53,29 +55,49 @@ class Readings:
                 facts.append(each)
 
         def added_up(use: Use) -> Verdict:
-            is_added = isinstance(getattr(use.site.node, "operator", None), cst.AddAssign)
-            is_added &= not use.holder.path and use.holder.site.name != "tolist"
-            is_summed = bool(use.holder.path) and is_call_of(use, "sum")
-            return () if is_whole and (is_added or is_summed) else None
+            is_summed = is_call_of(use, "sum") and _is_all_of_it(use.holder.site)
+            is_total = is_summed and not use.site.is_inside(step)
+            return () if is_whole and (is_total or _adds_to_a_total(use, step)) else None
 
         account(editor, facts, [trained_on, added_up, computed], _A_FACT)
-        uses = account(editor, samples, [reported, logging_branch, _filled, _relisted], _A_FACT)
+        judges = [reported, logging_branch, _filled, _relisted, added_up]
+        uses = account(editor, samples, judges, _A_FACT)
+        # A list of some batches, such as those of rank 0, is none of the samples that came.
         shown = (each.site for each in uses if reported(each) is not None)
         require_none(editor, (each for each in shown if any(_tests_in(step, each))), _A_FACT)
 
     def _trained(self, editor: Editor, step: Site) -> set[cst.CSTNode]:
         """The calls of each model that goes into a loss, if the step also updates the weights."""
         calls = list(sites_of(effects_in([body_of(step)]), Does.TRAIN))
-        if not any(each.name == "step" for each in calls):
+        if not any(e.name == "step" and not any(_tests_in(step, e)) for e in calls):
             return set()
         parts = all_sources(editor, (each for each in calls if each.name == "backward"))
         names = {last_name(each.node) for each in parts if each.node in self.models}
         return {each for each in self.models if last_name(each) in names}
 
 
-def _tests_in(step: Site, report: Site) -> Iterator[Site]:
-    """A list of some of the batches, such as those of rank 0, is none of the samples that came."""
-    return (test for site in report.stack() for test in tests_over(site) if test.is_inside(step))
+def _tests_in(step: Site, call: Site) -> Iterator[Site]:
+    return (test for site in call.stack() for test in tests_over(site) if test.is_inside(step))
+
+
+def _is_all_of_it(listed: Site) -> bool:
+    """A comprehension, or a list that was begun empty, and so no slice of one."""
+    firsts = [e.value for e in definitions(listed) if e.binding.kind is not Kind.AUGMENTED]
+    made = (
+        each and isinstance(each.node, (cst.List, *COMPREHENSIONS)) for each in firsts or [listed]
+    )
+    return all(made)
+
+
+def _adds_to_a_total(use: Use, step: Site) -> bool:
+    """One that the step neither reads nor sets back."""
+    node, scope = use.site.node, use.site.scope
+    if not isinstance(node, cst.AugAssign) or not isinstance(node.operator, cst.AddAssign):
+        return False
+    name = dotted(node.target)
+    others = [*scope.reads.get(name, ()), *(each.target for each in scope.bindings.get(name, ()))]
+    inside = (each for each in others if use.site.at(each).is_inside(step))
+    return scope is step.scope and bool(name) and all(each is node.target for each in inside)
 
 
 def _filled(use: Use) -> Verdict:
@@ -93,6 +115,10 @@ def _relisted(use: Use) -> Verdict:
     if is_call_of(use, "len"):
         return ()
     is_call = use.how in (How.PASSED, How.CALLED)
-    is_arithmetic = isinstance(use.site.node, cst.BinaryOperation)
+    is_arithmetic = isinstance(node := use.site.node, cst.BinaryOperation)
+    if isinstance(node, cst.AugAssign):
+        is_arithmetic = not any(
+            isinstance(v, Collection) for v in use.site.at(node.target).values()
+        )
     is_listing = use.site.name in known.LISTINGS if is_call else not is_arithmetic
     return computed(use) if is_listing else None

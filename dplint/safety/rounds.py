@@ -19,6 +19,7 @@ from dplint.safety.effects import Does, effects_in, sites_of
 from dplint.safety.passes import body_of
 from dplint.safety.ranks import known_routes
 from dplint.safety.results import only_reports
+from dplint.semantics.dependence import varies_with
 from dplint.semantics.tree import walk
 from dplint.semantics.values import Site
 
@@ -35,6 +36,7 @@ def require_one_run(editor: Editor, step: Site, takes: Sequence[Site]) -> None:
     for loop in (*loops, step):
         require_none(editor, [loop] * any(_new_starts(loop)), _RUNS)
     for loop in loops[:1]:
+        require_none(editor, _chosen_by(loop, step), _RUNS)
         require_none(editor, _branches_by(editor, loop, step), "{} does not compare two passes")
 
 
@@ -55,10 +57,22 @@ def _new_starts(loop: Site) -> Iterator[Site]:
         yield from [call] * (is_built or call.name == "parameters")
 
 
+def _chosen_by(epochs: Site, step: Site) -> Iterator[Site]:
+    """The models and optimizers of the step that are others from pass to pass."""
+    runs = sites_of(effects_in([body_of(step)]), Does.TRAIN)
+    calls = (call for each in runs if each.name != "backward" for call in each.stack())
+    for call in dict.fromkeys(calls):
+        callee = call.at(getattr(call.node, "func", call.node))
+        yield from [epochs] * varies_with([callee], epochs)
+
+
 def _branches_by(editor: Editor, epochs: Site, step: Site) -> Iterator[Site]:
-    """Those by which a step does one thing in one pass, and another in the next."""
+    """Those by which one pass steps or updates in another way than the next."""
     counters = {each.node for each in counter_reads(epochs)} - {e.node for e in counter_reads(step)}
-    for branch in map(step.at, walk(step.node) if counters else ()):
-        if isinstance(branch.node, cst.If | cst.IfExp) and not only_reports(branch):
+    parts = (each.at(node) for each in (step, epochs) for node in walk(each.node) if counters)
+    for branch in parts:
+        if not isinstance(branch.node, cst.If | cst.IfExp) or only_reports(branch):
+            continue
+        if branch.is_inside(step) or any(e.site.name == "step" for e in effects_in([branch])):
             tested = all_sources(editor, [branch.at(branch.node.test)])
             yield from [branch] * any(each.node in counters for each in tested)

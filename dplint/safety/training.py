@@ -100,7 +100,7 @@ def require_any_length_will_do(editor: Editor, loop: Site, *, is_a_share: bool =
         return None if is_slice else combined_with(is_per_rank)(use)
 
     shown = _shown_beside(is_per_rank) if is_a_share else reported
-    judges = [shown, logging_branch, _every_so_often, averaged, refuse]
+    judges = [shown, _filled, logging_branch, _every_so_often, averaged, refuse]
     assumption = "{} does not count on the present number of samples in a pass"
     account(editor, map(Holder, totals), judges, assumption)
 
@@ -123,12 +123,13 @@ def require_more_passes_will_do(editor: Editor, epochs: Site) -> None:
     def grows_too(other: Site) -> bool:
         return is_percent(other) or other.code() == "1" or _mentions(other, names)
 
-    def filled(use: Use) -> Verdict:
-        return () if use.how is How.CALLED and use.site.name in FILLS else None
-
-    judges = [_shown_beside(grows_too), filled, logging_branch, _every_so_often]
+    judges = [_shown_beside(grows_too), _filled, logging_branch, _every_so_often]
     judges.append(combined_with(grows_too))
     account(editor, map(Holder, totals), judges, "{} does not count on a single pass")
+
+
+def _filled(use: Use) -> Verdict:
+    return () if use.how is How.CALLED and use.site.name in FILLS else None
 
 
 def _mentions(site: Site, names: set[str]) -> bool:

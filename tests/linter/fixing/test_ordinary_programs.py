@@ -122,7 +122,12 @@ NEIGHBOURS = [
     ("DPL402", "#step", "print(sum(y.tolist()))", FACT),
     ("DPL402", "#step", "if dist.get_rank() == 0: print(y.tolist())", FACT),
     ("DPL505", "optimizer.step()", "", FACT),
+    ("DPL401", "seen += len(y)", "for label in y.tolist(): seen += label", FACT),
+    ("DPL201", "#step", "part = 0; part += x.sum().item(); print(part)", FACT),
+    ("DPL402", "optimizer.step()", "if args.learn: optimizer.step()", FACT),
     # Loops that are no epochs
+    ("DPL402", "#epoch", "optimizer = [optimizer, optimizer][epoch]", RUNS),
+    ("DPL504", "print(total /", "if epoch: optimizer.step()\n        print(total /", "two passes"),
     ("DPL402", "range(args.epochs)", "(0.1, 0.2)", RUNS),
     ("DPL402", "#epoch", "optimizer = torch.optim.SGD(model.parameters(), lr=epoch)", RUNS),
     ("DPL505", "step in range(9)", "step in [1, 2]", RUNS),
@@ -284,10 +289,11 @@ def test_a_total_of_all_epochs_that_counts_on_one_pass(workspace, start, step, e
     assert "does not count on a single pass" in fix_of(workspace, "DPL506")["message"]
 
 
-def test_one_update_for_a_whole_pass(workspace):
+@pytest.mark.parametrize(("code", "number"), [("DPL401", "fewer"), ("DPL506", "more")])
+def test_one_update_for_a_whole_pass(workspace, code, number):
     moved = [("optimizer.step()", ""), ("print(total /", "optimizer.step(); print(total /")]
-    workspace.write("train.py", script("DPL401", *moved))
-    assert "gradients of fewer batches" in fix_of(workspace, "DPL401")["message"]
+    workspace.write("train.py", script(code, *moved))
+    assert f"gradients of {number} batches" in fix_of(workspace, code)["message"]
 
 
 @pytest.mark.parametrize(
@@ -298,7 +304,7 @@ def test_one_update_for_a_whole_pass(workspace):
         ("DPL401", "print(total /", "print(f'{epoch}/{args.epochs}', dist.get_rank(), total /"),
         ("DPL402", "#step", "print(y.tolist())"),
         ("DPL506", "nn.ReLU()", "nn.ReLU(inplace=True)"),
-        ("DPL201", "#step", "total += y.sum().item()"),
+        ("DPL201", "seen += len(y)", "seen += y.sum().item()"),
         ("DPL504", "return self.x[i],", "x = self.x[i].clone(); x /= 2; return x,"),
     ],
 )
@@ -306,6 +312,13 @@ def test_a_harmless_neighbour(workspace, code, old, new):
     workspace.write("train.py", script(code, (old, new)))
     fix = fix_of(workspace, code)
     assert fix["applicability"] == "safe", fix["message"]
+
+
+def test_losses_may_be_listed_for_their_mean(workspace):
+    edits = [("#epoch", "losses = []"), ("#step", "losses.append(loss.item())")]
+    edits.append(("total / len(loader)", "sum(losses) / len(losses)"))
+    workspace.write("train.py", script("DPL401", *edits))
+    assert fix_of(workspace, "DPL401")["applicability"] == "safe"
 
 
 def test_many_assumptions_are_cut_short_but_in_json(workspace):

@@ -30,7 +30,12 @@ from dplint.safety.resuming import require_no_resuming
 from dplint.safety.shares import require_shares_may_change
 from dplint.safety.sites import possible_values
 from dplint.safety.steps import require_any_order_will_do, require_plain_step
-from dplint.safety.training import require_more_passes_will_do, schedules, updates_weights
+from dplint.safety.training import (
+    require_an_update_in_each_step,
+    require_more_passes_will_do,
+    schedules,
+    updates_weights,
+)
 from dplint.semantics.arguments import given_to
 from dplint.semantics.conditions import truth_of
 from dplint.semantics.flow import Holder
@@ -218,8 +223,9 @@ def build_in_the_loop(found: SpentIterator) -> Fix:
         raise NoFixError("the iterator reaches the pass through another variable")
     loaders = _require_whole_new_passes(editor, found)
     require_plain_step(editor, loaders, found.consumer, [], is_endless=False)
-    scheduled = schedules(effects_in([found.consumer.at(found.consumer.node.body)]))
-    require_none(editor, scheduled, "{} does not count on the present number of steps")
+    effects = effects_in([body_of(found.consumer)])
+    require_none(editor, schedules(effects), "{} does not count on the present number of steps")
+    require_an_update_in_each_step(editor, effects, loop, "more")
     require_more_passes_will_do(editor, loop)
     if not found.certain:
         editor.guess("each epoch is meant to be a whole pass")
