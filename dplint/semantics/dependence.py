@@ -13,6 +13,7 @@ from dplint.semantics.bindings import Binding, Kind
 from dplint.semantics.calls import evident_callees, with_room
 from dplint.semantics.found import Found
 from dplint.semantics.inputs import Input, put_into
+from dplint.semantics.memo import memoized, nothing
 from dplint.semantics.names import Definition, definitions
 from dplint.semantics.stores import stored_definitions
 from dplint.semantics.tree import dotted, last_name, walk
@@ -39,20 +40,27 @@ class Sources:
 
 
 def _nodes(step: Step, skip: _Skip | None) -> Iterator[Site]:
-    return map(step.site.at, walk(step.site.node, skip))
+    return map(step.site.frame.at, walk(step.site.node, skip))
 
 
 def _inputs(into_calls: bool, skip: _Skip | None, step: Step) -> Iterator[Input]:
-    for site in _nodes(step, skip):
-        node = site.node
-        if isinstance(node, cst.Name | cst.Attribute):
-            yield from map(Input, earlier_values(site))
-            for each in () if site.scope.is_self(node) else put_into(dotted(node), site.frame):
-                if each.put and each.store and not isinstance(each.store.node, cst.Attribute):
-                    yield Input(each.site)
-        elif isinstance(node, cst.Call) and into_calls:
-            entered = evident_callees(with_room(site.frame).at(node))
-            yield from (Input(each) for frame in entered for each in frame.returned())
+    frame = step.site.frame
+    for node in walk(step.site.node, skip):
+        if type(node) is cst.Name or type(node) is cst.Attribute:
+            yield from _stored_in(frame.at(node))
+        elif into_calls and type(node) is cst.Call:
+            entered = evident_callees(with_room(frame).at(node))
+            yield from (Input(each) for callee in entered for each in callee.returned())
+
+
+@memoized(nothing)
+def _stored_in(variable: Site) -> list[Input]:
+    node, frame = variable
+    found = [*map(Input, earlier_values(variable))]
+    for each in () if frame.scope.is_self(node) else put_into(dotted(node), frame):
+        if each.put and each.store and not isinstance(each.store.node, cst.Attribute):
+            found.append(Input(each.site))
+    return found
 
 
 def sources(

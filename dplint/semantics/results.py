@@ -18,6 +18,7 @@ from dplint.semantics.control import EXIT
 from dplint.semantics.decorators import decorated, decorator_arguments
 from dplint.semantics.memo import memoized
 from dplint.semantics.namespaces import attribute_dict, is_attribute_dict
+from dplint.semantics.patterns import word_pattern
 from dplint.semantics.tree import receiver
 from dplint.semantics.values import (
     ALWAYS,
@@ -45,6 +46,7 @@ from dplint.semantics.values import (
 )
 
 _COPIES = frozenset({"copy.copy", "copy.deepcopy"})
+_OVERRIDDEN_DICTS = word_pattern(*known.OVERRIDDEN_DICTS.words)
 _SEQUENCES = frozenset(
     f"builtins.{name}" for name in ("list", "tuple", "sorted", "reversed", "set")
 )
@@ -107,7 +109,7 @@ def _result(function: Value, site: Site) -> Values:
 
 def _settings_base(cls: Class) -> str:
     """A subclass of yacs's `CfgNode` and its like holds settings as its base does."""
-    if not any(word in cls.scope.module.code for word in known.OVERRIDDEN_DICTS.words):
+    if not cls.scope.module.scope.may_mention(_OVERRIDDEN_DICTS):
         return ""
     return next((name for name in library_bases(cls) if name in known.OVERRIDDEN_DICTS), "")
 

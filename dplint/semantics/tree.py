@@ -92,13 +92,24 @@ def walk(
     node: cst.CSTNode, skip: Callable[[cst.CSTNode], bool] | None = None
 ) -> Iterator[cst.CSTNode]:
     """`node` and all below it in source order. Nested functions and classes are not entered."""
+    if type(node) is cst.Name:
+        return iter(() if skip and skip(node) else (node,))
+    return _walk(node, skip) if skip else iter(_below(node))
+
+
+@by_node
+def _below(node: cst.CSTNode) -> list[cst.CSTNode]:
+    return list(_walk(node, None))
+
+
+def _walk(node: cst.CSTNode, skip: Callable[[cst.CSTNode], bool] | None) -> Iterator[cst.CSTNode]:
     pending = [node]
     while pending:
         current = pending.pop()
         if skip and skip(current):
             continue
         yield current
-        if type(current) not in SCOPE_NODES:
+        if type(current) is not cst.Name and type(current) not in SCOPE_NODES:
             pending += _last_first(current)
 
 

@@ -43,7 +43,9 @@ class FakeLength(NamedTuple):
 def fake_lengths(analysis: Analysis) -> Iterator[FakeLength]:
     for scope in classes_matching(analysis.module.scope, _LENGTH_CODE):
         cls = analysis.class_of(scope)
-        if "__len__" in scope.bindings and Dataset(Instance(cls)).is_stream:
+        length = scope.method("__len__")
+        is_claimed = length and any(last_name(each) != "len" for each in length.returned)
+        if is_claimed and Dataset(Instance(cls)).is_stream:
             for made in constructions(cls) or [Instance(cls)]:
                 yield from _fake_length(Dataset(made), cls)
 

@@ -26,6 +26,8 @@ from dplint.semantics.backward import trace_back
 from dplint.semantics.bindings import Binding, Kind
 from dplint.semantics.conditions import can_run, conditions_along, truth
 from dplint.semantics.dependence import sources
+from dplint.semantics.found import Found, cut_short
+from dplint.semantics.memo import memoized
 from dplint.semantics.tree import (
     code,
     dotted,
@@ -115,16 +117,19 @@ def _is_sample(alias: Alias, change: Site, dataset: Dataset) -> bool:
         return False
     if not may_coincide(alias.conditions, conditions_along(change)):
         return False
-    if _is_bookkeeping(store, change):
+    # What per-sample code assigns anew, such as the batch at hand, is not kept for another epoch.
+    if store.name in _replaced(dataset) or _is_bookkeeping(store, change):
         return False
     stuff = stuff_of(alias)
     # A file gives no tensors, and another dataset seldom gives a bare one.
     is_tensor = _needs_tensor(change) and len(alias.path) == 1 and not alias.is_array
-    if Stuff.FRESH in stuff or (stuff <= {Stuff.EMPTY, Stuff.UNKNOWN} and not is_tensor):
-        return False
-    # What per-sample code assigns anew, such as the batch at hand, is not kept for another epoch.
+    return Stuff.FRESH not in stuff and (is_tensor or not stuff <= {Stuff.EMPTY, Stuff.UNKNOWN})
+
+
+@memoized(lambda _: set())
+def _replaced(dataset: Dataset) -> set[str]:
     changes = (each for frame in dataset.sample_code for each in own_changes(frame))
-    return not any(each.name == store.name and not each.in_place for each in changes)
+    return {each.name for each in changes if not each.in_place}
 
 
 def _needs_tensor(change: Site) -> bool:
@@ -133,10 +138,8 @@ def _needs_tensor(change: Site) -> bool:
 
 def _is_bookkeeping(store: Site, change: Site) -> bool:
     """`self.counts[label][0] += 1` is meant to last, unlike a change to what is handed out."""
-    node, outputs = change.node, trace_back(store.frame.outputs(), Link.DATA, as_far_as_attributes)
-    is_handed_out = any(
-        each.site.is_own_attribute and each.site.name == store.name for each in outputs
-    )
+    node, outputs = change.node, _handed_out(store.frame)
+    is_handed_out = store.name in outputs
     if (
         store.frame.outputs()
         and store.frame is change.frame
@@ -156,6 +159,13 @@ def _is_bookkeeping(store: Site, change: Site) -> bool:
     is_count = isinstance(getattr(node.value, "right", None), cst.Integer)
     is_count = is_count and code(node.value).endswith(("+ 1", "- 1"))
     return "transform" not in words(node.value) and (is_count or not is_handed_out)
+
+
+@memoized(cut_short)
+def _handed_out(frame: Frame) -> Found[str]:
+    """The attributes that a method's results are made of."""
+    trace = trace_back(frame.outputs(), Link.DATA, as_far_as_attributes)
+    return Found([each.site.name for each in trace if each.site.is_own_attribute], trace.complete)
 
 
 def _counts_visits(change: Site) -> bool:

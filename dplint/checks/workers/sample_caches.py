@@ -67,17 +67,16 @@ def fields_kept(frames: list[Frame]) -> Iterator[Change]:
 def fills_cache(change: Change, dataset: Dataset, made: Instance) -> bool:
     """One entry for each index, which an epoch asks for once. The constructor does not fill it."""
     site, key = change.site, _key_of(change.site)
-    if key is None or not _names_sample(key, dataset) or _is_picked_from(site, dataset):
-        return False
-    if _is_cheap_to_miss(site):
+    if key is None or not _names_sample(key, dataset) or _is_cheap_to_miss(site):
         return False
     if any(each.scope is site.scope for each in reach(setup_frames(made)[:1], limits.NEAR_CALLS)):
         return False
     built = [access for frame in setup_frames(made) for access in own_accesses(frame)]
-    return not any(each.name == site.scope.name for each in built) and not any(
+    is_filled = any(each.name == site.scope.name for each in built) or any(
         each.name == change.name and (found := change_through(each)) and found.in_place
         for each in built
     )
+    return not is_filled and not _is_picked_from(site, dataset)
 
 
 def _is_cheap_to_miss(store: Site) -> bool:

@@ -12,6 +12,7 @@ from dplint.pipeline.data.loaders import Loader
 from dplint.pipeline.options.cases import of_choices, taking
 from dplint.pipeline.options.scenarios import Basis, Case, Scenario, together
 from dplint.pipeline.options.settings import branches_to, demands, is_later, is_taken_out
+from dplint.semantics.memo import memoized
 from dplint.semantics.tree import words
 from dplint.semantics.values import Constant, Site
 
@@ -26,6 +27,7 @@ def call_of(loader: Loader) -> Site:
     return last.at(parent) if loader.arguments and parent else loader.site
 
 
+@memoized(lambda loader, _: [Case(loader.site, Basis.UNKNOWN, None)])
 def option_cases(loader: Loader, name: str) -> list[Case]:
     call, choices = call_of(loader), loader.choices(name)
     spread = [each for each in loader.sites(name) if not call.scope.is_inside(each.node, call.node)]

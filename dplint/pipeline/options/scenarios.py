@@ -68,6 +68,7 @@ def assuming(subject: Hashable, test: Test) -> Scenario:
     return frozenset({Assumption(subject, test)})
 
 
+@by_node
 def spelled(conditions: Conditions) -> Scenario:
     tests = ((text, Test(is_true, None, outcome)) for text, outcome in conditions)
     return frozenset(Assumption(Spelling(text), test) for text, test in tests)
@@ -94,7 +95,9 @@ class Case(NamedTuple):
     scenario: Scenario = ANYWAY
 
     def under(self, scenarios: Iterable[Scenario]) -> list[Case]:
-        return [self._replace(scenario=each) for each in together([self.scenario], scenarios)]
+        site, basis, value, own = self
+        both = (_joined(own, each) for each in scenarios) if _joined(ANYWAY, own) == own else ()
+        return [Case(site, basis, value, each) for each in _first_of(both)]
 
     def where(self, test: Test) -> list[Case]:
         if self.value is None:
@@ -111,17 +114,24 @@ def together(*groups: Iterable[Scenario]) -> list[Scenario]:
     """The ways in which one scenario of each group can hold."""
     found = [ANYWAY]
     for group in groups:
-        added = [(each, _tests(each)) for each in group]
-        joined = (
-            first | second
-            for first, known in zip(found, map(_tests, found), strict=True)
-            for second, new in added
-            if all(
-                _has_solution(tests | known.get(subject, tests)) for subject, tests in new.items()
-            )
-        )
-        found = list(dict.fromkeys(islice(joined, limits.SCENARIOS)))
+        added = list(group)
+        found = _first_of(_joined(first, second) for first in found for second in added)
     return found
+
+
+def _first_of(scenarios: Iterable[Scenario | None]) -> list[Scenario]:
+    possible = (each for each in scenarios if each is not None)
+    return list(dict.fromkeys(islice(possible, limits.SCENARIOS)))
+
+
+@by_node
+def _joined(first: Scenario, second: Scenario) -> Scenario | None:
+    """None if they cannot hold together."""
+    known = _tests(first)
+    for subject, tests in _tests(second).items():
+        if not _has_solution(tests | known.get(subject, tests)):
+            return None
+    return first | second
 
 
 @by_node

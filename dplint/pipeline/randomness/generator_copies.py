@@ -24,7 +24,7 @@ from dplint.semantics import limits
 from dplint.semantics.arguments import argument_values, given_to
 from dplint.semantics.attributes import stores
 from dplint.semantics.callers import callers
-from dplint.semantics.calls import is_plainly_named
+from dplint.semantics.calls import is_plainly_named, own_calls
 from dplint.semantics.classes import family_of, methods_matching, subclasses
 from dplint.semantics.conditions import can_run, truth
 from dplint.semantics.flow import Act, Holder, Use, follow
@@ -91,6 +91,8 @@ def _copies_of(made: Site, kind: str) -> Iterator[GeneratorCopy]:
     uses = _uses(_holders(made)) or _uses(_same_named(made))
     later = [use for use in uses if _is_draw(use) and not _is_while_made(use, made)]
     users = list(dict.fromkeys(draw.stack()[-1].frame for draw in later))
+    if all(_always_reseeds(each, uses) for each in users):
+        return
     names = {*map(_holder_name, uses), _holder_name(made)} - {""}
     owners = [each.receiver.cls for each in users if isinstance(each.receiver, Instance)]
     for code in worker_code_with(users):
@@ -108,6 +110,16 @@ def _copies_of(made: Site, kind: str) -> Iterator[GeneratorCopy]:
         ):
             workers = workers._replace(certain=workers.certain and not reseeds)
             yield GeneratorCopy(made, kind, draws, code, workers, next(iter(reseeds), None), later)
+
+
+def _always_reseeds(user: Frame, uses: list[Site]) -> bool:
+    """This spares the search for the datasets that run it."""
+    helpers = (each for call, each in own_calls(user) if not user.scope.guards_of(call.node))
+    scopes = {user.scope, *(each.scope for each in helpers)}
+    return any(
+        use.name in known.RESEEDS and use.scope in scopes and not use.scope.guards_of(use.node)
+        for use in uses
+    )
 
 
 def _is_made_in(made: Site, frames: list[Frame]) -> bool:
