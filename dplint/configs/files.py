@@ -103,14 +103,14 @@ class ConfigFiles:
     def source(self, file: Path) -> Source:
         return Source(self.text(file) or "")
 
-    def own(self, file: Path) -> Node:
-        """Without what it inherits. Unknown unless it is a mapping that can be read."""
+    def own(self, file: Path, kinds: tuple[type, ...] = (dict,)) -> Node:
+        """Without what it inherits. Unknown unless it can be read, and is of one of the kinds."""
         text = self.text(file)
         try:
             node = nodes.UNKNOWN if text is None or file in self.refused else parsed(file, text)
         except UnreadableError as error:
             node, self.refused[file] = nodes.UNKNOWN, error
-        return node if isinstance(node.value, dict) else nodes.UNKNOWN
+        return node if isinstance(node.value, kinds) else nodes.UNKNOWN
 
     @_remembered
     def tree(self, experiment: Experiment) -> Node:
@@ -154,11 +154,13 @@ class ConfigFiles:
 
     @_remembered
     def _with_header(self, folder: Path, name: str) -> tuple[Node, str] | None:
-        file = self.option(folder, name)
-        return (self._whole(file), hydra.package_header(self.text(file) or "")) if file else None
+        """A group's option may also be a list, as of callbacks."""
+        if not (file := self.option(folder, name)):
+            return None
+        return self._whole(file, (dict, list)), hydra.package_header(self.text(file) or "")
 
-    def _whole(self, file: Path) -> Node:
-        if (node := self.own(file)) is nodes.UNKNOWN:
+    def _whole(self, file: Path, kinds: tuple[type, ...] = (dict,)) -> Node:
+        if (node := self.own(file, kinds)) is nodes.UNKNOWN:
             raise _RefusedPartError
         return node
 

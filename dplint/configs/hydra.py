@@ -88,7 +88,7 @@ class _Composer:
                 self._choices.setdefault(_key(entry, folder), entry.options)
         for entry in reversed(entries):
             if entry.options == [_SELF]:
-                yield nested(filter(None, package.split(".")), nodes.without(config, DEFAULTS))
+                yield _placed(config, package)
             elif "override" not in entry.keywords:
                 yield from self._entry(entry, folder, package, (*parents, name))
 
@@ -106,6 +106,13 @@ class _Composer:
             if self._load(name) or not ("optional" in entry.keywords or name.startswith("hydra/")):
                 movable = group if entry.package is None else None
                 yield from self.expand(name, _joined(package, own), movable, parents)
+
+
+def _placed(config: Node, package: str) -> Node:
+    path = list(filter(None, package.split(".")))
+    if isinstance(config.value, list):
+        return nested(path, config) if path else nodes.OPEN
+    return nested(path, nodes.without(config, DEFAULTS))
 
 
 def _key(entry: _Default, folder: str) -> str:

@@ -86,6 +86,9 @@ class ConfigModel:
         """What the checked file sets, if it is itself a config."""
         return {}
 
-    def namesakes(self, key: str, asker: Site) -> list[Site]:
-        """The settings with this key, for a value that could not be followed to its config."""
+    def namesakes(self, key: str, asker: Site, section: str = "") -> list[Site]:
+        """The settings with this key, for a value that could not be followed to its config.
+
+        With a `section`, only those in a mapping of that name.
+        """
         return []

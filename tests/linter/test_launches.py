@@ -132,6 +132,27 @@ CASES = {
         """,
         "a.yaml": "trainer:\n  strategy: ddp\n  use_distributed_sampler: false  # DPL401",
     },
+    "a section that is spread after the config was lost": {
+        "main.py": """
+            cfg = elsewhere(yaml.safe_load(open(input())))
+            val_loader = DataLoader([], 8, **cfg.val.loading)
+            test_loader = DataLoader([], 8, **cfg.test.others)
+        """,
+        "a.yaml": "train:\n  loading: {drop_last: true}\nval:\n  loading:\n"
+        "    drop_last: true  # DPL602",
+    },
+    "hydra with an option that is a list, and one that is empty": {
+        "main.py": """
+            import hydra
+            @hydra.main(config_path="conf", config_name="main")
+            def main(cfg):
+                val_loader = DataLoader([], 8, **cfg.data)
+        """,
+        "conf/main.yaml": "defaults: [callbacks: usual, logger: none]\n"
+        "data:\n  drop_last: true  # DPL602",
+        "conf/callbacks/usual.yaml": "- _target_: lightning.Timer",
+        "conf/logger/none.yaml": "# nothing",
+    },
     "workers among the defaults of a config": {
         "main.py": "DEFAULTS = {'loader': {'workers': 4}}\n"
         "def load(workers):\n"

@@ -18,7 +18,7 @@ from dplint.pipeline.launches.entries import configured_values
 from dplint.pipeline.loops.passes import Usage, usage_of
 from dplint.pipeline.loops.roles import Role
 from dplint.pipeline.options.cases import cases, of_choices
-from dplint.pipeline.options.namesakes import with_namesakes
+from dplint.pipeline.options.namesakes import spread_namesakes, with_namesakes
 from dplint.pipeline.options.option_cases import is_in_test, option_cases, scenarios_building
 from dplint.pipeline.options.scenarios import (
     ANYWAY,
@@ -106,7 +106,9 @@ def dropping(loader: Loader) -> list[tuple[Case, Site | None]]:
     found: list[tuple[Case, Site | None]] = []
     if loader.sites("drop_last"):
         given = with_namesakes(option_cases(loader, "drop_last"))
-        found += ((case, None) for case in passing(given, TRUE))
+    else:
+        given = spread_namesakes(loader, "drop_last")
+    found += ((case, None) for case in passing(given, TRUE))
     for sampler in [*samplers_of(loader), *given_samplers(loader)]:
         made = origin(sampler)
         if made is None or (isinstance(sampler, Opaque) and not sampler.name):

@@ -165,13 +165,14 @@ class Launch(ConfigModel):
             return {}
         return chosen(self.settings.choices(Address(self._experiment, path), asker), asker)
 
-    def namesakes(self, key: str, asker: Site) -> list[Site]:
+    def namesakes(self, key: str, asker: Site, section: str = "") -> list[Site]:
         likely = sources.unfollowed_sources(asker.analysis)
         root = next(filter(None, (self._root(each, is_read=False) for each in likely)), None)
         if root is None:
             return []
         self.sought_keys.add(key)
         paths = list(paths_to(self._catalog.files.tree(root.experiment), key))
+        paths = [each for each in paths if not section or each[-2:-1] == (section,)]
         if any(address.path in paths for address in self.settings.reads.keys() - self._guessed):
             return []  # The code is seen to read it, so the setting in question is another.
         if hints.ASKS_TO_DROP.search(key):  # That is right in training.

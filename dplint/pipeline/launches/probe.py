@@ -71,7 +71,7 @@ class Probe(ConfigModel):
         self._classes[cls] = None
         return []
 
-    def namesakes(self, key: str, asker: Site) -> list[Site]:
+    def namesakes(self, key: str, asker: Site, section: str = "") -> list[Site]:
         self._met_setting = True
         return []
 

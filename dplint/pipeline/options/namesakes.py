@@ -7,17 +7,29 @@ from __future__ import annotations
 
 import libcst as cst
 
+from dplint.pipeline.data.loaders import Loader
 from dplint.pipeline.options.scenarios import Basis, Case
-from dplint.pipeline.options.settings import setting_name
-from dplint.semantics.values import Constant, Site
+from dplint.pipeline.options.settings import is_taken_out, setting_name
+from dplint.semantics.arguments import passed_sites
+from dplint.semantics.values import Constant, Missing, Site
 
 
-def namesake(key: str, asker: Site) -> Case | None:
+def namesake(key: str, asker: Site, section: str = "") -> Case | None:
     """If all entries of the config with this key agree, since any of them may be meant."""
-    sites = asker.analysis.configs.namesakes(key, asker)
+    sites = asker.analysis.configs.namesakes(key, asker, section)
     values = {value for each in sites for value in each.values()}
     value = values.pop() if len(values) == 1 else None
     return Case(sites[0], Basis.DEFAULT, value) if isinstance(value, Constant) else None
+
+
+def spread_namesakes(loader: Loader, option: str) -> list[Case]:
+    """What `**cfg.val_loader` may hold, by the config's sections with that name."""
+    spread = (each for each in loader.arguments if getattr(each.node, "star", "") == "**")
+    sections = filter(None, map(setting_name, passed_sites(spread)))
+    is_open = any(source is Missing.UNKNOWN for source, _ in loader.choices(option))
+    if not is_open or is_taken_out(option, loader.site):
+        return []
+    return list(filter(None, (namesake(option, loader.site, each) for each in sections)))
 
 
 def _is_setting(case: Case) -> bool:
