@@ -69,3 +69,8 @@ def own_generators(root: object) -> Iterator[tuple[Any, str]]:
 
 def shards_itself(part: object) -> bool:
     return getattr(part, "shards_itself", False) is True
+
+
+def is_whole(part: object) -> bool:
+    """The caller vouches that it is not split, where the loader could not tell."""
+    return getattr(part, "shards_itself", None) is False

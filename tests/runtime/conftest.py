@@ -1,3 +1,5 @@
+import gc
+import multiprocessing
 import sys
 from pathlib import Path
 
@@ -13,3 +15,15 @@ def _one_thread():
     import torch
 
     torch.set_num_threads(1)
+
+
+@pytest.fixture(autouse=True)
+def _end_workers():
+    """The cycle collector waits five seconds for each worker of a pass that a test has left."""
+    others = set(multiprocessing.active_children())
+    gc.disable()
+    yield
+    for worker in set(multiprocessing.active_children()) - others:
+        worker.terminate()
+        worker.join()
+    gc.enable()

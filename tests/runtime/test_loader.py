@@ -12,7 +12,7 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from rt_data import DeclaredShard, Noisy, Stream, flat, ids, noise, rows, seed_all
+from rt_data import Buckets, DeclaredShard, Noisy, Stream, flat, ids, noise, rows, seed_all
 from rt_loader_job import KINDS, LENGTH, resumable
 from torch.utils.data import (
     BatchSampler,
@@ -166,6 +166,42 @@ def test_a_loader_that_repeats_the_order_of_an_earlier_one_says_so():
         loader = build(shuffle=True)
         loader.set_epoch(epoch)
         assert (ids(loader) == first) == (epoch == 0)
+
+
+@pytest.mark.filterwarnings("ignore:This loader repeats")
+@pytest.mark.parametrize("in_sampler", [False, True])
+def test_loaders_that_are_rebuilt_for_each_epoch_repeat_an_order_once_at_most(in_sampler):
+    def build():
+        sampler = RandomSampler(range(30), num_samples=9, generator=generator)
+        options = {"sampler": sampler} if in_sampler else {"shuffle": True, "generator": generator}
+        return auto_dataloader(Noisy(30), **options)
+
+    generator = torch.Generator().manual_seed(0)
+    orders = [ids(build()) for _ in range(5)]
+    assert len(set(map(tuple, orders))) == 4
+    loader, resumed = build(), build()
+    batches = iter(loader)
+    next(batches)
+    resumed.load_state_dict(loader.state_dict())
+    assert rows(resumed) == rows(batches)
+    drawn = torch.rand(2000, generator=generator)
+    assert torch.equal(drawn, torch.rand(2000, generator=generator.manual_seed(0)))
+    for _ in range(3):
+        generator.manual_seed(0)
+        assert ids(build()) == orders[0]
+
+
+def test_a_repeated_order_from_a_generator_that_holds_no_mark_is_refused_the_second_time():
+    sampler = Buckets(12)
+    sampler.generator = np.random.default_rng(0)
+    first = ids(auto_dataloader(Noisy(12), batch_sampler=sampler))
+    with pytest.warns(UserWarning, match="repeats the order"):
+        ids(auto_dataloader(Noisy(12), batch_sampler=sampler))
+    loader = auto_dataloader(Noisy(12), batch_sampler=sampler)
+    with pytest.raises(RuntimeError, match=r"repeats the order.*set_epoch"):
+        ids(loader)
+    loader.set_epoch(0)
+    assert ids(loader) == first
 
 
 @pytest.mark.filterwarnings("ignore:This loader repeats")

@@ -47,6 +47,11 @@ def test_a_pass_that_one_rank_makes_alone_at_the_same_line_is_taken_back(ranks):
     assert sorted(flat(each(ranks, "same site"))) == list(range(LENGTH))
 
 
+def test_ranks_may_read_in_loops_of_their_own(ranks):
+    for epoch in zip(*each(ranks, "own loops"), strict=True):
+        assert sorted(flat(epoch)) == list(range(LENGTH))
+
+
 def test_a_stream_may_be_read_on_another_thread(ranks):
     assert sorted(flat(each(ranks, "in background"))) == list(range(LENGTH))
 
@@ -63,7 +68,11 @@ def test_a_stream_may_be_read_on_another_thread(ranks):
         ("unequal parts", "also need even_batches=False", any),
         ("shuffled apart", "same items in different orders", any),
         ("by hand after messages", "different items on different ranks", any),
-        ("augments by rank", "may differ between ranks, since get_rank()", any),
+        ("augments by rank", "set `shards_itself = False`", any),
+        ("split in workers", "other samples here than on rank 0", any),
+        ("own loops after a peek", "a pass more", any),
+        ("own loops after a pass", "a pass more", any),
+        ("sampler drift", "same value on every rank", any),
         ("one tar", "1 shards for", all),
         ("one item", "some rank no batch at all", all),
         ("uneven", "left out of the epoch", any),
@@ -100,10 +109,12 @@ def test_a_whole_dataset_is_neither_refused_nor_touched_for_what_else_it_holds(r
     for kind in ranks[0]["whole"]:
         samples, messages = zip(*(found[kind] for found in each(ranks, "whole")), strict=True)
         assert flat(messages) == [], kind
-        numbers = [each[0] if kind == "own generator" else each for each in flat(samples)]
+        numbers = [int(each[0] if isinstance(each, list) else each) for each in flat(samples)]
         assert sorted(numbers) == list(range(LENGTH)), kind
     for rank, found in enumerate(each(ranks, "whole")):
-        assert found["own generator"][0][0][1] == random.Random(rank).random()
+        for kind in ("own generator", "generator in a closure"):
+            own = random.Random(rank)
+            assert all(sample[1] == own.random() for sample in found[kind][0])
 
 
 def test_an_error_that_one_rank_catches_does_not_end_the_pass(ranks):

@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import random
 import warnings
 from itertools import islice
@@ -175,6 +176,9 @@ class Declared(IterableDataset):
     ("items", "cause"),
     [
         (lambda: range(24), "workers give the same items"),
+        (lambda: map(augmented, range(4)), "workers give the same items"),
+        (lambda: random.Random(get_worker_info().seed).sample(range(24), 24), "give the same"),
+        (lambda: random.Random(get_worker_info().id).sample(range(24), 24), "give the same"),
         (lambda: shard(random.sample(range(24), 24)), "same items in different orders"),
         (lambda: shard(torch.randperm(24)), "same items in different orders"),
     ],
@@ -195,6 +199,57 @@ def test_a_stream_that_fails_to_split_itself_is_refused(items, cause):
 )
 def test_a_stream_that_splits_itself_may_repeat_values_and_shuffle(items):
     assert len(list(auto_dataloader(Declared(items), batch_size=None, **forked(2)))) == 24
+
+
+def test_workers_that_only_chance_tells_apart_are_refused_until_that_is_declared():
+    def seed_generator(worker):
+        data.generator = random.Random(worker)
+
+    data = Declared(lambda: (data.generator.random() for _ in range(6)))
+    options = {"batch_size": None, "worker_init_fn": seed_generator, **forked(2)}
+    with pytest.raises(RuntimeError, match="workers_differ"):
+        list(auto_dataloader(data, **options))
+    data.workers_differ = True
+    assert len(set(auto_dataloader(data, **options))) == 12
+
+
+class Strides(IterableDataset):
+    first = 0
+
+    def __iter__(self):
+        return map(augmented, range(self.first + int(os.environ.get("PART", 0)), 12, 2))
+
+
+@pytest.mark.filterwarnings("ignore:Only 1 of")
+@pytest.mark.parametrize(
+    "init",
+    [
+        lambda worker: setattr(get_worker_info().dataset, "first", worker),
+        lambda worker: os.environ.update(PART=str(worker)),
+    ],
+)
+def test_a_split_that_worker_init_fn_hard_codes_is_refused_until_it_is_declared(init):
+    def read():
+        return sorted(ids(auto_dataloader(data, worker_init_fn=init, **forked(2))))
+
+    data = Strides()
+    with pytest.raises(RuntimeError, match=r"worker_init_fn sets.*shards_itself"):
+        read()
+    data.shards_itself = True
+    assert read() == list(range(12))
+    data.shards_itself = False
+    assert read() == list(range(0, 12, 2))
+
+
+@pytest.mark.filterwarnings("ignore:Only 1 of")
+def test_a_worker_init_fn_that_only_seeds_is_no_split():
+    def init(worker):
+        stream = get_worker_info().dataset
+        stream.seed, stream.generator = worker, random.Random(worker)
+        random.seed(worker)
+
+    loader = auto_dataloader(Stream(12), batch_size=4, worker_init_fn=init, **forked(2))
+    assert sorted(ids(loader)) == list(range(12))
 
 
 class Faulty(IterableDataset):

@@ -58,10 +58,10 @@ def auto_dataloader(
     return loader
 
 
-def _choose_seed(seed: int | None, options: dict[str, Any]) -> tuple[int, str]:
-    """The seed, and where it came from."""
+def _choose_seed(seed: int | None, options: dict[str, Any]) -> tuple[int, str, int]:
+    """The seed, where it came from, and how often that is known to have been used."""
     if (seed := optional_integer("seed", seed)) is not None:
-        return seed % 2**63, "argument"
+        return seed % 2**63, "argument", 0
     sampler = options.get("sampler")
     if sampler is None:
         sampler = options.get("batch_sampler")

@@ -1,10 +1,6 @@
-"""What a map-style dataset holds, in brief. It is found without loading a sample.
-
-Loading one could move the dataset's generators, fill its caches or open files before a fork.
-"""
+"""What a map-style dataset holds, in brief. It is found without loading a sample."""
 
 import os
-import re
 import weakref
 import zlib
 from collections import deque
@@ -17,7 +13,6 @@ import torch
 
 from dplint_runtime._adapters.base import is_from
 from dplint_runtime._fingerprint import fingerprint
-from dplint_runtime._loader.outside import outside_values
 from dplint_runtime._parts import length_of
 
 _PROBES = 8
@@ -25,13 +20,11 @@ _MOST_FIELDS = 1000
 _MOST_ENTRIES = 64
 _MOST_BYTES = 4096
 _PLAIN = (int, float, str, PurePath)
-_NOT_OF_ITEMS = re.compile("seed|device", re.IGNORECASE)
 
 
 class Holdings(TypedDict):
     tables: dict[str, list[int | None]]  # marks of a few rows; None for one that is blank
     starts: dict[str, int]  # where each array begins in the one that it is a slice of
-    settings: dict[str, Any]  # plain values, such as an offset or a path
 
 
 class Field(NamedTuple):
@@ -43,23 +36,13 @@ class Field(NamedTuple):
 
 
 def holdings_of(dataset: Any) -> Holdings:
-    found = Holdings(tables={}, starts={}, settings={})
+    found = Holdings(tables={}, starts={})
     for field in fields_of(dataset):
         with suppress(Exception):  # the caller's objects may refuse anything
             if field.is_table:
                 found["tables"][field.path] = _marks_at_first_sight(field)
                 found["starts"][field.path] = _start(field.value)
-            elif _is_setting(field.value) and not _NOT_OF_ITEMS.search(str(field.key)):
-                found["settings"][field.path] = _as_json(field.value)
-            else:
-                found["settings"].update(_outside_values(field.value))
     return found
-
-
-def _outside_values(dataset: Any) -> Iterator[tuple[str, Any]]:
-    for name, value in outside_values(dataset):
-        if _is_setting(value) and not _NOT_OF_ITEMS.search(name):
-            yield name, _as_json(value)
 
 
 def _start(table: Any) -> int:
@@ -121,14 +104,6 @@ def _is_setting(value: Any) -> bool:
     return isinstance(value, _PLAIN)
 
 
-def _as_json(value: Any) -> Any:
-    if len(text := repr(value)) > _MOST_BYTES:  # the job's store takes only so much
-        return fingerprint(text)
-    if isinstance(value, list | tuple):
-        return list(map(_as_json, value))
-    return str(value) if isinstance(value, PurePath) or value != value else value
-
-
 _seen: dict[int, dict[Any, tuple[int, list[int | None]]]] = {}
 
 
@@ -141,7 +116,7 @@ def _marks_at_first_sight(field: Field) -> list[int | None]:
             _seen[id(field.holder)] = known
     table, marks = known.get(field.key, (None, []))
     if table != (identity := hash((id(field.value), len(field.value)))):
-        marks = list(map(_mark, _rows(field.value)))
+        marks = list(map(mark_of, _rows(field.value)))
         known[field.key] = identity, marks
     return marks
 
@@ -155,7 +130,7 @@ def _rows(table: Any) -> list[Any]:
     return [table[place] for place in places]
 
 
-def _mark(row: Any, depth: int = 3) -> int | None:
+def mark_of(row: Any, depth: int = 3) -> int | None:
     if isinstance(row, torch.Tensor) or is_from(row, "numpy", "ndarray", "number"):
         if not row.any():
             return None
@@ -169,7 +144,7 @@ def _mark(row: Any, depth: int = 3) -> int | None:
             return zlib.crc32(file.read(_MOST_BYTES), size % 2**32)
     if depth and isinstance(row, dict | list | tuple):
         items = list(row.values() if isinstance(row, dict) else row)[:_MOST_ENTRIES]
-        marks = [_mark(item, depth - 1) for item in items]
+        marks = [mark_of(item, depth - 1) for item in items]
         return fingerprint([mark or 0 for mark in marks]) if any(marks) else None
     return fingerprint(row, 3)
 

@@ -1,7 +1,8 @@
 """Map-style datasets: deal one shared order to the ranks, and seed each sample by its place."""
 
 from collections.abc import Callable, Iterator, Mapping
-from itertools import cycle, islice
+from functools import partial
+from itertools import chain, cycle, islice
 from typing import Any, NamedTuple
 
 from torch.utils.data import DistributedSampler, Subset, default_collate
@@ -9,15 +10,16 @@ from torch.utils.data import DistributedSampler, Subset, default_collate
 from dplint_runtime._fingerprint import fingerprint
 from dplint_runtime._loader.checksum import checksum
 from dplint_runtime._loader.cursor import Position
-from dplint_runtime._loader.holdings import Holdings, holdings_of
+from dplint_runtime._loader.holdings import Holdings, holdings_of, probes
 from dplint_runtime._loader.inert import gathered, is_inert, is_inert_collate
 from dplint_runtime._loader.job import Sharding
 from dplint_runtime._loader.order import IndexOrder, Order, SamplerOrder
 from dplint_runtime._loader.peers import Peers
 from dplint_runtime._loader.plan import Collate, Loaded, Plan, Run, Split
-from dplint_runtime._loader.same_items import other_items
+from dplint_runtime._loader.same_items import other_items, other_tables
+from dplint_runtime._loader.same_samples import SAMPLES_COMPARED, sample_marks
 from dplint_runtime._loader.workers import callers_randomness
-from dplint_runtime._parts import epoch_takers, shards_itself, with_samplers
+from dplint_runtime._parts import epoch_takers, is_whole, shards_itself, with_samplers
 from dplint_runtime._random import derive_seed, restore, seeder
 from dplint_runtime._warn import warn
 from dplint_runtime._world import current_world
@@ -32,6 +34,7 @@ class Task(NamedTuple):
     places: range  # of the entries in the shared order
     consumed: int
     checksum: int | None
+    compared: list[Any] | None = None  # indices whose samples the ranks compare
 
 
 def claimed_share(sampler: object) -> tuple[int, int] | None:
@@ -88,8 +91,7 @@ class IndexedPlan(Plan):
         return None if self._is_a_part and not self.needs_equal_parts else super().dataset_length()
 
     def summary(self) -> Holdings | None:
-        is_vouched_for = getattr(self.dataset, "shards_itself", None) is False
-        return None if self.already_sharded or is_vouched_for else holdings_of(self.dataset)
+        return None if self.already_sharded or is_whole(self.dataset) else holdings_of(self.dataset)
 
     def objection(self, mine: Holdings, rank_zeros: Holdings) -> str | None:
         return other_items(self.dataset, mine, rank_zeros)
@@ -107,7 +109,11 @@ class IndexedPlan(Plan):
             raise ValueError(self.sharding.length_mismatch)
         is_dealt = self.source is not None and not self.already_sharded and peers.world.size > 1
         seed = self.sharding.seed_at(start)
-        return run(self.deal(self.split, start, seed, peers if is_dealt else None))
+        summaries = self.sharding.summaries
+        # Tables that differ have been refused, or else they are noise.
+        compares = bool(summaries and not other_tables(*summaries) and peers.lacks_samples())
+        tasks = self.deal(self.split, start, seed, peers if is_dealt else None, compares=compares)
+        return map(partial(_note_samples, peers), run(tasks)) if compares else run(tasks)
 
     def deal(
         self,
@@ -115,10 +121,13 @@ class IndexedPlan(Plan):
         start: Position,
         seed: int,
         peers: Peers | None,
+        *,
+        compares: bool = False,
     ) -> Iterator[Task]:
         split = next_split()
         order = self._order(split, seed, start.epoch)
         mark = self._check_order(order, start)
+        compared = self._compared_indices(order) if compares else None
         # An order that is already sharded holds only this rank's part of each step.
         copies = split.ranks if self.already_sharded else 1
         order.skip(start.consumed // copies)
@@ -139,7 +148,14 @@ class IndexedPlan(Plan):
             first = consumed + split.rank
             places = range(first, first + len(entries) * split.ranks, split.ranks)
             consumed += split.stride
-            yield Task(seed, start.epoch, entries, places, consumed, mark)
+            yield Task(seed, start.epoch, entries, places, consumed, mark, compared)
+            compared = None
+
+    def _compared_indices(self, order: Order) -> list[Any]:
+        if self.source is None:
+            return probes(len(self.dataset))[:SAMPLES_COMPARED]
+        head = order.head(SAMPLES_COMPARED)  # only the sampler knows which keys there are
+        return (list(chain(*head)) if self.yields_batches else head)[:SAMPLES_COMPARED]
 
     def _order(self, split: Split, seed: int, epoch: int) -> Order:
         if self.already_sharded and not self.sharding.seeded_like_rank_zero:
@@ -185,6 +201,12 @@ class IndexedPlan(Plan):
             )
 
 
+def _note_samples(peers: Peers, loaded: Loaded) -> Loaded:
+    if loaded.details is not None:
+        peers.note_samples(loaded.details)
+    return loaded._replace(details=None)
+
+
 class IndexedFetcher:
     layout = None
 
@@ -203,7 +225,15 @@ class IndexedFetcher:
             batch = self._unseeded(indices)
         else:
             batch = self._seeded(task, indices, first_seeded=len(indices) - 1)
-        return Loaded(batch, task.consumed, task.checksum)
+        # After the batch, so that what the dataset sets up at its first load is as it would be.
+        marks = sample_marks(self.dataset, self._one, task.compared) if task.compared else None
+        return Loaded(batch, task.consumed, task.checksum, marks)
+
+    def _one(self, index: Any) -> Any:
+        if not self._loads_in_bulk or not (self._batched or self._whole_batches):
+            return self.dataset[index]
+        samples = self.dataset.__getitems__([index])
+        return samples[0] if isinstance(samples, list) else samples
 
     def _unseeded(self, indices: list[Any]) -> Any:
         if not (self._batched or self._whole_batches):

@@ -4,7 +4,7 @@ import os
 import secrets
 import threading
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import torch
 
@@ -32,6 +32,7 @@ class Sharding:
 
     seed: int
     seed_origin: str  # "argument", "generator" or "torch"
+    repeats: int  # loaders that are known to have been read since its generator was seeded
     even_batches: bool
     global_batch_size: int | None  # None: not to be divided
     workers_per_node: int | None
@@ -42,6 +43,7 @@ class Sharding:
     shortest_stream: int | None = None  # among the ranks, if they must end a sized stream together
     length_mismatch: str | None = None
     other_items: str | None = None
+    summaries: tuple[Any, Any] | None = None  # its own and rank 0's, until samples are compared
     has_been_read: bool = False
     _knows_node: bool = False
     _agreed_in: World = field(default_factory=World)
@@ -111,7 +113,8 @@ class Sharding:
                 f"rank 0). {REMEDY} Parts of unequal length also need even_batches=False."
             )
             warn(self.length_mismatch)
-        if held and rank_zero_holds and world.rank:
+        self.summaries = (held, rank_zero_holds) if held and rank_zero_holds else None
+        if self.summaries and world.rank:
             self.other_items = plan.objection(held, rank_zero_holds)
 
 

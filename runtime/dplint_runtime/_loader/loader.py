@@ -21,10 +21,11 @@ from dplint_runtime._loader.plan import Loaded, Plan
 from dplint_runtime._loader.samplers import ShardBatchSampler, ShardSampler, StreamSampler
 from dplint_runtime._loader.saved import LOADER_SCHEMA as LOADER_SCHEMA
 from dplint_runtime._loader.saved import position_in, state_at
-from dplint_runtime._loader.seeds import note_pass, was_read_before
+from dplint_runtime._loader.seeds import count_repeats, note_pass
 from dplint_runtime._loader.stream import SHARDED, StreamPlan
 from dplint_runtime._loader.workers import Workers
 from dplint_runtime._parts import length_of
+from dplint_runtime._random import derive_seed
 from dplint_runtime._warn import warn
 from dplint_runtime._world import World, current_world
 
@@ -164,8 +165,10 @@ class AutoDataLoader(DataLoader[Any]):
         if self.sharding.other_items:
             raise ValueError(self.sharding.other_items)
         note_pass(self.generator, getattr(plan, "source", None))
-        self._warn_of_a_repeated_order()
+        self._avoid_a_repeated_order()
         depends_on_epoch = plan.kind != "sequential" and not plan.already_sharded
+        # Input that shards itself may be given an epoch for each rank, but must not drift into one.
+        depends_on_epoch |= bool(plan.epoch_takers) and not cursor.is_named
         peers = Peers(self.sharding, must_start_alike=depends_on_epoch)
         mine = cursor.upcoming
         seeded = mine._replace(seed=self.sharding.seed_at(mine))
@@ -183,18 +186,16 @@ class AutoDataLoader(DataLoader[Any]):
             vars(self).update(_iterator=workers, _workers_ticket=ticket)
         return ticket, start, peers, plan.batches(workers.run, start, peers)
 
-    def _warn_of_a_repeated_order(self) -> None:
+    def _avoid_a_repeated_order(self) -> None:
         sharding, plan, cursor = self.sharding, self._plan, self._cursor
         is_first, sharding.has_been_read = not sharding.has_been_read, True
         if not is_first or sharding.seed_origin != "generator" or cursor.is_named:
             return
         if plan.kind.endswith("sequential") or cursor.upcoming[:2] != (None, 0):
             return
-        if was_read_before(self.generator, getattr(plan, "source", None), sharding.seed):
-            warn(
-                "This loader repeats the order of an earlier one, since their generator does not "
-                "advance. Call `loader.set_epoch(epoch)` on it, with 0 if the repeat is meant."
-            )
+        source = getattr(plan, "source", None)
+        if repeats := count_repeats(self.generator, source, sharding.seed, sharding.repeats):
+            cursor.suggest(derive_seed(sharding.seed, "rebuilt", repeats), 0)
 
     def _keep_first_releases_order(self) -> None:
         """Unless that release lost data, by splitting the stream a second time."""

@@ -77,6 +77,7 @@ class Pass:
             self.close()
             if is_current:
                 cursor.leave_pass()
+            self._peers.finish()
             raise StopIteration
         self.before_last_batch = before = self.position
         self.position = Position(before.seed, before.epoch, *loaded[1:], before.uses_adapter)

@@ -7,9 +7,11 @@ from typing import Any
 import torch.distributed as dist
 from torch.utils.data import get_worker_info
 
+from dplint_runtime._loader import notes
 from dplint_runtime._loader.cursor import Position
 from dplint_runtime._loader.job import Sharding
 from dplint_runtime._loader.rendezvous import ANY_MARK, Rendezvous, Start, Tally, are_alike
+from dplint_runtime._loader.same_samples import UNDECIDED, Marks, is_undecided, other_samples
 from dplint_runtime._store import job_store
 from dplint_runtime._world import World, current_world, gather
 
@@ -20,6 +22,11 @@ _OTHER_EPOCHS = (
     "The ranks are at different places in this auto_dataloader, so their shares would overlap: "
     "epoch {0[1]} after {0[2]} places here, and epoch {1[1]} after {1[2]} on another rank{2}. Call "
     "set_epoch or load_state_dict with the same value on every rank before the pass."
+)
+_DRIFTED = (
+    "The ranks read this auto_dataloader at different places in the code, and one of them has made "
+    "a pass more, so their shares overlap: epoch {0} here went with epoch {1} on another rank. "
+    "Call set_epoch with the same value on every rank before each pass."
 )
 _OTHER_DATA = (
     "The {0} gives different items on different ranks, so splitting it would lose some. If it "
@@ -42,6 +49,8 @@ class Peers:
         self._point: list[int] = []
         self._requests = self._steps = self._mark = self._first_mark = 0
         self._source = "sampler"
+        self._sharding = sharding
+        self._samples: Marks | None = None  # until they have been compared
 
     def agree_on(self, start: Position, *, is_named: bool) -> Position:
         self._point = mine = [start.seed or 0, start.epoch, start.consumed]
@@ -62,15 +71,60 @@ class Peers:
 
     def keep_in_step(self) -> None:
         """Between batches, and at the end of a pass that has none."""
+        self._requests = requests = self._requests + 1
         if self._rendezvous:
             if theirs := self._rendezvous.notice_collectives():
                 self._check_start(theirs)
-        elif self.world.size > 1:
-            self._requests += 1
-            if self._requests == 1:  # without a store it takes a collective, so let a peek by
-                for *point, mark in gather(self.world, [*self._point, self._first_mark]):
-                    self._check_start(point)
-                    self._check_marks(mark == self._first_mark)
+            if self._samples and requests & (requests - 1) == 0:
+                self._compare_samples(self._rendezvous, wait=False)
+        elif self.world.size > 1 and requests == 1:  # it takes a collective, so let a peek by
+            for *point, mark in gather(self.world, [*self._point, self._first_mark]):
+                self._check_start(point)
+                self._check_marks(mark == self._first_mark)
+            [rank_zeros] = notes.rank_zeros(self.world, [self._samples], site=0, likeness=0)
+            self._check_samples(rank_zeros or [])
+
+    def finish(self) -> None:
+        """When the pass has been read to its end."""
+        if not self._rendezvous:
+            return
+        if self._samples:
+            self._compare_samples(self._rendezvous, wait=True)
+        if (
+            self._must_start_alike
+            and (theirs := self._rendezvous.epoch_at_other_site()) is not None
+        ):
+            raise RuntimeError(_DRIFTED.format(self._point[1], theirs))
+
+    def lacks_samples(self) -> bool:
+        """Whether this pass must load the samples that the ranks compare."""
+        if self._rendezvous and not self.world.rank and self._rendezvous.all_have_samples():
+            self._sharding.summaries = None
+        return self.world.size > 1 and self._sharding.summaries is not None
+
+    def note_samples(self, marks: Marks) -> None:
+        self._samples = marks
+        if self._rendezvous and not self.world.rank:
+            self._rendezvous.leave_samples(marks)
+
+    def _compare_samples(self, rendezvous: Rendezvous, *, wait: bool) -> None:
+        if not self.world.rank:
+            self._check_samples([], is_final=False)
+        elif (rank_zeros := rendezvous.rank_zeros_samples(wait=wait)) is not None:
+            self._check_samples(rank_zeros)
+
+    def _check_samples(self, rank_zeros: Marks, *, is_final: bool = True) -> None:
+        sharding, mine, self._samples = self._sharding, self._samples, None
+        if not (mine and sharding.summaries):
+            return
+        # A table that is the same on all ranks, such as a list of files, speaks for the samples.
+        has_table = any(len(set(rows)) > 1 for rows in sharding.summaries[0]["tables"].values())
+        doubt = UNDECIDED if is_undecided(mine) and not has_table else None
+        sharding.other_items = other_samples(mine, rank_zeros) or doubt
+        if is_final:
+            sharding.summaries = None
+        if sharding.other_items:
+            raise ValueError(sharding.other_items)
 
     def _check_marks(self, agree: bool) -> None:
         if not agree:

@@ -20,7 +20,7 @@ class Loaded(NamedTuple):
     batch: Any
     consumed: int  # the position once this batch has been delivered
     checksum: int | None = None
-    details: Any = None  # of a stream's workers
+    details: Any = None  # of a stream's workers, or the marks of samples that ranks compare
 
 
 class Split(NamedTuple):

@@ -18,6 +18,7 @@ from dplint_runtime._store import job_store, wait_until
 
 PATIENCE_SECONDS = 5.0
 _ABSTAINS, _DISSENTS = 2**20, 2**40  # one counter holds all three counts of a vote
+_MOST_LOGGED = 64
 ANY_MARK = -1  # from a rank that cannot compare its data
 
 
@@ -54,6 +55,7 @@ class _History:
         self.in_step: Counter[int] = Counter()  # by the collectives at their start
         self.ever_begun: Counter[int] = Counter()  # by site
         self.ever_in_step: Counter[int] = Counter()  # by site, unless their epoch was named
+        self.apart: list[list[int]] = []  # whole passes since then that not all ranks began there
         self.latest: Rendezvous | None = None
         self.waited_in_vain: set[tuple[str, int]] = set()
 
@@ -71,7 +73,7 @@ class Rendezvous:
         self._in_background = in_background
         self._collectives = 0 if in_background else count_collectives()
         if self._collectives != history.collectives:
-            history.collectives, history.begun = self._collectives, Counter()
+            history.collectives, history.begun, history.apart = self._collectives, Counter(), []
         self._is_first = not history.begun
         self._site = call_site(in_libraries=False)  # one rank may have a progress bar
         history.begun[self._site] += 1
@@ -80,8 +82,10 @@ class Rendezvous:
         nth = history.ever_begun[self._site]
         self._at_site = f"dplint/pass/{loader_id}/site/{self._site}/{nth}"
         self._is_named = False
+        self._loader = f"dplint/loader/{loader_id}"
+        self._nth = history.begun[self._site]
         self._interval = f"dplint/pass/{loader_id}/{self._collectives}"
-        self._key = f"{self._interval}/{self._site}/{history.begun[self._site]}"
+        self._key = f"{self._interval}/{self._site}/{self._nth}"
         self._point: list[int] = []
         self._met: bool | None = None
         self._votes = 0
@@ -147,6 +151,68 @@ class Rendezvous:
             points = [list(self._first_offer(key, self._point)) for key in keys]
             return next((point for point in points if point != self._point), None)
         return None
+
+    def epoch_at_other_site(self) -> int | None:
+        """At the end: another epoch that a rank read in step with this one, in code of its own.
+
+        Two such loops keep one order if each one's n-th pass is the same epoch.
+        """
+        with suppress(dist.DistError):
+            if self._is_named or self._in_background or self._all_have_begun():
+                return None
+            log, epoch = self._history.apart, self._point[1]
+            log[:] = [*log[-_MOST_LOGGED:], [self._site, epoch, epoch - self._nth]]
+            note = json.dumps([self._collectives, log])
+            job_store().set(f"{self._loader}/apart/{dist.get_rank()}", note)
+            if self._other_epoch() is not None:  # the other rank may only be slow
+                self._wait("end", lambda: self._other_epoch() is None)
+                return self._other_epoch()
+        return None
+
+    def _other_epoch(self) -> int | None:
+        store, epoch = job_store(), self._point[1]
+        if self._all_have_begun():
+            return None
+        for rank in range(self._size):
+            if not store.check([key := f"{self._loader}/apart/{rank}"]):
+                continue
+            collectives, log = json.loads(store.get(key))
+            if collectives != self._collectives or any(site == self._site for site, *_ in log):
+                continue
+            if own_loops := [entry for site, *entry in log if site not in self._history.ever_begun]:
+                _, lead = max((e for e in own_loops if e[0] <= epoch), default=own_loops[0])
+                if lead + self._nth != epoch:
+                    return int(lead + self._nth)
+        return None
+
+    def _sample_keys(self) -> list[str]:
+        return [f"{place}/samples/{self._point}" for place in (self._interval, self._at_site)]
+
+    def leave_samples(self, marks: Any) -> None:
+        with suppress(dist.DistError):
+            for key in self._sample_keys():
+                job_store().set(key, json.dumps(marks))
+
+    def rank_zeros_samples(self, *, wait: bool) -> Any:
+        """What rank 0 left in this pass, or None. Each rank gets it once for each loader."""
+        store = job_store()
+
+        def left() -> list[str]:
+            return [key for key in self._sample_keys() if store.check([key])]
+
+        with suppress(dist.DistError):
+            if wait:
+                self._wait("samples", lambda: bool(left()))
+            for key in left():
+                marks = json.loads(store.get(key))
+                store.add(f"{self._loader}/compared", 1)
+                return marks
+        return None
+
+    def all_have_samples(self) -> bool:
+        with suppress(dist.DistError):
+            return bool(job_store().add(f"{self._loader}/compared", 0) >= self._size - 1)
+        return True
 
     def _meet(self) -> bool:
         if self._met is None:

@@ -11,11 +11,19 @@ import torch
 
 from dplint_runtime._parts import own_generators
 from dplint_runtime._random import derive_seed, peek_seed
+from dplint_runtime._warn import warn
 
 _WORDS_START = 3  # in the state of torch's CPU generator, as 64-bit numbers
 _SPARE_BITS = 2**31 - 1
 _MOST_COUNTED = 2**16
+_MOST_REPEATS = 2**20
 _MOST_REMEMBERED = 64
+_READ = 2**30  # in the spare bits, added to a count of the loaders that have been read
+
+_REPEATS = (
+    "This loader repeats the order of an earlier one, since their generator does not advance. "
+    "Call `loader.set_epoch(epoch)` on it, with 0 if the repeat is meant."
+)
 
 
 class _Unread(NamedTuple):
@@ -40,11 +48,15 @@ _built: _Built | None = None
 _read: deque[tuple[Any, int]] = deque(maxlen=_MOST_REMEMBERED)  # generators, and seeds from them
 
 
-def choose_seed(generator: Any, sampler: object) -> tuple[int, str]:
-    """The seed, and where it came from."""
+def choose_seed(generator: Any, sampler: object) -> tuple[int, str, int]:
+    """The seed, where it came from, and how often that is known to have been used."""
     for own in _generators(generator, sampler):
-        return _from_callers(own), "generator"
-    return _from_global(), "torch"
+        seed, unread = _from_callers(own), _unread.get(id(own))
+        repeats = 0
+        if unread and unread.state is not None:
+            repeats = _spare_bits(torch.Generator().set_state(unread.state)) - _READ
+        return seed, "generator", repeats if 0 < repeats < _MOST_REPEATS else 0
+    return _from_global(), "torch", 0
 
 
 def note_pass(generator: Any, sampler: object) -> None:
@@ -58,17 +70,24 @@ def note_pass(generator: Any, sampler: object) -> None:
             own.set_state(unread.state)
 
 
-def was_read_before(generator: Any, sampler: object, seed: int) -> bool:
-    """Whether another loader has had this seed from the caller's generator, and has been read.
+def count_repeats(generator: Any, sampler: object, seed: int, known: int) -> int:
+    """How many loaders have been read with this seed since the caller's generator was seeded.
 
-    The generator's state is the same whether or not it was seeded again in between.
+    The first repeat cannot be told from a generator that was seeded again on purpose, so it counts
+    as none. It leaves a mark in the generator, which seeding wipes out, and that decides the next.
     """
-    for own in _generators(generator, sampler)[:1]:
-        if any(known is own and given == seed for known, given in _read):
-            return True
-        if own is not torch.default_generator:
-            _read.append((own, seed))
-    return False
+    own, *_ = *_generators(generator, sampler), torch.default_generator
+    if own is torch.default_generator:
+        return 0
+    earlier = sum(each is own and given == seed for each, given in _read)
+    _read.append((own, seed))
+    if not (known or earlier):
+        return 0
+    if not _set_spare_bits(own, _READ + known + 1) and earlier > 1:
+        raise RuntimeError(_REPEATS)
+    if not known:
+        warn(_REPEATS)
+    return known
 
 
 def _generators(generator: Any, sampler: object) -> list[Any]:
@@ -102,9 +121,11 @@ def _from_callers(generator: Any) -> int:
     if generator is torch.default_generator:
         return _from_global()
     seed, unread = peek_seed(generator), _unread.pop(id(generator), None)
-    is_cpus = isinstance(generator, torch.Generator) and generator.device.type == "cpu"
+    is_cpus = _is_cpus(generator)
     if unread is None or unread.seed != seed:
-        unread = _Unread(generator, seed, 0, generator.get_state() if is_cpus else None)
+        unread = _Unread(generator, seed, 0, None)
+    if is_cpus and (unread.state is None or _spare_bits(generator) >= _MOST_COUNTED):
+        unread = unread._replace(state=generator.get_state())  # it may have been seeded again
     _unread[id(generator)] = unread._replace(uses=unread.uses + 1)
     if len(_unread) > _MOST_REMEMBERED:
         del _unread[next(iter(_unread))]
@@ -121,17 +142,36 @@ def _count_in_state(generator: torch.Generator) -> int | None:
 
     A Mersenne Twister never reads the low 31 bits of its first word again, so they hold it.
     """
-    seed, state = peek_seed(generator), generator.get_state()
+    count = _spare_bits(generator)
+    earlier = count if count < _MOST_COUNTED else 0
+    return earlier if _set_spare_bits(generator, earlier + 1) else None
+
+
+def _is_cpus(generator: Any) -> bool:
+    return isinstance(generator, torch.Generator) and generator.device.type == "cpu"
+
+
+def _spare_bits(generator: Any) -> int:
+    """The number that was put there. All ones, or some other large number, if none was."""
+    if not _is_cpus(generator):
+        return _SPARE_BITS
+    first = int(generator.get_state().view(torch.int64)[_WORDS_START])
+    if first == generator.initial_seed() % 2**32:  # just seeded
+        return _SPARE_BITS
+    return (first ^ derive_seed(peek_seed(generator))) & _SPARE_BITS
+
+
+def _set_spare_bits(generator: Any, number: int) -> bool:
+    if not _is_cpus(generator):
+        return False
+    state = generator.get_state()
     words = state.view(torch.int64)[_WORDS_START:]
-    first, key = int(words[0]), derive_seed(seed)  # any draw changes the key, and ends the count
-    count = (first ^ key) & _SPARE_BITS
-    is_just_seeded = first == generator.initial_seed() % 2**32
-    earlier = 0 if is_just_seeded or count >= _MOST_COUNTED else count
-    words[0] = first & ~_SPARE_BITS | (key ^ (earlier + 1)) & _SPARE_BITS
+    key = derive_seed(peek_seed(generator))  # any draw changes the key, and ends the count
+    words[0] = int(words[0]) & ~_SPARE_BITS | (key ^ number) & _SPARE_BITS
     if not _draws_alike(state, generator.get_state()):
-        return None  # a release of torch with another layout
+        return False  # a release of torch with another layout
     generator.set_state(state)
-    return earlier
+    return True
 
 
 def _draws_alike(*states: torch.Tensor) -> bool:

@@ -13,7 +13,7 @@ from dplint_runtime._fingerprint import fingerprint
 from dplint_runtime._loader import snapshots
 from dplint_runtime._loader.splitting import Signs, SplitWatch
 from dplint_runtime._loader.workers import edit_worker_info
-from dplint_runtime._parts import going_on
+from dplint_runtime._parts import going_on, is_whole
 from dplint_runtime._random import (
     PrivateRandomness,
     are_equal,
@@ -26,6 +26,13 @@ from dplint_runtime._random import (
 from dplint_runtime._shard import split_by_loader
 
 _STATE_DEPTH = 40
+_MOST_OPAQUE = 8  # at the start of a stream
+
+_OPAQUE = (
+    "The stream's items cannot be looked into, so the ranks cannot tell whether they read the same "
+    "ones, and splitting it might lose some. If it already splits by rank and by worker, set "
+    "`shards_itself = True` on it. If every rank reads all of it, set `shards_itself = False`."
+)
 
 
 class Layout(NamedTuple):
@@ -88,6 +95,7 @@ class Reader:
         self._state_at_start: bytes | None = None
         self._steps = 0
         self._has_drawn = False
+        self._has_shown_items = opening.place > 0
         # A worker's generators belong to nobody else.
         self._randomness = None if info else PrivateRandomness(self.seed)
         if not layout.by_rank:
@@ -98,6 +106,7 @@ class Reader:
                 stream,
                 is_alone=not layout.by_rank,
                 is_at_start=not opening.place and opening.snapshot is None,
+                epoch=reading.epoch,
             )
 
     def read(self, count: int) -> list[Any]:
@@ -258,6 +267,11 @@ class Reader:
         mark = 0
         if self._is_dealt:
             looked_at = items if self._steps == 1 else items[:1]
-            mark = hash((self.place, *map(fingerprint, looked_at))) % 2**32 + 1
+            marks = list(map(fingerprint, looked_at))
+            self._has_shown_items |= any(marks)
+            is_due = self.place >= _MOST_OPAQUE or self._ended
+            if is_due and not (self._has_shown_items or is_whole(self._adapter.stream)):
+                raise RuntimeError(_OPAQUE)
+            mark = hash((self.place, *marks)) % 2**32 + 1
         signs = self._watch.new_signs() if self._watch else None
         return Step(self._worker, has_batch, self._ended, mark, self._snapshot, signs)

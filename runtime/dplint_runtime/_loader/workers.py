@@ -1,13 +1,15 @@
 """Runs a fetcher in torch's own machinery: workers, pinning, timeouts and error reports."""
 
 from collections.abc import Callable, Iterator
-from contextlib import nullcontext
 from typing import Any, cast
 
 import torch
 from torch.utils.data import DataLoader, get_worker_info
 from torch.utils.data._utils import worker as torch_worker
 
+from dplint_runtime._adapters.base import Adapter
+from dplint_runtime._loader.rehearsal import in_a_fork, setup_mark
+from dplint_runtime._parts import is_whole
 from dplint_runtime._random import RandomState, capture, derive_seed, seed_globals
 from dplint_runtime._world import current_world
 
@@ -43,7 +45,7 @@ class Workers:
             batch_size=None,
             sampler=self._tasks,
             collate_fn=_unchanged,
-            worker_init_fn=_StartWorker(settings.worker_init_fn, shared_seed),
+            worker_init_fn=_StartWorker(settings.worker_init_fn, shared_seed, settings.num_workers),
             generator=generator,
             **options,
         )
@@ -65,7 +67,10 @@ def _unchanged(loaded: Any) -> Any:
 
 
 class _StartWorker:
-    def __init__(self, callers_init: Callable[[int], None] | None, shared_seed: int) -> None:
+    def __init__(
+        self, callers_init: Callable[[int], None] | None, shared_seed: int, workers_asked: int
+    ) -> None:
+        self._workers_asked = workers_asked
         self._callers_init = callers_init
         self._shared_seed = shared_seed
 
@@ -76,15 +81,33 @@ class _StartWorker:
             seed = self._shared_seed + worker_id  # every rank must see the same stream
             edit_worker_info(seed=seed)
             seed_globals(seed)
-        if self._callers_init is not None:
-            with WatchedInfo() if fetcher.layout else nullcontext():
-                self._callers_init(worker_id)
+        init, layout, stream = self._callers_init, fetcher.layout, fetcher.dataset
+        WatchedInfo.setup, WatchedInfo.is_set_up_by_id = 0, False
+        if init is None:
+            return
+        if layout is None or layout.adapter is not Adapter:
+            init(worker_id)
+            return
+
+        def as_second_worker() -> int:
+            edit_worker_info(id=1)
+            init(1)
+            return setup_mark(stream, init)
+
+        is_doubted = not layout.by_rank and self._workers_asked > 1 and not is_whole(stream)
+        seconds = in_a_fork(as_second_worker) if is_doubted else None
+        with WatchedInfo():
+            init(worker_id)
+        WatchedInfo.setup = setup_mark(stream, init)
+        WatchedInfo.is_set_up_by_id = seconds not in (None, WatchedInfo.setup)
 
 
 class WatchedInfo:
     """As a context, it is what `get_worker_info()` gives, and notes which fields are read."""
 
     knows_count = False  # some code in this worker has read `num_workers`
+    setup = 0  # the mark of what `worker_init_fn` left behind
+    is_set_up_by_id = False  # it leaves something else in a worker that is not started
 
     def __init__(self) -> None:
         self.asked: set[str] = set()

@@ -2,12 +2,15 @@
 
 import os
 import random
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
+from datetime import date
 from itertools import islice
 
 import datasets
+import numpy as np
 import torch
 import torch.distributed as dist
 import webdataset as wds
@@ -99,6 +102,14 @@ REFUSED = {
     "objects by hand": lambda job: (
         Listed([*map(Record, mine(job))]),
         {"collate_fn": collate_records},
+    ),
+    "dates by hand": lambda job: (
+        Listed([date.fromordinal(n + 1) for n in mine(job)]),
+        {"collate_fn": lambda days: torch.stack([augmented(d.toordinal() - 1) for d in days])},
+    ),
+    "closures by hand": lambda job: (
+        Listed([lambda n=n: augmented(n) for n in mine(job)]),
+        {"collate_fn": lambda loads: torch.stack([load() for load in loads])},
     ),
     "datasets by hand": lambda job: (hf(LENGTH, SHARDS).shard(job.size, job.rank), HF),
     "unseeded": lambda job: (Unseeded(LENGTH), {}),
@@ -226,8 +237,8 @@ def mistakes(job):
                 return ids(loader)
             return ids(loader)
 
-    def drift_at_other_sites():
-        loader = build("shuffled", job)
+    def drift_at_other_sites(kind="shuffled"):
+        loader = build(kind, job)
         with impatient():
             if job.rank == 0:
                 next(iter(loader))
@@ -238,6 +249,14 @@ def mistakes(job):
                 next(batches)
         dist.barrier()  # stands for the first step's gradients
         next(batches)
+
+    def own_loops(look):
+        loader = build("shuffled", job)
+        with impatient():
+            if job.rank == 0:
+                look(loader)
+                return [ids(loader) for _ in range(2)]
+            return [ids(loader) for _ in range(2)]
 
     def in_background():
         loader = build("declared", job)
@@ -271,6 +290,10 @@ def mistakes(job):
         "in background": in_background,
         "by hand at other sites": lambda: other_sites("batches by hand"),
         "drift at other sites": drift_at_other_sites,
+        "own loops": lambda: own_loops(len),
+        "own loops after a peek": lambda: own_loops(lambda loader: next(iter(loader))),
+        "own loops after a pass": lambda: own_loops(list),
+        "sampler drift": lambda: drift_at_other_sites("distributed sampler"),
         "late difference": late_difference,
         "other shuffles": lambda: ids(
             auto_dataloader(
@@ -338,6 +361,44 @@ def strided_by(rank, size):
     return Closure(0, size, 0)
 
 
+class Opaque(Dataset):
+    def __init__(self, length, load):
+        self.length, self.load = length, load
+
+    def __len__(self):
+        return self.length
+
+    def __getitem__(self, index):
+        return self.load(index)
+
+
+def opaque_parts(job):
+    connection = sqlite3.connect(":memory:")
+    connection.execute("create table part (number)")
+    connection.executemany("insert into part values (?)", zip(mine(job)))
+    query = "select number from part limit 1 offset ?"
+    os.environ["PART"] = str(job.rank)
+    own = np.random.default_rng()
+    loads = {
+        "connection": lambda index: connection.execute(query, [index]).fetchone(),
+        "environment": lambda index: int(os.environ["PART"]) + index * job.size,
+        "under noise": lambda index: mine(job)[index] + own.random() + random.random(),
+        "under any noise": lambda index: mine(job)[index] + random.SystemRandom().random(),
+        "beside its index": lambda index: {"index": index, "x": torch.ones(99) * mine(job)[index]},
+    }
+    return {name: Opaque(LENGTH // job.size, load) for name, load in loads.items()}
+
+
+def opaque_wholes(job):
+    own = random.Random(job.rank)
+    loads = {
+        "generator in a closure": lambda index: (index, own.random()),
+        "new generators": lambda index: index + np.random.default_rng().random() / 2,
+        "any noise": lambda index: (index, random.SystemRandom().random(), job.rank),
+    }
+    return {name: Opaque(LENGTH, load) for name, load in loads.items()}
+
+
 def synthetic(job):
     own = torch.Generator().manual_seed(job.rank)
     x, y = torch.randn(LENGTH + 4, 5, generator=own), torch.randint(3, (LENGTH + 4,), generator=own)
@@ -357,9 +418,11 @@ def parts(job):
             path.write_text(str(number))
         return Table(paths, lambda path: int(path.read_text()))
 
-    def read(data):
-        return caught(lambda: list(auto_dataloader(data, batch_size=None, shuffle=True)))
+    def read(data, **options):
+        options = options or {"shuffle": True}
+        return caught(lambda: list(auto_dataloader(data, batch_size=None, **options)))
 
+    forked = {"num_workers": 1, "multiprocessing_context": "fork"}
     everything = list(range(LENGTH))
     split = {
         "subset": Subset(Table(everything), range(job.rank, LENGTH, job.size)),
@@ -371,6 +434,7 @@ def parts(job):
         "closure": strided_by(job.rank, job.size),
         "noise": torch.rand(LENGTH, 9, generator=torch.Generator())[job.rank :: job.size],
         "copied rows": torch.arange(9.0 * LENGTH).view(-1, 9)[mine(job)] / (9 * LENGTH),
+        **opaque_parts(job),
     }
     used = Table(everything, rank=job.rank)
     whole = {
@@ -380,11 +444,14 @@ def parts(job):
         "counts uses": used,
         "counted uses": Subset(used, everything),
         "vouched for": declared(Table(everything, noise=torch.rand(LENGTH)), False),
+        "vouched for by rank": declared(AugmentsByRank(0, 1, 0), False),
+        **opaque_wholes(job),
     }
     return {
         "split": {name: read(data)[0] for name, data in split.items()},
         "whole": {name: read(data) for name, data in whole.items()},
-        "augments by rank": read(AugmentsByRank(0, 1, 0))[1],
+        "augments by rank": read(AugmentsByRank(0, 1, 0))[0],
+        "split in workers": read(strided_by(job.rank, job.size), **forked, sampler=range(9))[0],
         "synthetic": [read(data) for data in synthetic(job).values()],
         "unequal parts": read(declared(Table(range(3 + job.rank))))[0],
     }
