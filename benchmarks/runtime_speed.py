@@ -8,6 +8,7 @@ With words, only the comparisons whose names hold one of them are run.
 """
 
 import argparse
+import random
 import resource
 import time
 from collections import deque
@@ -17,6 +18,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 import datasets
+import numpy as np
 import torch
 from ignite.engine import Engine, Events
 from torch.utils.data import (
@@ -32,6 +34,11 @@ from torchdata.stateful_dataloader import StatefulDataLoader
 from dplint_runtime import VariableEpochEngine, auto_dataloader, shard
 
 MILLION = 1_000_000
+seed_torch, seed_numpy, seed_python = (
+    torch.default_generator.manual_seed,
+    np.random.seed,
+    random.seed,
+)
 
 
 class Comparison(NamedTuple):
@@ -78,6 +85,16 @@ class Clipped(Columns):
     """Does more than to index and convert, so that the loader must seed each sample."""
 
     def __getitem__(self, index: int) -> tuple[torch.Tensor, torch.Tensor]:
+        return self.x[index].relu(), self.y[index]
+
+
+class Seeded(Clipped):
+    """Makes only the three calls without which a saved run would get other random numbers."""
+
+    def __getitem__(self, index: int) -> tuple[torch.Tensor, torch.Tensor]:
+        seed_torch(index)
+        seed_numpy(index)
+        seed_python(2**63 + index)
         return self.x[index].relu(), self.y[index]
 
 
@@ -175,6 +192,9 @@ def comparisons() -> dict[str, Callable[[], Comparison]]:
         "indexed columns, batch 256": lambda: loading(Columns(*columns), 256),
         "converted columns, batch 256": lambda: loading(Converted(*columns), 256),
         "other cheap samples, batch 256": lambda: loading(Clipped(*columns), 256),
+        "other cheap samples / bare seeding": lambda: loading(Clipped(*columns), 256)._replace(
+            peer=loading(Seeded(*columns), 256).peer
+        ),
         "1 ms samples, batch 32": lambda: loading(Busy(256, 1e-3), 32),
         "1 ms samples, batch 1": lambda: loading(Busy(256, 1e-3), 1),
         "sharded stream of 0.1 ms, 2 workers": lambda: loading(Sharded(8192, 1e-4), 32, 2, 8192),

@@ -52,10 +52,7 @@ def derive_seed(*key: int | str) -> int:
 
 def seed_globals(*key: int | str) -> None:
     """Seed the three global CPU generators from `key`."""
-    _seed_from(*_SEEDS.unpack(_digest(key)))
-
-
-def _seed_from(for_torch: int, for_numpy: int, for_python: int) -> None:
+    for_torch, for_numpy, for_python = _SEEDS.unpack(_digest(key))
     # Each takes other bits, since all are Mersenne Twisters and equal seeds would correlate them.
     # torch.manual_seed would also reseed every GPU, and takes a hundred times as long.
     _seed_torch(for_torch & (2**63 - 1))
@@ -68,11 +65,18 @@ def _seed_from(for_torch: int, for_numpy: int, for_python: int) -> None:
 def seeder(*key: int | str) -> Callable[[int, int], None]:
     """`seed_globals` for keys that go on with two integers, without hashing `key` each time."""
     begin, unpack = hashlib.blake2b(repr(key)[:-1].encode(), digest_size=24).copy, _SEEDS.unpack
+    seed_numpy: Any = np.random.seed if _HAS_NUMPY else int
+    if _numpy_bits():  # without the function's look at the kind of generator
+        seed_numpy = np.random.mtrand._rand.seed
 
     def seed(first: int, second: int) -> None:
         whole = begin()
         whole.update(b", %d, %d)" % (first, second))
-        _seed_from(*unpack(whole.digest()))
+        for_torch, for_numpy, for_python = unpack(whole.digest())
+        _seed_torch(for_torch & (2**63 - 1))
+        _seed_python(for_python)
+        _PYTHONS.gauss_next = None
+        seed_numpy(for_numpy)
 
     return seed
 
@@ -212,21 +216,32 @@ def check_restorable(state: RandomState | None, kind: str) -> None:
 
 
 class PrivateRandomness:
-    """A random sequence of its own for code that draws from the global generators."""
+    """A random sequence of its own for code that draws from the global generators.
+
+    Without a key, that code seeds them itself.
+    """
 
     def __init__(self, *key: int | str) -> None:
         self._key = key
         self._state: RandomState | None = None
+        self._is_paused = False
+
+    def pause(self) -> RandomState:
+        """Inside the block, after its last draw: the state that the next block goes on from."""
+        self._state, self._is_paused = capture(), True
+        return self._state
 
     @contextmanager
     def installed(self) -> Iterator[None]:
         """Continue the sequence inside the block, then give the caller's states back."""
         callers = capture()
         try:
-            if self._state is None:
+            if self._state is None and self._key:
                 seed_globals(*self._key)
             restore(self._state)
             yield
         finally:
-            self._state = capture()
+            if not self._is_paused:
+                self.pause()
+            self._is_paused = False
             restore(callers)

@@ -13,6 +13,8 @@ import torch
 import torch.distributed as dist
 from torch.utils.data import get_worker_info
 
+_NOT_IGNITES = ("serial", "native-dist")
+
 
 class World(NamedTuple):
     rank: int = 0
@@ -34,9 +36,15 @@ def current_world() -> World:
         return World(runtime.global_ordinal(), runtime.world_size(), "xla")
     idist = sys.modules.get("ignite.distributed")
     # Ignite remembers a torch.distributed group after it has been destroyed.
-    if idist and idist.model_name() not in ("serial", "native-dist"):
+    if idist and _may_run_job(idist) and idist.model_name() not in _NOT_IGNITES:
         return World(idist.get_rank(), idist.get_world_size(), "ignite")
     return World()
+
+
+def _may_run_job(idist: Any) -> bool:
+    """Asking Ignite has it look for a job each time, and Horovod's is the one left to find."""
+    model = getattr(idist.utils, "_model", None)
+    return "horovod" in sys.modules or getattr(model, "name", None) not in _NOT_IGNITES
 
 
 def gather(world: World, numbers: Sequence[int]) -> list[list[int]]:

@@ -5,7 +5,7 @@ import torch
 from ignite.engine import Events
 from rt_data import flat, indices, rows
 from rt_engine_job import LENGTHS, auto
-from rt_launch import SUPPORT, finish_all, results, run_group, torchrun
+from rt_launch import SUPPORT, results
 
 from dplint_runtime import VariableEpochEngine
 
@@ -33,7 +33,7 @@ def alone():
     ],
     ids=lambda group: "{}-{}".format(*group),
 )
-def ranks(request, alone, tmp_path_factory):
+def ranks(request, run_group, alone, tmp_path_factory):
     folder = tmp_path_factory.mktemp("engine")
     torch.save(alone[1], folder / "alone.pt")
     return run_group("rt_engine_job:resume_everywhere", *request.param, folder)
@@ -72,14 +72,13 @@ def test_the_fetcher_is_not_stale_under_ddp(ranks):
     assert [found["on policy"] for found in ranks] == [[True] * 4] * len(ranks)
 
 
-@pytest.mark.slow
-def test_two_torchrun_nodes_share_the_data_and_resume_exactly_after_sigkill(tmp_path):
+def test_two_torchrun_nodes_share_the_data_and_resume_exactly_after_sigkill(torchrun, tmp_path):
     script = SUPPORT / "rt_engine_job.py"
-    output = finish_all(torchrun(script, tmp_path, "die", nodes=2), succeeds=False)
+    output = torchrun(script, tmp_path, "die", nodes=2, exit_code=1)
     assert "SIGKILL" in output, output
     sizes, workers, batches, straight = zip(*results(tmp_path, 4), strict=True)
     assert (set(sizes), set(workers)) == ({2}, {1})
     assert sorted(flat(indices(flat(batches)))) == list(range(24))
 
-    finish_all(torchrun(script, tmp_path, "resume", nodes=2))
+    torchrun(script, tmp_path, "resume", nodes=2)
     assert results(tmp_path, 4) == [(4, ending) for ending in straight]

@@ -8,7 +8,6 @@ import pytest
 import torch
 from ignite.engine import Engine, Events
 from rt_data import Noisy, noise, rows, seed_all
-from rt_launch import run_group
 from rt_training import FORKED, RUNS, Training, curriculum, own_generator, single
 from torch.utils.data import DataLoader
 
@@ -27,7 +26,7 @@ OTHER_EVENTS = [
 
 
 @pytest.fixture(scope="module")
-def endings(tmp_path_factory):
+def endings(run_group, tmp_path_factory):
     folder = tmp_path_factory.mktemp("checkpoints")
     straight = {}
     for name, arguments in RUNS.items():

@@ -228,6 +228,15 @@ def test_samplers_that_share_a_generator_differ_until_it_is_seeded_again():
     assert ids(build()) == first != second
 
 
+def test_a_profiler_sees_a_loader_without_workers():
+    loader = auto_dataloader(Noisy(6), batch_size=2, seed=0)
+    with torch.autograd.profiler.profile() as profile:
+        profiled = rows(loader)
+    assert any("DataLoader" in event.name for event in profile.function_events)
+    loader.set_epoch(0)
+    assert rows(loader) == profiled
+
+
 @pytest.mark.parametrize("data", [Noisy(12), Stream(12)])
 def test_a_changed_batch_size_is_honoured_at_once(data):
     loader = auto_dataloader(data, batch_size=2)

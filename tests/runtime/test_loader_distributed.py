@@ -5,7 +5,6 @@ from itertools import islice, zip_longest
 import pytest
 import torch
 from rt_data import DeclaredShard, flat, indices, rows, seed_all
-from rt_launch import run_group
 from rt_loader_job import GLOBAL_BATCH, KINDS, LENGTH, resumable
 
 from dplint_runtime import auto_dataloader
@@ -51,7 +50,7 @@ def alone():
 
 
 @pytest.fixture(scope="module", params=GROUPS, ids=lambda group: "{}-{}".format(*group))
-def group(request, alone, tmp_path_factory):
+def group(request, run_group, alone, tmp_path_factory):
     folder = tmp_path_factory.mktemp("group")
     torch.save({kind: alone[kind]["state"] for kind in KINDS}, folder / "states.pt")
     return Group(*request.param, run_group("rt_loader_job:run", *request.param, folder))
@@ -143,7 +142,7 @@ def test_a_loader_that_rank_zero_never_builds_says_so(group):
         assert "waiting for rank 0 to build this auto_dataloader" in error
 
 
-def test_rank_zero_keeps_the_store_up_until_the_others_have_its_seed(tmp_path):
+def test_rank_zero_keeps_the_store_up_until_the_others_have_its_seed(run_group, tmp_path):
     ranks = run_group("rt_loader_job:over_before_the_others_begin", 2, "fork", tmp_path)
     assert all_indices(ranks) == list(range(12))
 
@@ -247,7 +246,7 @@ def test_repeat_moves_a_distributed_sampler_on(group):
 
 
 @pytest.mark.parametrize("runner", ["on_another_backend", "under_ignite"])
-def test_jobs_without_a_default_gloo_group(runner, tmp_path):
+def test_jobs_without_a_default_gloo_group(runner, run_group, tmp_path):
     ranks = run_group(f"rt_loader_job:{runner}", 2, "fork", tmp_path)
     assert all_indices([found["shuffled"] for found in ranks]) == list(range(12))
     assert [len(found["uneven"]) for found in ranks] == [3, 3]

@@ -3,7 +3,7 @@
 import pytest
 from lightning.fabric import Fabric
 from rt_data import Noisy, SizedStream, Stream, flat, indices, rows
-from rt_launch import SUPPORT, finish_all, results, torchrun
+from rt_launch import SUPPORT, results
 from rt_lightning import PACKAGES, each_package, quiet_trainer
 from rt_lightning_job import recorder
 from torch.utils.data import DataLoader
@@ -13,8 +13,8 @@ from dplint_runtime import DeviceLoader, auto_dataloader
 pytestmark = pytest.mark.filterwarnings("ignore")
 
 
-def test_lightning_does_not_shard_it_again(tmp_path):
-    finish_all(torchrun(SUPPORT / "rt_lightning_job.py", tmp_path, cwd=tmp_path))
+def test_lightning_does_not_shard_it_again(torchrun, tmp_path):
+    torchrun(SUPPORT / "rt_lightning_job.py", tmp_path)
     by_package = list(zip(*results(tmp_path, 2), strict=True))
     assert len(by_package) == len(PACKAGES)
     for ranks in by_package:

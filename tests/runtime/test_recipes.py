@@ -2,13 +2,13 @@
 
 import pytest
 from rt_data import flat, indices
-from rt_launch import SUPPORT, python, results
+from rt_launch import SUPPORT, results
 
 
 @pytest.fixture(scope="module")
-def folder(tmp_path_factory):
+def folder(run_job, tmp_path_factory):
     folder = tmp_path_factory.mktemp("recipes")
-    python(SUPPORT / "rt_recipe_job.py", folder, cwd=folder, env={"HF_HUB_OFFLINE": "1"})
+    run_job(SUPPORT / "rt_recipe_job.py", folder)
     return folder
 
 

@@ -4,12 +4,11 @@ import random
 
 import pytest
 from rt_data import flat, indices
-from rt_launch import run_group
 from rt_sharing_job import LENGTH, REFUSED
 
 
 @pytest.fixture(scope="module", params=[1, 2, 3])
-def ranks(request, tmp_path_factory):
+def ranks(request, run_group, tmp_path_factory):
     return run_group("rt_sharing_job:run", request.param, "fork", tmp_path_factory.mktemp("group"))
 
 

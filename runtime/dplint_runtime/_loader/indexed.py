@@ -1,8 +1,8 @@
 """Map-style datasets: deal one shared order to the ranks, and seed each sample by its place."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
-from itertools import chain, cycle, islice
+from itertools import chain, count, cycle, islice, repeat
 from typing import Any, NamedTuple
 
 from torch.utils.data import DistributedSampler, Subset, default_collate
@@ -109,7 +109,8 @@ class IndexedPlan(Plan):
             raise ValueError(self.sharding.length_mismatch)
         is_dealt = self.source is not None and not self.already_sharded and peers.world.size > 1
         seed = self.sharding.seed_at(start)
-        summaries = self.sharding.summaries
+        # Lightning rebuilds a loader around this rank's share, and hands the summaries on.
+        summaries = None if self.already_sharded else self.sharding.summaries
         # Tables that differ have been refused, or else they are noise.
         compares = bool(summaries and not other_tables(*summaries) and peers.lacks_samples())
         tasks = self.deal(self.split, start, seed, peers if is_dealt else None, compares=compares)
@@ -250,12 +251,13 @@ class IndexedFetcher:
                 seed(task.places[0], 0)
                 return self._collate(dataset.__getitems__(indices) if self._loads_in_bulk else [])
             samples = [dataset[index] for index in indices[:first_seeded]]
-            for slot in range(first_seeded, len(indices)):
-                if self._whole_batches:
-                    seed(task.places[0], slot)
-                else:
-                    seed(task.places[slot], 0)
-                samples.append(dataset[indices[slot]])
+            if self._whole_batches:
+                keys: Iterable[tuple[int, int]] = zip(repeat(task.places[0]), count(first_seeded))
+            else:
+                keys = zip(task.places[first_seeded:], repeat(0))
+            for index, (place, slot) in zip(indices[first_seeded:], keys, strict=False):
+                seed(place, slot)
+                samples.append(dataset[index])
             return self._collate(samples if is_batch else samples[0])
         finally:
             restore(callers)

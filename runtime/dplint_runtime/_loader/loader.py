@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Any
 
 import torch
@@ -23,7 +24,7 @@ from dplint_runtime._loader.saved import LOADER_SCHEMA as LOADER_SCHEMA
 from dplint_runtime._loader.saved import position_in, state_at
 from dplint_runtime._loader.seeds import count_repeats, note_pass
 from dplint_runtime._loader.stream import SHARDED, StreamPlan
-from dplint_runtime._loader.workers import Workers
+from dplint_runtime._loader.workers import Workers, needs_torch
 from dplint_runtime._parts import length_of
 from dplint_runtime._random import derive_seed
 from dplint_runtime._warn import warn
@@ -178,6 +179,9 @@ class AutoDataLoader(DataLoader[Any]):
         start = start._replace(seed=seed)
         plan.fit(self.num_workers, start)
         fetcher = plan.fetcher(self.collate_fn)
+        if not needs_torch(self):
+            run = partial(map, fetcher.__getitem__)
+            return ticket, start, peers, plan.batches(run, start, peers)
         # Torch keeps persistent workers in `_iterator`, and Lightning clears it to end them.
         workers = vars(self)["_iterator"]
         if workers is None or workers.layout != fetcher.layout:

@@ -1,6 +1,6 @@
 """A loader's position as saved state, out and back."""
 
-import copy
+import pickle
 from collections.abc import Mapping
 from typing import Any
 
@@ -59,7 +59,7 @@ def position_in(state: Mapping[str, Any], plan: Plan, workers: int) -> Position:
     has_adapter = isinstance(plan, StreamPlan) and plan.has_adapter
     position = Position(
         **{field: state[field] for field in POSITION_SCHEMA},
-        progress=copy.deepcopy(dict(progress)) or None,
+        progress=pickle.loads(pickle.dumps(dict(progress))) or None,
         uses_adapter="progress" in state or not has_adapter,
     )
     plan.fit(workers, position)

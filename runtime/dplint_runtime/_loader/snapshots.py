@@ -1,5 +1,6 @@
 """A stream's own `state_dict`, taken after each batch and loaded to resume."""
 
+import functools
 import inspect
 import pickle
 from typing import Any
@@ -17,13 +18,19 @@ def is_stateful(part: Any) -> bool:
     if isinstance(part, torch.nn.Module) or not callable(getattr(part, "load_state_dict", None)):
         return False
     method: Any = getattr(part, "state_dict", None)
-    function = method.__func__ if inspect.ismethod(method) else None
-    if inspect.isfunction(function) and not function.__dict__:  # no wrapper, so the code tells
-        code = function.__code__
-        if code.co_argcount == 1 and not code.co_kwonlyargcount:
-            return True
+    if inspect.ismethod(method) and inspect.isfunction(method.__func__):
+        return _method_takes_nothing(method.__func__)
+    return _takes(method)
+
+
+@functools.lru_cache(maxsize=256)
+def _method_takes_nothing(function: Any) -> bool:
+    return _takes(function, "self")
+
+
+def _takes(function: Any, *arguments: object) -> bool:
     try:
-        inspect.signature(method).bind()
+        inspect.signature(function).bind(*arguments)
     except (TypeError, ValueError):
         return False
     return True

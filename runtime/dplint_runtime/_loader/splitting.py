@@ -35,7 +35,8 @@ _SAME_ITEMS = (
     "The stream has `shards_itself = True`, but does not split by worker. Apart from what chance "
     "does to them, its workers give the same items, so each sample would come once for each "
     "worker. Split it by worker too, as `shard` does, or use one worker. If each worker makes or "
-    "draws samples of its own, or takes them from a shared queue, set `workers_differ = True` on it."
+    "draws samples of its own, or takes them from a shared queue, set "
+    "`workers_differ = True` on it."
 )
 _OTHER_ORDERS = (
     "shard() is given the same items in different orders, so the shares of the ranks and workers "

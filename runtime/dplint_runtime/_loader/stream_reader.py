@@ -94,10 +94,11 @@ class Reader:
         self._snapshot: bytes | None = None
         self._state_at_start: bytes | None = None
         self._steps = 0
+        self._goes_on = False  # from a snapshot, which tells whether the stream draws
         self._has_drawn = False
         self._has_shown_items = opening.place > 0
         # A worker's generators belong to nobody else.
-        self._randomness = None if info else PrivateRandomness(self.seed)
+        self._randomness = None if info else PrivateRandomness()
         if not layout.by_rank:
             edit_worker_info(seed=self.seed)
         self._watch = None
@@ -131,7 +132,8 @@ class Reader:
             self.place += len(self._pending)
             self._pending = []
         one_before = None
-        if self._stateful and (self._has_drawn or not self._steps) and len(self._pending) < count:
+        may_draw = self._has_drawn or not (self._steps or self._goes_on)
+        if self._stateful and may_draw and len(self._pending) < count:
             self._fill(count - 1)
             if not self._ended and (self.place or self._pending):
                 one_before = snapshots.take(self._stateful)
@@ -176,17 +178,18 @@ class Reader:
             self._open_at(snapshot, is_sought=is_sought, is_own_state=bool(is_own_state))
         except self._adapter.state_errors:
             self._adapter.forget_position()
-            self.place, self._has_drawn = 0, False
+            self.place, self._has_drawn, self._goes_on = 0, False, False
             seed_globals(self.seed)
             self._open({})
 
     def _open_at(self, snapshot: dict[str, Any], *, is_sought: bool, is_own_state: bool) -> None:
         self.place = self._opening.place
-        self._has_drawn = "random" in snapshot
-        if "one_before" in snapshot and self._replays_last_item(snapshot):
-            restore(snapshot["random"])
-            return
-        seed_globals(self.seed)
+        self._has_drawn, self._goes_on = "random" in snapshot, not is_sought
+        if "one_before" in snapshot:
+            if self._replays_last_item(snapshot):
+                restore(snapshot["random"])
+                return
+            seed_globals(self.seed)
         self._open(snapshot)
         if is_sought:
             seed_globals(self.seed, self.place)  # or the epoch's first numbers would come again
@@ -255,13 +258,14 @@ class Reader:
             if snapshots.take(self._stateful) == self._state_at_start:
                 return None  # it has not moved, so it names no position
             self._state_at_start = None
-        random = capture()
+        random = self._randomness.pause() if self._randomness else capture()
         self._has_drawn = self._has_drawn or not are_equal(random, self._unused_randomness)
         if not self._has_drawn:
             return snapshots.take(self._stateful)
         if one_before:
             return snapshots.take(self._stateful, random=random, one_before=one_before)
-        return snapshots.take(self._stateful, random=random) if self._steps > 1 else None
+        is_first = self._steps == 1 and not self._goes_on
+        return None if is_first else snapshots.take(self._stateful, random=random)
 
     def describe(self, items: list[Any], *, has_batch: bool) -> Step:
         mark = 0

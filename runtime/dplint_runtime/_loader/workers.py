@@ -5,6 +5,7 @@ from typing import Any, cast
 
 import torch
 from torch.utils.data import DataLoader, get_worker_info
+from torch.utils.data._utils import fetch
 from torch.utils.data._utils import worker as torch_worker
 
 from dplint_runtime._adapters.base import Adapter
@@ -53,6 +54,14 @@ class Workers:
     def run(self, tasks: Iterator[Any]) -> Iterator[Any]:
         self._tasks.current = tasks
         return iter(self._loader)
+
+
+def needs_torch(settings: DataLoader[Any]) -> bool:
+    """Whether its machinery has work to do, or a profiler or the probe is listening there."""
+    if settings.num_workers or settings.pin_memory or settings.timeout:
+        return True
+    is_watched = fetch._MapDatasetFetcher.fetch.__code__.co_filename != fetch.__file__
+    return bool(settings.persistent_workers or is_watched or torch._C._autograd._profiler_enabled())
 
 
 class _Tasks:

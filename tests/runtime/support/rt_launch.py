@@ -1,7 +1,9 @@
-"""Runs a function on every rank of a real gloo group, in processes of their own."""
+"""Starts real gloo groups and torchrun. As a script, it is what the nursery runs for that."""
 
 import contextlib
+import gc
 import importlib
+import multiprocessing
 import os
 import pickle
 import signal
@@ -13,45 +15,28 @@ from pathlib import Path
 
 SUPPORT = Path(__file__).parent
 REPOSITORY = SUPPORT.parents[2]
-TIMEOUT = 280
+TIMEOUT = 240  # after which the nursery ends a job
 
 
-def start(*arguments, cwd=None, env=None):
+def python(*arguments, env=None):
+    """A new interpreter, for a test of what gets imported. Gives its output."""
     paths = [str(SUPPORT), *filter(None, [os.environ.get("PYTHONPATH")])]
-    loopback = "lo0" if sys.platform == "darwin" else "lo"
-    extra = {"GLOO_SOCKET_IFNAME": loopback, "OMP_NUM_THREADS": "1", "CUDA_VISIBLE_DEVICES": ""}
-    return subprocess.Popen(
+    extra = {"OMP_NUM_THREADS": "1", "CUDA_VISIBLE_DEVICES": "", **(env or {})}
+    process = subprocess.Popen(
         [sys.executable, *map(str, arguments)],
-        env={**os.environ, **extra, "PYTHONPATH": os.pathsep.join(paths), **(env or {})},
-        cwd=cwd,
+        env={**os.environ, **extra, "PYTHONPATH": os.pathsep.join(paths)},
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
         start_new_session=True,
     )
-
-
-def stop(process):
-    """End the process and whatever it has started."""
-    if process.poll() is None:
-        process.terminate()  # torchrun's workers have sessions of their own, so let it end them
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            process.wait(30)
-    with contextlib.suppress(ProcessLookupError):
-        os.killpg(process.pid, signal.SIGKILL)
-
-
-def finish(process, succeeds=True):
     try:
         output, _ = process.communicate(timeout=TIMEOUT)
     finally:
-        stop(process)
-    assert (process.returncode == 0) == succeeds, output
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+    assert process.returncode == 0, output
     return output
-
-
-def python(*arguments, **options):
-    return finish(start(*arguments, **options))
 
 
 def free_port():
@@ -60,35 +45,12 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def torchrun(*arguments, nodes=1, per_node=2, **options):
-    """One running launcher for each node, all on this machine."""
-    meeting = ["--master-addr", "127.0.0.1", "--master-port", free_port()]
-    shape = ["--nnodes", nodes, "--nproc-per-node", per_node]
-    launcher = ["-m", "torch.distributed.run", *meeting, *shape]
-    return [start(*launcher, "--node-rank", node, *arguments, **options) for node in range(nodes)]
-
-
-def finish_all(launchers, succeeds=True):
-    try:
-        return "".join(finish(launcher, succeeds) for launcher in launchers)
-    finally:
-        for launcher in launchers:
-            stop(launcher)
-
-
 def results(folder, world_size):
     return [pickle.loads((folder / f"{rank}.pickle").read_bytes()) for rank in range(world_size)]
 
 
 def report(folder, rank, result):
     (folder / f"{rank}.pickle").write_bytes(pickle.dumps(result))
-
-
-def run_group(target, world_size, method, folder):
-    """What `module:function(job)` returned on each rank."""
-    (folder / "store").unlink(missing_ok=True)
-    python(__file__, target, world_size, method, folder)
-    return results(folder, world_size)
 
 
 class Job:
@@ -121,12 +83,38 @@ def _rank_main(rank, target, size, method, folder):
         dist.destroy_process_group()
 
 
-if __name__ == "__main__":
+def group(target, size, method, folder):
     import torch.multiprocessing
 
-    target, size, method, folder = sys.argv[1], int(sys.argv[2]), sys.argv[3], Path(sys.argv[4])
     if method == "fork":
         _load(target)  # so that the ranks import nothing
-    torch.multiprocessing.start_processes(
-        _rank_main, (target, size, method, folder), nprocs=size, start_method=method
-    )
+    gc.freeze()
+    arguments = target, int(size), method, Path(folder)
+    torch.multiprocessing.start_processes(_rank_main, arguments, int(size), start_method=method)
+
+
+def torchrun(nodes, exit_code, *command):
+    """One launcher for each node, all on this machine. Each forks two ranks."""
+    from torch.distributed.run import main
+
+    options = ["--master-addr", "127.0.0.1", "--master-port", str(free_port()), "--nnodes", nodes]
+    options += ["--nproc-per-node", "2", "--start-method", "fork", "--run-path"]
+    launchers = [
+        multiprocessing.get_context("fork").Process(
+            target=main, args=[[*options, "--node-rank", str(node), *command]]
+        )
+        for node in range(int(nodes))
+    ]
+    for launcher in launchers:
+        launcher.start()
+    try:
+        for launcher in launchers:
+            launcher.join(TIMEOUT - 20)
+            assert launcher.exitcode == int(exit_code)
+    finally:
+        for launcher in launchers:
+            launcher.terminate()
+
+
+if __name__ == "__main__":
+    {"group": group, "torchrun": torchrun}[sys.argv[1]](*sys.argv[2:])
