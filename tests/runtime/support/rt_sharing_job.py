@@ -160,17 +160,18 @@ def run(job):
 
 def scenarios(size):
     draw = random.Random(size)
-    for kind in [*DELIVERED, *DELIVERED, *REFUSED]:
+    for number, kind in enumerate([*DELIVERED, *DELIVERED, *REFUSED]):
         even = draw.random() < 0.5
         # Even batches leave out a tail, so then only numbers that leave none.
         workers, batch_size = (
             (draw.choice([0, 2]), 3) if even else (draw.randint(0, 3), draw.randint(1, 5))
         )
-        yield kind, workers, batch_size, even, draw.choice(PEEKS), draw.randrange(size)
+        persistent = workers > 0 and number // len(DELIVERED) == 1
+        yield kind, workers, batch_size, even, draw.choice(PEEKS), draw.randrange(size), persistent
 
 
-def scenario(job, kind, workers, batch_size, even, peek, peeker):
-    loader = build(kind, job, workers, batch_size, even_batches=even)
+def scenario(job, kind, workers, batch_size, even, peek, peeker, persistent):
+    loader = build(kind, job, workers, batch_size, even_batches=even, persistent_workers=persistent)
     epochs = []
     for epoch in range(2):
         if peek == "after set_epoch":
@@ -186,7 +187,7 @@ def scenario(job, kind, workers, batch_size, even, peek, peeker):
         if batch_size % 2:
             dist.barrier()
     dist.barrier()
-    return (kind, workers, batch_size, even, peek, peeker), epochs
+    return (kind, workers, batch_size, even, peek, peeker, persistent), epochs
 
 
 def resuming(job):
