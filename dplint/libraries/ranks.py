@@ -53,3 +53,8 @@ EPOCH_STREAMS = Names("datasets:*")
 """Their streams are not split by rank, and shuffle by the number that `set_epoch` gives them."""
 EPOCH_STREAM_WORDS = ("streaming", "to_iterable_dataset", "from_generator")
 SETTINGS_PARSERS = ("parse_args", "parse_known_args")
+NODE_WORDS = (
+    *("node", "nodes", "nnodes", "num_nodes", "n_nodes", "node_rank", "num_machines", "submitit"),
+    *("NODE_RANK", "SLURM_PROCID", "SLURM_NNODES", "SLURM_LOCALID"),
+)
+"""A project with none of these is not seen to run on several machines."""

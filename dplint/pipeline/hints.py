@@ -47,6 +47,7 @@ SPLIT_CHOICE = re.compile(
 )
 EVALUATION_SPLIT = re.compile(r"(?i)val(id(at(e|ion))?)?|test(ing)?|eval(uat(e|ion))?|dev")
 VALIDATION = _word("val(id)?(set|loader|data|dataset|dataloader)?|validat[a-z]+")
+METRIC = _word("accuracy|metrics?|f1|auc|auroc|iou|psnr")
 TRIAL_RUN = _word("debug|debugging|dry|fast|quick|sanity|smoke|dummy|profile")
 DATASET_CLASS = re.compile(r"Dataset$")
 CALIBRATION = re.compile(r"(?i)calibrat")

@@ -12,7 +12,7 @@ import libcst as cst
 from dplint import libraries
 from dplint.libraries import workers as known
 from dplint.libraries.loops import LIGHTNING_DATA_HOOKS, SPAWNING_STRATEGIES
-from dplint.libraries.ranks import ANY_RANK_SAMPLER, DEVICE_PICKERS, GLOBAL_RANK_GETTERS
+from dplint.libraries.ranks import ANY_RANK_SAMPLER, DEVICE_PICKERS, GLOBAL_RANK_GETTERS, NODE_WORDS
 from dplint.pipeline import hints
 from dplint.pipeline.data.preparers import model_preparer_of
 from dplint.pipeline.data.ranks import own_rank, rank_words, runs_only_on
@@ -55,6 +55,8 @@ class Disagreement(NamedTuple):
     argument: Site | None
     cause: Site | None
     certain: bool
+    is_hypothetical: bool = False
+    """The harm takes several nodes, and nothing in the project speaks of any."""
 
 
 def disagreements(analysis: Analysis) -> Iterator[Disagreement]:
@@ -101,8 +103,15 @@ def _local_rank(sampler: Site) -> Disagreement | None:
         if is_computed or reads_global or is_one_node or _joins_by_local_rank(sampler.analysis):
             continue
         if not _picks_device_by_global_rank(sampler.analysis):
-            return Disagreement(Fault.LOCAL_RANK, sampler, rank, None, False)
+            is_one_node = not _speaks_of_nodes(sampler.analysis)
+            return Disagreement(Fault.LOCAL_RANK, sampler, rank, None, False, is_one_node)
     return None
+
+
+def _speaks_of_nodes(analysis: Analysis) -> bool:
+    project = analysis.project
+    in_text = (project.naming(each) or project.configs_with(each) for each in NODE_WORDS)
+    return analysis.mentions_any(NODE_WORDS) or any(in_text)
 
 
 def _is_local(rank: Site) -> bool:

@@ -47,9 +47,14 @@ def is_for_loss(cause: Case) -> bool:
 
 
 def _is_estimate(usage: Usage) -> bool:
-    """A validation in random order is noisy for the loss of its tail, but not wrong."""
-    is_random = _validates_in_random_order(usage.loader) or _ignores_index(usage.loader)
-    return is_random and not _divides_by_dataset(usage)
+    """A loss over samples in random order is noisy for the lack of the last, but not wrong."""
+    calls = (n for each in usage.consumers for n in walk(each.node) if isinstance(n, cst.Call))
+    if _divides_by_dataset(usage):
+        return False
+    is_scored = any(hints.METRIC.search(last_name(each)) for each in calls)
+    return _ignores_index(usage.loader) or (
+        not is_scored and _validates_in_random_order(usage.loader)
+    )
 
 
 def only_validates(usage: Usage, scenario: Scenario) -> bool:

@@ -70,8 +70,8 @@ def _is_past_end(site: Site) -> bool:
 
 def _can_run_out(iterator: Site) -> bool:
     """A search, or an iterator that is kept from sample to sample and has an end."""
-    # Deep in a parser or a toolkit, a search looks for what the code knows to be there.
-    is_near = len(iterator.stack()) <= limits.NEAR_CALLS
+    if len(iterator.stack()) > limits.NEAR_CALLS:
+        return False  # Deep in a parser or a toolkit, the code takes what it knows to be there.
     for step in trace_back([iterator]):
         site, node = step.site, step.site.node
         is_kept = any(
@@ -80,7 +80,7 @@ def _can_run_out(iterator: Site) -> bool:
         )
         if step.path or isinstance(node, cst.Name | cst.Attribute | cst.Param):
             continue
-        if _is_finite(site) if is_kept else is_near and _is_search(site):
+        if _is_finite(site) if is_kept else _is_search(site):
             return True
     return False
 

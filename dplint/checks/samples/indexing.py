@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -17,6 +18,8 @@ from dplint.semantics.backward import Step, trace_back, usual_inputs
 from dplint.semantics.inputs import Input, inputs
 from dplint.semantics.tree import dotted, subscript_key, walk
 from dplint.semantics.values import Site
+
+_HUGE = re.compile(r"(int\()?(\d[\d_]{8,}|1e([89]|\d\d)|10 ?\*\* ?([89]|\d\d)|sys\.maxsize)\)?")
 
 
 class IgnoredIndex(NamedTuple):
@@ -47,9 +50,16 @@ def ignored_index(dataset: Dataset) -> list[IgnoredIndex]:
             is_meant = bool(
                 pick and source is Source.RANDOM and _is_meant(cause or pick, pick, dataset)
             )
+            is_meant |= source is not Source.FIXED and _is_endless(dataset)
             if pick and not (is_part and is_meant):
                 found.append(IgnoredIndex(source, index, returned, pick, cause, is_part, is_meant))
     return found if decisions.complete else []
+
+
+def _is_endless(dataset: Dataset) -> bool:
+    """A length such as `int(1e10)` says that the index stands for no sample."""
+    length = dataset.method("__len__")
+    return any(_HUGE.fullmatch(each.code()) for each in (length.returned() if length else ()))
 
 
 def _parts(returned: Site, decisions: Decisions, dataset: Dataset) -> Iterator[Trace]:

@@ -23,7 +23,7 @@ from dplint.semantics.bindings import Binding
 from dplint.semantics.callers import call_stacks
 from dplint.semantics.calls import setup_frames
 from dplint.semantics.classes import method
-from dplint.semantics.conditions import can_run, conditions_at
+from dplint.semantics.conditions import can_run, conditions_along, conditions_at
 from dplint.semantics.scopes import Scope
 from dplint.semantics.values import (
     Constant,
@@ -62,6 +62,7 @@ class Unsendable(NamedTuple):
     argument: Site | None
     method: StartMethod
     has_workers: bool
+    """On every run: the code fixes their number, and builds the loader on no branch."""
 
 
 def unsendables(loader: Loader) -> Iterator[Unsendable]:
@@ -76,7 +77,8 @@ def unsendables(loader: Loader) -> Iterator[Unsendable]:
         found.append(("", start, None))
     chosen = _start_method(loader) if found else None
     if chosen and chosen.name != "fork":
-        yield from (Unsendable(*each, chosen, workers.certain) for each in found)
+        is_built = all(_ALWAYS_SO.search(test) for test, _ in conditions_along(loader.site))
+        yield from (Unsendable(*each, chosen, workers.certain and is_built) for each in found)
 
 
 def _unpicklable(given: Site) -> Iterator[tuple[str, Site]]:

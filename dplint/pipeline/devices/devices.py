@@ -36,10 +36,8 @@ class Transfer(NamedTuple):
     certain: bool
     conditions: Conditions
     move: Site
-
-    @property
-    def is_guess(self) -> bool:
-        return _builds_unseen_dataset(self.move)
+    is_guess: bool = False
+    """Nothing in sight shows that it ever leads there."""
 
 
 def transfers_in(frame: Frame) -> list[Transfer]:
@@ -71,7 +69,8 @@ def transfer_at(call: Site) -> Transfer | None:
     tests = (site.at(guard.test) for site in stack for guard in site.scope.guards_of(site.node))
     optional = any(map(_is_setting_test, tests))
     site = _where_chosen(call, device) if device else call
-    return Transfer(site, verdict is Verdict.YES and not optional, conditions, call)
+    is_certain, is_guess = verdict is Verdict.YES and not optional, verdict is Verdict.UNLIKELY
+    return Transfer(site, is_certain, conditions, call, is_guess)
 
 
 def _is_setting_test(test: Site) -> bool:
@@ -112,8 +111,8 @@ def _destination(call: Site) -> tuple[Site | None, Placement]:
         counts = place[0] is Verdict.YES and name not in ("dict", "format")
         if not counts and not _makes_tensors(call):
             place = ON_CPU
-        elif _builds_unseen_dataset(call):
-            place = Verdict.MAYBE, place[1]
+        elif name.endswith("Dataset") and not _makes_tensors(call):
+            place = Verdict.UNLIKELY, place[1]  # A class out of sight may only keep the name.
         return call.at(named[0]), place
     if name == "to":
         first = [each for each in argument_sites(call, "device", 0) if "dtype" not in each.name]
@@ -127,11 +126,6 @@ def _destination(call: Site) -> tuple[Site | None, Placement]:
 def library_names(call: Site) -> list[str]:
     """Of a function that is called by its name, and not of a method."""
     return called_names(call) if is_plainly_named(call) else []
-
-
-def _builds_unseen_dataset(call: Site) -> bool:
-    """Such a class may only keep the name of the device that it is given."""
-    return call.name.endswith("Dataset") and not _makes_tensors(call)
 
 
 def _makes_tensors(call: Site) -> bool:

@@ -31,8 +31,10 @@ from dplint.semantics.variables import parameter_sources
 
 class Verdict(enum.IntEnum):
     NO = 0
-    MAYBE = 1
-    YES = 2
+    UNLIKELY = 1
+    """A setting decides, and the code only ever gives it the CPU."""
+    MAYBE = 2
+    YES = 3
 
 
 Placement = tuple[Verdict, Conditions]
@@ -67,7 +69,18 @@ def placement(site: Site, is_device: bool) -> Placement:
     on_gpu = [usual[value] for value, verdict in verdicts.items() if verdict]
     if not on_gpu:
         return ON_CPU
-    return max(min(verdicts.values()), Verdict.MAYBE), frozenset.intersection(*on_gpu)
+    is_unlikely = all(
+        verdict <= Verdict.UNLIKELY or (Constant("cpu") in usual and _is_open_setting(v))
+        for v, verdict in verdicts.items()
+    )
+    verdict = Verdict.UNLIKELY if is_unlikely else max(min(verdicts.values()), Verdict.MAYBE)
+    return verdict, frozenset.intersection(*on_gpu)
+
+
+def _is_open_setting(value: Value) -> bool:
+    if not isinstance(value, Opaque) or isinstance(value.site.node, cst.Param):
+        return False
+    return _is_setting(value.site)
 
 
 def _is_a_tensors_own(device: Site) -> bool:

@@ -47,14 +47,15 @@ def configured_values(setting: Site) -> set[Hashable]:
     holder = getattr(setting.node, "value", None)
     section = setting_name(setting.at(holder)) if isinstance(holder, cst.CSTNode) else ""
     own = {each.value for each in found if each.section == section}
-    return own or {each.value for each in found} or set(_defaults(key, analysis))
+    return own or {each.value for each in found} or set(_defaults(key, analysis, known.YAML_WORDS))
 
 
 def shipped_values(key: str, asker: Site) -> set[Hashable]:
-    """All that a config's entry or an option's default with this name is, used here or not."""
+    """All that a config's entry or a default with this name is, whether it is used here or not."""
     defaults = (argument_values(each, "default") for each in _declarations(key, asker.analysis))
     entries = _entries_named(key, asker) or ()
-    return {*(each.value for each in entries), *(v for each in defaults for v in constants(each))}
+    given = {*(each.value for each in entries), *(v for each in defaults for v in constants(each))}
+    return given or set(_defaults(key, asker.analysis, ()))
 
 
 def _entries_named(key: str, asker: Site) -> set[_Entry] | None:
@@ -80,11 +81,11 @@ def _entries(key: str, experiment: Experiment, catalog: Catalog) -> Iterator[_En
         yield _Entry(section, node.value if node and node.is_scalar else Mark.UNKNOWN)
 
 
-def _defaults(key: str, analysis: Analysis) -> Iterator[Hashable]:
-    """Those in a dict at the top of the module that reads the configs."""
+def _defaults(key: str, analysis: Analysis, words: tuple[str, ...]) -> Iterator[Hashable]:
+    """Those in a dict at the top of a module. With `words`, it must have one of them."""
     project = analysis.project
     for module in map(project.module, project.program_with(key, analysis.module)):
-        if any(word in module.code for word in known.YAML_WORDS):
+        if not words or any(word in module.code for word in words):
             top = analysis.any_call_of(module.scope)
             for entry in module.scope.all(cst.DictElement):
                 if isinstance(entry.key, cst.SimpleString) and entry.key.raw_value == key:

@@ -47,7 +47,8 @@ RULE = Rule(
     reported="""
         dplint looks at a map-style dataset and at everything that it calls. A `raise StopIteration`
         there is an error. A call of `next` without a default is a warning, if it is made on a
-        search or on a stored iterator that has an end.
+        search or on a stored iterator that has an end, and lies at most a few calls below the
+        dataset.
     """,
     fine="""
         It is fine to give `next` a default, to catch the exception, or to use an endless iterator.

@@ -25,7 +25,7 @@ def check(facts: Facts) -> Iterator[Report]:
         outermost = transfer.site.stack()[-1]
         report = Report(
             transfer.site,
-            Severity.of(proved=transfer.certain),
+            Severity.ADVICE if transfer.is_guess else Severity.of(proved=transfer.certain),
             f"{puts} by itself, which costs a transfer per sample and rules out workers and "
             "pinned memory",
             _remedy(facts.framework_of(dataset)),
@@ -74,8 +74,8 @@ RULE = Rule(
         which lists its other transfers.
 
         The finding is an error if the device is the GPU whenever there is one. It is a warning if a
-        setting or the environment decides. It is only advice if the design looks intended, which it
-        does when:
+        setting or the environment decides. It is only advice if the code gives that setting no
+        value but the CPU, or if the design looks intended, which it does when:
 
         - the dataset decodes on the GPU, runs a model or other heavy work there, keeps its data
           there, or fills a cache once;

@@ -45,7 +45,7 @@ def check(facts: Facts) -> Iterator[Report]:
         message, remedy, cause = _TEXTS[found.fault.name]
         yield Report(
             found.call,
-            Severity.of(proved=found.certain),
+            Severity.ADVICE if found.is_hypothetical else Severity.of(proved=found.certain),
             message,
             remedy,
             [(found.cause, cause)],
@@ -85,7 +85,8 @@ RULE = Rule(
     """,
     reported="""
         - A shuffling `DistributedSampler` whose `seed` depends on the rank: an error.
-        - One whose `rank` is the local rank: a warning, as the harm needs several nodes.
+        - One whose `rank` is the local rank: a warning, as the harm needs several nodes. It is
+          advice if neither the code nor a config speaks of nodes.
         - `random_split` in a data-parallel job with no seed, or with one that depends on the rank.
           It is an error if the project never seeds torch or the split's own generator takes the
           rank, and otherwise a warning. With no seed under Accelerate or Fabric it is a warning,

@@ -48,7 +48,7 @@ RULE = Rule(
         It is only advice where little is lost or the drop is needed:
 
         - The loop stops after a fixed number of batches anyway.
-        - The samples come in random order, so the score is an estimate, and it is no test loader.
+        - It is no test loader, its order is random, and its loop computes no accuracy or the like.
         - The dataset draws its samples without the index.
         - The model or the loss shapes a tensor by the batch size of the settings.
         - `drop_last` is turned on only for some kinds of loss.

@@ -551,6 +551,14 @@ CASES = {
                 return self.states[index], goal
         DataLoader(Goals(), batch_size=8)
     """,
+    "a setting that the code only ever makes the CPU": """
+        class Features(Dataset):
+            def __getitem__(self, index):
+                device = self.conf.device
+                if not device:
+                    device = "cpu"
+                return self.rows[index].to(device)  # advice
+    """,
 }
 BY_NAME = {"class inside a function"}
 

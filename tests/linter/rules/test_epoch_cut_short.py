@@ -67,6 +67,24 @@ CASES = {
                 sound = next(each for each in file.streams if each.type == "audio")
                 return sound, next(each for each in file.streams if each.id == i)  # warning
     """,
+    "a stored iterator deep in a toolkit": """
+        class Noise:
+            def __init__(self, clips):
+                self.clips = iter(clips)
+            def add(self, wave):
+                return wave + next(self.clips)
+        def mix(noise, wave):
+            return noise.add(wave)
+        def perturb(noise, wave):
+            return mix(noise, wave)
+        def process(noise, wave):
+            return perturb(noise, wave)
+        class Speech(Dataset):
+            def __init__(self):
+                self.noise = Noise([1, 2])
+            def __getitem__(self, index):
+                return process(self.noise, self.waves[index])
+    """,
 }
 
 

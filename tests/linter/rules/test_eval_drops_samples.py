@@ -283,6 +283,11 @@ CASES = {
                 return random.choice(self.tracks)
         val_loader = DataLoader(Tracks(), 8, drop_last=True)  # advice
     """,
+    "an accuracy in random order": """
+        val_loader = DataLoader(a, 8, shuffle=True, drop_last=True)  # warning
+        for inputs, labels in val_loader:
+            top.update(accuracy(model(inputs), labels))
+    """,
 }
 
 

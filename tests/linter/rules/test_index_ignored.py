@@ -463,6 +463,15 @@ CASES = {
                 index = random.randrange(self.count)
                 return np.load("%d.npy" % index)  # warning
     """,
+    "a length that stands for no end": """
+        class Speakers(Dataset):
+            def __init__(self, speakers):
+                self.cycler = itertools.cycle(speakers)
+            def __len__(self):
+                return int(1e10)
+            def __getitem__(self, index):
+                return next(self.cycler)  # advice
+    """,
 }
 
 

@@ -386,6 +386,11 @@ CASES = {
         ahead = 2 if args.workers == 0 else 8
         DataLoader(data, num_workers=args.workers, prefetch_factor=ahead)  # advice
     """,
+    "a worker count among the defaults in a dict": """
+        USUAL = {"workers": 16}
+        def load(config):
+            return DataLoader(data, num_workers=config.workers, persistent_workers=True)  # advice
+    """,
 }
 
 

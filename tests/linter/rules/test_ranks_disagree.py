@@ -98,6 +98,9 @@ CASES = {
         DDP(model, device_ids=[dist.get_rank()])
         DistributedSampler(data, rank=int(os.environ["LOCAL_RANK"]))
     """,
+    "the local rank with no word of several machines": """
+        DistributedSampler(data, rank=int(os.environ["LOCAL_RANK"]))  # advice
+    """,
 }
 
 

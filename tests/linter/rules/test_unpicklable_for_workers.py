@@ -107,6 +107,12 @@ CASES = {
         options = {"num_workers": 4, "worker_init_fn": lambda worker: None}  # error
         DataLoader(data, **options)
     """,
+    "a loader that only one option builds": """
+        if __name__ == "__main__":
+            torch.multiprocessing.set_start_method("spawn")
+            if args.dataset == "depth":
+                DataLoader(data, num_workers=1, collate_fn=lambda rows: rows)  # warning
+    """,
 }
 
 
