@@ -88,12 +88,12 @@ def _callers(frame: Frame) -> Callers:
     calls = calls_after([*filter(is_handed_on, uncalled), *looked_up], scope, _caller_frames)
     reaching = (call for call in calls if _may_enter(call, frame))
     indirect = [each for call in reaching for s in _telling(call) for each in _frames_of(s, frame)]
-    is_whole = references.complete and calls.complete
+    is_whole = references.complete and looked_up.complete and calls.complete
     kept = _kept([*dict.fromkeys(found + indirect)], is_whole)
     parents = (each.scope.parent_of(each.node) for each in uncalled)
     is_supplied = not SUPPLYING_DECORATORS.isdisjoint(scope.decorators)
     is_lost = is_supplied or not all(indirect and isinstance(each, _ALIASING) for each in parents)
-    is_registered = bool(indirect and looked_up)
+    is_registered = bool(indirect and len(looked_up))
     return Callers(
         kept, is_whole and kept.complete and bool(kept) and not (is_lost or is_registered)
     )
@@ -112,12 +112,12 @@ def _may_be(reference: Site, scope: Scope) -> bool:
     return any(getattr(each, "scope", None) is scope for each in reference.evident_values())
 
 
-def _lookups(definition: Class | Function) -> list[Site]:
+def _lookups(definition: Class | Function) -> Found[Site]:
     """The reads of the registries and the modules in which a string may find the definition."""
     scope, outer = definition.scope, definition.outer
     if outer.scope.parent:
-        return []
-    found = list(namespace_reads(scope, outer))
+        return Found()
+    found = namespace_reads(scope, outer)
     for registry in registries_holding(definition):
         paths = outer.analysis.registry_users(registry.word, registry.home)
         found += reads_of_registry(paths, registry.word, outer)
@@ -250,7 +250,8 @@ def _named_constructions(cls: Class) -> tuple[Found[Instance], list[Site]]:
                 else:
                     holders.append(reference)
     found += cls.analysis.configs.objects_of(cls)
-    return Found(ranked_calls(found), references.complete).at_most(limits.CALLERS), holders
+    is_whole = references.complete and holders.complete
+    return Found(ranked_calls(found), is_whole).at_most(limits.CALLERS), [*holders]
 
 
 @memoized(lambda cls: Found(_named_constructions(cls)[0], complete=False))

@@ -56,26 +56,25 @@ def _without_imports(top: Scope, pattern: re.Pattern[str]) -> Iterator[Scope]:
         yield top
 
 
-def namespace_reads(definition: Scope, asker: Frame) -> Iterator[Site]:
+def namespace_reads(definition: Scope, asker: Frame) -> Found[Site]:
     """Where its module or its package is searched by a string, and `globals` where it is known."""
-    analysis, home = asker.analysis, definition.module
-    for path in analysis.users_mentioning(definition.name, home):
-        module = analysis.project.module(path)
-        yield from mentions("globals", module.scope, asker) if "globals(" in module.code else ()
-    if not definition.is_class and not analysis.project.naming(definition.name):
-        return  # Under an unknown name, a module gives only its classes.
+    analysis, home, found = asker.analysis, definition.module, Found[Site]()
+    for module in map(analysis.project.module, analysis.users_mentioning(definition.name, home)):
+        found += mentions("globals", module.scope, asker) if "globals(" in module.code else ()
+    searching = {path for each in _SEARCHES for path in analysis.users_mentioning(each, home)[1:]}
+    # Under an unknown name, a module gives only its classes.
+    if not searching or not (definition.is_class or analysis.project.naming(definition.name)):
+        return found
     for word in dict.fromkeys([home.path.stem, home.path.parent.name]):
-        paths = analysis.users_mentioning(word, home)[1:]
-        searching = {
-            p for each in _SEARCHES if paths for p in analysis.users_mentioning(each, home)
-        }
-        paths = [each for each in paths if each in searching]
-        for path in paths if len(paths) <= limits.FILES_WITH_A_NAME else ():
-            module = analysis.project.module(path)
-            names = "|".join(map(re.escape, module.names_for(word)))
-            pattern = re.compile(rf"getattr\(\s*(?:\w+\.)*({names})\s*,|\.__dict__\[")
+        paths = [each for each in analysis.users_mentioning(word, home) if each in searching]
+        if len(paths) > limits.FILES_WITH_A_NAME:
+            found.complete = False
+            continue
+        for module in map(analysis.project.module, paths):
+            names = module.names_for(word)
+            searched = "|".join(map(re.escape, names))
+            pattern = re.compile(rf"getattr\(\s*(?:\w+\.)*({searched})\s*,|\.__dict__\[")
             for frame in analysis.frames_matching(pattern, module):
                 reads = frame.scope.reads_by_word
-                yield from (
-                    frame.at(n) for name in module.names_for(word) for n in reads.get(name, ())
-                )
+                found += (frame.at(node) for name in names for node in reads.get(name, ()))
+    return found

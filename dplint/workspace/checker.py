@@ -63,7 +63,7 @@ class ProjectChecker:
         if self._project:
             self._project.release()
             self._project = None
-            gc.collect()  # Little is left by now, so this is quick.
+            gc.collect(0)  # The index is older, and need not be searched each time.
 
     def forget(self, path: Path) -> None:
         """After an edit to a file."""

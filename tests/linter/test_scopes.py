@@ -54,7 +54,7 @@ def test_a_plain_header_needs_no_parsing():
 def test_trees_are_freed_without_the_collector(workspace, monkeypatch):
     """Workers turn it off."""
     path, engine = workspace.write("data.py", DATASET), ProjectChecker(workspace.root, {})
-    monkeypatch.setattr(gc, "collect", lambda: 0)
+    monkeypatch.setattr(gc, "collect", lambda *_: 0)
     gc.disable()
     try:
         assert engine.check(path, frozenset(installed_rules()), is_target=True).findings
@@ -64,6 +64,21 @@ def test_trees_are_freed_without_the_collector(workspace, monkeypatch):
         assert not any(each() for each in scopes)
     finally:
         gc.enable()
+
+
+def test_no_remembered_answer_keeps_a_tree(workspace):
+    text = """\
+        from torch.utils.data import DataLoader
+        def remembered(workers): return DataLoader([], num_workers=workers, persistent_workers=True)
+        def calls(): return [remembered(each) for each in (0, 2)]
+        for workers, kept in ((0, True), (2, False)):
+            DataLoader([], num_workers=workers, persistent_workers=kept)
+    """
+    path, engine = workspace.write("data.py", text), ProjectChecker(workspace.root, {})
+    assert engine.check(path, frozenset(installed_rules()), is_target=True).findings
+    scopes = list(map(weakref.ref, engine._project.module(path).scopes))
+    engine.forget_trees()
+    assert not any(each() for each in scopes)
 
 
 @pytest.mark.parametrize("name", ["data", "ข้อมูล", "ที่"])

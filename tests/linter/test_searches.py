@@ -237,3 +237,27 @@ def test_callers_past_the_limit_are_not_taken_to_use_a_default(workspace, last, 
     lines += (f"make(rows{n}, drop_last=False)" for n in range(40))
     workspace.write("main.py", "\n".join([*lines, f"make(rows{last})"]))
     assert len(workspace.places("--select", "DPL602")) == found
+
+
+@pytest.mark.parametrize(("users", "is_whole"), [(2, True), (3, False)])
+def test_lookups_by_name_in_too_many_files_are_incomplete(workspace, monkeypatch, users, is_whole):
+    monkeypatch.setattr(limits, "FILES_WITH_A_NAME", 2)
+    for each in range(users):
+        workspace.write(f"m{each}.py", "import main\ngetattr(main, name)()\n")
+    assert constructions(first_definition(workspace, "class A: pass\n")).complete == is_whole
+
+
+@pytest.mark.parametrize(("first", "found"), [("self.file", 0), ("None", 1)])
+def test_a_handle_may_be_closed_under_a_far_name(workspace, first, found):
+    lines = ["self.file = open('rows')", f"x0 = {first}"]
+    lines += (f"x{n + 1} = x{n}" for n in range(limits.STEPS_TO_A_HANDLE))
+    lines.append(f"x{limits.STEPS_TO_A_HANDLE}.close()")
+    text = f"""\
+        import torch
+        class Rows(torch.utils.data.Dataset):
+            def __init__(self): {"; ".join(lines)}
+            def __getitem__(self, index): return self.file.readline()
+        torch.utils.data.DataLoader(Rows(), num_workers=2)
+    """
+    workspace.write("main.py", text)
+    assert len(workspace.places("--select", "DPL203")) == found

@@ -54,7 +54,6 @@ class Held(NamedTuple):
     opening: Site
     keeper: Site
     name: str
-    is_view: bool
 
 
 def may_keep_handle(scope: Scope) -> bool:
@@ -108,7 +107,15 @@ def handles_in(site: Site) -> Iterator[Held]:
         views = [each.later.site for each in route if each.later and _is_viewed(each.later.site)]
         if all(each.name in kind.views for each in views) and _is_member(step, kind):
             for keeper, name in islice(filter(None, map(_keeper, route)), 1):
-                yield Held(kind, step.site, keeper, name, bool(views or step.path))
+                yield Held(kind, step.site, keeper, name)
+
+
+def may_be_handle(site: Site, held: Held) -> bool:
+    """Whether it can be the handle itself. Past a limit, it may."""
+    trace = trace_back([site], Link.VIEW, _inputs)
+    openings = (each for each in trace if each.site.node is held.opening.node and not each.path)
+    routes = ([each.later.site for each in step.route() if each.later] for step in openings)
+    return any(not any(map(_is_viewed, each)) for each in routes) or not trace.complete
 
 
 def _openings(site: Site) -> list[tuple[Step, HandleKind]]:

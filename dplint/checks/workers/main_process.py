@@ -8,7 +8,7 @@ from functools import cached_property
 import libcst as cst
 
 from dplint import libraries
-from dplint.checks.workers.handles import Held, handles_in
+from dplint.checks.workers.handles import Held, may_be_handle
 from dplint.libraries import handles as known
 from dplint.pipeline.data.datasets import Dataset, has_dataset_base
 from dplint.pipeline.data.library import is_a
@@ -21,7 +21,7 @@ from dplint.semantics.conditions import can_run, conditions_along, conditions_at
 from dplint.semantics.found import Found
 from dplint.semantics.reach import entered_from, reach
 from dplint.semantics.scopes import Scope
-from dplint.semantics.tree import last_name, receiver, walk, words
+from dplint.semantics.tree import last_name, receiver, words
 from dplint.semantics.values import Conditions, Frame, Instance, Site, may_coincide
 
 _SET_UP = ("__init__", "__post_init__", "setup", "prepare_data")
@@ -64,8 +64,11 @@ class MainProcess:
     def _is_late(self, site: Site) -> bool:
         """Whether it comes after the last place in its scope that starts workers."""
         scope = site.scope
-        starts = [scope.order[each.node] for each in self._loadings if each.scope is scope]
-        return bool(starts) and max(starts) < scope.order[site.node]
+        starts = [each for each in self._loadings if each.scope is scope]
+        return bool(starts) and all(
+            scope.order[each.node] < scope.order[site.node] and not _is_argument(site, each)
+            for each in starts
+        )
 
     def _entries_to(self, scope: Scope) -> list[Frame]:
         return [frame for frame in self.frames if frame.scope is scope]
@@ -140,10 +143,9 @@ class MainProcess:
 def releases_in(frame: Frame, held: Held) -> Iterator[Site]:
     """Where the function closes the handle, or empties the attribute that keeps it."""
     for call in frame.calls():
-        if call.name in known.CLOSERS and (owner := receiver(call.node)):
-            closed = (each.opening.node for each in handles_in(call.at(owner)) if not each.is_view)
-            if last_name(owner) == held.name or held.opening.node in closed or _is_own(call, held):
-                yield call
+        owner = receiver(call.node) if call.name in known.CLOSERS else None
+        if owner and (last_name(owner) == held.name or may_be_handle(call.at(owner), held)):
+            yield call
     for node in frame.scope.all(cst.Del):
         yield from [frame.at(node)] * (held.name in words(node).split())
     for binding in frame.scope.all_bindings:
@@ -153,13 +155,8 @@ def releases_in(frame: Frame, held: Held) -> Iterator[Site]:
             yield from [frame.at(target)] * is_empty
 
 
-def _is_own(close: Site, held: Held) -> bool:
-    """It closes the local variable that the handle was opened into."""
-    step = close.scope.step_of(held.opening.node) if close.scope is held.opening.scope else None
-    if not isinstance(step, cst.Assign) or step.value is not held.opening.node:
-        return False
-    names = (last_name(node) for each in step.targets for node in walk(each.target))
-    return last_name(receiver(close.node) or close.node) in names
+def _is_argument(site: Site, call: Site) -> bool:
+    return isinstance(call.node, cst.Call) and site.is_inside(call)
 
 
 def _is_set_up(stack: list[Site]) -> bool:
