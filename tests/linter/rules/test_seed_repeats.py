@@ -407,6 +407,9 @@ CASES = {
             def loader(self):
                 start = seed_worker if self.seeds_workers else None
                 return DataLoader(Noisy(), num_workers=4, worker_init_fn=start)
+        # file: configs/run.yaml
+        data:
+          seeds_workers: false
     """,
     "a start function behind a flag that a config turns on": """
         class Noisy(Dataset):
