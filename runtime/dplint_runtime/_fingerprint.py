@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import PurePath
+from types import ModuleType
 from typing import Any
 
 import torch
@@ -20,7 +21,7 @@ def fingerprint(value: Any, depth: int = _DEPTH) -> int:
         return zlib.crc32(value)
     if isinstance(value, str | int | float | PurePath):
         return zlib.crc32(repr(value).encode())
-    if not depth:
+    if not depth or isinstance(value, ModuleType):
         return 0
     if isinstance(value, torch.Tensor):
         if not (value.is_cpu or value.is_cuda) or value.layout != torch.strided or value.is_nested:

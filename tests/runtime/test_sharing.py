@@ -16,6 +16,10 @@ def each(ranks, case):
     return [found[case] for found in ranks]
 
 
+def number_in(sample):
+    return int(sample[0] if isinstance(sample, list) else getattr(sample, "number", sample))
+
+
 def test_each_sample_arrives_once_whatever_the_input_the_workers_and_the_peeks(ranks):
     for results in zip(*each(ranks, "property"), strict=True):
         drawn = results[0][0]
@@ -108,7 +112,7 @@ def test_a_whole_dataset_is_neither_refused_nor_touched_for_what_else_it_holds(r
     for kind in ranks[0]["whole"]:
         samples, messages = zip(*(found[kind] for found in each(ranks, "whole")), strict=True)
         assert flat(messages) == [], kind
-        numbers = [int(each[0] if isinstance(each, list) else each) for each in flat(samples)]
+        numbers = list(map(number_in, flat(samples)))
         assert sorted(numbers) == list(range(LENGTH)), kind
     for rank, found in enumerate(each(ranks, "whole")):
         for kind in ("own generator", "generator in a closure"):

@@ -1,13 +1,18 @@
 """What a stream would be in another worker, found out in a fork so that this one stays as it is."""
 
 import os
+import re
 import signal
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from dplint_runtime._fingerprint import fingerprint
 
 _MOST_SECONDS = 5
+_ENDS = 16
+_DEPTH = 4
+_LEFT_OUT = re.compile("seed|^__", re.IGNORECASE)
 
 
 def in_a_fork(ask: Callable[[], int]) -> int | None:
@@ -44,11 +49,15 @@ def setup_mark(stream: Any, init: Callable[[int], None] | None) -> int:
         *os.environ.items(),
         *(item for module in modules for item in list(module.items()) if _is_plain(item[1])),
     ]
-    return sum(
-        fingerprint([name, value, len(value) if isinstance(value, list | tuple) else 0])
-        for name, value in values
-        if "seed" not in name.lower()
-    )
+    return sum(_mark(name, value) for name, value in values if not _LEFT_OUT.search(name))
+
+
+def _mark(name: str, value: Any) -> int:
+    with suppress(Exception):  # the caller's objects may refuse anything
+        if isinstance(value, list | tuple):
+            value = [len(value), *value[:_ENDS], *value[-_ENDS:]]
+        return fingerprint([name, value], _DEPTH)
+    return 0
 
 
 def _is_plain(value: object) -> bool:

@@ -52,11 +52,9 @@ def sample_marks(dataset: Any, load: Callable[[Any], Any], indices: list[Any]) -
     return marks
 
 
-def _parts(sample: Any) -> list[int | None]:
-    if isinstance(sample, Mapping):
-        sample = tuple(sample.values())
-    if isinstance(sample, tuple) or (isinstance(sample, list) and any(map(is_array, sample[:1]))):
-        return [mark for part in sample[:_MOST_PARTS] for mark in _parts(part)]
+def _parts(sample: Any, depth: int = 4) -> list[int | None]:
+    if depth and (fields := _fields(sample)):
+        return [mark for field in fields[:_MOST_PARTS] for mark in _parts(field, depth - 1)]
     if sample is not None and not fingerprint(sample):
         return [None]
     if is_array(sample) and math.prod(sample.shape) > _MOST_EXACT and "float" in str(sample.dtype):
@@ -64,6 +62,16 @@ def _parts(sample: Any) -> list[int | None]:
         is_tensor = isinstance(sample, torch.Tensor)
         sample = (sample if is_tensor else torch.from_numpy(sample.astype("float32"))).bfloat16()
     return [mark_of(sample) or 0]
+
+
+def _fields(sample: Any) -> list[Any]:
+    """Of a record of any kind. A list of numbers is one part, since its length varies."""
+    if isinstance(sample, Mapping):
+        return list(sample.values())
+    if isinstance(sample, tuple) or (isinstance(sample, list) and any(map(is_array, sample[:1]))):
+        return list(sample)
+    holds_its_data = hasattr(sample, "tobytes") or hasattr(sample, "to_numpy") or is_array(sample)
+    return [] if holds_its_data else list(getattr(sample, "__dict__", {}).values())
 
 
 def is_undecided(marks: Marks) -> bool:

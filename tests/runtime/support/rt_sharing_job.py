@@ -41,6 +41,7 @@ HF = {"collate_fn": collate_hf}
 @dataclass
 class Record:
     number: int
+    rank: int = 0
 
 
 class Listed(IterableDataset):
@@ -221,7 +222,8 @@ def mistakes(job):
     def other_epochs():
         loader = build("shuffled", job)
         loader.set_epoch(job.rank)
-        return ids(loader)
+        with impatient():  # rank 0 may be the one that raises, and then leaves no samples
+            return ids(loader)
 
     def same_site():
         loader = build("shuffled", job)
@@ -385,6 +387,7 @@ def opaque_parts(job):
         "environment": lambda index: int(os.environ["PART"]) + index * job.size,
         "under noise": lambda index: mine(job)[index] + own.random() + random.random(),
         "under any noise": lambda index: mine(job)[index] + random.SystemRandom().random(),
+        "in a record": lambda index: Record(mine(job)[index]),
         "beside its index": lambda index: {"index": index, "x": torch.ones(99) * mine(job)[index]},
     }
     return {name: Opaque(LENGTH // job.size, load) for name, load in loads.items()}
@@ -394,6 +397,7 @@ def opaque_wholes(job):
     own = random.Random(job.rank)
     loads = {
         "generator in a closure": lambda index: (index, own.random()),
+        "record with its rank": lambda index: Record(index, job.rank),
         "new generators": lambda index: index + np.random.default_rng().random() / 2,
         "any noise": lambda index: (index, random.SystemRandom().random(), job.rank),
     }
