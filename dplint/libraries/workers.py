@@ -41,6 +41,7 @@ COMMON_READERS = Names("ray:streaming_split", "ray:Queue", "multiprocessing|torc
 """Each item goes to one of those who read them."""
 RANK_SHARDERS = frozenset({"shard", "split_dataset_by_node", "get_dataset_shard", "split_by_node"})
 PIPE_BASES = Names("torch|torchdata:IterDataPipe", "webdataset:PipelineStage")
+RESAMPLED_SHARDS = ("ResampledShards", "ResampledShardList")
 SHARD_LISTS = Names("webdataset:SimpleShardList")
 """They give every rank all shards."""
 UNSPLIT_PIPES = Names(

@@ -46,8 +46,14 @@ def _stops(frame: Frame) -> Iterator[EarlyStop]:
     for call in frame.calls():
         given = cst.ensure_type(call.node, cst.Call).args
         is_bare = call.name == "next" and len(given) == 1 and "builtins.next" in called_names(call)
-        if is_bare and _can_run_out(call.at(given[0].value)):
+        if is_bare and not is_for_stream(call) and _can_run_out(call.at(given[0].value)):
             yield EarlyStop(call, False)
+
+
+def is_for_stream(site: Site) -> bool:
+    """Under `isinstance(data, IterableDataset)`, where a wrapper has no index to go by."""
+    guards = site.scope.guards_of(site.node)
+    return any(outcome and "IterableDataset" in words(test).split() for test, outcome in guards)
 
 
 def _is_past_end(site: Site) -> bool:

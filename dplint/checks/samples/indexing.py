@@ -10,6 +10,7 @@ import libcst as cst
 
 from dplint.checks.samples import picks
 from dplint.checks.samples.decisions import Decisions
+from dplint.checks.samples.early_stops import is_for_stream
 from dplint.checks.samples.index_traces import Source, Trace
 from dplint.libraries.flows import Link
 from dplint.pipeline.data.datasets import Dataset
@@ -50,7 +51,9 @@ def ignored_index(dataset: Dataset) -> list[IgnoredIndex]:
             is_meant = bool(
                 pick and source is Source.RANDOM and _is_meant(cause or pick, pick, dataset)
             )
-            is_meant |= source is not Source.FIXED and _is_endless(dataset)
+            is_meant |= source is not Source.FIXED and (
+                _is_endless(dataset) or is_for_stream(returned)
+            )
             if pick and not (is_part and is_meant):
                 found.append(IgnoredIndex(source, index, returned, pick, cause, is_part, is_meant))
     return found if decisions.complete else []

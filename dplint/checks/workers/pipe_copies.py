@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+import libcst as cst
+
 from dplint.checks.workers.stream_copies import parallel_reader
 from dplint.libraries import workers as known
 from dplint.pipeline import hints
@@ -20,6 +22,7 @@ from dplint.pipeline.workers.worker_shares import worker_splits
 from dplint.semantics.analysis import Analysis
 from dplint.semantics.calls import called_names
 from dplint.semantics.dependence import sources
+from dplint.semantics.tree import last_name
 from dplint.semantics.values import Function, Instance, Site
 
 
@@ -42,7 +45,15 @@ def may_use_pipes(analysis: Analysis) -> bool:
 
 def copied_pipe(loader: Loader) -> CopiedPipe | None:
     """A torchdata or WebDataset pipeline with no stage that splits it."""
-    return _copied_to_workers(loader) or _copied_to_ranks(loader)
+    found = _copied_to_workers(loader) or _copied_to_ranks(loader)
+    return None if found and _may_resample(found.start) else found
+
+
+def _may_resample(start: Site) -> bool:
+    """`ResampledShards(urls) if training else SimpleShardList(urls)` draws shards for training."""
+    choice = start.scope.parent_of(start.node)
+    branches = (choice.body, choice.orelse) if isinstance(choice, cst.IfExp) else ()
+    return any(last_name(each) in known.RESAMPLED_SHARDS for each in branches)
 
 
 def _copied_to_ranks(loader: Loader) -> CopiedPipe | None:

@@ -9,6 +9,9 @@ import libcst as cst
 
 from dplint.libraries import workers as known
 from dplint.pipeline.data.datasets import Dataset
+from dplint.pipeline.options.cases import taking
+from dplint.pipeline.options.scenarios import together
+from dplint.pipeline.options.settings import branches_to
 from dplint.pipeline.randomness.draws import (
     Seeding,
     drawn_generator,
@@ -53,7 +56,7 @@ def early_shuffles(dataset: Dataset) -> Iterator[EarlyShuffle]:
     splits = list(_splits(stream.code)) if shuffles else []
     for shuffle in shuffles:
         split = next((at for at, whole in splits if _reorders(shuffle, whole, at)), None)
-        if split is None:
+        if split is None or not together(*(taking(branches_to(each)) for each in (shuffle, split))):
             continue
         readers = readers_of(dataset)
         code = [*stream.code, *start_code(readers, analysis)]

@@ -87,7 +87,8 @@ RULE = Rule(
         cursor, by `pop` or `next`, or by a fixed key. That also holds if only one branch does so,
         if a helper does it, or if the index is overwritten first. It is a warning if only one
         element of the returned tuple or dict ignores the index. A dataset that stands in for an
-        endless stream, with a length such as `int(1e10)`, gets only advice.
+        endless stream, with a length such as `int(1e10)`, gets only advice, and so does the branch
+        of a wrapper that is given a stream.
 
         A random pick is a warning if it simply stands in for the index. It is only advice if it
         looks intended, which it does when:

@@ -472,6 +472,15 @@ CASES = {
             def __getitem__(self, index):
                 return next(self.cycler)  # advice
     """,
+    "the branch of a wrapper that is given a stream": """
+        class Few(Dataset):
+            def __init__(self, data):
+                self.data, self.items = data, iter(data)
+            def __getitem__(self, index):
+                if isinstance(self.data, IterableDataset):
+                    return next(self.items)  # advice
+                return self.data[index]
+    """,
 }
 
 

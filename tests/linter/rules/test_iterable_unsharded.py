@@ -663,6 +663,12 @@ CASES = {
         # file: run.yaml
         dataset: Words
     """,
+    "a pipeline that may resample its shards": """
+        import webdataset as wds
+        def load(urls, resampled=True):
+            shards = wds.ResampledShards(urls) if resampled else wds.SimpleShardList(urls)
+            return DataLoader(wds.DataPipeline(shards, wds.tarfile_to_samples()), num_workers=4)
+    """,
 }
 
 

@@ -90,6 +90,17 @@ CASES = {
         for position in range(len(batch)):
         > yield batch[position]
     """),
+    "one stage shuffles and another splits": """
+        class Chunks(IterableDataset):
+            def __iter__(self):
+                if self.stage in ("train", "val"):
+                    random.shuffle(self.chunks)
+                info = torch.utils.data.get_worker_info()
+                chunks = self.chunks
+                if self.stage == "test" and info is not None:
+                    chunks = chunks[info.id :: info.num_workers]
+                yield from chunks
+    """,
 }
 
 
