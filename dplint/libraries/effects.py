@@ -60,7 +60,9 @@ TRAINING_METHODS = frozenset(
     | {"clip_grad_norm_", "clip_grad_value_", "state_dict", "get_last_lr", "requires_grad_"}
 )
 RANDOM_CLASSES = re.compile(r"Rand|Jitter|Augment|Noise|Dropout|^albumentations")
-RANDOM_CALLS = re.compile(r"random_split|train_test_split|reset_parameters|set_rng_state")
+RANDOM_CALLS = re.compile(
+    r"random_split|train_test_split|reset_parameters|set_rng_state|initial_seed"
+)
 RANDOM_FUNCTIONS = re.compile(r"(?i)rand|dropout|noise|rrelu|gumbel|bernoulli|lowrank|\.init\.")
 STATEFUL = Names(
     *("builtins|io|gzip|bz2|lzma|codecs:open", "io:BytesIO", "io:StringIO", "csv|itertools:*"),

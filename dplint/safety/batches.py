@@ -23,13 +23,13 @@ from dplint.safety.accounting import Verdict, account, inert, is_call_of, requir
 from dplint.safety.counters import COUNTING, is_counter
 from dplint.safety.effects import Does, carried_reads, effects_in, sites_of, whole
 from dplint.safety.readings import Readings
-from dplint.safety.results import computed, logging_branch, reported, trained_on
+from dplint.safety.results import computed, is_inner_entry, logging_branch, reported, trained_on
 from dplint.safety.shapes import has_parts
 from dplint.safety.sites import axis_of, is_fixed, is_reported, is_undefined, possible_values
 from dplint.semantics import limits
 from dplint.semantics.arguments import arguments_of, given_to, parameter_positions
 from dplint.semantics.calls import called_names, function_values, invoke
-from dplint.semantics.dependence import earlier_values
+from dplint.semantics.dependence import earlier_values, sources
 from dplint.semantics.flow import Holder
 from dplint.semantics.holders import variable_reads
 from dplint.semantics.names import definitions
@@ -377,6 +377,11 @@ def _numbers_in(site: Site, code: Site) -> Iterator[Site]:
         sides = [node.left, node.right]
     else:
         sides = [node.value] if isinstance(node, cst.AugAssign) else []
+    if isinstance(getattr(node, "operator", None), cst.Subtract) and _is_size(site.at(sides[0])):
+        yield site
+    if is_inner_entry(site):
+        picked = site.at(cst.ensure_type(node, cst.Subscript).value)
+        yield from [site] * any(each.name == "tolist" for each in sources([picked]))
     for side in map(site.at, sides):
         is_number = bool(possible_values(side)) and is_fixed(side)
         is_number |= side.name == "len" and any(_is_all_data(e, code) for e in given_to(side))

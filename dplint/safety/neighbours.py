@@ -23,6 +23,8 @@ from dplint.safety.passes import body_of
 from dplint.safety.sites import calls_named
 from dplint.semantics.arguments import given_to
 from dplint.semantics.calls import called_names
+from dplint.semantics.names import definitions
+from dplint.semantics.tree import subscript_key, walk
 from dplint.semantics.values import Site, is_always
 
 _TOGETHER = "{} does not need rows that are stored side by side to share a batch"
@@ -33,7 +35,13 @@ def require_neighbours_may_part(editor: Editor, loader: Loader, steps: Sequence[
         numbers = (read for step in steps for read in counter_reads(step))
         require_none(editor, numbers, "{} is not the number of a stored row")
         return
-    if not any(sites_of(effects_in(map(body_of, steps)), Does.TRAIN)):
+    effects = effects_in(map(body_of, steps))
+    # `counts[y] += 1` counts a value once in a batch, however many rows have it.
+    tallies = [each.site for each in effects if _is_tally(each.site, steps)]
+    if tallies and not any(_is_numbering(editor, each) for each in _all_fields(loader)):
+        require_none(editor, tallies, _TOGETHER)
+    runs = list(sites_of(effects, Does.TRAIN))
+    if not runs:
         return
     fields = dict(_first_fields(loader))
     parts = all_sources(editor, fields)
@@ -46,6 +54,43 @@ def require_neighbours_may_part(editor: Editor, loader: Loader, steps: Sequence[
     is_in_dataset = {each.node for each in parts}.__contains__
     in_steps = (each for each in turns if not is_in_dataset(each.node) and _is_on_a_batch(each))
     require_none(editor, in_steps, _TOGETHER)
+    losses = all_sources(editor, (each for each in runs if each.name == "backward"))
+    require_none(
+        editor, (e for e in losses if _changes_axes(e) and not is_in_dataset(e.node)), _TOGETHER
+    )
+
+
+def _changes_axes(entry: Site) -> bool:
+    """As `x[:, 0]` and `x[:, None]` do."""
+    keys = entry.node.slice[1:] if isinstance(entry.node, cst.Subscript) else ()
+    return any(isinstance(each.slice, cst.Index) for each in keys)
+
+
+def _is_tally(update: Site, steps: Sequence[Site]) -> bool:
+    target = update.node.target if isinstance(update.node, cst.AugAssign) else None
+    key = subscript_key(target) if isinstance(target, cst.Subscript) else None
+    found = (d for node in (walk(key) if key else ()) for d in definitions(update.at(node)))
+    return any(each.target.is_inside(step) for each in found for step in steps)
+
+
+def _all_fields(loader: Loader) -> Iterator[Site]:
+    for dataset in datasets_of(loader):
+        for sample in (each for frame in dataset.entries for each in frame.outputs()):
+            parts = getattr(sample.node, "elements", ())
+            yield from [sample.at(each.value) for each in parts] or [sample]
+        if not dataset.entries and (made := dataset.made.site):
+            yield from given_to(made) if made.name == "TensorDataset" else [made]
+
+
+def _is_numbering(editor: Editor, field: Site) -> bool:
+    """It is made of an index or a range, with no arithmetic, and so differs from row to row."""
+    calls = {*known.SAME_ROWS, *known.CONVERSIONS, "arange", "range", "len"}
+    calls |= {"unsqueeze", "view", "reshape"}
+    return not any(
+        isinstance(each.node, cst.BinaryOperation | cst.List)
+        or (isinstance(each.node, cst.Call) and each.name not in calls)
+        for each in all_sources(editor, [field])
+    )
 
 
 def require_any_size_of_batch(editor: Editor, loader: Loader) -> None:

@@ -26,6 +26,7 @@ from dplint.semantics.tree import children, code
 from dplint.semantics.uses import entered_by
 from dplint.semantics.values import (
     Class,
+    Collection,
     Constant,
     Instance,
     Library,
@@ -90,6 +91,10 @@ def _is_ordinary_call(call: Site, node: cst.Call) -> bool:
     names = called_names(call)
     if known.LAYERS_WITH_AN_AXIS.has_any(names):
         return not node.args if call.name == "Flatten" else axis_of(call, 0) == 1
+    if call.name in ("LayerNorm", "RMSNorm"):
+        axes = (v for each in given_to(call)[:1] for v in each.values())
+        if any(isinstance(each, Collection) for each in axes):  # One may be that of the rows.
+            return False
     if call.name in known.SEEDINGS:
         given = sources(given_to(call))
         if not given.complete or any(known.CLOCKS.has_any(called_names(each)) for each in given):

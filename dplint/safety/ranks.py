@@ -18,6 +18,7 @@ from dplint.safety.passes import body_of
 from dplint.safety.sites import quoted
 from dplint.semantics.bindings import Kind
 from dplint.semantics.calls import function_values
+from dplint.semantics.defaults import declared_defaults
 from dplint.semantics.dependence import assigned, sources
 from dplint.semantics.names import definitions
 from dplint.semantics.programs import program_of
@@ -76,7 +77,8 @@ def tests_over(site: Site) -> Iterator[Site]:
 
 def is_setting(test: Site) -> bool:
     """Whether it is made of constants and options alone, none of which tells the ranks apart."""
-    parts = sources([test])
+    defaults = [each for part in sources([test]) for each in declared_defaults(part)]
+    parts = sources([test, *defaults])
     for part in parts:
         if may_tell_ranks_apart(part) or _ONE_RANK.search(part.name):
             return False
@@ -87,9 +89,13 @@ def is_setting(test: Site) -> bool:
     return parts.complete
 
 
+def may_name_the_rank(read: Site) -> bool:
+    return bool(hints.RANK.search(read.name)) or read.name in ("environ", "getenv")
+
+
 def may_tell_ranks_apart(read: Site) -> bool:
     """The environment, or a parameter with no known caller, can hold the rank under any name."""
-    if hints.RANK.search(read.name) or read.name in ("environ", "getenv"):
+    if may_name_the_rank(read):
         return True
     is_owner = isinstance(read.scope.parent_of(read.node), cst.Attribute)
     parameters = (each for each in definitions(read) if each.binding.kind is Kind.PARAMETER)

@@ -25,6 +25,7 @@ from dplint.semantics.uses import How, Use
 from dplint.semantics.values import Collection, Site
 
 _A_FACT = "{} does not report a fact about the samples that it gets now"
+_KEEP_SUMS = ("item", "float", "int", "cpu", "detach", "tensor", "stack")
 
 
 class Readings:
@@ -59,7 +60,25 @@ class Readings:
             is_total = is_summed and not use.site.is_inside(step)
             return () if is_whole and (is_total or _adds_to_a_total(use, step)) else None
 
-        account(editor, facts, [trained_on, added_up, computed], _A_FACT)
+        extremes = (e for e in self.summed if e.name in ("max", "min") and Holder(e) in facts)
+        require_none(editor, extremes, _A_FACT)
+
+        def within_sum(use: Use) -> Verdict:
+            """A pass's sum holds in any order only if each batch adds a multiple of its own."""
+            site, operator = use.site, getattr(use.site.node, "operator", None)
+            if isinstance(site.node, cst.BinaryOperation):
+                is_left = site.node.left is use.holder.site.node
+                other = site.at(site.node.right if is_left else site.node.left)
+                is_factor = isinstance(
+                    operator, cst.Multiply | cst.Divide if is_left else cst.Multiply
+                )
+                is_scaled = is_factor and not comes_from(other, {e.node for e in self.summed})
+                is_linear = is_scaled or isinstance(operator, cst.Add | cst.Subtract)
+            else:
+                is_linear = site.name in _KEEP_SUMS or isinstance(operator, cst.AddAssign)
+            return computed(use) if is_linear else None
+
+        account(editor, facts, [trained_on, added_up, within_sum], _A_FACT)
         judges = [reported, logging_branch, _filled, _relisted, added_up]
         uses = account(editor, samples, judges, _A_FACT)
         # A list of some batches, such as those of rank 0, is none of the samples that came.

@@ -15,7 +15,9 @@ from dplint.semantics.calls import called_names
 from dplint.semantics.flow import Holder
 from dplint.semantics.tree import subscript_key, walk
 from dplint.semantics.uses import How, Use, bound, entered_by, items_of
-from dplint.semantics.values import Key, Site
+from dplint.semantics.values import Key, Site, constants
+
+EMPTY = ("0", "0.0", "0.", "[]")
 
 
 def reported(use: Use) -> Verdict:
@@ -42,6 +44,13 @@ def computed(use: Use) -> Verdict:
         return [Holder(site)] if _is_named_or_a_run(site) or is_reported(site) else None
     is_member = use.how in (How.READ, How.CALLED) and site.name in known.SUMMARY_MEMBERS
     return [Holder(site)] if is_member else None
+
+
+def is_inner_entry(site: Site) -> bool:
+    """One by its number, but for the first and the last. A shorter list may not have it."""
+    key = subscript_key(site.node) if isinstance(site.node, cst.Subscript) else None
+    numbers = constants(site.at(key).values()) if key else ()
+    return any(type(each) is int and each not in (0, -1) for each in numbers)
 
 
 def _is_named_or_a_run(entry: Site) -> bool:
@@ -91,7 +100,7 @@ def only_reports(branch: Site) -> bool:
         elif isinstance(part, cst.Expr):
             is_harmless = is_report(branch.at(part.value))
         elif isinstance(part, cst.Assign):
-            is_harmless = branch.at(part.value).code() in ("0", "0.0", "0.", "[]")
+            is_harmless = branch.at(part.value).code() in EMPTY
         else:
             is_harmless = isinstance(part, cst.Pass) or not isinstance(part, cst.BaseSmallStatement)
         if not is_harmless:

@@ -26,7 +26,7 @@ from dplint.safety.draws import loaders_of_program, require_no_other_draws
 from dplint.safety.effects import Does, Effect, effects_in, sites_of, whole
 from dplint.safety.noise import require_only_noise
 from dplint.safety.passes import body_of, loader_uses, starts_among, steps_among
-from dplint.safety.ranks import may_have_ranks, may_tell_ranks_apart, tests_over
+from dplint.safety.ranks import may_have_ranks, may_name_the_rank, may_tell_ranks_apart, tests_over
 from dplint.safety.sites import calls_named, quoted
 from dplint.safety.steps import require_any_order_will_do
 from dplint.safety.training import require_one_run_of_epochs
@@ -121,7 +121,7 @@ def require_own_start_function(editor: Editor, found: RepeatedSeed, root: Site) 
         editor.guess(_REPEATS)
         return
     work = (each.site for each in effects_in([whole(root.frame)]) if not seeding_at(each.site))
-    work = (each for each in work if each.name != "get_worker_info")
+    work = (each for each in work if each.name not in ("get_worker_info", "initial_seed"))
     require_none(editor, work, "{} need not be the same in all workers and epochs")
     require_none(editor, known_uses.calls, "{} may get another seed too")
     account(editor, known_uses.others, [given_to_loader], "{} may get another seed too")
@@ -150,7 +150,10 @@ def require_same_dataset(editor: Editor, loader: Loader) -> None:
     own_code = [each.at(node) for each in calls for node in each.scope.body]
     listed = data.unordered([*given, *unpacked, *own_code])
     require_none(editor, listed, "{} has the same order on all ranks")
-    ranked = filter(may_tell_ranks_apart, [*parts, *all_sources(editor, own_code)])
+    per_sample = (frame for each in datasets_of(loader) for frame in each.sample_code)
+    ranked = [*filter(may_tell_ranks_apart, [*parts, *all_sources(editor, own_code)])]
+    sample_code = (frame.at(node) for frame in per_sample for node in frame.scope.body)
+    ranked += filter(may_name_the_rank, all_sources(editor, sample_code))
     require_none(editor, ranked, "{} does not give each rank data of its own")
     calls += (each for each in parts if isinstance(each.node, cst.Call))
     for draw in dict.fromkeys(sites_of(effects_in(calls), Does.DRAW)):

@@ -11,10 +11,11 @@ from dplint.editing.editor import Editor
 from dplint.libraries.effects import FILLS
 from dplint.pipeline.data.loaders import loader_of
 from dplint.pipeline.data.ranks import depends_on_rank
+from dplint.pipeline.loops.batch_sources import is_progress_bar
 from dplint.pipeline.loops.roles import is_update
 from dplint.pipeline.randomness.draws import seeding_at
 from dplint.safety.accounting import Judge, Verdict, account, is_call_of, require_none
-from dplint.safety.counters import counter_reads
+from dplint.safety.counters import counter_reads, is_counter
 from dplint.safety.effects import (
     Does,
     Effect,
@@ -25,20 +26,29 @@ from dplint.safety.effects import (
 )
 from dplint.safety.passes import body_of
 from dplint.safety.ranks import is_setting, require_one_model, tests_over
-from dplint.safety.results import combined_with, is_percent, logging_branch, only_reports, reported
+from dplint.safety.results import (
+    EMPTY,
+    combined_with,
+    is_inner_entry,
+    is_percent,
+    logging_branch,
+    only_reports,
+    reported,
+)
 from dplint.safety.resuming import loops_over, require_no_resuming
 from dplint.safety.sites import calls_named, quoted
 from dplint.safety.steps import fills_a_table, whole_step
 from dplint.semantics import limits
-from dplint.semantics.arguments import given_to
-from dplint.semantics.bindings import EACH
+from dplint.semantics.arguments import argument_sites, given_to
+from dplint.semantics.bindings import EACH, Binding, Kind
 from dplint.semantics.calls import called_names
 from dplint.semantics.dependence import assigned, earlier_values, sources
 from dplint.semantics.flow import Holder
+from dplint.semantics.names import definitions
 from dplint.semantics.stores import stored_definitions
 from dplint.semantics.tree import children, code, receiver, walk
 from dplint.semantics.uses import How, Use
-from dplint.semantics.values import Constant, Library, Site, library_name, origin
+from dplint.semantics.values import Constant, Library, Site, is_always, library_name, origin
 from dplint.source.edits import NoFixError
 
 _RATE = re.compile(r"param_groups|\[.lr.\]")
@@ -97,12 +107,48 @@ def require_any_length_will_do(editor: Editor, loop: Site, *, is_a_share: bool =
 
     def averaged(use: Use) -> Verdict:
         is_slice = use.how is How.INDEXED and ":" in use.site.code()
-        return None if is_slice else combined_with(is_per_rank)(use)
+        is_entry = use.how is How.INDEXED and is_inner_entry(use.site)
+        return None if is_slice or is_entry else combined_with(is_per_rank)(use)
 
     shown = _shown_beside(is_per_rank) if is_a_share else reported
-    judges = [shown, _filled, logging_branch, _every_so_often, averaged, refuse]
+    judges = [shown, _filled, _logs_at_any_length, _every_so_often, averaged, refuse]
     assumption = "{} does not count on the present number of samples in a pass"
+    require_none(editor, _empty_in_a_short_pass(loop, totals), assumption)
+    iterated = [loop.at(loop.node.iter)] if is_a_share and isinstance(loop.node, cst.For) else []
+    bars = filter(is_progress_bar, sources(iterated, into_calls=False))
+    ends = (each for bar in bars for each in argument_sites(bar, "total"))
+    require_none(editor, (each for each in ends if not _is_length(each)), assumption)
     account(editor, map(Holder, totals), judges, assumption)
+
+
+def _logs_at_any_length(use: Use) -> Verdict:
+    """Every so often or at the start, and not when a count is some number."""
+    parts = [*walk(getattr(use.site.node, "test", use.site.node))]
+    is_periodic = any(isinstance(getattr(each, "operator", None), cst.Modulo) for each in parts)
+    has_number = any(isinstance(each, cst.Integer) and each.evaluated_value > 1 for each in parts)
+    return logging_branch(use) if is_periodic or not has_number else None
+
+
+def _empty_in_a_short_pass(loop: Site, totals: Sequence[Site]) -> Iterator[Site]:
+    """Divisors that can come to be zero, and what is left of a total that the step sets back."""
+    scope = loop.scope
+    for read in (each for each in totals if each.scope is scope):
+        parent = scope.parent_of(read.node)
+        is_divisor = getattr(parent, "right", None) is read.node and isinstance(
+            getattr(parent, "operator", None), cst.Divide | cst.FloorDivide | cst.Modulo
+        )
+        own = [each.binding for each in definitions(read) if each.target.is_inside(loop)]
+        is_index = any(is_counter(each, loop) and _starts_at_zero(each, loop) for each in own)
+        is_rest = not read.is_inside(loop) and any(
+            each.value and code(each.value) in EMPTY and each.kind is Kind.ASSIGNMENT
+            for each in own
+        )
+        yield from [read] * ((is_divisor and is_index and not read.is_inside(loop)) or is_rest)
+
+
+def _starts_at_zero(counter: Binding, loop: Site) -> bool:
+    starts = argument_sites(loop.at(counter.value or loop.node), "start", 1)
+    return not (starts and all(is_always(each.values(), 1) for each in starts))
 
 
 def require_an_update_in_each_step(

@@ -58,6 +58,16 @@ def member(owner: Value, name: str, read: Site) -> Values:
     return _flag(name, read) if isinstance(owner, Library) and owner.name in known.FLAGS else {}
 
 
+def declared_defaults(read: Site) -> list[Site]:
+    """The expressions that give the default of an option of argparse."""
+    owners = read.at(read.node.value).values() if isinstance(read.node, cst.Attribute) else ()
+    parsed = (e for e in owners if isinstance(e, Opaque) and e.name.endswith(known.PARSED))
+    calls = (call for e in parsed for call in _arguments_of_parser(e.site).get(read.name, ()))
+    return [
+        s for call in calls for name in ("default", read.name) for s in argument_sites(call, name)
+    ]
+
+
 def choices(owner: Value, name: str) -> list[object]:
     """All that argparse lets an option be, if it is limited to some strings."""
     if not (isinstance(owner, Opaque) and owner.name.endswith(known.PARSED)):

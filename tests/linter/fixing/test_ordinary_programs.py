@@ -3,6 +3,8 @@
 A case replaces a text of the script, and gives words of the assumption that the fix then names.
 """
 
+from pathlib import Path
+
 import pytest
 
 SCRIPT = """\
@@ -304,6 +306,8 @@ def test_one_update_for_a_whole_pass(workspace, code, number):
         ("DPL401", "print(total /", "print(f'{epoch}/{args.epochs}', dist.get_rank(), total /"),
         ("DPL402", "#step", "print(y.tolist())"),
         ("DPL506", "nn.ReLU()", "nn.ReLU(inplace=True)"),
+        ("DPL401", "tqdm(loader)", "tqdm(loader, total=len(loader))"),
+        ("DPL402", "range(args.epochs)", "range(1, args.epochs + 1)"),
         ("DPL201", "seen += len(y)", "seen += y.sum().item()"),
         ("DPL504", "return self.x[i],", "x = self.x[i].clone(); x /= 2; return x,"),
     ],
@@ -443,6 +447,7 @@ val.dataset.transform = scale
     [
         ("return 1 - x / 255", "safe"),
         ("return 255 - x", "unsafe"),
+        ("return 255 / x", "unsafe"),
         ("x /= 2; return x", "unsafe"),
         ("return x / 255 + OFFSET", "unsafe"),
         ("x / 255", "unsafe"),
@@ -482,3 +487,119 @@ def test_a_search_that_is_cut_short(workspace, monkeypatch):
     monkeypatch.setattr("dplint.semantics.limits.BACKWARD_STEPS", 2)
     workspace.write("train.py", script("DPL301"))
     assert "too many to follow" in fix_of(workspace, "DPL301")["message"]
+
+
+SHORT_PASS, ON_ALL_RANKS = "present number of samples", "on all ranks"
+STORED_ORDER = "side by side"
+STREAM = [
+    ("Dataset, Dist", "IterableDataset as Dataset, Dist"),
+    ("    def __len__(self):\n        return len(self.x)\n", ""),
+    (
+        "__getitem__(self, i):\n        return",
+        "__iter__(self):\n        for i in range(64):\n            yield",
+    ),
+    ("shuffle=True", "num_workers=2"),
+    ("total / len(loader), ", ""),
+]
+
+
+@pytest.mark.parametrize(
+    ("code", "edits", "words"),
+    [
+        # A shorter pass, or a shorter batch
+        ("DPL401", [("total / len(loader)", "total / step")], SHORT_PASS),
+        ("DPL401", [("#step", "if step % 3 == 2: print(total); seen = 0")], SHORT_PASS),
+        ("DPL401", [("#after", "if seen != 64: print('samples are missing')")], SHORT_PASS),
+        ("DPL401", [("tqdm(loader)", "tqdm(loader, total=len(data) // 8)")], SHORT_PASS),
+        ("DPL401", [("#step", "print(y.tolist()[3])")], "shorter than `y.tolist()[3]`"),
+        ("DPL401", [("#step", "print(loss.item() / (len(y) - 1))")], "`(len(y) - 1)`"),
+        ("DPL401", [("nn.ReLU()", "nn.LayerNorm([8, 16])")], UNKNOWN_WORD),
+        # What differs from rank to rank
+        ("DPL401", [("self.y[i]", "self.y[i] + int(os.environ['RANK'])")], "data of its own"),
+        ("DPL402", [("range(args.epochs)", "range(dist.get_rank(), 6, 2)")], ON_ALL_RANKS),
+        ("DPL402", [("range(args.epochs)", "itertools.count(0.5)")], "same integer"),
+        (
+            "DPL403",
+            [("default=3", "default=np.random.randint(9)"), ("seed=", "seed=args.epochs + ")],
+            ON_ALL_RANKS,
+        ),
+        ("DPL506", [PARALLEL, ("range(args.epochs)", "range(2 + dist.get_rank())")], ON_ALL_RANKS),
+        # Numbers that depend on which rows share a batch
+        ("DPL201", [("seen += len(y)", "seen += abs(y.sum().item())")], FACT),
+        ("DPL201", [("seen += len(y)", "seen += y.max().item()")], FACT),
+        ("DPL201", [("seen += len(y)", "seen += y.sum() * y.sum()")], FACT),
+        ("DPL201", [("#before", "n = torch.zeros(4)"), ("#step", "n[y] += 1")], STORED_ORDER),
+        ("DPL201", [("criterion(out, y)", "criterion(out[:, 0], y)")], STORED_ORDER),
+        # Other ways to a seed or to a total
+        ("DPL302", [("#after", "print(torch.initial_seed())")], "other random numbers"),
+        ("DPL604", [("print(total /", "hits.mul_(5); print(total /")], "make up for the wrong"),
+    ],
+)
+def test_what_a_fix_moves_is_not_counted_on(workspace, code, edits, words):
+    workspace.write("train.py", script(code, *edits))
+    fix = fix_of(workspace, code)
+    assert fix["applicability"] == "unsafe"
+    assert words in fix["message"]
+
+
+@pytest.mark.parametrize(("place", "applicability"), [(-1, "safe"), (10, "unsafe")])
+def test_a_shorter_stream_still_has_a_last_loss(workspace, place, applicability):
+    edits = [("#before", "losses = []"), ("#step", "losses.append(loss.item())")]
+    text = SCRIPT
+    for old, new in (*STREAM, *edits, ("#after", f"print(losses[{place}])")):
+        assert old in text
+        text = text.replace(old, new, 1)
+    workspace.write("train.py", text)
+    assert fix_of(workspace, "DPL202")["applicability"] == applicability
+
+
+@pytest.mark.parametrize(
+    ("example", "code", "old", "new", "words"),
+    [
+        ("fake_length", "DPL503", "self.validations += 1", "self.policy.half()", "half()"),
+        (
+            "fixed_epoch_length",
+            "DPL501",
+            "    trainer =",
+            "    import torch; torch.distributed.init_process_group()\n    trainer =",
+            "all ranks get data of one length",
+        ),
+        ("split_shares_transform", "DPL603", "index + 1", "[[1, 2]][index]", "takes the rows of"),
+        (
+            "device_in_dataset",
+            "DPL101",
+            "(Images(),",
+            "(torch.utils.data.ConcatDataset([Images(), torch.rand(8, 3, 8, 8)]),",
+            None,
+        ),
+        (
+            "loader_arguments_conflict",
+            "DPL601",
+            "shuffle=True, sampler=sampler",
+            "num_workers=(n := 0), prefetch_factor=2",
+            None,
+        ),
+    ],
+)
+def test_an_example_with_one_change(workspace, example, code, old, new, words):
+    text = (Path(__file__).parents[3] / "examples" / "bugs" / f"{example}.py").read_text()
+    assert old in text
+    workspace.write("train.py", text.replace(old, new, 1))
+    fix = fix_of(workspace, code)
+    assert words in fix["message"] if words else fix is None
+
+
+def test_a_total_that_an_earlier_call_began(workspace):
+    meter = """\
+from torch.utils.data import DataLoader, SubsetRandomSampler
+class Meter:
+    def __init__(self):
+        self.hits = 0
+    def score(self, model, loader):
+        for x, y in loader:
+            self.hits += (model(x) == y).sum().item()
+        return self.hits / len(loader.dataset)
+print(Meter().score(model, DataLoader(data, sampler=SubsetRandomSampler(range(50)))))
+"""
+    workspace.write("train.py", meter)
+    assert "`self.hits` does not make up" in fix_of(workspace, "DPL604")["message"]

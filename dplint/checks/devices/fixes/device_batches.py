@@ -15,7 +15,7 @@ from dplint.editing.editor import Changes, Editor, text_of
 from dplint.editing.imports import RUNTIME, import_name
 from dplint.libraries.devices import FORMATTERS, TENSOR_DATASETS
 from dplint.pipeline.data.datasets import Dataset, datasets_in, datasets_of
-from dplint.pipeline.data.library import flattened
+from dplint.pipeline.data.library import flattened, passed_values
 from dplint.pipeline.data.loaders import Loader
 from dplint.pipeline.devices.devices import Transfer, transfers_in
 from dplint.pipeline.devices.transfers import Clash, highest_holder, relatives, sample_transfers
@@ -203,7 +203,12 @@ def _require_no_other_data(loader: Loader, family: list[Dataset]) -> None:
     for other in holdings.loaders_made_by(anywhere(loader.site)):
         if not family and other.collate_functions().keys() != loader.collate_functions().keys():
             raise NoFixError("the same call also builds a loader with another collate function")
-        for each in datasets_in(flattened(other.values("dataset"))) if family else ():
-            is_wrapper = libraries.DATASET_WRAPPERS.made(library_name(each.made))
-            if not (is_wrapper or getattr(origin(each.made), "node", None) in own):
+        datasets = datasets_in(flattened(other.values("dataset"))) if family else []
+        wrappers = [e for e in datasets if libraries.DATASET_WRAPPERS.made(library_name(e.made))]
+        joined = (e for e in wrappers if not libraries.SUBSETS.made(library_name(e.made)))
+        # A plain tensor or list can be joined to a dataset too.
+        parts = [value for each in joined for value in passed_values(each.arguments)]
+        for made in (*(each.made for each in datasets), *parts):
+            is_wrapper = libraries.DATASET_WRAPPERS.made(library_name(made))
+            if not (is_wrapper or getattr(origin(made), "node", None) in own):
                 raise NoFixError("the same call also builds a loader for other data")

@@ -16,7 +16,8 @@ from dplint.pipeline.data.loaders import Loader, loader_of
 from dplint.pipeline.data.samplers import rank_sampler, samplers_of
 from dplint.pipeline.loops.repetition import RepeatedPass
 from dplint.pipeline.loops.rounds import runs_in
-from dplint.safety.ranks import known_routes
+from dplint.safety.accounting import require_none
+from dplint.safety.ranks import is_setting, known_routes
 from dplint.safety.resuming import require_no_resuming
 from dplint.semantics.arguments import given_to
 from dplint.semantics.attributes import stores
@@ -30,6 +31,7 @@ from dplint.semantics.values import (
     Opaque,
     Site,
     Value,
+    constants,
     is_made_at,
     library_name,
     origin,
@@ -97,7 +99,14 @@ def epoch_counter(editor: Editor, repeated: RepeatedPass) -> str:
     loops = [[each for site in r for each in site.scope.loops_around(site.node)] for r in routes]
     is_only_loop = all(each in ([], [node]) for each in loops) and loops.count([node]) == 1
     counts = counted.name in ("range", "trange", "count") and is_only_loop
-    return node.target.value if counts and is_intact and not restarts else ""
+    if not (counts and is_intact) or restarts:
+        return ""
+    # The number goes into the seed. Where the count ends has no part in it.
+    given = given_to(counted)
+    firsts = given if counted.name == "count" else given[::2] if given[1:] else []
+    doubts = (e for e in firsts if not is_setting(e) or float in map(type, constants(e.values())))
+    require_none(editor, doubts, "{} is the same integer on all ranks")
+    return node.target.value
 
 
 def _count_on_the_sampler(editor: Editor, stale: StaleEpoch, loader: Loader) -> None:

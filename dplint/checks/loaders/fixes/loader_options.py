@@ -135,7 +135,8 @@ def _may_be_none(loader: Loader, sampler: Site) -> bool:
 
 def _can_be_repeated(site: Site) -> bool:
     calls = (site.at(node) for node in walk(site.node) if isinstance(node, cst.Call))
-    return all(call.name in ("int", "min", "max", "get", "getattr", "cpu_count") for call in calls)
+    is_pure = all(e.name in ("int", "min", "max", "get", "getattr", "cpu_count") for e in calls)
+    return is_pure and not any(isinstance(node, cst.NamedExpr) for node in walk(site.node))
 
 
 def _operand(site: Site) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import libcst as cst
 
@@ -165,10 +165,8 @@ def _factors(editor: Editor, total: Site, looped: Site) -> Iterator[Site]:
         if is_the_sum(b.target) and b.value
     ]
     for read in map(total.at, walk(total.node)):
-        found = definitions(read)
-        if any(is_the_sum(each.binding.target) for each in found):
-            firsts = (each for each in found if not is_the_sum(each.binding.target))
-            yield from (each.target for each in firsts if not _starts_empty(each))
+        if any(is_the_sum(each.target) for each in scope.bindings.get(dotted(read.node), ())):
+            yield from _other_parts(read, is_the_sum)
     for site in (s for each in added for s in [total.at(each)] if _is_a_size(s)):
         yield site
     for site in all_sources(editor, [total], into_calls=False, skip=is_the_sum):
@@ -181,6 +179,19 @@ def _factors(editor: Editor, total: Site, looped: Site) -> Iterator[Site]:
     for part in all_sources(editor, map(total.at, summed)):
         if isinstance(part.node, cst.BinaryOperation) and _is_scaled(part):
             yield part
+
+
+def _other_parts(total: Site, is_the_sum: Callable[[cst.CSTNode], bool]) -> Iterator[Site]:
+    """The function begins the total empty, and outside the sum no call changes it in place."""
+    scope, name = total.scope, dotted(total.node)
+    firsts = [each for each in definitions(total) if not is_the_sum(each.binding.target)]
+    if not any(not is_the_sum(each.target) for each in scope.bindings[name]):
+        yield total
+    yield from (each.target for each in firsts if not _starts_empty(each))
+    for read in (each for each in scope.reads.get(name, ()) if not is_the_sum(each)):
+        step = scope.step_of(read)
+        if isinstance(step, cst.Expr) and not is_report(total.at(step.value)):
+            yield total.at(step)
 
 
 def _starts_empty(first: Definition) -> bool:

@@ -26,6 +26,7 @@ from dplint.safety.data import is_table
 from dplint.safety.effects import effects_in
 from dplint.safety.noise import require_only_noise
 from dplint.safety.passes import body_of, passing, steps_among
+from dplint.safety.ranks import is_setting, may_have_ranks
 from dplint.safety.resuming import require_no_resuming
 from dplint.safety.shares import require_shares_may_change
 from dplint.safety.sites import possible_values
@@ -227,6 +228,9 @@ def build_in_the_loop(found: SpentIterator) -> Fix:
     require_none(editor, schedules(effects), "{} does not count on the present number of steps")
     require_an_update_in_each_step(editor, effects, loop, "more")
     require_more_passes_will_do(editor, loop)
+    if may_have_ranks(loop):
+        counted = loop.at(getattr(loop.node, "iter", None) or getattr(loop.node, "test", loop.node))
+        require_none(editor, [counted] * (not is_setting(counted)), "{} is the same on all ranks")
     if not found.certain:
         editor.guess("each epoch is meant to be a whole pass")
     editor.remove_statement(statement)

@@ -18,12 +18,13 @@ from dplint.safety.accounting import Verdict, account, inert, refuse_any, requir
 from dplint.safety.data import is_table, require_stateless, require_tables
 from dplint.safety.effects import Does, effects_in, sites_of, whole, written_reads
 from dplint.safety.results import computed, reported
-from dplint.safety.sites import calls_named, possible_values
+from dplint.safety.sites import calls_named, is_report, possible_values
 from dplint.semantics.arguments import argument_sites, argument_values
 from dplint.semantics.calls import called_names
 from dplint.semantics.flow import Holder
 from dplint.semantics.programs import frames_in, program_of, reads_named
-from dplint.semantics.uses import How, Use
+from dplint.semantics.reach import reach
+from dplint.semantics.uses import How, Use, entered_by
 from dplint.semantics.values import Instance, Site, is_always, library_name, origin
 
 _HOOKS = re.compile(r"on_train_batch_end|dataloader_iter")
@@ -75,9 +76,15 @@ def require_validation_to_stand_apart(editor: Editor, handover: Site) -> None:
         else:
             require_none(editor, [site] * (not is_table(value)), "{} comes to an end")
     frames = frames_in(program_of(handover), handover, re.compile("validation_step"))
-    effects = effects_in(whole(each) for each in frames if each.scope.name == "validation_step")
+    steps = [each for each in frames if each.scope.name == "validation_step"]
+    effects = effects_in(map(whole, steps))
     assumption = "{} may follow a validation after each epoch"
     require_none(editor, sites_of(effects, Does.DRAW, Does.UNKNOWN), assumption)
+    # A call whose result is dropped is there to change something, as `model.half()` does.
+    calls = (call for frame in reach(steps) for call in frame.calls())
+    dropped = (each for each in calls if isinstance(each.scope.parent_of(each.node), cst.Expr))
+    changes = (e for e in dropped if not (is_report(e) or e.name in known.FILLS or entered_by(e)))
+    require_none(editor, changes, assumption)
     account(editor, map(Holder, written_reads(effects)), [reported, computed], assumption)
 
 

@@ -21,6 +21,7 @@ from dplint.safety.batches import (
 from dplint.safety.data import is_table, require_stock_order, require_tables
 from dplint.safety.effects import Does, effects_in, whole, written_reads
 from dplint.safety.neighbours import require_any_size_of_batch
+from dplint.safety.ranks import may_have_ranks
 from dplint.safety.results import combined_with, logging_branch, reported
 from dplint.safety.shapes import require_even_samples
 from dplint.safety.sites import is_report, possible_values, quoted
@@ -73,6 +74,8 @@ def use_variable_epoch_engine(found: DataChange) -> Fix:
 
 def _require_whole_epochs(editor: Editor, made: Site, found: DataChange) -> None:
     """The engine only runs sized data, changes it between epochs, and nobody counts its steps."""
+    if may_have_ranks(made):
+        editor.guess("all ranks get data of one length, or some would wait for the others")
     by_hand = {each.node for each in found.set_by_hand}
 
     def given_to_engine(use: Use) -> Verdict:

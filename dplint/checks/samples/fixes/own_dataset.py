@@ -21,9 +21,10 @@ from dplint.semantics.bindings import Kind
 from dplint.semantics.calls import setup_frames
 from dplint.semantics.classes import method
 from dplint.semantics.conditions import conditions_at
+from dplint.semantics.dependence import sources
 from dplint.semantics.programs import program_of
 from dplint.semantics.references import anywhere
-from dplint.semantics.tree import walk
+from dplint.semantics.tree import last_name, walk
 from dplint.semantics.uses import How, Use
 from dplint.semantics.values import Function, Instance, Site, Value, library_name, origin
 from dplint.source.edits import Fix, NoFixError
@@ -147,11 +148,14 @@ def _is_arithmetic(transform: Function) -> bool:
     parameters = [b.target for b in scope.all_bindings if b.kind is Kind.PARAMETER]
     names = {each.value for each in parts if isinstance(each, cst.Name)}
     operators = (each.operator for each in parts if hasattr(each, "operator"))
+    operations = (each for each in parts if isinstance(each, cst.BinaryOperation))
+    divisors = (each.right for each in operations if isinstance(each.operator, cst.Divide))
     return (
         len(parameters) == len(names) == len(scope.returned) == 1
         and names <= scope.bindings.keys()
         and all(isinstance(each, _ARITHMETIC) for each in parts)
         and all(isinstance(each, _OPERATORS) for each in operators)
+        and not any(isinstance(each, cst.Name) for divisor in divisors for each in walk(divisor))
     )
 
 
@@ -171,10 +175,25 @@ def _require_plain_object(editor: Editor, given: Site, value: Value, setting: st
     if hooks or not is_table(value):
         editor.guess(f"a shallow copy of `{value.cls.scope.name}` works as the original does")
     require_stateless(editor, [Dataset(value)])
+    calls = (c for frame in Dataset(value).sample_code for c in frame.calls() if c.name == setting)
+    samples = sources((each for call in calls for each in given_to(call)), skip=_makes_an_array)
+    lists = filter(_is_list_of_lists, samples)
+    require_none(editor, lists, "the transform that has never run takes the rows of {}")
     for frame in setup_frames(value):
         kept = (frame.at(each.value) for each in frame.scope.all_bindings if each.value)
         bound = (s for s in kept if any(map(_is_tied_to_the_original, map(s.at, walk(s.node)))))
         require_none(editor, bound, "{} need not follow the copy")
+
+
+def _makes_an_array(node: cst.CSTNode) -> bool:
+    return isinstance(node, cst.Call) and last_name(node).lower().endswith(("tensor", "array"))
+
+
+def _is_list_of_lists(site: Site) -> bool:
+    node = site.node
+    rows = [node.elt] if isinstance(node, cst.ListComp) else []
+    rows += [each.value for each in node.elements] if isinstance(node, cst.List) else []
+    return any(isinstance(each, cst.List | cst.ListComp) for each in rows)
 
 
 def _is_tied_to_the_original(site: Site) -> bool:
