@@ -13,6 +13,7 @@ from pathlib import Path
 from dplint.source import git
 from dplint.source.disk import exists, is_file
 from dplint.source.gitignore import Ignores
+from dplint.source.roots import marked_root
 
 PYTHON_SUFFIXES = (".py", ".ipynb")
 _NEVER_WALKED = frozenset(
@@ -130,7 +131,8 @@ def _is_wanted(entry: os.DirEntry[str], suffixes: tuple[str, ...]) -> bool:
 
 def _judge_from_above(folder: Path) -> _Listing | Ignores:
     way = [folder, *folder.parents]
-    top = next((path for path in way if exists(path / ".git")), folder)
+    repository = next((path for path in way if exists(path / ".git")), None)
+    top = repository or marked_root(folder) or folder
     if top == folder:
         return Ignores()
     ignores = Ignores().plus(top, ".git/info/exclude")
@@ -138,7 +140,7 @@ def _judge_from_above(folder: Path) -> _Listing | Ignores:
         ignores = ignores.plus(step.parent)
         if ignores.hides(str(step), True):
             return Ignores()  # Whoever names an ignored folder wants it checked.
-    listing = _listing(top, folder)
+    listing = _listing(top, folder) if repository else None
     return listing if listing and listing.looked_into(folder) else ignores
 
 

@@ -24,8 +24,11 @@ _MOST_UNMARKED_LEVELS = 3
 @cache
 def project_root(folder: Path) -> Path:
     """The root of the project that the files in `folder` belong to."""
-    marked = _nearest_with(folder, _ROOT_MARKS) or _nearest_with(folder, _WEAK_ROOT_MARKS)
-    return marked or _unmarked_root(import_base(folder))
+    return marked_root(folder) or _unmarked_root(import_base(folder))
+
+
+def marked_root(folder: Path) -> Path | None:
+    return _nearest_with(folder, _ROOT_MARKS) or _nearest_with(folder, _WEAK_ROOT_MARKS)
 
 
 @cache

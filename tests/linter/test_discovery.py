@@ -45,6 +45,14 @@ def test_a_tracked_file_is_checked_though_a_pattern_matches_it(repo):
     assert found(repo.root / "data") == ["dataset.py", "scratch.py"]
 
 
+def test_with_no_repository_the_projects_ignore_files_hold_in_a_subfolder(tmp_path):
+    (tmp_path / "sub").mkdir()
+    for name in ("pyproject.toml", "sub/kept.py", "sub/made.py"):
+        (tmp_path / name).touch()
+    (tmp_path / ".gitignore").write_text("sub/made.py")
+    assert found(tmp_path / "sub") == ["kept.py"]
+
+
 TREE = [
     f"{folder}{name}"
     for folder in ("", "a/", "b/", "a/a/", "a/b/", "b/a/", "a/b/a/", "a b/")
