@@ -33,12 +33,13 @@ from dplint.semantics.calls import called_names
 from dplint.semantics.classes import methods_matching
 from dplint.semantics.dependence import earlier_values
 from dplint.semantics.flow import Holder
+from dplint.semantics.memo import memoized, nothing
 from dplint.semantics.reach import reach
 from dplint.semantics.references import constructor_references, references
 from dplint.semantics.scopes import Scope
 from dplint.semantics.tree import receiver, walk
 from dplint.semantics.uses import How, Use, entered_by
-from dplint.semantics.values import Frame, Instance, Key, Site
+from dplint.semantics.values import Class, Frame, Instance, Key, Site
 from dplint.source.edits import NoFixError
 
 _TAKES_SAMPLES = "other code than a loader takes samples from the dataset"
@@ -154,6 +155,15 @@ def _is_in_a_dataset(site: Site) -> bool:
 
 def _require_one_owner(editor: Editor, transform: Instance, own: set[Scope]) -> None:
     """A transform is only applied by the code in hand, and only one dataset is given it."""
+    objects, made = _applied_only_in(transform.cls, frozenset(own), editor), transform.site
+    if len(objects) != 1 or not made or not isinstance(made.scope.parent_of(made.node), cst.Arg):
+        name = transform.cls.scope.name
+        editor.guess(f"no other dataset applies `{name}` and expects the device")
+
+
+@memoized(nothing)
+def _applied_only_in(cls: Class, own: frozenset[Scope], editor: Editor) -> list[Site]:
+    """Accounts for all objects of the class, once for a fix and not for each of its datasets."""
 
     def applied(use: Use) -> Verdict:
         if use.how is not How.INVOKED or use.site.scope in own:
@@ -162,16 +172,11 @@ def _require_one_owner(editor: Editor, transform: Instance, own: set[Scope]) -> 
             raise NoFixError(f"other code calls `{name}` and expects the device")
         return None
 
-    name, objects = transform.cls.scope.name, holdings.objects_of_class(editor, transform.cls)
+    name, objects = cls.scope.name, holdings.objects_of_class(editor, cls)
     account(
         editor, objects, [inert, applied], f"{{}} does not apply `{name}` and expect the device"
     )
-    if (
-        len(objects) != 1
-        or not transform.site
-        or not isinstance(transform.site.scope.parent_of(transform.site.node), cst.Arg)
-    ):
-        editor.guess(f"no other dataset applies `{name}` and expects the device")
+    return objects
 
 
 def loaders_collating_with(editor: Editor, root: Frame) -> list[Loader]:
