@@ -15,7 +15,7 @@ from dplint.libraries.loops import LIGHTNING_DATA_HOOKS, SPAWNING_STRATEGIES
 from dplint.libraries.ranks import ANY_RANK_SAMPLER, DEVICE_PICKERS, GLOBAL_RANK_GETTERS, NODE_WORDS
 from dplint.pipeline import hints
 from dplint.pipeline.data.preparers import model_preparer_of
-from dplint.pipeline.data.ranks import own_rank, rank_words, runs_only_on
+from dplint.pipeline.data.ranks import devices_picked_by, own_rank, rank_words, runs_only_on
 from dplint.pipeline.data.samplers import sampler_option, shuffle_option
 from dplint.pipeline.jobs.jobs import is_in_lightning_class, parallel_sign, parallel_trainer
 from dplint.pipeline.jobs.parallelism import job_frames
@@ -26,7 +26,6 @@ from dplint.semantics.arguments import argument, argument_sites, argument_values
 from dplint.semantics.callers import call_stacks, in_each_context
 from dplint.semantics.calls import called_names, is_plainly_named
 from dplint.semantics.conditions import can_run
-from dplint.semantics.containers import elements
 from dplint.semantics.dependence import sources
 from dplint.semantics.patterns import followed_by, word_pattern
 from dplint.semantics.reach import whole_reach
@@ -137,18 +136,11 @@ def _picks_device_by_global_rank(analysis: Analysis) -> bool:
     paths = dict.fromkeys(path for word in DEVICE_PICKERS for path in analysis.mentioning(word))
     for module in map(analysis.project.module, paths):
         frames = analysis.frames_matching(word_pattern(*DEVICE_PICKERS), module)
-        for device in (each for frame in frames for c in frame.calls() for each in _devices(c)):
+        calls = (call for frame in frames for call in frame.calls())
+        for device in (each for call in calls for each in devices_picked_by(call)):
             if all(map(GLOBAL_RANK_GETTERS.made, map(library_name, device.values()))):
                 return True
     return False
-
-
-def _devices(call: Site) -> list[Site]:
-    setter, keyword = DEVICE_PICKERS
-    if call.name == setter:
-        return argument_sites(call, "device", 0)
-    listed = elements(argument_values(call, keyword))
-    return [source for source, _ in listed if isinstance(source, Site)]
 
 
 def _split(call: Site) -> Disagreement | None:

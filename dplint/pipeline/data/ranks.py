@@ -10,11 +10,12 @@ import libcst as cst
 
 from dplint import libraries
 from dplint.libraries.loops import PROCESS_GROUPS
-from dplint.libraries.ranks import SETTINGS_PARSERS
+from dplint.libraries.ranks import DEVICE_PICKERS, SETTINGS_PARSERS
 from dplint.pipeline import hints
 from dplint.semantics import limits
 from dplint.semantics.arguments import argument_sites, argument_values
 from dplint.semantics.calls import called_names, evident_callees
+from dplint.semantics.containers import elements
 from dplint.semantics.dependence import earlier_values, sources, whole_sources
 from dplint.semantics.memo import memoized, nothing
 from dplint.semantics.patterns import word_pattern
@@ -63,14 +64,14 @@ def is_rank(site: Site, hint: re.Pattern[str]) -> bool:
     """A variable is one if torch treats it so, and is none if it holds a constant."""
     if not isinstance(site.node, cst.Name):
         return bool(hint.search(_word(site.node)))
-    if hint is not hints.RANK_COUNT and site.name in _rank_variables(site.frame):
+    if hint is not hints.RANK_COUNT and site.name in rank_variables(site.frame):
         return True
     is_named = hint.search(site.name)
     return bool(is_named) and not all(isinstance(v, Constant) for v in site.evident_values())
 
 
 @memoized(nothing)
-def _rank_variables(frame: Frame) -> list[str]:
+def rank_variables(frame: Frame) -> list[str]:
     """What the function joins a process group with, and the index that `spawn` gives it."""
     scope, found = frame.scope, []
     if scope.may_mention(word_pattern(*PROCESS_GROUPS.words)):
@@ -83,6 +84,14 @@ def _rank_variables(frame: Frame) -> list[str]:
             if any(each.scope is scope for each in started):
                 found += map(last_name, scope.positional[bool(scope.self_name) :][:1])
     return found
+
+
+def devices_picked_by(call: Site) -> list[Site]:
+    setter, keyword = DEVICE_PICKERS
+    if call.name == setter:
+        return argument_sites(call, "device", 0)
+    listed = elements(argument_values(call, keyword))
+    return [source for source, _ in listed if isinstance(source, Site)]
 
 
 def reads_rank(frames: Iterable[Frame]) -> bool:

@@ -315,6 +315,27 @@ CASES = {
             class Data(Dataset):
                 def __getitem__(self, i):
                     return self.x[i].to(rank)  # warning
+        torch.multiprocessing.spawn(main)
+    """,
+    "a parameter that its function uses as a gpu": """
+        def main(first, second, third):
+            torch.cuda.set_device(first)
+            model = DDP(net, device_ids=[second])
+            class Data(Dataset):
+                def __getitem__(self, i):
+                    return self.x[i].to(first)  # warning
+            class Other(Dataset):
+                def __getitem__(self, i):
+                    return self.x[i].to(second)  # warning
+            class Cast(Dataset):
+                def __getitem__(self, i):
+                    return self.x[i].to(third)
+    """,
+    "a parameter that only its name tells from a dtype": """
+        def main(rank):
+            class Data(Dataset):
+                def __getitem__(self, i):
+                    return self.x[i].to(rank)  # warning
     """,
     "a device that is not a gpu, a cached property, whole batches": """
         class Sensors(Dataset):
@@ -560,7 +581,7 @@ CASES = {
                 return self.rows[index].to(device)  # advice
     """,
 }
-BY_NAME = {"class inside a function"}
+BY_NAME = {"a parameter that only its name tells from a dtype"}
 
 
 def test_case(workspace, case):

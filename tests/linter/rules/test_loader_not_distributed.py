@@ -566,7 +566,10 @@ CASES = {
         trainer.fit(model, datamodule=Whole())
     """,
 }
-BY_NAME = {"data split by rank"}
+CASES["data split by the rank that spawn passes"] = (
+    CASES["data split by rank"] + "    torch.multiprocessing.spawn(main, (2,))\n"
+)
+BY_NAME = {"data split by rank"}  # No caller is in sight.
 
 
 def test_case(workspace, case):

@@ -96,6 +96,7 @@ CASES = {
                     sampler.set_epoch(epoch)
                 for batch in DataLoader(data, sampler=sampler):
                     model(batch).backward()
+        torch.multiprocessing.spawn(one_rank)
         def other_sampler():
             sampler = DistributedSampler(data)  # error
             other = DistributedSampler(data)
@@ -718,8 +719,17 @@ CASES = {
             if (step + 1) % len(loader) == 0:
                 sampler.set_epoch(step + 1)
     """,
+    "a call on one rank, which an unseen caller passes": """
+        def one_rank(rank):
+            sampler = DistributedSampler(data)  # error
+            for epoch in range(3):
+                if rank == 0:
+                    sampler.set_epoch(epoch)
+                for batch in DataLoader(data, sampler=sampler):
+                    model(batch).backward()
+    """,
 }
-BY_NAME = {"calls that do not help"}
+BY_NAME = {"a call on one rank, which an unseen caller passes"}
 
 
 def test_case(workspace, case):
