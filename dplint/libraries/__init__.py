@@ -78,6 +78,8 @@ REITERABLE_WRAPPERS = Names(
     *("tqdm:tqdm", "tqdm:tqdm_notebook", "fastprogress:progress_bar"),
     *("dplint_runtime:DeviceLoader", "torch_xla:MpDeviceLoader"),
 )
+COLLECTORS = Names(*(f"builtins:{name}" for name in ("list", "tuple", "set", "sorted", "sum")))
+"""They pass over the whole of their argument on the spot."""
 CYCLES = Names("itertools:cycle")
 ENDLESS_ITERATORS = CYCLES | Names("itertools:repeat", "itertools:count", "dplint_runtime:repeat")
 BYSTANDERS = Names("builtins|logging|loguru|math|warnings:*")

@@ -32,6 +32,8 @@ from dplint.semantics.values import (
 
 _Call = TypeVar("_Call", Frame, Instance)
 _KEYWORD_LIKE = re.compile(r"[a-zA-Z]+(:\d)?")
+_NUMBER = re.compile(r"0*[1-9]\d*")
+"""A size or a serial number makes no code unusual. Zero can, since it turns things off."""
 _KEYWORD = re.compile(rf"""["']({_KEYWORD_LIKE.pattern})["']""")
 
 
@@ -77,15 +79,15 @@ def ranked_modules(modules: Iterable[Module], word: str) -> list[Module]:
 
     ranked = in_turns(modules, lambda each: lines(each, each.source.text))
     ranked = in_turns(ranked, lambda each: text_of(each.scope))
-    return in_turns(ranked, lambda each: lines(each, each.code) + keywords(each))
+    return in_turns(ranked, lambda each: _NUMBER.sub("1", lines(each, each.code)) + keywords(each))
 
 
 @by_node
 def text_of(scope: Scope) -> str:
-    """Its code, without its name, comments, strings and layout."""
+    """Its code, without its name, comments, strings, layout and the size of numbers."""
     block = scope.block
     words = block.code[block.start : block.end].replace(f" {scope.name}", " ").split()
-    return "".join(each for each in words if each != "0")
+    return _NUMBER.sub("1", "".join(each for each in words if each != "0"))
 
 
 def _passed(arguments: Iterable[Site], depth: int) -> str:

@@ -261,3 +261,48 @@ def test_a_handle_may_be_closed_under_a_far_name(workspace, first, found):
     """
     workspace.write("main.py", text)
     assert len(workspace.places("--select", "DPL203")) == found
+
+
+CROWD = {
+    "data.py": """
+        import itertools, numpy, torch
+        class Noisy(torch.utils.data.Dataset):
+            def __init__(self, rows): self.rng = numpy.random.default_rng(0)
+            def __getitem__(self, index): return self.rng.normal()
+        def endless(source): return itertools.cycle(source)
+    """,
+    "main.py": """
+        from data import *
+        endless(torch.utils.data.DataLoader(Noisy(x), shuffle=True, num_workers=2))
+    """,
+}
+
+
+@pytest.mark.parametrize("others", [1, limits.FILES_WITH_CALLERS + 2])
+def test_callers_that_differ_only_in_numbers_change_no_finding(workspace, others):
+    for each in CROWD.items():
+        workspace.write(*each)
+    for n in range(others):
+        rows = f"load(part={n}, of=[first, second, third, fourth], by=a_key_that_makes_a_long_line)"
+        workspace.write(f"m{n}.py", f"from data import *\nNoisy({rows})\nendless({rows})")
+    found = workspace.findings("--select", "DPL301,DPL504")
+    assert [(each["code"], each["severity"]) for each in found] == [
+        ("DPL301", "error"),
+        ("DPL504", "error"),
+    ]
+
+
+@pytest.mark.parametrize(("caller", "found"), [("part0(self)", 0), ("0", 1)])
+def test_a_generator_may_be_replaced_past_the_limit(workspace, caller, found):
+    depth = limits.REACH_DEPTH + 2
+    lines = ["import numpy, torch", "class Rows(torch.utils.data.Dataset):"]
+    lines.append("    def __init__(self): self.rng = numpy.random.default_rng(0)")
+    lines.append(f"    def __getitem__(self, i): {caller}; deep0(); return self.rng.normal()")
+    lines += (
+        f"def part{n}(rows): part{n + 1}(rows)\ndef deep{n}(): deep{n + 1}()" for n in range(depth)
+    )
+    lines.append(f"def part{depth}(rows): rows.rng = numpy.random.default_rng()")
+    workspace.write(
+        "main.py", "\n".join([*lines, "torch.utils.data.DataLoader(Rows(), num_workers=2)"])
+    )
+    assert len(workspace.places("--select", "DPL301")) == found

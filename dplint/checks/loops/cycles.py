@@ -11,6 +11,7 @@ from dplint import libraries
 from dplint.pipeline.data.samplers import Order, orders_of
 from dplint.pipeline.loops.batch_sources import Source, names_loaders, source_at, source_behind
 from dplint.semantics.arguments import given_to
+from dplint.semantics.callers import in_each_context
 from dplint.semantics.conditions import can_run
 from dplint.semantics.containers import elements
 from dplint.semantics.patterns import use_pattern
@@ -43,8 +44,18 @@ def cycled_loaders(analysis: Analysis) -> Iterator[CycledLoader]:
         reads = (frame.at(n) for name in names for n in frame.scope.reads_by_word.get(name, ()))
         for function in reads:
             is_cycle = all(library_name(each) in libraries.CYCLES for each in function.values())
-            if is_cycle and can_run(function) and (found := _applied(function)):
+            if is_cycle and can_run(function) and (found := _surest(function)):
                 yield found
+
+
+def _surest(function: Site) -> CycledLoader | None:
+    """One caller that gives a shuffled loader proves the harm, whatever the others give."""
+    found = _applied(function)
+    if found is None or found.certain or not found.source.loaders:
+        return found
+    by_caller = map(_applied, filter(can_run, in_each_context(function)))
+    sure = next((each for each in by_caller if each and each.certain), None)
+    return found._replace(source=sure.source) if sure else found
 
 
 def _applied(function: Site) -> CycledLoader | None:

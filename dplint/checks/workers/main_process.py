@@ -15,6 +15,7 @@ from dplint.pipeline.data.library import is_a
 from dplint.pipeline.data.touches import touches_of
 from dplint.pipeline.loops.passes import usage_of
 from dplint.pipeline.workers.worker_pools import readers_of
+from dplint.semantics.arguments import passed_sites
 from dplint.semantics.callers import call_stacks
 from dplint.semantics.calls import method_frame, setup_frames
 from dplint.semantics.conditions import can_run, conditions_along, conditions_at
@@ -116,9 +117,8 @@ class MainProcess:
             scope = frame.scope
             entered = [(each.site, each) for each in entered_from(frame) if each.site]
             entered += self._peeks.items()
-            events = [
-                (s, leaves_open(f)) for s, f in entered if f.scope in scopes and s.scope is scope
-            ]
+            own = ((s, f) for s, f in entered if s.scope is scope)
+            events = [(s, leaves_open(f)) for s, f in own if f.scope in scopes or self._takes_it(f)]
             events += ((site, True) for site in (held.opening, held.keeper) if site.scope is scope)
             events += ((site, False) for site in releases_in(frame, held))
             for site, is_open in sorted(events, key=lambda each: -scope.order[each[0].node]):
@@ -130,13 +130,20 @@ class MainProcess:
         roots += (each.stack()[-1].frame for each in (held.keeper, held.opening))
         return next((each for each in map(leaves_open, roots) if each is not None), True) is False
 
+    def _takes_it(self, frame: Frame) -> bool:
+        """Whether the call hands the dataset to a helper."""
+        return any(self._made in each.evident_values() for each in passed_sites(frame.arguments))
+
     def _counts(self, release: Site, needed_if: Conditions) -> bool:
         """A script closes its files when it is done, and a function, before it hands them on."""
         scope = release.scope
         if scope.is_in_handler(release.node) or not can_run(release):
             return False
         is_loading = any(each.scope is scope for each in self._loadings)
-        is_early = not self._is_late(release) if is_loading else bool(scope.owner or scope.returned)
+        # Whether a helper runs in time is asked again where it is called.
+        is_helper = self._entries_to(scope) or self._takes_it(release.frame)
+        goes_on = bool(scope.owner or scope.returned or is_helper)
+        is_early = not self._is_late(release) if is_loading else goes_on
         return is_early and may_coincide(conditions_at(release), needed_if)
 
 

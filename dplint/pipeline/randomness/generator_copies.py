@@ -65,14 +65,20 @@ class GeneratorCopy(NamedTuple):
 def generator_copies(analysis: Analysis) -> Iterator[GeneratorCopy]:
     for frame in analysis.frames_matching(_MAKES_GENERATOR):
         for made, kind in _generators_made(frame):
-            harmless = None
-            for found in _copies_of(made, kind):
-                if not found.is_harmless:
-                    yield found
-                    break
-                harmless = harmless or found
-            else:
-                yield from filter(None, [harmless])
+            yield from filter(None, [_gravest(_copies_of(made, kind))])
+
+
+def _gravest(copies: Iterable[GeneratorCopy]) -> GeneratorCopy | None:
+    """A dataset with no loader in sight must not hide one that is seen to have workers."""
+    doubtful = harmless = None
+    for found in copies:
+        if found.is_harmless:
+            harmless = harmless or found
+        elif found.workers.site:
+            return found
+        else:
+            doubtful = doubtful or found
+    return doubtful or harmless
 
 
 def _generators_made(frame: Frame) -> Iterator[tuple[Site, str]]:

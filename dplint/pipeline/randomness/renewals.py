@@ -14,9 +14,11 @@ from dplint.libraries import workers as known
 from dplint.pipeline import hints
 from dplint.pipeline.data.loaders import Loader
 from dplint.pipeline.workers.worker_code import WorkerCode
+from dplint.pipeline.workers.worker_pools import frames_beyond
 from dplint.semantics.calls import is_plainly_named, own_frames
 from dplint.semantics.classes import family_of, methods_matching
 from dplint.semantics.patterns import word_pattern
+from dplint.semantics.reach import whole_reach
 from dplint.semantics.tree import last_name, receiver
 from dplint.semantics.values import Class, Frame, Instance, Site
 
@@ -29,13 +31,23 @@ def is_renewed(names: set[str], owners: list[Class], code: WorkerCode, starts: l
     if setters and code.dataset and not code.dataset.sample_code.complete:
         return True  # One may be called past the limit of the search.
     family = {member.scope for cls in owners for member in family_of(cls)}
-    for frame in (*code.frames, *starts):
+    for frame in (*code.frames, *starts, *_past_the_limit(code, names)):
         is_owner = isinstance(frame.receiver, Instance) and frame.receiver.cls.scope in family
         if _stores(frame, names, is_owner=is_owner):
             return True
         if any(_renews(c, names, setters, is_start=frame in starts) for c in frame.calls()):
             return True
     return False
+
+
+def _past_the_limit(code: WorkerCode, names: set[str]) -> Iterator[Frame]:
+    """What may also run for each sample. A constructor has run before the workers start."""
+    if code.dataset and names:
+        unseen = frames_beyond([code.dataset.sample_code], code.dataset.analysis, *sorted(names))
+        if functions := [each for each in unseen if each.scope.name != "__init__"]:
+            whole = whole_reach(code.frames)
+            reached = {each.scope for each in whole}
+            yield from (each for each in functions if each.scope in reached or not whole.complete)
 
 
 def reseeds_transforms(loader: Loader) -> bool:

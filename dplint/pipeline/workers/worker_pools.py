@@ -15,7 +15,7 @@ from dplint.pipeline.data.datasets import Dataset, has_dataset_base, wrappers_ma
 from dplint.pipeline.data.hf_trainers import Trainer, trainer_of
 from dplint.pipeline.data.loaders import Loader, loader_of
 from dplint.semantics import limits
-from dplint.semantics.callers import callers
+from dplint.semantics.callers import callers, constructions
 from dplint.semantics.calls import called_names
 from dplint.semantics.classes import methods_matching
 from dplint.semantics.flow import Act, Holder, Use, follow
@@ -47,6 +47,8 @@ class Readers(NamedTuple):
     handovers: list[Site]
     is_private: bool
     """The project iterates over it by itself, and lets nobody else have it."""
+    is_only_looked_at: bool = False
+    """Samples are picked from it, as by `data[0]`, and it is not seen to go anywhere."""
 
 
 UNSEEN = Readers([], [], [], [], False)
@@ -59,7 +61,14 @@ def is_sharding_wrapper(site: Site) -> bool:
 
 
 def readers_of(dataset: Dataset) -> Readers:
-    return _readers(dataset.made) if isinstance(dataset.made, Instance) else _of_library(dataset)
+    made = dataset.made
+    if not isinstance(made, Instance):
+        return _of_library(dataset)
+    readers = _readers(made)
+    # Such an object stands for the class's unseen ones, unless one with a loader is in sight.
+    if readers.is_only_looked_at and any(_readers(e).loaders for e in constructions(made.cls)):
+        return readers._replace(is_private=True)
+    return readers
 
 
 def _of_library(dataset: Dataset) -> Readers:
@@ -93,9 +102,12 @@ def _sorted_out(made: Value, starts: list[Site]) -> Readers:
     is_private = Act.STARTED in acts and Act.RETURNED not in acts
     if not (is_private or handovers or loaders or trainers) and any(map(_picks_in_loop, uses)):
         is_private = all(callers(site.frame).complete for act, site in uses if act is Act.RETURNED)
-    is_private &= not wrappers
-    is_private &= all(each.complete for each in found_uses)
-    return Readers(list(dict.fromkeys(loaders)), wrappers, trainers, handovers, is_private)
+    stays = not wrappers and all(each.complete for each in found_uses)
+    is_picked = acts == {Act.TOUCHED} and any(type(e.site.node) is cst.Subscript for e in uses)
+    loaders = list(dict.fromkeys(loaders))
+    return Readers(
+        loaders, wrappers, trainers, handovers, is_private and stays, is_picked and stays
+    )
 
 
 def _picks_in_loop(use: Use) -> bool:
@@ -112,9 +124,10 @@ def _picks_in_loop(use: Use) -> bool:
 
 def _onwards(holder: Holder, call: Site) -> Iterator[Holder | Use]:
     names = called_names(call)
+    is_collected = libraries.COLLECTORS.has_any(names) and not holder.path
     if wrappers := wrappers_made_by(call):
         yield from wrappers
-    elif libraries.ITERATORS.has_any(names) or call.name in known.PROGRESS_BARS:
+    elif libraries.ITERATORS.has_any(names) or call.name in known.PROGRESS_BARS or is_collected:
         yield Use(Act.STARTED, call)
     elif libraries.BYSTANDERS.has_any(names):
         return

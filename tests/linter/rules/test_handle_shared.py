@@ -1,4 +1,50 @@
 CASES = {
+    "closed by a helper function, in time or too late": """
+        import h5py
+        def let_go(owner):
+            owner.file.close()
+            owner.file = None
+        class Own(Dataset):
+            def __init__(self):
+                self.file = h5py.File("a.h5")
+                let_go(self)
+            def __getitem__(self, index):
+                if self.file is None:
+                    self.file = h5py.File("a.h5")
+                return self.file["x"][index]
+        class Early(Dataset):
+            def __init__(self):
+                self.file = h5py.File("a.h5")
+            def __getitem__(self, index):
+                if self.file is None:
+                    self.file = h5py.File("a.h5")
+                return self.file["x"][index]
+        class Late(Dataset):
+            def __init__(self):
+                self.file = h5py.File("a.h5")  # warning
+            def __getitem__(self, index):
+                return self.file["x"][index]
+        def main():
+            own, early, late = Own(), Early(), Late()
+            let_go(early)
+            for batch in DataLoader(own, num_workers=2):
+                print(batch)
+            for batch in DataLoader(early, num_workers=2):
+                print(batch)
+            for batch in DataLoader(late, num_workers=2):
+                print(batch)
+            let_go(late)
+    """,
+    "another object that is only looked at": """
+        class Lines(Dataset):
+            def __init__(self, path):
+                self.file = open(path)
+            def __getitem__(self, index):
+                return self.file.readline()
+        print(Lines("a")[0])
+        loader = DataLoader(Lines("b"))
+        other = DataLoader(rows, num_workers=2)
+    """,
     "copied out by hand": """
         class Copied(Dataset):
             def __init__(self, path):

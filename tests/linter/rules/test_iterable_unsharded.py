@@ -9,6 +9,13 @@ LINES = """
 ERROR, WARNING, FINE = (LINES.format(mark) for mark in ("  # error", "  # warning", ""))
 
 CASES = {
+    "an object that is read into a list": """
+        class Rows(IterableDataset):
+            def __iter__(self):
+                yield from self.rows
+        rows = list(Rows())
+        loader = DataLoader(rows, num_workers=2)
+    """,
     "a share that ignores the worker's id": """
         class Strided(IterableDataset):  # warning
             def __iter__(self):
