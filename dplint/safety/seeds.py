@@ -20,7 +20,14 @@ from dplint.pipeline.randomness.generator_copies import GeneratorCopy
 from dplint.pipeline.randomness.repeated_seeds import RepeatedSeed
 from dplint.pipeline.workers.worker_starts import start_functions
 from dplint.safety import data, holdings
-from dplint.safety.accounting import Verdict, account, all_sources, members, require_none
+from dplint.safety.accounting import (
+    Verdict,
+    account,
+    all_sources,
+    members,
+    refuse_any,
+    require_none,
+)
 from dplint.safety.classes import require_plain_class
 from dplint.safety.draws import loaders_of_program, require_no_other_draws
 from dplint.safety.effects import Does, Effect, effects_in, sites_of, whole
@@ -117,6 +124,9 @@ def require_own_start_function(editor: Editor, found: RepeatedSeed, root: Site) 
         return () if made else None
 
     known_uses = references(root.frame) if root.scope.is_function else None
+    if known_uses and any("torch" in each.packages for each in found.seedings):
+        # Outside a worker, nothing has seeded torch yet, so no run could be repeated.
+        refuse_any(known_uses.calls, "{} seeds the main process with the same function")
     if known_uses is None or root.node is found.sites[-1].node or known_uses.is_open:
         editor.guess(_REPEATS)
         return

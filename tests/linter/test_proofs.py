@@ -46,11 +46,13 @@ def test_the_harm_comes_and_goes_with_the_finding(workspace, run_job, code):
     ranks = 2 if "torchrun" in example.read_text() else 1
     assert run_job(script, ranks=ranks).splitlines()[-1] == before
 
-    if rule.fix:
+    corrected = EXAMPLES / "corrected" / example.name
+    # A rule may have a fix for another kind of finding than that of its example.
+    if rule.fix and not corrected.exists():
         unsafe = ["--unsafe-fixes"] * ("--unsafe-fixes" in example.read_text())
         assert workspace.run("fix", *unsafe, *selection).exit_code == 0
     else:
-        workspace.write("job.py", (EXAMPLES / "corrected" / example.name).read_text())
+        workspace.write("job.py", corrected.read_text())
     assert workspace.findings(*selection) == []
     assert run_job(script, ranks=ranks).splitlines()[-1] == after
 

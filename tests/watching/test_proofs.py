@@ -66,10 +66,11 @@ def test_the_finding_comes_and_goes_with_the_harm(watch, project, code):
         checked = json.loads(dplint("check", "--output-format=json").stdout)
         assert place(seen) in [*map(place, checked)]
 
-    if rule.fix:
+    corrected = EXAMPLES / "corrected" / name
+    if rule.fix and not corrected.exists():
         assert dplint("fix", "--unsafe-fixes").exit_code == 0
     else:
-        script.write_text((EXAMPLES / "corrected" / name).read_text())
+        script.write_text(corrected.read_text())
     watched = watch(script, ranks=ranks)
     assert after in watched.output
     assert watched.sightings(advice=rule.only_advice) == []

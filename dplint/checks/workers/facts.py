@@ -14,13 +14,14 @@ from dplint.checks.workers import (
     worker_results,
     worker_state,
 )
-from dplint.checks.workers.fixes import shard_stream
+from dplint.checks.workers.fixes import keep_workers, shard_stream
 from dplint.pipeline.data.datasets import Dataset
 from dplint.pipeline.data.loaders import Loader
 from dplint.pipeline.facts import FileFacts, once_each
 
 
 class WorkerRewrites:
+    keep_workers = staticmethod(keep_workers.keep_workers)
     shard_stream = staticmethod(shard_stream.shard_stream)
 
 

@@ -47,6 +47,7 @@ class LostResult(NamedTuple):
     read: Site | None
     workers: Switch
     certain: bool
+    loaders: list[Loader]
 
 
 def lost_results(dataset: Dataset) -> Iterator[LostResult]:
@@ -85,7 +86,7 @@ def _lost(need: Need, change: Change, read: Site | None, loaders: list[Loader]) 
     # A cache that is lost costs time and memory, but no data.
     certain = need is not Need.CACHE and fewest_workers(loader) > 0
     certain = certain and not conditions_along(change.site)
-    return LostResult(need, change, read, loader.switches("num_workers")[0], certain)
+    return LostResult(need, change, read, loader.switches("num_workers")[0], certain, loaders)
 
 
 def _shuffles_at_one_index(change: Change, dataset: Dataset) -> bool:

@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING
 
 from dplint.libraries.drivers import Framework
@@ -87,7 +88,9 @@ def check(facts: Facts) -> Iterator[Report]:
         ]
         cause = dataset.definition, lost.change.name, lost.need
         severity = Severity.of(proved=lost.certain)
-        yield Report(lost.change.site, severity, message, remedy, related, cause=cause)
+        is_cache = lost.need.name == "CACHE"
+        fix = partial(facts.rewrites.keep_workers, lost, facts.datasets) if is_cache else None
+        yield Report(lost.change.site, severity, message, remedy, related, fix, cause=cause)
 
 
 def watch(job: Observations) -> Iterator[Sighting]:
@@ -140,6 +143,12 @@ RULE = Rule(
         A change reaches the workers if it is made in shared memory, or if you rebuild or reset the
         loader after it. A sampler's own `set_epoch` needs neither. State is also fine if it matters
         only within one worker, as a cache of open shards does.
+    """,
+    fix="""
+        For a lost cache, the fix passes `persistent_workers` to the dataset's loaders. It is
+        unsafe, since each worker then keeps its own copy of the cache. It is not offered if the
+        dataset is changed, or the loader is built again, between epochs. The other findings have
+        no fix.
     """,
     bad="""
         from torch.utils.data import DataLoader

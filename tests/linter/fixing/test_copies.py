@@ -52,6 +52,23 @@ UNSAFE = {
    +        x = x * (1 + torch.randn(3))
             return x
     """,
+    "only picks the sample": STORED
+    + """
+            length = self.lengths[i]
+            x = self.x[i, :length]
+   -        x += torch.randn_like(x) * 0.1
+   +        x = x + torch.randn_like(x) * 0.1
+            return x
+    """,
+    "that of a tensor's row": """
+   +from copy import deepcopy"""
+    + STORED
+    + """
+   -        points = self.x[i]["points"]
+   +        points = deepcopy(self.x[i]["points"])
+            points[:, 0] -= 1
+            return points
+    """,
     "a deep copy is cheap": """
    +from copy import deepcopy"""
     + STORED

@@ -52,6 +52,30 @@ UNSAFE = {
         train_loader = provide("train")
         test_loader = provide("test")
     """,
+    "a choice that is left with one side": """
+        def provide(split):
+            return DataLoader(data, 8, drop_last=«True if split == 1 else False|False»)
+        val_loader = provide(1)
+    """,
+    "a flag that turns shuffling off": """
+        def provide(data, validation=False):
+            return DataLoader(data, 8, shuffle=not validation, drop_last=«True|not validation»)
+        train_loader = provide(a)
+        val_loader = provide(b, validation=True)
+    """,
+    "a loop over the splits": """
+        loaders = {
+            x: DataLoader(data[x], 8, shuffle=x == "train", drop_last=«True|x == "train"»)
+            for x in ["train", "val"]
+        }
+    """,
+    "a dict for each branch": """
+        if args.train:
+            options = dict(num_workers=args.n, persistent_workers=«True|args.n > 0»)
+        else:
+            options = dict(num_workers=0)
+        DataLoader(data, **options)
+    """,
     "an unknown loader": SCORE.format("loader.«dataset|sampler»") + "score(other)",
 }
 DECLINED = {
@@ -71,6 +95,12 @@ DECLINED = {
         options = dict(batch_size=8, drop_last=True)
         train_loader = DataLoader(a, **options)
         val_loader = DataLoader(b, **options)
+    """,
+    "also serves a loader": """
+        def provide(data):
+            return DataLoader(data, 8, shuffle=args.shuffle, drop_last=True)
+        train_loader = provide(a)
+        val_loader = provide(b)
     """,
     "not a plain `True`": "val_loader = DataLoader(data, 8, drop_last=args.compile)",
     "may repeat others": "val = DataLoader(a, sampler=DistributedSampler(a, drop_last=True))",

@@ -292,6 +292,19 @@ UNSAFE = {
    -loader = DataLoader(Data())
    +loader = DeviceLoader(DataLoader(Data()), "cuda")
     """,
+    "a look at one sample": """
+   +from dplint_runtime import DeviceLoader
+    class Data(Dataset):
+        def __getitem__(self, i):
+   -        return self.x[i].cuda(), self.y[i].cuda()
+   +        return self.x[i], self.y[i]
+    def build(sample):
+        return torch.nn.Linear(len(sample[0]), 1)
+    data = Data()
+    model = build(data[0])
+   -loader = DataLoader(data)
+   +loader = DeviceLoader(DataLoader(data), "cuda")
+    """,
     "lightning moves the batches": """
     import lightning
     class Data(Dataset):

@@ -15,7 +15,7 @@ import torch.distributed as dist
 from dplint_runtime import shard
 from torch.utils.data import DataLoader, Dataset, DistributedSampler, IterableDataset, random_split
 """
-CODES = ("--select", "DPL202,DPL301,DPL302,DPL403")
+CODES = ("--select", "DPL202,DPL204,DPL301,DPL302,DPL403")
 STREAM = """
     class Rows(IterableDataset):
         def __iter__(self):
@@ -29,7 +29,38 @@ NOISY = """
     torch.manual_seed(0)
     loader = DataLoader(Noisy(), num_workers=2, worker_init_fn=lambda worker: {})
 """
+CACHED = """
+    class Cached(Dataset):
+        def __init__(self):
+            self.cache, self.size = {{}}, 1
+        def __len__(self):
+            return 2
+        def __getitem__(self, index):
+            is_miss = index not in self.cache
+            if index not in self.cache:
+                self.cache[index] = torch.ones(index)
+            return is_miss, self.size
+    {}
+"""
 EDITS = {
+    "a lost cache, in each of its loaders": (
+        "unsafe",
+        CACHED.format(
+            "a = DataLoader(Cached(), num_workers=args.n)\n"
+            "    b = DataLoader(Cached(), num_workers=args.n)"
+        ),
+        ("args.n)", "args.n, persistent_workers=args.n > 0)"),
+    ),
+    "the worker's id alone": (
+        "unsafe",
+        NOISY.format("np.random.seed(worker)"),
+        ("seed(worker)", "seed(torch.initial_seed() % 2**32)"),
+    ),
+    "the old recipe": (
+        "unsafe",
+        NOISY.format("np.random.seed(np.random.get_state()[1][0] + worker)"),
+        ("np.random.get_state()[1][0] + worker", "torch.initial_seed() % 2**32"),
+    ),
     "a returned iterator": (
         "safe",
         STREAM.format("return iter(open('rows'))"),
@@ -87,6 +118,22 @@ EDITS = {
     ),
 }
 DECLINED = {
+    "would miss the change": CACHED.format(
+        "loader = DataLoader(Cached(), num_workers=2)\n"
+        "    for epoch in range(2): loader.dataset.size = epoch; list(loader)"
+    ),
+    "built anew": CACHED.format(
+        "data = Cached()\n    for epoch in range(2): list(DataLoader(data, num_workers=2))"
+    ),
+    "seeds the main process": """
+        def set_seed(seed):
+            torch.manual_seed(seed)
+        class Noisy(Dataset):
+            def __getitem__(self, index):
+                return torch.rand(1)
+        set_seed(0)
+        loader = DataLoader(Noisy(), num_workers=2, worker_init_fn=set_seed)
+    """,
     "shuffled first": STREAM.format("random.shuffle(self.rows); yield from self.rows"),
     "several things": STREAM.format("yield from self.rows; yield from self.more"),
     "samples of its own": STREAM.format("yield from self.rows[random.randint(0, 3) :]"),
@@ -115,6 +162,20 @@ def test_edit(workspace, name):
     assert [each["fix"]["applicability"] for each in workspace.findings(*CODES)] == [applicability]
     assert workspace.run("fix", "--unsafe-fixes", *CODES).exit_code == 0
     assert path.read_text() == before.replace(old, new)
+
+
+def test_workers_that_stay_keep_their_cache(workspace):
+    program = CACHED.format("loader = DataLoader(Cached(), num_workers=1)")
+    path = workspace.write("main.py", HEADER + dedent(program))
+
+    def misses():
+        made = runpy.run_path(str(path))["loader"]
+        made.multiprocessing_context = "fork"
+        return [sum(int(is_miss) for is_miss, _ in made) for _ in range(2)]
+
+    assert misses() == [2, 2]
+    assert workspace.run("fix", "--unsafe-fixes", *CODES).exit_code == 0
+    assert misses() == [2, 0]
 
 
 @pytest.mark.parametrize("reason", DECLINED)

@@ -22,13 +22,14 @@ from dplint.pipeline.devices.transfers import Clash, highest_holder, relatives, 
 from dplint.pipeline.jobs.drivers import framework_of
 from dplint.pipeline.loops.passes import usage_of
 from dplint.safety import data, holdings
+from dplint.safety.sites import is_report
 from dplint.semantics.arguments import passed_sites
 from dplint.semantics.calls import evident_callees
 from dplint.semantics.classes import library_bases
 from dplint.semantics.flow import Act
 from dplint.semantics.reach import reach
 from dplint.semantics.references import anywhere
-from dplint.semantics.tree import walk
+from dplint.semantics.tree import subscript_key, walk
 from dplint.semantics.values import Class, Frame, Instance, Opaque, Site, library_name, origin
 from dplint.source.edits import Fix, NoFixError
 
@@ -145,10 +146,24 @@ def _rewrite(
             or isinstance(samples[0].node, cst.Tuple | cst.List | cst.Dict)
             or not is_last_step
         ):
-            raise NoFixError("other code than a loader takes samples from the dataset")
+            if not _is_a_look(taken):
+                raise NoFixError("other code than a loader takes samples from the dataset")
+            editor.guess(f"the code that looks at `{text_of(taken)}` works with it on the CPU")
+            continue
         device = _one_device(editor, transfers, taken, None)
         editor.guess(f"`{text_of(taken)}` is one tensor")
         editor.wrap(taken, "", ".cuda()" if device == '"cuda"' else f".to({device})")
+
+
+def _is_a_look(taken: Site) -> bool:
+    """`data[0]`, as to learn the sizes for a model, but not to run one."""
+    node, parent = taken.node, taken.scope.parent_of(taken.node)
+    if isinstance(parent, cst.Arg):
+        call = taken.at(taken.scope.parent_of(parent) or parent)
+        names = {each.scope.name for each in evident_callees(call)}
+        if not is_report(call) and (not names or names & {"forward", "__call__"}):
+            return False
+    return isinstance(node, cst.Subscript) and isinstance(subscript_key(node), cst.Integer)
 
 
 def _move_batches(

@@ -21,10 +21,11 @@ from dplint.safety.sites import is_report, possible_values, quoted
 from dplint.semantics.references import routes
 from dplint.semantics.tree import walk
 from dplint.semantics.uses import Use
-from dplint.semantics.values import Constant, Site, Value, library_name
+from dplint.semantics.values import Constant, Instance, Site, Value, library_name
 from dplint.source.edits import Fix, NoFixError
 
 _WANTED_ORDER = "the sampler gives the order that is wanted"
+_IS_TRAIN = re.compile(r"""\(?[\w.]+ ?== ?["']train["']\)?""")
 _ATOMS = (cst.Name, cst.Attribute, cst.Subscript, cst.Call, cst.BaseNumber, cst.BaseString)
 
 
@@ -40,6 +41,8 @@ def tie_options(clash: Clash) -> Fix:
     value, decider = _side_by_side(loader, option, other)
     editor, is_true = Editor(changes=Changes.A_CRASH), value.code() == "True"
     _require_taken_together(editor, loader, value, other)
+    rivals = (each for each in loader.sites(other) if each != decider)
+    require_none(editor, rivals, f"{{}} is never the `{other}` that goes with this `{option}`")
     require_none(editor, _fallbacks(loader.site), "{} is not meant to run in place of the loader")
     if other == "sampler" and not all(map(_may_shuffle, possible_values(decider))):
         editor.guess(_WANTED_ORDER)
@@ -59,6 +62,20 @@ def tie_options(clash: Clash) -> Fix:
     else:
         editor.replace(value, test if is_true else f"{_operand(value)} and {test}")
     return editor.done(f"Tie `{option}` to `{other}`")
+
+
+def has_workers_text(loader: Loader) -> str:
+    """Whether the loader has workers, as one more argument of its own call."""
+    counts = loader.sites("num_workers")
+    if isinstance(loader.made, Instance):
+        raise NoFixError("the loader's own class may not pass another argument on")
+    if len(counts) != 1 or _holder(counts[0]) is not loader.site.node:
+        raise NoFixError("`num_workers` is not written in the loader's call")
+    if loader.sites("persistent_workers"):
+        raise NoFixError("`persistent_workers` is turned off on purpose")
+    if not _can_be_repeated(counts[0]):
+        raise NoFixError("the value of `num_workers` would be computed twice")
+    return "True" if isinstance(counts[0].node, cst.Integer) else f"{_operand(counts[0])} > 0"
 
 
 def _may_shuffle(sampler: Value) -> bool:
@@ -113,6 +130,9 @@ def _value_without_workers(value: Site, decider: Site) -> Site | None:
 def _side_by_side(loader: Loader, option: str, other: str) -> tuple[Site, Site]:
     """The two values, if one call or one dict holds both, so that each can name the other."""
     values, deciders = loader.sites(option), loader.sites(other)
+    if len(values) == 1 and len(deciders) > 1 and other == "num_workers":
+        # Each branch may have a dict of its own.
+        deciders = [each for each in deciders if _holder(each) is _holder(values[0])]
     if len(values) == len(deciders) == 1:
         [value], [decider] = values, deciders
         if value.frame is decider.frame and _holder(value) is _holder(decider):
@@ -151,10 +171,36 @@ def keep_last_batch(tails: Sequence[DroppedTail], all_loaders: Sequence[Loader])
     if any(site.code() != "True" for site in causes.values()):
         raise NoFixError("`drop_last` is computed, and not a plain `True`")
     others = (each for each in all_loaders if not any(dropped_tails(each)))
-    is_shared = any(case.site.node in causes for each in others for case, _ in dropping(each))
-    if is_shared or any(tail.is_shared for tail in tails):
-        raise NoFixError("the same `drop_last` also serves a loader that is not for evaluation")
+    sharing = [e for e in others if any(case.site.node in causes for case, _ in dropping(e))]
     editor.guess("the model and the evaluation code accept a smaller last batch")
+    if sharing or any(tail.is_shared for tail in tails):
+        test = _training_test(tails, sharing)
+        editor.guess(f"`{test.code()}` is true for training, and only then")
+        editor.replace(tails[0].cause.site, text_of(test))
+        return editor.done("Drop the last batch only where the loader shuffles")
     for site in causes.values():
-        editor.replace(site, "False")
+        editor.replace(_with_choice(site), "False")
     return editor.done("Keep the last batch")
+
+
+def _training_test(tails: Sequence[DroppedTail], training: Sequence[Loader]) -> Site:
+    """The `shuffle` beside a shared `drop_last`, if it tells the splits apart."""
+    cause, evaluating = tails[0].cause.site, [tail.loader for tail in tails]
+    tests = {site.node: site for e in (*evaluating, *training) for site in e.sites("shuffle")}
+    is_alone = len(tests) == 1 and all(tail.cause.site.node is cause.node for tail in tails)
+    for test in tests.values() if is_alone else ():
+        is_beside = test.scope is cause.scope and _holder(test) is _holder(cause)
+        is_off = all(list(each.values("shuffle")) == [Constant(False)] for each in evaluating)
+        is_seen = is_off and bool(training) and all(e.is_always_on("shuffle") for e in training)
+        if is_beside and _can_be_repeated(test) and (is_seen or _IS_TRAIN.fullmatch(test.code())):
+            return test
+    raise NoFixError("the same `drop_last` also serves a loader that is not for evaluation")
+
+
+def _with_choice(value: Site) -> Site:
+    """All of `True if validating else False`, which will have nothing left to choose."""
+    parent = value.scope.parent_of(value.node)
+    if not isinstance(parent, cst.IfExp):
+        return value
+    sides = {value.at(each).code() for each in (parent.body, parent.orelse)}
+    return value.at(parent) if sides == {"True", "False"} else value

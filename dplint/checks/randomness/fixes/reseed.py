@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 import libcst as cst
 
 from dplint.editing.editor import Editor, statement_of, text_of
@@ -19,6 +21,8 @@ from dplint.semantics.tree import dotted, walk
 from dplint.semantics.uses import How, Use, entered_by
 from dplint.semantics.values import Constant, Site, Value, constants, library_name
 from dplint.source.edits import Fix, NoFixError
+
+_OLD_RECIPE = re.compile(r"^[\w.]+\.random\.get_state\(\)\[1\]\[0\] ?\+ ?")
 
 
 def vary_seed(found: RepeatedSeed) -> Fix:
@@ -63,7 +67,7 @@ def vary_seed(found: RepeatedSeed) -> Fix:
         if None in constants(seed.values()):
             raise NoFixError("the seed may not be a number")
         fresh = f"{import_name(editor, seed, 'torch', 'initial_seed')}()"
-        if isinstance(seed.node, cst.Integer):
+        if isinstance(seed.node, cst.Integer) or _is_only_the_worker(seed, found.place):
             editor.replace(seed, f"{fresh} % 2**32")
         elif isinstance(seed.node, cst.List | cst.BaseString) or str in map(
             type, constants(seed.values())
@@ -72,6 +76,13 @@ def vary_seed(found: RepeatedSeed) -> Fix:
         else:
             editor.wrap(seed, "hash((", f", {fresh})) % 2**32")
     return editor.done("Derive the seed from the worker's own")
+
+
+def _is_only_the_worker(seed: Site, place: Place) -> bool:
+    """The worker's id, alone or in the old recipe, holds nothing that torch's seed lacks."""
+    rest = _OLD_RECIPE.sub("", seed.code())
+    is_parameter = [rest] == [each.name.value for each in seed.scope.positional]
+    return place is Place.WORKER_START and (is_parameter or rest == "worker_info.id")
 
 
 def _require_only_a_seed(editor: Editor, seed: Site) -> None:

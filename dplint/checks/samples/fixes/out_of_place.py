@@ -26,7 +26,7 @@ from dplint.semantics.holders import attribute_reads, variable_reads
 from dplint.semantics.inputs import rows_of
 from dplint.semantics.names import definitions
 from dplint.semantics.references import anywhere
-from dplint.semantics.tree import code, dotted, walk
+from dplint.semantics.tree import code, dotted, subscript_key, walk
 from dplint.semantics.uses import Use, entered_by
 from dplint.semantics.values import Collection, Instance, Site
 from dplint.source.edits import Fix, NoFixError
@@ -40,7 +40,7 @@ def spare_sample(mutation: Mutation) -> Fix:
     node, statement = site.node, statement_of(site).node
     if isinstance(node, cst.AugAssign) and node.target is changed.node and _is_sole_name(changed):
         name, value = text_of(changed), text_of(site.at(node.value))
-        if not isinstance(node.value, _ATOMS) and not node.value.lpar:
+        if not isinstance(node.value, _ATOMS) and not node.value.lpar and not _adds_product(node):
             value = f"({value})"
         if not isinstance(node.value, cst.Integer | cst.List) and code(node.operator) != "/=":
             editor.guess("the result has the dtype and the shape of the sample")
@@ -70,8 +70,21 @@ def spare_sample(mutation: Mutation) -> Fix:
         if not isinstance(step, cst.Assign) or not taken.scope.is_inside(taken.node, step.value):
             raise NoFixError("the sample is not taken into a variable, where it could be copied")
         _refuse_work_buffer(mutation)
-        _copy(editor, taken)
+        _copy(editor, _field_of(taken))
     return editor.done("Change a new object, and leave the stored sample as it is")
+
+
+def _adds_product(update: cst.AugAssign) -> bool:
+    is_product = isinstance(getattr(update.value, "operator", None), cst.Multiply | cst.Divide)
+    return is_product and isinstance(update.operator, cst.AddAssign | cst.SubtractAssign)
+
+
+def _field_of(record: Site) -> Site:
+    """All of `self.rows[i]["points"]`, so that the rest of the record is not copied."""
+    parent = record.scope.parent_of(record.node)
+    if isinstance(parent, cst.Subscript) and isinstance(subscript_key(parent), cst.SimpleString):
+        return _field_of(record.at(parent))
+    return record
 
 
 def _holds_lists(changed: Site) -> bool:
@@ -88,6 +101,8 @@ def _require_unseen_change(editor: Editor, mutation: Mutation) -> None:
         is_direct &= not definition.binding.path
         is_direct |= definition.binding.kind is Kind.AUGMENTED
         require_none(editor, [definition.target] * (not is_direct), "{} has no other name")
+        keys = _other_aliases(changed, taken.node) if taken else []
+        require_none(editor, keys, "{} only picks the sample, and shares no memory with it")
         reads = variable_reads(changed.name, definition.binding, changed)
         earlier = (each for each in reads if _may_run_before(each, mutation.site))
         account(editor, earlier, [inert, measured, members(*METADATA)], assumption)
@@ -205,8 +220,16 @@ def _is_sole_name(changed: Site) -> bool:
             return False
         if binding.value is None or EACH in binding.path:
             return False
-        for part in map(changed.at, walk(binding.value)):
-            is_other = isinstance(part.node, cst.Name) and part.name != changed.name
-            if is_other and aliases(part):
-                return False
+        if not all(map(_is_in_key, _other_aliases(changed, binding.value))):
+            return False
     return True
+
+
+def _other_aliases(changed: Site, value: cst.CSTNode) -> list[Site]:
+    names = (changed.at(each) for each in walk(value) if isinstance(each, cst.Name))
+    return [each for each in names if each.name != changed.name and aliases(each)]
+
+
+def _is_in_key(name: Site) -> bool:
+    """`length` in `self.rows[i, :length]`."""
+    return any(isinstance(p, cst.SubscriptElement) for p, _ in name.scope.ancestors(name.node))
