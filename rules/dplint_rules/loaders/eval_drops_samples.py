@@ -65,8 +65,9 @@ RULE = Rule(
         dplint does not report a `drop_last` setting that the user has to turn on, or code in tests.
     """,
     fix="""
-        It turns a plain `True` into `False`, unless a training loader gets the same value. It is
-        unsafe, since the model may need full batches.
+        It turns a plain `True` into `False`. If a training loader gets the same value, the fix
+        writes the test that tells the splits apart: the loader's `shuffle`, or `split == "train"`
+        for a parameter of the function. It is unsafe, since the model may need full batches.
     """,
     bad="""
         from torch.utils.data import DataLoader

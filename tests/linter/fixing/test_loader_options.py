@@ -63,6 +63,17 @@ UNSAFE = {
         train_loader = provide(a)
         val_loader = provide(b, validation=True)
     """,
+    "validation shares the branch of training": """
+        def provide(flag):
+            if flag == "test":
+                drop_last = «True|False»
+            else:
+                drop_last = «True|flag == "train"»
+            return DataLoader(data, 8, drop_last=drop_last)
+        train_loader = provide("train")
+        val_loader = provide("val")
+        test_loader = provide("test")
+    """,
     "a loop over the splits": """
         loaders = {
             x: DataLoader(data[x], 8, shuffle=x == "train", drop_last=«True|x == "train"»)

@@ -236,6 +236,31 @@ UNSAFE = {
    -a = DataLoader(x, pin_memory=True, collate_fn=lambda b: pad(b, "cuda"))
    +a = DeviceLoader(DataLoader(x, pin_memory=True, collate_fn=lambda b: pad(b, "cpu")), "cuda")
     """,
+    "a cursor that wraps in the key": """
+    class Data(Dataset):
+        def __init__(self, rows):
+            self.rows = rows
+   -        self.at = 0
+        def __len__(self):
+            return len(self.rows)
+        def __getitem__(self, i):
+   -        row = self.rows[self.at % len(self.rows)]
+   -        self.at += 1
+   +        row = self.rows[i]
+            return row
+    """,
+    "a cursor that overwrites the index": """
+    class Data(Dataset):
+        def __init__(self, rows):
+            self.rows = rows
+   -        self.at = 0
+        def __len__(self):
+            return len(self.rows)
+        def __getitem__(self, i):
+   -        i = self.at % len(self.rows)
+   -        self.at += 1
+            return self.rows[i]
+    """,
     "a random pick": """
    -import random
     class Data(Dataset):

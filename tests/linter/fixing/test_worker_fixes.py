@@ -164,6 +164,21 @@ def test_edit(workspace, name):
     assert path.read_text() == before.replace(old, new)
 
 
+def test_a_generator_that_is_chosen_into_a_variable_is_reseeded(workspace):
+    program = """
+        class Noisy(Dataset):
+            def __init__(self):
+                self.rng = random.Random(0)
+            def __getitem__(self, index):
+                rng = self.rng if self.training else random.Random(index)
+                return rng.random()
+        loader = DataLoader(Noisy(), num_workers=2)
+    """
+    path = workspace.write("main.py", HEADER + dedent(program))
+    assert workspace.run("fix", "--unsafe-fixes", *CODES).exit_code == 0
+    assert "self.rng.seed(worker.seed + " in path.read_text()
+
+
 def test_workers_that_stay_keep_their_cache(workspace):
     program = CACHED.format("loader = DataLoader(Cached(), num_workers=1)")
     path = workspace.write("main.py", HEADER + dedent(program))

@@ -171,30 +171,50 @@ def keep_last_batch(tails: Sequence[DroppedTail], all_loaders: Sequence[Loader])
     if any(site.code() != "True" for site in causes.values()):
         raise NoFixError("`drop_last` is computed, and not a plain `True`")
     others = (each for each in all_loaders if not any(dropped_tails(each)))
-    sharing = [e for e in others if any(case.site.node in causes for case, _ in dropping(e))]
+    training = [(each, case.site) for each in others for case, _ in dropping(each)]
     editor.guess("the model and the evaluation code accept a smaller last batch")
-    if sharing or any(tail.is_shared for tail in tails):
-        test = _training_test(tails, sharing)
-        editor.guess(f"`{test.code()}` is true for training, and only then")
-        editor.replace(tails[0].cause.site, text_of(test))
-        return editor.done("Drop the last batch only where the loader shuffles")
-    for site in causes.values():
-        editor.replace(_with_choice(site), "False")
+    for node, site in causes.items():
+        own = [tail for tail in tails if tail.cause.site.node is node]
+        sharing = [(loader, cause) for loader, cause in training if cause.node is node]
+        if not sharing and not any(tail.is_shared for tail in own):
+            editor.replace(_with_choice(site), "False")
+            continue
+        test = _shuffle_test(own, [loader for loader, _ in sharing]) or _parameter_test(
+            [tail.cause.site for tail in own], [cause for _, cause in sharing]
+        )
+        if not test:
+            raise NoFixError("the same `drop_last` also serves a loader that is not for evaluation")
+        editor.guess(f"`{test}` is true for training, and only then")
+        editor.replace(site, test)
     return editor.done("Keep the last batch")
 
 
-def _training_test(tails: Sequence[DroppedTail], training: Sequence[Loader]) -> Site:
+def _shuffle_test(tails: Sequence[DroppedTail], training: Sequence[Loader]) -> str:
     """The `shuffle` beside a shared `drop_last`, if it tells the splits apart."""
     cause, evaluating = tails[0].cause.site, [tail.loader for tail in tails]
     tests = {site.node: site for e in (*evaluating, *training) for site in e.sites("shuffle")}
-    is_alone = len(tests) == 1 and all(tail.cause.site.node is cause.node for tail in tails)
-    for test in tests.values() if is_alone else ():
+    for test in tests.values() if len(tests) == 1 else ():
         is_beside = test.scope is cause.scope and _holder(test) is _holder(cause)
         is_off = all(list(each.values("shuffle")) == [Constant(False)] for each in evaluating)
         is_seen = is_off and bool(training) and all(e.is_always_on("shuffle") for e in training)
         if is_beside and _can_be_repeated(test) and (is_seen or _IS_TRAIN.fullmatch(test.code())):
-            return test
-    raise NoFixError("the same `drop_last` also serves a loader that is not for evaluation")
+            return text_of(test)
+    return ""
+
+
+def _parameter_test(evaluating: Sequence[Site], training: Sequence[Site]) -> str:
+    """A parameter that is "train" in the calls for training, and another text in all others."""
+    scope = evaluating[0].scope
+    for parameter in scope.all(cst.Param) if training else ():
+        name = parameter.name.value
+        reads = scope.reads.get(name, ())
+        held_out = [v for each in evaluating for read in reads for v in each.at(read).values()]
+        trained = {v for each in training for read in reads for v in each.at(read).values()}
+        is_apart = all(isinstance(e, Constant) and e.value != "train" for e in held_out)
+        is_intact = len(scope.bindings.get(name, ())) == 1
+        if held_out and is_apart and is_intact and trained == {Constant("train")}:
+            return f'{name} == "train"'
+    return ""
 
 
 def _with_choice(value: Site) -> Site:

@@ -15,6 +15,7 @@ from dplint.pipeline.randomness.generator_copies import GeneratorCopy
 from dplint.safety.seeds import require_free_generator
 from dplint.semantics.arguments import given_to
 from dplint.semantics.classes import class_mentions, inherits
+from dplint.semantics.names import definitions
 from dplint.semantics.patterns import word_pattern
 from dplint.semantics.tree import dotted, last_name
 from dplint.semantics.values import Frame, Instance, Site
@@ -110,7 +111,7 @@ def _held_by_self(draw: Site) -> tuple[Frame, str]:
     given = [drawn_generator(draw)] if outermost == draw else given_to(outermost)
     wanted = drawn_generator(draw)
     made = {getattr(v, "site", None) for v in wanted.values()} if wanted else set()
-    for site in filter(None, given):
+    for site in (part for each in given if each for part in _with_choices(each)):
         node = site.node
         is_same = site == wanted or any(getattr(v, "site", 0) in made for v in site.values())
         if isinstance(node, cst.Attribute) and frame.scope.is_self(node.value) and is_same:
@@ -120,6 +121,19 @@ def _held_by_self(draw: Site) -> tuple[Frame, str]:
                 raise NoFixError("the class takes no new attribute")
             return draw.analysis.any_call_of(frame.scope), dotted(node)
     raise NoFixError("the generator is not an attribute of the object that draws from it")
+
+
+def _with_choices(generator: Site) -> list[Site]:
+    """Also `self.rng` of `rng = self.rng if training else fixed`."""
+    found = definitions(generator) if isinstance(generator.node, cst.Name) else []
+    values = [e.value for e in found if e.value and e.value.scope is generator.scope]
+    sides = (
+        value.at(side)
+        for value in values
+        if isinstance(value.node, cst.IfExp)
+        for side in (value.node.body, value.node.orelse)
+    )
+    return [generator, *values, *sides]
 
 
 def _first_statement(frame: Frame) -> Site:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import libcst as cst
 
@@ -19,6 +20,7 @@ from dplint.safety.effects import Does, effects_in, whole
 from dplint.safety.neighbours import require_neighbours_may_part
 from dplint.safety.passes import loader_uses, steps_among
 from dplint.safety.steps import require_any_order_will_do
+from dplint.semantics.arguments import given_to
 from dplint.semantics.bindings import place_of
 from dplint.semantics.calls import method_frame
 from dplint.semantics.classes import lineage, methods_matching, subclasses
@@ -38,6 +40,8 @@ def use_index(ignored: IgnoredIndex, dataset: Dataset) -> Fix:
         return pick_by_index(ignored, dataset)
     if ignored.source is not Source.CURSOR or not isinstance(made, Instance):
         raise NoFixError("only a cursor or a draw over stored samples can be turned into the index")
+    if wrapped := next(_wrapped_cursors(ignored.parameter), None):
+        return _replace_wrapped(wrapped, ignored.parameter, dataset, made)
     if (
         key is None
         or not pick.at(key).is_own_attribute
@@ -64,6 +68,53 @@ def use_index(ignored: IgnoredIndex, dataset: Dataset) -> Fix:
     for statement in bookkeeping:
         editor.remove_statement(statement)
     return editor.done(f"Look the sample up by `{ignored.parameter.name}` and remove the cursor")
+
+
+class _Wrapped(NamedTuple):
+    """`self.at % len(self.rows)`."""
+
+    whole: Site
+    cursor: Site
+    cache: Site
+
+
+def _wrapped_cursors(parameter: Site) -> Iterator[_Wrapped]:
+    """Those that pick a sample, and are not just stored in the cursor again."""
+    scope = parameter.scope
+    for node in scope.all(cst.BinaryOperation):
+        cursor, length = parameter.at(node.left), parameter.at(node.right)
+        if not isinstance(node.operator, cst.Modulo) or not cursor.is_own_attribute:
+            continue
+        given = given_to(length) if isinstance(length.node, cst.Call) else []
+        stores = scope.bindings.get(cursor.code(), ())
+        is_read = bool(stores) and not any(each.value is node for each in stores)
+        if is_read and length.name == "len" and given and given[0].is_own_attribute:
+            yield _Wrapped(parameter.at(node), cursor, given[0])
+
+
+def _replace_wrapped(wrapped: _Wrapped, parameter: Site, dataset: Dataset, made: Instance) -> Fix:
+    editor, cursor, index = Editor(), wrapped.cursor.name, parameter.name
+    frames = list(methods_matching(made, attribute_pattern(cursor)))
+    reads = [f.at(n) for f in frames for n in f.scope.reads.get(_variable(f, cursor), ())]
+    bookkeeping = list(_bookkeeping(frames, cursor))
+    keys = [r for r in reads if not any(r.is_inside(b) for b in bookkeeping)]
+    if [each.node for each in keys] != [wrapped.cursor.node]:
+        raise NoFixError("the cursor is also used for something else")
+    if _is_used_outside(made, cursor):
+        raise NoFixError("code outside the class may use the cursor")
+    _require_counting_from_first(bookkeeping, keys)
+    _require_index_order(editor, wrapped.cache, dataset, made)
+    _require_whole_rounds(bookkeeping, [wrapped.cache], made)
+    statement = statement_of(wrapped.whole)
+    overwrites = statement.code() == f"{index} = {wrapped.whole.code()}"
+    if len(parameter.scope.bindings[index]) > 1 + overwrites:
+        raise NoFixError("the index is overwritten")
+    editor.guess("the samples were not meant to come in their stored order, whatever the index")
+    if not overwrites:
+        editor.replace(wrapped.whole, index)
+    for each in [*bookkeeping, *[statement] * overwrites]:
+        editor.remove_statement(each)
+    return editor.done(f"Look the sample up by `{index}` and remove the cursor")
 
 
 def _variable(frame: Frame, name: str) -> str:
