@@ -43,8 +43,8 @@ if TYPE_CHECKING:
 
 _MOVE = re.compile(r"cuda|\.\s*to\b|device|map_location")
 _RUNNER_CONFIG = re.compile(
-    rf"(?m)^({'|'.join(known.RUNNER_LOADERS)})( = (dict\(|\{{)|\.update\()|^_base_\."
-    r"|sampler_seed ?= ?None"
+    rf"(?m)^({'|'.join(known.RUNNER_LOADERS)})( *= *(dict\(|\{{)|\.update\()|^_base_\."
+    r"|sampler_seed\W* *[=:] *None"
 )
 _PER_SAMPLE = ("__getitem__", "__iter__", "__call__")
 
