@@ -91,6 +91,8 @@ PARSED_TRAINERS = Names(f"{_LIGHTNING}:Trainer.from_argparse_args")
 TRAINING_WORDS = ("backward", "fit")
 """A file with one of these may train a model."""
 DEVICE_COUNTS = ("devices", "gpus", "num_nodes")
+STRATEGY_ARGUMENTS = ("strategy", "accelerator", "distributed_backend")
+"""Lightning 1 took a strategy's name under each of these."""
 PARALLEL_STRATEGIES = re.compile(r"(?i)ddp|fsdp|deepspeed")
 SPAWNING_STRATEGIES = re.compile(r"(?i)spawn|fork|notebook")
 """The ranks start inside `fit`, each with a copy of what was made before."""

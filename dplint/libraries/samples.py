@@ -33,6 +33,8 @@ IN_MEMORY = Names(
     *("torch:Tensor", "torch:FloatTensor", "torch:LongTensor"),
 )
 """They give data in memory, of which indexing gives a part and not a copy."""
+SCALERS = Names("sklearn:transform", "sklearn:fit_transform")
+"""They give an array with a row for each sample."""
 TENSOR_FUNCTIONS = ("torch", "torch.nn.functional", "torch.nn.utils.rnn")
 """The modules whose functions give tensors."""
 TENSORS = "tensors"

@@ -541,6 +541,35 @@ CASES = {
             default_hooks = dict(sampler_seed=None)
             """,
     },
+    "mmengine without spaces": {
+        "configs/a.py": """\
+            # bare
+            val_dataloader=dict(batch_size=8, drop_last=True, dataset=dict())  # DPL602
+            """,
+    },
+    "a Trainer for testing beside that of the command line": {
+        "data.py": MODULE,
+        "main.py": """
+            from lightning.pytorch.cli import LightningCLI
+            from data import Leaves
+            LightningCLI(datamodule_class=Leaves)
+            """,
+        "score.py": """
+            from data import Leaves
+            L.Trainer(gpus=1).test(model, datamodule=Leaves([]))
+            """,
+        "a.yaml": "trainer:\n  accelerator: ddp\n  replace_sampler_ddp: false  # DPL401",
+    },
+    "a class that a config names and fills out of sight": {
+        "main.py": """
+            cfg = reparse(yaml.safe_load(open("a.yaml")))
+            class Feed:
+                def __init__(self, workers=0, keep=False):
+                    self.loader = DataLoader([], num_workers=workers, persistent_workers=keep)
+            """,
+        "a.yaml": "name: Feed\nkeep: true\nworkers: 0  # DPL601",
+        "b.yaml": "name: Feed\nkeep: true\nworkers: 4",
+    },
     "mmengine": {
         "configs/_base_/data.py": """\
             # bare

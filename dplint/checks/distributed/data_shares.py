@@ -10,6 +10,7 @@ import libcst as cst
 
 from dplint.libraries import loops as known
 from dplint.libraries.ranks import EPOCH_STREAMS
+from dplint.libraries.workers import ENTROPY
 from dplint.pipeline import hints
 from dplint.pipeline.data.datasets import Dataset, datasets_in
 from dplint.pipeline.data.library import flattened
@@ -20,13 +21,21 @@ from dplint.pipeline.data.ranks import (
     is_rank,
     may_depend_on_rank,
     reads_rank,
+    runs_only_on,
 )
 from dplint.pipeline.data.samplers import (
     Order,
     orders_of,
     rank_sampler,
 )
+from dplint.pipeline.jobs.parallelism import job_frames
 from dplint.pipeline.loops.passes import Usage
+from dplint.pipeline.randomness.draws import (
+    given_generator,
+    global_package,
+    runs_before,
+    seedings_in,
+)
 from dplint.semantics.arguments import (
     argument_values,
     given_to,
@@ -49,6 +58,7 @@ from dplint.semantics.values import (
     Site,
     library_name,
     only,
+    origin,
 )
 
 _SAMPLER_CODE = re.compile(r"Sampler\s*\(")
@@ -111,10 +121,28 @@ def _is_sharding_call(site: Site) -> bool:
 
 
 def _is_noise(dataset: Dataset) -> bool:
-    """Random tensors, as in a benchmark: there is no data to lose."""
+    """Random tensors of which each rank draws its own."""
     given = passed_sites(dataset.arguments) if isinstance(dataset.made, Opaque) else []
-    names = (library_name(value) for each in given[:1] for value in each.values())
-    return any(map(known.NOISE.made, names))
+    values = (value for each in given[:1] for value in each.values())
+    draws = (origin(each) for each in values if known.NOISE.made(library_name(each)))
+    return any(not (each and _is_seeded_alike(each)) for each in draws)
+
+
+def _is_seeded_alike(draw: Site) -> bool:
+    if generator := given_generator(draw):
+        seeds = [each for each in sources([generator]) if each.name == "manual_seed"]
+        return bool(seeds) and not may_depend_on_rank([generator])
+    found = [each for each in seedings_in(job_frames(draw, draw)) if "torch" in each.packages]
+    earlier = [each for each in found if runs_before(each.call, draw)]
+    return bool(earlier) and all(
+        seed and not runs_only_on(call) and not may_depend_on_rank([seed]) and not _is_fresh(seed)
+        for call, seed, _ in earlier
+    )
+
+
+def _is_fresh(seed: Site) -> bool:
+    calls = (each for each in sources([seed]) if isinstance(each.node, cst.Call))
+    return any(global_package(each) or ENTROPY.has_any(called_names(each)) for each in calls)
 
 
 def _changes_to(datasets: list[Site]) -> Iterator[Site]:

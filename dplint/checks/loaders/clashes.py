@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from itertools import product
 from typing import NamedTuple
@@ -35,9 +36,11 @@ from dplint.pipeline.options.scenarios import (
 )
 from dplint.pipeline.options.settings import setting_name
 from dplint.semantics.arguments import given_to
+from dplint.semantics.classes import family_of, methods_matching
 from dplint.semantics.tree import words
-from dplint.semantics.values import Constant, Site, library_name
+from dplint.semantics.values import Constant, Instance, Site, library_name
 
+_FILLS_SELF = re.compile(r"self\.__dict__(\[\w+\] *=[^=]|\.update\()|setattr\(self, *\w")
 _GIVEN = (Basis.FIXED, Basis.DEFAULT)
 
 
@@ -95,8 +98,11 @@ def _ruling_out(loader: Loader, found: list[Case], other: str) -> list[Case]:
 
 
 def _clashes(loader: Loader, option: str, other: str) -> Iterator[Clash]:
-    firsts = passing(option_cases(loader, option), _is_set(option))
+    written = option_cases(loader, option)
+    firsts = passing(written, _is_set(option))
     others = option_cases(loader, other) if firsts else []
+    if other == "num_workers" and _is_zero_by_namesake(others):
+        firsts = passing(with_namesakes(written), _is_set(option))
     if other == "num_workers":
         others = _worker_counts(others)
     seconds = _ruling_out(loader, others, other)
@@ -125,11 +131,21 @@ def _clashes(loader: Loader, option: str, other: str) -> Iterator[Clash]:
         if ways:
             needed = {each for each in both if not isinstance(each.subject, Spelling)}
             certain = first.basis is second.basis is Basis.FIXED and all(map(needed.issubset, ways))
+            certain = certain and not any(_is_filled_by_name(c.site) for c in (first, second))
             is_remote = (other == "num_workers" and _is_never_zero(second, others)) or (
                 other == "dataset" and _needs_two_choices(second, others, [w | both for w in ways])
             )
             is_remote = (is_remote and not certain) or _is_for_torch_1(option, first)
             yield Clash(loader, option, other, first, second, certain, is_remote)
+
+
+def _is_filled_by_name(value: Site) -> bool:
+    """Whether it is an attribute's first value, in a class that copies settings over those."""
+    owner, scope = value.frame.receiver, value.scope
+    stored = (each.target for each in scope.all_bindings if each.value is value.node)
+    if not isinstance(owner, Instance) or not any(value.at(e).is_own_attribute for e in stored):
+        return False
+    return any(any(methods_matching(Instance(cls), _FILLS_SELF)) for cls in family_of(owner.cls))
 
 
 def _is_for_torch_1(option: str, given: Case) -> bool:
@@ -166,6 +182,11 @@ def _worker_counts(found: list[Case]) -> list[Case]:
     asked = [each for each in given if is_option(setting_name(each.site), each.site.analysis)]
     guessed = [each for each in with_namesakes(found) if not _always_has_workers(each)]
     return list(dict.fromkeys([*guessed, *asked]))
+
+
+def _is_zero_by_namesake(counts: list[Case]) -> bool:
+    """The other option is then likely to come from that config too."""
+    return any(c.value == Constant(0) and c not in counts for c in with_namesakes(counts))
 
 
 def _always_has_workers(count: Case) -> bool:

@@ -276,11 +276,28 @@ def _is_occasional(test: Site, guarded: Site, loop: Site | None) -> bool:
     return bool(hints.OCCASIONAL.search(words(test.node)) or (loop and varies_with([test], loop)))
 
 
+def _collections_of(iterator: Site) -> list[str]:
+    """The attributes that it is an entry of, by a key or as a loop's variable."""
+    node, scope = iterator.node, iterator.scope
+    holders: list[cst.CSTNode] = [node.value] if isinstance(node, cst.Subscript) else []
+    if len(scope.bindings.get(dotted(node), ())) == 1:
+        loops = (each for each in scope.loops_around(node) if isinstance(each, cst.For))
+        own = (each for each in loops if dotted(node) in map(dotted, walk(each.target)))
+        holders += (part for each in own for part in walk(each.iter))
+    return [dotted(each) for each in holders if iterator.at(each).is_own_attribute]
+
+
 def _follows_a_spent_iterator(site: Site) -> bool:
     """`except StopIteration: next(iter(loader))` leaves the old iterator in place for good."""
     scope = site.scope
     for statement, handler in scope.ancestors(site.node):
         if isinstance(statement, cst.Try) and isinstance(handler, cst.ExceptHandler):
+            taken = filter(None, map(taken_from, walk(statement.body)))
+            kept = [name for each in taken for name in _collections_of(site.at(each))]
+            if kept:
+                calls = (receiver(each) for each in walk(handler))
+                is_delegated = any(each and scope.is_self(each) for each in calls)
+                return not is_delegated and not any(map(scope.changes.get, kept))
             spent = [dotted(each) for each in map(taken_from, walk(statement.body)) if each]
             loops = scope.loops_around(statement)
             region = loops[0] if loops else scope.node

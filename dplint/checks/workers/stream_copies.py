@@ -12,12 +12,20 @@ from dplint.libraries import workers as known
 from dplint.pipeline import hints
 from dplint.pipeline.data.datasets import Dataset, objects_of
 from dplint.pipeline.data.loaders import Loader
-from dplint.pipeline.data.ranks import is_aside, is_rank
+from dplint.pipeline.data.ranks import depends_on_rank, is_aside, is_rank
 from dplint.pipeline.facts import once_each
 from dplint.pipeline.jobs.jobs import parallel_sign
 from dplint.pipeline.loops.passes import usage_of
 from dplint.pipeline.loops.roles import Role
-from dplint.pipeline.randomness.draws import draws_in
+from dplint.pipeline.randomness.draws import (
+    drawn_generator,
+    draws_in,
+    generator_kind,
+    global_package,
+    seeding_at,
+    seedings_in,
+)
+from dplint.pipeline.randomness.seeds import Varies, variation
 from dplint.pipeline.workers.stream_origins import Origin, has_splitting_stream
 from dplint.pipeline.workers.streams import Stream, frames_run_by, is_torch_stream, stream_of
 from dplint.pipeline.workers.worker_pools import (
@@ -36,7 +44,7 @@ from dplint.pipeline.workers.worker_starts import (
 )
 from dplint.semantics.analysis import Analysis
 from dplint.semantics.arguments import passed_sites
-from dplint.semantics.calls import evident_callees, is_plainly_named
+from dplint.semantics.calls import called_names, evident_callees, is_plainly_named
 from dplint.semantics.classes import (
     body_frame,
     lineage,
@@ -47,7 +55,7 @@ from dplint.semantics.conditions import conditions_along, conditions_at
 from dplint.semantics.dependence import sources
 from dplint.semantics.reach import reach
 from dplint.semantics.tree import children, last_name, walk, words
-from dplint.semantics.values import Class, Frame, Instance, Site, may_coincide
+from dplint.semantics.values import Class, Frame, Instance, Opaque, Site, may_coincide
 
 _BLOCKS = (cst.BaseSuite, cst.Else, cst.If, cst.ExceptHandler, cst.Finally, cst.MatchCase)
 
@@ -122,7 +130,8 @@ def _copied_stream(dataset: Dataset) -> CopiedStream | None:
     is_stage = known.PIPE_BASES.has_any(dataset.bases) or dataset.splits_itself
     if Origin.STREAM in stream.origins or not stream.sources or is_stage:
         return None
-    if stream.is_endless and _draws_its_order(stream):
+    is_drawn = stream.is_endless and _draws_its_order(stream)
+    if is_drawn and not _draws_alike_on_ranks(stream):
         return None
     readers = readers_of(dataset)
     if any(map(is_sharding_wrapper, readers.handovers)) or (
@@ -144,7 +153,7 @@ def _copied_stream(dataset: Dataset) -> CopiedStream | None:
     )
     splits, declared = list(worker_splits(stream.code)), _declaration(made.cls)
     whole = [] if is_split else [each for each in stream.sources if not _is_split(each, splits)]
-    if whole and (workers := workers_of(readers, analysis, 2)):
+    if whole and not is_drawn and (workers := workers_of(readers, analysis, 2)):
         if is_doubtful and not workers.site:
             return None
         is_plain = not (is_partly_seen or splits or Origin.READER in stream.origins)
@@ -160,7 +169,10 @@ def _copied_stream(dataset: Dataset) -> CopiedStream | None:
         workers = workers._replace(certain=False)
         return CopiedStream(stream, declared, readers, workers, None, True, is_same_share=True)
     for loader in readers.loaders if stream.code.complete else ():
-        if (parallel := parallel_reader(loader)) and not knows_rank(stream, readers, starts):
+        parallel = parallel_reader(loader)
+        if parallel and not (
+            knows_rank(stream, readers, starts) or _shuffles_apart(stream, loader)
+        ):
             return CopiedStream(stream, declared, readers, None, parallel, is_split or bool(splits))
     return None
 
@@ -173,6 +185,38 @@ def _draws_its_order(stream: Stream) -> bool:
         or each.frame.receiver == stream.dataset.made
         for each in draws_in(stream.code)
     )
+
+
+def _shuffles_apart(stream: Stream, loader: Loader) -> bool:
+    """The loader is seeded by the rank, so that each rank's workers draw an order of their own."""
+    is_drawn = any(map(global_package, draws_in(stream.code))) and _draws_its_order(stream)
+    return is_drawn and depends_on_rank(loader.sites("generator"))
+
+
+def _draws_alike_on_ranks(stream: Stream) -> bool:
+    """Whether all draws are from generators of its own, whose seeds only the worker changes."""
+    frames = stream.code
+    if not all(map(drawn_generator, draws_in(frames))):
+        return False
+    owners = filter(None, map(drawn_generator, draws_in(frames)))
+    made = [value for each in owners for value in each.values()]
+    seedings = seedings_in(frames)
+    seedings += filter(None, (seeding_at(v.site) for v in made if isinstance(v, Opaque)))
+    if not all(map(generator_kind, made)) or not seedings:
+        return False
+    scopes = {each.scope for each in frames}
+    return all(
+        seed
+        and variation(seed, scopes) in (Varies.NEVER, Varies.BY_WORKER)
+        and all(_is_same_on_ranks(part) for part in sources([seed]))
+        for _, seed, _ in seedings
+    )
+
+
+def _is_same_on_ranks(part: Site) -> bool:
+    if isinstance(part.node, cst.Call):
+        return not global_package(part) and not known.ENTROPY.has_any(called_names(part))
+    return not is_rank(part, hints.RANK)
 
 
 def _is_split(source: Site, splits: list[Site]) -> bool:

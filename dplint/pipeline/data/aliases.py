@@ -241,6 +241,8 @@ def _stuff(end: Step) -> Stuff | None:
         return None if end.path else Stuff.EMPTY if is_empty else Stuff.OBJECT
     if isinstance(node, cst.Call) and site.name in ("numpy", "astype"):
         return _row(end)
+    if site.name in known.SCALERS.words and known.SCALERS.has_any(called_names(site)):
+        return Stuff.ARRAY if len(end.path) < 2 else Stuff.ROW
     for name in (each for each in names if each in known.IN_MEMORY):
         # A file may hold a dict or lists, whose entries are numbers.
         is_nested = site.name == "load" and sum(not isinstance(k, str) for k in end.path) > 1

@@ -181,4 +181,5 @@ def _stacks_in_same_job(loop: Site, built: Site) -> list[list[Site]]:
     stacks = list(call_stacks(loop))
     homes = {site.scope.module for site in built.stack()}
     shared = [stack for stack in stacks if stack[-1].scope.module in homes]
-    return shared or (stacks if len(stacks) == 1 else [loop.stack()])
+    scripts = {stack[-1].scope.module for stack in stacks}
+    return shared or (stacks if len(scripts) == 1 else [loop.stack()])

@@ -56,11 +56,13 @@ def modules_near(handover: Site) -> list[Module]:
 def lightning_trainers(place: Site, modules: Sequence[Module] = ()) -> list[Construction]:
     """That of a call of `fit`, or else those that are built or fitted in `modules` or nearby."""
     analysis = place.analysis
-    if place.name == "fit":
-        found = _trainers_of([place])
-    else:
-        found = _trainers_of(_calls_in(analysis, modules or modules_near(place)))
-    found = found or _built(analysis.configs.objects_named(_TRAINERS.words, place))
+    calls = [place] if place.name == "fit" else _calls_in(analysis, modules or modules_near(place))
+    # One that is never fitted, as in a script for testing, does not hide the config's.
+    found = (
+        _trainers_of([each for each in calls if each.name == "fit"])
+        or _built(analysis.configs.objects_named(_TRAINERS.words, place))
+        or _trainers_of(calls)
+    )
     if found or modules or place.name == "fit":
         return found
     # A config or a registry builds the data module, so no call leads from it to the Trainer.
@@ -95,7 +97,7 @@ def told(trainer: Construction, name: str) -> Values:
 
 def strategies(trainer: Construction) -> str:
     """The names of those that it may have, and of their start methods."""
-    given = told(trainer, "strategy")
+    given = union(told(trainer, each) for each in known.STRATEGY_ARGUMENTS)
     methods = (argument_values(made, "start_method") for made in filter(None, map(origin, given)))
     return " ".join([*map(str, constants(union([given, *methods]))), *map(library_name, given)])
 

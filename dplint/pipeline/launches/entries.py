@@ -64,6 +64,9 @@ def _entries_named(key: str, asker: Site) -> set[_Entry] | None:
     catalog, found = Catalog(project, analysis.module.path), set[_Entry]()
     files, source = catalog.files, any_file(asker)
     experiments = [*catalog.experiments(source)] if project.configs_with(key) else []
+    if experiments and not any(key in (files.text(each.file) or "") for each in experiments):
+        # A script for testing reaches the branch for training, whose configs are the other's.
+        experiments += catalog.experiments(source._replace(script=source.reader))
     if analysis.mentions_any(known.PYTHON_CONFIG_WORDS):
         experiments += catalog.experiments(source._replace(suffixes=(".py",)))
     for experiment in experiments:

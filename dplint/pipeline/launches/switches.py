@@ -153,7 +153,7 @@ def _keys_of(option: Site) -> Iterator[tuple[str, bool]]:
         ):
             if name := setting_name(value.site):
                 yield name, True
-            else:
+            elif value.site.name != "getattr":  # By a computed name, it copies an object's.
                 yield from ((word, False) for word in words(value.site.node).split())
     if isinstance(option.node, cst.IfExp):
         yield from ((word, False) for word in words(option.node.test).split())

@@ -8,7 +8,7 @@ from __future__ import annotations
 import libcst as cst
 
 from dplint.pipeline.data.loaders import Loader
-from dplint.pipeline.options.scenarios import Basis, Case
+from dplint.pipeline.options.scenarios import Basis, Case, assuming, equals
 from dplint.pipeline.options.settings import is_taken_out, setting_name
 from dplint.semantics.arguments import passed_sites
 from dplint.semantics.values import Constant, Missing, Site
@@ -38,9 +38,26 @@ def _is_setting(case: Case) -> bool:
 
 
 def with_namesakes(found: list[Case]) -> list[Case]:
-    """Code that gives a default has been followed far enough."""
+    """Code that gives a default has been followed far enough, unless a config names its class."""
     if any(each.basis is Basis.DEFAULT for each in found):
-        return found
+        asked = [each for each in found if each.basis is not Basis.DEFAULT]
+        if not asked or not all(map(_is_of_named_class, asked)):
+            return found
+        guessed = with_namesakes(asked)
+        return guessed if all(each.value for each in guessed) else found
     guesses = [namesake(setting_name(c.site), c.site) if _is_setting(c) else None for c in found]
     pairs = zip(found, guesses, strict=True)
-    return [guess._replace(scenario=own.scenario) if guess else own for own, guess in pairs]
+    return [case for own, guess in pairs for case in (_in_place_of(own, guess) if guess else [own])]
+
+
+def _in_place_of(own: Case, guess: Case) -> list[Case]:
+    """It cannot hold where the code has tested the setting for another value."""
+    assert isinstance(guess.value, Constant)
+    has_value = assuming(setting_name(own.site), equals(guess.value.value))
+    return guess.under([own.scenario | has_value])
+
+
+def _is_of_named_class(case: Case) -> bool:
+    site, owner = case.site, case.site.scope.owner
+    is_parameter = isinstance(site.node, cst.Param) and site.scope.name == "__init__"
+    return bool(is_parameter and owner and site.analysis.project.configs_with(owner.name))

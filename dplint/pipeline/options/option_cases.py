@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 
 import libcst as cst
 
@@ -13,8 +14,8 @@ from dplint.pipeline.options.cases import of_choices, taking
 from dplint.pipeline.options.scenarios import Basis, Case, Scenario, together
 from dplint.pipeline.options.settings import branches_to, demands, is_later, is_taken_out
 from dplint.semantics.memo import memoized
-from dplint.semantics.tree import words
-from dplint.semantics.values import Constant, Site
+from dplint.semantics.tree import dotted, last_name, words
+from dplint.semantics.values import Choice, Constant, Site
 
 _OWNERS = frozenset({"self", "args", "opt", "cfg", "config", "hparams", "None", "True", "False"})
 _TEST_CODE = re.compile(r"(?m)^ *(import [\w, ]*pytest\b|from pytest\b|class \w+\([^:]*TestCase\b)")
@@ -29,13 +30,43 @@ def call_of(loader: Loader) -> Site:
 
 @memoized(lambda loader, _: [Case(loader.site, Basis.UNKNOWN, None)])
 def option_cases(loader: Loader, name: str) -> list[Case]:
-    call, choices = call_of(loader), loader.choices(name)
-    spread = [each for each in loader.sites(name) if not call.scope.is_inside(each.node, call.node)]
-    # The entries of a dict are known without their order in time.
+    call = call_of(loader)
+    choices = list(_in_force(loader.choices(name), call))
+    sites = (source for source, _ in choices if isinstance(source, Site))
+    spread = [each for each in sites if not call.scope.is_inside(each.node, call.node)]
+    # A later store may have hidden the entry that the call gets.
     if spread and (is_taken_out(name, call) or any(is_later(each, call) for each in spread)):
         return [Case(call, Basis.UNKNOWN, None)]
     default = Case(call, Basis.FIXED, Constant(options.DEFAULTS.get(name)))
     return of_choices(choices, call, [default])
+
+
+def _in_force(choices: list[Choice], call: Site) -> Iterator[Choice]:
+    """Without the stores into `**options` that come too late, and what a store replaces."""
+    spread = {dotted(each.value) for each in getattr(call.node, "args", ()) if each.star == "**"}
+    for choice in choices:
+        source = choice.source
+        if not (isinstance(source, Site) and _is_stored_in(spread, source, call)):
+            yield choice
+        elif is_later(call, source):
+            yield choice
+            if not branches_to(source, call):
+                return
+        elif not choice.conditions or call.scope.loops_around(call.node):
+            yield choice
+
+
+def _is_stored_in(variables: set[str], value: Site, call: Site) -> bool:
+    """By `options[key] = value` or `options.update(...)`, in the function that makes the call."""
+    if value.frame is not call.frame:
+        return False
+    changes = (each for name in variables for each in call.scope.changes.get(name, ()))
+    return any(
+        last_name(each) == "update" and call.scope.is_inside(value.node, each)
+        if isinstance(each, cst.Call)
+        else each.value is value.node
+        for each in changes
+    )
 
 
 def scenarios_building(loader: Loader) -> list[Scenario]:

@@ -41,6 +41,7 @@ def check(facts: Facts) -> Iterator[Report]:
             _REMEDIES[clash.other].format(option=clash.option, inside=inside),
             [(clash.second.site, origin), (clash.first.site, f"`{clash.option}` is set here")],
             partial(facts.rewrites.tie_options, clash),
+            cause=(clash.other, *(each.node for each in clash.loader.sites(clash.option))),
         )
 
 

@@ -13,6 +13,24 @@ CALLERS = """
 """
 
 CASES = {
+    "options that each branch changes for evaluation": """
+        options = {"batch_size": 8, "drop_last": True}
+        if args.plain:
+            train_loader = DataLoader(rows, **options)
+            options["drop_last"] = False
+            val_loader = DataLoader(held, **options)
+        else:
+            options.update(drop_last=False)
+            val_loader = DataLoader(held, **options)
+    """,
+    "options that only a later branch changes": """
+        options = {"batch_size": 8, "drop_last": True}
+        if args.plain:
+            val_loader = DataLoader(held, **options)  # warning
+        else:
+            options["drop_last"] = False
+            val_loader = DataLoader(held, **options)
+    """,
     "for the losses that need full batches": """
         def load(config):
             if config["loss"] in ("pairs", "triplets"):

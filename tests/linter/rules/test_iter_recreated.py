@@ -1,4 +1,56 @@
 CASES = {
+    "a list of iterators that is never renewed": """
+        class Mixer:
+            def __init__(self):
+                self.loaders = [DataLoader(a, shuffle=True), DataLoader(b, shuffle=True)]
+                self.passes = [iter(each) for each in self.loaders]
+            def take(self):
+                parts = []
+                for at, current in enumerate(self.passes):
+                    try:
+                        parts.append(next(current))
+                    except StopIteration:
+                        parts.append(next(iter(self.loaders[at])))  # warning
+                return parts
+        mixer = Mixer()
+        for step in range(1000):
+            model(mixer.take()).backward()
+    """,
+    "a spent iterator under a key": """
+        class Mixer:
+            def __init__(self):
+                self.loaders = [DataLoader(a, shuffle=True), DataLoader(b, shuffle=True)]
+                self.passes = [iter(each) for each in self.loaders]
+            def take(self):
+                parts = []
+                for at, current in enumerate(self.passes):
+                    try:
+                        parts.append(next(self.passes[at]))
+                    except StopIteration:
+                        parts.append(next(iter(self.loaders[at])))  # warning
+                return parts
+        mixer = Mixer()
+        for step in range(1000):
+            model(mixer.take()).backward()
+    """,
+    "a list of iterators that is renewed": """
+        class Mixer:
+            def __init__(self):
+                self.loaders = [DataLoader(a, shuffle=True), DataLoader(b, shuffle=True)]
+                self.passes = [iter(each) for each in self.loaders]
+            def take(self):
+                parts = []
+                for at, current in enumerate(self.passes):
+                    try:
+                        parts.append(next(current))
+                    except StopIteration:
+                        self.passes[at] = iter(self.loaders[at])
+                        parts.append(next(iter(self.loaders[at])))
+                return parts
+        mixer = Mixer()
+        for step in range(1000):
+            model(mixer.take()).backward()
+    """,
     "spellings": """
         loader = DataLoader(data)
         for step in range(100):

@@ -9,6 +9,72 @@ LINES = """
 ERROR, WARNING, FINE = (LINES.format(mark) for mark in ("  # error", "  # warning", ""))
 
 CASES = {
+    "a stream that shuffles, in a loader that is seeded by the rank": """
+        class Files(IterableDataset):
+            def __iter__(self):
+                random.shuffle(self.files)
+                for file in self.files:
+                    yield torch.load(file)
+        model, source = DDP(net), torch.Generator().manual_seed(dist.get_rank())
+        for batch in DataLoader(Files(), generator=source):
+            model(batch).backward()
+    """,
+    "an endless stream whose own generator ignores the rank": """
+        class Files(IterableDataset):  # warning
+            def __iter__(self):
+                rng, files = random.Random(42), sorted(os.listdir("."))
+                while True:
+                    rng.shuffle(files)
+                    for file in files:
+                        yield torch.load(file)
+        model = DDP(net)
+        for batch in DataLoader(Files()):
+            model(batch).backward()
+    """,
+    "an endless stream whose own generator has the rank": """
+        class Files(IterableDataset):
+            def __iter__(self):
+                rng, files = random.Random(42 + dist.get_rank()), sorted(os.listdir("."))
+                while True:
+                    rng.shuffle(files)
+                    for file in files:
+                        yield torch.load(file)
+        model = DDP(net)
+        for batch in DataLoader(Files()):
+            model(batch).backward()
+    """,
+    "an endless stream whose own generator has no seed": """
+        class Files(IterableDataset):
+            def __iter__(self):
+                rng, files = random.Random(), sorted(os.listdir("."))
+                while True:
+                    rng.shuffle(files)
+                    for file in files:
+                        yield torch.load(file)
+        model = DDP(net)
+        for batch in DataLoader(Files()):
+            model(batch).backward()
+    """,
+    "an endless stream whose own generator is read through a partial": """
+        class Files(IterableDataset):  # warning
+            def __iter__(self):
+                rng, files = random.Random(42), sorted(os.listdir("."))
+                while True:
+                    rng.shuffle(files)
+                    for file in files:
+                        yield torch.load(file)
+        model = DDP(net)
+        import functools
+        class Task:
+            @staticmethod
+            def batches(size):
+                for batch in DataLoader(Files(), batch_size=size):
+                    yield batch
+        make = functools.partial(Task.batches, size=4)
+        feed = make()
+        while True:
+            model(next(feed)).backward()
+    """,
     "an object that is read into a list": """
         class Rows(IterableDataset):
             def __iter__(self):

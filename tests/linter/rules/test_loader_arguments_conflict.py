@@ -27,6 +27,22 @@ def persistent(workers, value="True", mark=""):
 
 
 CASES = {
+    "one dict of options for two calls": """
+        options = dict(num_workers=0, persistent_workers=True)
+        first = DataLoader(rows, **options)  # error
+        second = DataLoader(rows, **options)
+    """,
+    "an attribute that an heir fills from its settings": """
+        class Base:
+            def __init__(self):
+                self.workers = 0
+            def build(self):
+                return DataLoader([], num_workers=self.workers, persistent_workers=True)  # warning
+        class Filled(Base):
+            def __init__(self, settings):
+                super().__init__()
+                self.__dict__.update(settings)
+    """,
     "None for what only another kind of data needs": """
         def load(kind, size, pair_size):
             if kind == "pairs":

@@ -5,6 +5,21 @@ TRAIN = """
                     model(batch).backward()
 """
 CASES = {
+    "random data after one seed": TRAIN
+    + """
+        torch.manual_seed(0)
+        train(DDP(net), DataLoader(TensorDataset(torch.randn(64, 8))))  # error
+    """,
+    "random data after a seed for each rank": TRAIN
+    + """
+        torch.manual_seed(dist.get_rank())
+        train(DDP(net), DataLoader(TensorDataset(torch.rand(64, 8))))
+    """,
+    "random data from a seeded generator": TRAIN
+    + """
+        source = torch.Generator().manual_seed(0)
+        train(DDP(net), DataLoader(TensorDataset(torch.rand(64, generator=source))))  # error
+    """,
     "an entry point for one process beside one for several": """
         def load(split=False):
             return DataLoader(data, sampler=DistributedSampler(data) if split else None)

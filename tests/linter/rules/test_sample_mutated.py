@@ -1,4 +1,14 @@
 CASES = {
+    "windows of a scaled series": """
+        from sklearn.preprocessing import StandardScaler
+        class Windows(Dataset):
+            def __init__(self, table):
+                self.series = StandardScaler().fit_transform(table)[:100]
+            def __getitem__(self, index):
+                window = self.series[index : index + 8]
+                window += np.random.normal(0, 0.01, window.shape)  # warning
+                return window
+    """,
     "arrays and their aliases": """
         class Data(Dataset):
             def __init__(self, path):
