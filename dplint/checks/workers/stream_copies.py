@@ -21,6 +21,7 @@ from dplint.pipeline.randomness.draws import (
     drawn_generator,
     draws_in,
     generator_kind,
+    generators_at,
     global_package,
     seeding_at,
     seedings_in,
@@ -44,6 +45,7 @@ from dplint.pipeline.workers.worker_starts import (
 )
 from dplint.semantics.analysis import Analysis
 from dplint.semantics.arguments import passed_sites
+from dplint.semantics.bindings import EACH
 from dplint.semantics.calls import called_names, evident_callees, is_plainly_named
 from dplint.semantics.classes import (
     body_frame,
@@ -190,7 +192,10 @@ def _draws_its_order(stream: Stream) -> bool:
 def _shuffles_apart(stream: Stream, loader: Loader) -> bool:
     """The loader is seeded by the rank, so that each rank's workers draw an order of their own."""
     is_drawn = any(map(global_package, draws_in(stream.code))) and _draws_its_order(stream)
-    return is_drawn and depends_on_rank(loader.sites("generator"))
+    given = loader.sites("generator") if is_drawn else []
+    makers = (each.site.frame for site in given for each in generators_at(site))
+    seeds = (seed for _, seed, packages in seedings_in(makers) if seed and not packages)
+    return depends_on_rank([*given, *seeds])
 
 
 def _draws_alike_on_ranks(stream: Stream) -> bool:
@@ -252,9 +257,15 @@ def knows_rank(stream: Stream, readers: Readers, starts: Iterable[Frame] = ()) -
     return (
         _uses_rank([*code, *methods])
         or any(_is_wrapper(call) for frame in code for call in frame.calls())
-        or any(each.name in known.RANK_SHARDERS for each in sources([*stream.sources, *given]))
+        or any(map(_names_a_sharder, sources([*stream.sources, *given])))
         or any(is_rank(each, hints.RANK) for each in sources(given, skip=is_skipped))
     )
+
+
+def _names_a_sharder(site: Site) -> bool:
+    """A loop's variable `shard` is one of the files."""
+    bound = site.scope.bindings.get(site.name, ()) if isinstance(site.node, cst.Name) else ()
+    return site.name in known.RANK_SHARDERS and not any(EACH in each.path for each in bound)
 
 
 def _uses_rank(frames: list[Frame]) -> bool:

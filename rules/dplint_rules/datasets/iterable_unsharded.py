@@ -127,7 +127,8 @@ RULE = Rule(
         the number of workers and ignores their id. Hugging Face's `iter` and Ray's `iter_rows` give
         every worker all rows. A torchdata or WebDataset pipeline with no stage that splits by
         worker is reported too. So is a stream, or a WebDataset pipeline, that ignores the rank
-        under DDP, FSDP, Lightning or Fabric.
+        under DDP, FSDP, Lightning or Fabric. That includes an endless one that draws its order from
+        a generator of its own, with the same seed on every rank.
 
         It is an error if a loader is seen to have 2 or more workers, and a warning if the number
         is open or no loader is in sight. Accelerate and the Hugging Face Trainer split a stream
@@ -139,7 +140,8 @@ RULE = Rule(
         random without end. dplint is silent on wrappers of a loader, a queue or a stream that
         splits itself, and on streams given to `auto_dataloader`. A wrapper of an unknown object
         that is named like a dataset is reported only if a loader is in sight and the program has
-        no stream that splits itself.
+        no stream that splits itself. A stream that shuffles need not split by rank if its loader's
+        `generator` is seeded by the rank.
     """,
     fix="""
         The fix wraps the data that the stream walks in `dplint_runtime.shard`, which splits it by

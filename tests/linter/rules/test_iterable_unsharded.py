@@ -25,8 +25,8 @@ CASES = {
                 rng, files = random.Random(42), sorted(os.listdir("."))
                 while True:
                     rng.shuffle(files)
-                    for file in files:
-                        yield torch.load(file)
+                    for shard in files:
+                        yield torch.load(shard)
         model = DDP(net)
         for batch in DataLoader(Files()):
             model(batch).backward()
@@ -37,8 +37,8 @@ CASES = {
                 rng, files = random.Random(42 + dist.get_rank()), sorted(os.listdir("."))
                 while True:
                     rng.shuffle(files)
-                    for file in files:
-                        yield torch.load(file)
+                    for shard in files:
+                        yield torch.load(shard)
         model = DDP(net)
         for batch in DataLoader(Files()):
             model(batch).backward()
@@ -49,8 +49,8 @@ CASES = {
                 rng, files = random.Random(), sorted(os.listdir("."))
                 while True:
                     rng.shuffle(files)
-                    for file in files:
-                        yield torch.load(file)
+                    for shard in files:
+                        yield torch.load(shard)
         model = DDP(net)
         for batch in DataLoader(Files()):
             model(batch).backward()
@@ -61,8 +61,8 @@ CASES = {
                 rng, files = random.Random(42), sorted(os.listdir("."))
                 while True:
                     rng.shuffle(files)
-                    for file in files:
-                        yield torch.load(file)
+                    for shard in files:
+                        yield torch.load(shard)
         model = DDP(net)
         import functools
         class Task:
