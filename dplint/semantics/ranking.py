@@ -34,6 +34,8 @@ _Call = TypeVar("_Call", Frame, Instance)
 _KEYWORD_LIKE = re.compile(r"[a-zA-Z]+(:\d)?")
 _NUMBER = re.compile(r"0*[1-9]\d*")
 """A size or a serial number makes no code unusual. Zero can, since it turns things off."""
+_NAME = re.compile(r"\b\w+\b(?![=(])")
+"""One that is neither a keyword nor called, and so may be a caller's own variable."""
 _KEYWORD = re.compile(rf"""["']({_KEYWORD_LIKE.pattern})["']""")
 
 
@@ -42,7 +44,8 @@ def ranked_calls(calls: Sequence[_Call]) -> list[_Call]:
     if len(calls) <= limits.UNRANKED:
         return list(calls)
     by_caller = in_turns(calls, lambda each: text_of(each.site.scope) if each.site else "")
-    return in_turns(by_caller, lambda each: _passed(each.arguments, limits.RANKED_DEPTH))
+    by_shape = in_turns(by_caller, lambda each: _shape_of(each.site.scope) if each.site else "")
+    return in_turns(by_shape, lambda each: _passed(each.arguments, limits.RANKED_DEPTH))
 
 
 def ranked_reads(reads: Sequence[Site]) -> list[Site]:
@@ -64,7 +67,7 @@ def ranked_classes(classes: Sequence[Class]) -> list[Class]:
 
 
 def ranked_modules(modules: Iterable[Module], word: str) -> list[Module]:
-    """By the lines that have `word`, then by the other code, then by the lines' strings.
+    """By the shape of the lines that have `word`, their code, the other code, and their strings.
 
     A string such as "cuda" or "train" counts as code, which a path does not.
     """
@@ -79,7 +82,8 @@ def ranked_modules(modules: Iterable[Module], word: str) -> list[Module]:
 
     ranked = in_turns(modules, lambda each: lines(each, each.source.text))
     ranked = in_turns(ranked, lambda each: text_of(each.scope))
-    return in_turns(ranked, lambda each: _NUMBER.sub("1", lines(each, each.code)) + keywords(each))
+    ranked = in_turns(ranked, lambda e: _NUMBER.sub("1", lines(e, e.code)) + keywords(e))
+    return in_turns(ranked, lambda each: _NAME.sub("", lines(each, each.code)))
 
 
 @by_node
@@ -88,6 +92,13 @@ def text_of(scope: Scope) -> str:
     block = scope.block
     words = block.code[block.start : block.end].replace(f" {scope.name}", " ").split()
     return _NUMBER.sub("1", "".join(each for each in words if each != "0"))
+
+
+@by_node
+def _shape_of(scope: Scope) -> str:
+    """Its calls, keywords and punctuation."""
+    block = scope.block
+    return "".join(_NAME.sub("", block.code[block.start : block.end]).split())
 
 
 def _passed(arguments: Iterable[Site], depth: int) -> str:

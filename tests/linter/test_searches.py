@@ -279,11 +279,11 @@ CROWD = {
 
 
 @pytest.mark.parametrize("others", [1, limits.FILES_WITH_CALLERS + 2])
-def test_callers_that_differ_only_in_numbers_change_no_finding(workspace, others):
+def test_callers_that_differ_only_in_names_and_numbers_change_no_finding(workspace, others):
     for each in CROWD.items():
         workspace.write(*each)
     for n in range(others):
-        rows = f"load(part={n}, of=[first, second, third, fourth], by=a_key_that_makes_a_long_line)"
+        rows = f"load(part={n}, of={'x' * n}s, by=a_key_that_makes_a_longer_line_than_main_has)"
         workspace.write(f"m{n}.py", f"from data import *\nNoisy({rows})\nendless({rows})")
     found = workspace.findings("--select", "DPL301,DPL504")
     assert [(each["code"], each["severity"]) for each in found] == [
