@@ -306,3 +306,13 @@ def test_a_generator_may_be_replaced_past_the_limit(workspace, caller, found):
         "main.py", "\n".join([*lines, "torch.utils.data.DataLoader(Rows(), num_workers=2)"])
     )
     assert len(workspace.places("--select", "DPL301")) == found
+
+
+@pytest.mark.parametrize(("share", "found"), [("rows[number::4]", 0), ("rows", 1)])
+def test_a_share_may_follow_the_number_of_the_gpu(workspace, share, found):
+    lines = ["def work(number):", "torch.cuda.set_device(number)", "model = DDP(net)"]
+    lines += [f"for batch in DataLoader({share}, shuffle=True): model(batch).backward()"]
+    head = "import torch\nfrom torch.utils.data import DataLoader\n"
+    head += "from torch.nn.parallel import DistributedDataParallel as DDP\ntorch.manual_seed(0)\n"
+    workspace.write("main.py", head + "\n    ".join(lines))
+    assert len(workspace.places("--select", "DPL401")) == found

@@ -66,7 +66,9 @@ def is_rank(site: Site, hint: re.Pattern[str]) -> bool:
         return bool(hint.search(_word(site.node)))
     if hint is not hints.RANK_COUNT and site.name in rank_variables(site.frame):
         return True
-    is_named = hint.search(site.name)
+    # Each rank picks another GPU, so what follows that number may be the rank's own.
+    is_device = hint is hints.RANK and site.name in device_variables(site.frame)
+    is_named = is_device or hint.search(site.name)
     return bool(is_named) and not all(isinstance(v, Constant) for v in site.evident_values())
 
 
@@ -84,6 +86,15 @@ def rank_variables(frame: Frame) -> list[str]:
             if any(each.scope is scope for each in started):
                 found += map(last_name, scope.positional[bool(scope.self_name) :][:1])
     return found
+
+
+@memoized(nothing)
+def device_variables(frame: Frame) -> list[str]:
+    """The parameters that the function gives to `set_device`, or as `device_ids`."""
+    scope = frame.scope
+    calls = frame.calls() if scope.may_mention(word_pattern(*DEVICE_PICKERS)) else ()
+    picked = {each.code() for call in calls for each in devices_picked_by(call)}
+    return [name for name in map(last_name, scope.positional) if name in picked]
 
 
 def devices_picked_by(call: Site) -> list[Site]:

@@ -7,16 +7,14 @@ import enum
 import libcst as cst
 
 from dplint.libraries import devices as known
-from dplint.libraries.ranks import DEVICE_PICKERS
 from dplint.pipeline import hints
 from dplint.pipeline.data.library import is_a, is_model
-from dplint.pipeline.data.ranks import devices_picked_by, rank_variables
+from dplint.pipeline.data.ranks import device_variables, rank_variables
 from dplint.semantics.arguments import argument_sites, given_to
 from dplint.semantics.calls import called_names
 from dplint.semantics.conditions import IN_HANDLER
 from dplint.semantics.memo import memoized
 from dplint.semantics.names import definitions
-from dplint.semantics.patterns import word_pattern
 from dplint.semantics.tree import dotted, receiver, walk, words
 from dplint.semantics.values import (
     ALWAYS,
@@ -147,9 +145,7 @@ def _of_argument(parameter: Site, named: bool) -> Verdict | None:
 def _is_used_as_a_gpu(parameter: Site) -> bool:
     """Its function gives it to `set_device` or as `device_ids`, or has it as its rank."""
     frame = parameter.frame
-    calls = frame.calls() if frame.scope.may_mention(word_pattern(*DEVICE_PICKERS)) else ()
-    picked = (dotted(each.node) for call in calls for each in devices_picked_by(call))
-    return parameter.name in (*picked, *rank_variables(frame))
+    return parameter.name in (*device_variables(frame), *rank_variables(frame))
 
 
 def _names_gpu(text: object) -> bool:
