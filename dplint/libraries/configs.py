@@ -59,6 +59,8 @@ LOCATE = Names("hydra:get_class", "hydra:get_method", "hydra:get_object", "pydoc
 LIGHTNING_CLI = Names("lightning|pytorch_lightning:LightningCLI")
 CLI_CLASSES = (("model", "model_class", 0), ("data", "datamodule_class", 1))
 """The key of a `LightningCLI` config, and the parameter that names the class that it is for."""
+CLI_FIT = "fit"
+"""A config that is given before the subcommand has its sections under that."""
 CLI_TRAINER = "trainer", "lightning.pytorch.Trainer"
 
 

@@ -541,6 +541,24 @@ CASES = {
             default_hooks = dict(sampler_seed=None)
             """,
     },
+    "a section out of sight that is spread": {
+        "main.py": """
+            cfg = reparse(yaml.safe_load(open("a.yaml")))
+            loader = DataLoader([], **cfg.feed)
+            """,
+        "a.yaml": "feed:\n  num_workers: 0\n  persistent_workers: true  # DPL601",
+    },
+    "a section out of sight that is asked with a default": {
+        "main.py": """
+            cfg = reparse(yaml.safe_load(open("a.yaml")))
+            val_loader = DataLoader([], batch_size=8, drop_last=cfg.val.get("drop_last", False))
+            """,
+        "a.yaml": DROPS,
+    },
+    "sections under the subcommand": {
+        "main.py": MODULE + "L.pytorch.cli.LightningCLI(datamodule_class=Leaves)",
+        "a.yaml": "fit:\n  trainer:\n    use_distributed_sampler: false  # DPL401",
+    },
     "mmengine without spaces": {
         "configs/a.py": """\
             # bare

@@ -15,7 +15,7 @@ from dplint.pipeline import hints
 from dplint.pipeline.data.library_streams import stream_kind
 from dplint.pipeline.data.loaders import Loader
 from dplint.pipeline.launches.entries import configured_values, is_option, shipped_values
-from dplint.pipeline.options.namesakes import with_namesakes
+from dplint.pipeline.options.namesakes import spread_namesakes, with_namesakes
 from dplint.pipeline.options.option_cases import (
     call_of,
     is_in_test,
@@ -64,6 +64,18 @@ def clashes(loader: Loader) -> Iterator[Clash]:
             found = list(_clashes(loader, option, other))
             found.sort(key=lambda c: (not c.certain, c.is_hypothetical, not c.second.value))
             yield from found[:1]
+        elif other == "num_workers" and not is_suspect:
+            yield from _in_spread_section(loader, option)
+
+
+def _in_spread_section(loader: Loader, option: str) -> Iterator[Clash]:
+    """Both are in a config's section that is given with `**`, and cannot be followed there."""
+    if loader.sites("num_workers") or loader.has_thread_workers:
+        return
+    for first in passing(spread_namesakes(loader, option), _is_set(option)):
+        for second in passing(spread_namesakes(loader, "num_workers"), equals(0)):
+            if not _is_expected(loader):
+                yield Clash(loader, option, "num_workers", first, second, False, False)
 
 
 def _may_rule_out(loader: Loader, other: str) -> bool:

@@ -168,6 +168,8 @@ class Launch(ConfigModel):
     def namesakes(self, key: str, asker: Site, section: str = "") -> list[Site]:
         likely = sources.unfollowed_sources(asker.analysis)
         root = next(filter(None, (self._root(each, is_read=False) for each in likely)), None)
+        if root is None and self._experiment and self._experiment.file.suffix in known.JSON:
+            root = Address(self._experiment, ())  # The program is seen to load it.
         if root is None:
             return []
         self.sought_keys.add(key)
@@ -222,6 +224,8 @@ class Launch(ConfigModel):
     def _from_command_line(self, call: Site, key: str, cls: Class | str) -> Iterator[Value]:
         """`LightningCLI` gives a class the section under `key` as its arguments."""
         root = self._root(sources.any_file(call))
+        if root and self.settings.read(root.inner(known.CLI_FIT).inner(key)):
+            root = root.inner(known.CLI_FIT)
         node = self.settings.read(root.inner(key)) if root else None
         if root and node and isinstance(node.value, dict):
             section = self.settings.setting(root.inner(key), call)

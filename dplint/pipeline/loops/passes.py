@@ -19,7 +19,11 @@ from dplint.semantics.classes import library_bases
 from dplint.semantics.flow import Act, Use, follow
 from dplint.semantics.found import Found
 from dplint.semantics.memo import memoized, shared
+from dplint.semantics.scopes import Scope
+from dplint.semantics.stores import stores
 from dplint.semantics.values import Instance, Site
+
+_HOOK = "train_dataloader"
 
 
 @dataclass(frozen=True)
@@ -125,13 +129,24 @@ def only_evaluates(loaders: list[Loader]) -> bool:
     return bool(loaders) and all(usage_of(each).role is Role.EVALUATION for each in loaders)
 
 
+def _is_training_hook(method: Scope, owner: Instance) -> bool:
+    """Also by `self.train_dataloader = self._loader`."""
+    if method.name == _HOOK:
+        return True
+    stored = stores(owner, _HOOK) if f".{_HOOK} =" in method.module.code else ()
+    return any(
+        each.value and each.value.is_own_attribute and each.value.name == method.name
+        for each in stored
+    )
+
+
 def lightning_handover(uses: Iterable[Use]) -> Site | None:
     for act, site in uses:
         owner = site.frame.receiver
         if (
             act is Act.RETURNED
-            and site.scope.name == "train_dataloader"
             and isinstance(owner, Instance)
+            and _is_training_hook(site.scope, owner)
         ):
             if libraries.LIGHTNING_DATA.has_any(library_bases(owner.cls)):
                 return site

@@ -38,10 +38,10 @@ def _is_setting(case: Case) -> bool:
 
 
 def with_namesakes(found: list[Case]) -> list[Case]:
-    """Code that gives a default has been followed far enough, unless a config names its class."""
+    """Code that gives a default has been followed far enough, unless a config may replace it."""
     if any(each.basis is Basis.DEFAULT for each in found):
         asked = [each for each in found if each.basis is not Basis.DEFAULT]
-        if not asked or not all(map(_is_of_named_class, asked)):
+        if not asked or not all(map(_may_be_configured, asked)):
             return found
         guessed = with_namesakes(asked)
         return guessed if all(each.value for each in guessed) else found
@@ -57,7 +57,10 @@ def _in_place_of(own: Case, guess: Case) -> list[Case]:
     return guess.under([own.scenario | has_value])
 
 
-def _is_of_named_class(case: Case) -> bool:
+def _may_be_configured(case: Case) -> bool:
+    """`settings.get(key, default)`, or a parameter of a class that a config names."""
     site, owner = case.site, case.site.scope.owner
+    if isinstance(site.node, cst.Call):
+        return site.name == "get" and "environ" not in site.code()
     is_parameter = isinstance(site.node, cst.Param) and site.scope.name == "__init__"
     return bool(is_parameter and owner and site.analysis.project.configs_with(owner.name))

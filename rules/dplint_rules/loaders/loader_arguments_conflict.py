@@ -33,6 +33,7 @@ def check(facts: Facts) -> Iterator[Report]:
         inside = "shuffle or split inside the dataset"
         if framework.splits_everything:
             inside = f"shuffle inside the dataset; {framework.value} splits it by rank"
+        written = clash.loader.sites(clash.option)
         yield Report(
             facts.argument_site(clash.loader, clash.option),
             Severity.ADVICE if clash.is_hypothetical else Severity.of(proved=clash.certain),
@@ -41,7 +42,7 @@ def check(facts: Facts) -> Iterator[Report]:
             _REMEDIES[clash.other].format(option=clash.option, inside=inside),
             [(clash.second.site, origin), (clash.first.site, f"`{clash.option}` is set here")],
             partial(facts.rewrites.tie_options, clash),
-            cause=(clash.other, *(each.node for each in clash.loader.sites(clash.option))),
+            cause=(clash.other, *(each.node for each in written or [clash.first.site])),
         )
 
 

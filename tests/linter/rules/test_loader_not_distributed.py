@@ -5,6 +5,15 @@ TRAIN = """
                     model(batch).backward()
 """
 CASES = {
+    "a hook that the constructor assigns": """
+        import lightning as L
+        class Data(L.LightningDataModule):
+            def __init__(self):
+                self.train_dataloader = self._feed
+            def _feed(self):
+                return DataLoader(self.rows, shuffle=True)  # warning
+        L.Trainer(strategy="ddp", use_distributed_sampler=False).fit(model, Data())
+    """,
     "random data after one seed": TRAIN
     + """
         torch.manual_seed(0)
