@@ -133,7 +133,7 @@ def _is_training_hook(method: Scope, owner: Instance) -> bool:
     """Also by `self.train_dataloader = self._loader`."""
     if method.name == _HOOK:
         return True
-    stored = stores(owner, _HOOK) if f".{_HOOK} =" in method.module.code else ()
+    stored = stores(owner, _HOOK) if f"self.{_HOOK}" in method.module.code else ()
     return any(
         each.value and each.value.is_own_attribute and each.value.name == method.name
         for each in stored
