@@ -14,13 +14,13 @@ from dplint.pipeline.data.preparers import preparer_of
 from dplint.pipeline.loops.by_name import reads_by_name
 from dplint.pipeline.loops.roles import Role, evaluates, gathers, role_by_name, trains
 from dplint.pipeline.loops.wrappers import through_library
+from dplint.semantics.attributes import stores
 from dplint.semantics.calls import called_names
 from dplint.semantics.classes import library_bases
 from dplint.semantics.flow import Act, Use, follow
 from dplint.semantics.found import Found
 from dplint.semantics.memo import memoized, shared
 from dplint.semantics.scopes import Scope
-from dplint.semantics.stores import stores
 from dplint.semantics.values import Instance, Site
 
 _HOOK = "train_dataloader"
