@@ -62,6 +62,7 @@ BATCH_SAMPLERS = Names("torch:BatchSampler")
 RANDOM_SAMPLERS = Names(
     "torch:RandomSampler", "torch:WeightedRandomSampler", "torch:SubsetRandomSampler"
 )
+NUM_SAMPLES_POSITIONS = {"WeightedRandomSampler": 1, "RandomSampler": 2}
 SUBSET_SAMPLERS = Names("torch:SubsetRandomSampler")
 PLAIN_SAMPLERS = RANDOM_SAMPLERS | Names("torch:SequentialSampler")
 SAMPLER_BASES = Names("torch:Sampler", "builtins:object", "typing:Generic", "abc:ABC")

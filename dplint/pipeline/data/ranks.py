@@ -46,6 +46,16 @@ def may_depend_on_rank(starts: list[Site]) -> bool:
     return not whole_sources(starts, is_aside).lacks(lambda site: is_rank(site, hints.RANK))
 
 
+def is_share_of_ranks(count: Site) -> bool:
+    """`total // world_size`, or a variable for that. A count of steps does not split the data."""
+    near = [count, *(each for node in walk(count.node) for each in _given_to(count.at(node)))]
+    return any(is_rank(site.at(node), hints.RANK) for site in near for node in walk(site.node))
+
+
+def _given_to(site: Site) -> list[Site]:
+    return earlier_values(site) if isinstance(site.node, cst.Name | cst.Attribute) else []
+
+
 def own_rank(start: Site) -> Site | None:
     """The read of this process's rank that makes a value differ. The world's size does not."""
     parts = list(sources([start], skip=_is_aside_or_test))

@@ -15,9 +15,15 @@ from dplint.libraries.workers import DRAWS
 from dplint.pipeline.data.constructions import construction_of, kind_of
 from dplint.pipeline.data.library import passed_values
 from dplint.pipeline.data.loaders import Loader
-from dplint.pipeline.data.ranks import depends_on_rank, reads_rank
+from dplint.pipeline.data.ranks import depends_on_rank, is_share_of_ranks, reads_rank
 from dplint.semantics import limits
-from dplint.semantics.arguments import argument, argument_values, arguments_of, passed_sites
+from dplint.semantics.arguments import (
+    argument,
+    argument_sites,
+    argument_values,
+    arguments_of,
+    passed_sites,
+)
 from dplint.semantics.calls import method_frame, own_frames, setup_frames
 from dplint.semantics.classes import library_bases, method
 from dplint.semantics.conditions import can_run, truth_of
@@ -122,7 +128,11 @@ def order_of(sampler: Value) -> Order:
     if rank_sampler(sampler):
         return Order.BY_RANK
     if isinstance(sampler, Opaque) and libraries.PLAIN_SAMPLERS.made(sampler.name):
-        arguments = arguments_of(sampler.site)
+        position = libraries.NUM_SAMPLES_POSITIONS.get(sampler.site.name)
+        counts = argument_sites(sampler.site, "num_samples", position)
+        if any(map(is_share_of_ranks, counts)):
+            return Order.BY_RANK
+        given = [each for each in passed_sites(arguments_of(sampler.site)) if each not in counts]
         is_random = libraries.RANDOM_SAMPLERS.made(library_name(sampler))
     elif isinstance(sampler, Instance):
         bases, frames = library_bases(sampler.cls), iteration_code(sampler)
@@ -130,11 +140,11 @@ def order_of(sampler: Value) -> Order:
             return Order.BY_RANK
         if not all(base in _KNOWN_BASES for base in bases) or _may_read_rank_far_off(sampler):
             return Order.UNKNOWN
-        arguments = sampler.arguments
+        given = list(passed_sites(sampler.arguments))
         is_random = draws(frames) or libraries.RANDOM_SAMPLERS.has_any(bases)
     else:
         return Order.UNKNOWN
-    if depends_on_rank(passed_sites(arguments)):
+    if depends_on_rank(given):
         return Order.BY_RANK
     return Order.RANDOM if is_random else Order.SEQUENTIAL
 

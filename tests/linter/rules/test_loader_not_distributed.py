@@ -57,6 +57,11 @@ CASES = {
         train(model, DataLoader(data, shuffle=True))  # error
         train(model, DataLoader(TensorDataset(x)))  # error
         train(model, DataLoader(data, sampler=WeightedRandomSampler(weights, 8)))  # error
+        share = len(data) // dist.get_world_size()
+        train(model, DataLoader(data, sampler=WeightedRandomSampler(weights, share)))
+        per_step = 8 * dist.get_world_size()
+        steps = 25000 // per_step
+        train(model, DataLoader(data, sampler=WeightedRandomSampler(weights, 8 * steps)))  # error
         pairs = BatchSampler(RandomSampler(data), 2, False)
         train(model, DataLoader(data, batch_sampler=pairs))  # error
         train(model, DataLoader(data, sampler=DistributedSampler(data)))

@@ -10,6 +10,7 @@ import libcst as cst
 from dplint import libraries
 from dplint.checks.loaders.clashes import Clash
 from dplint.checks.loaders.dropped_tails import DroppedTail, dropped_tails, dropping
+from dplint.editing.arguments import as_operand, can_be_repeated, holder_of
 from dplint.editing.editor import Changes, Editor, text_of
 from dplint.libraries import options
 from dplint.pipeline.data.loaders import Loader
@@ -21,12 +22,11 @@ from dplint.safety.sites import is_report, possible_values, quoted
 from dplint.semantics.references import routes
 from dplint.semantics.tree import walk
 from dplint.semantics.uses import Use
-from dplint.semantics.values import Constant, Instance, Site, Value, library_name
+from dplint.semantics.values import Constant, Site, Value, library_name
 from dplint.source.edits import Fix, NoFixError
 
 _WANTED_ORDER = "the sampler gives the order that is wanted"
 _IS_TRAIN = re.compile(r"""\(?[\w.]+ ?== ?["']train["']\)?""")
-_ATOMS = (cst.Name, cst.Attribute, cst.Subscript, cst.Call, cst.BaseNumber, cst.BaseString)
 
 
 def tie_options(clash: Clash) -> Fix:
@@ -51,31 +51,17 @@ def tie_options(clash: Clash) -> Fix:
         if not is_true:
             editor.guess(_WANTED_ORDER)
         return editor.done("Leave the order to the sampler")
-    if not _can_be_repeated(decider):
+    if not can_be_repeated(decider):
         raise NoFixError(f"the value of `{other}` would be computed twice")
-    test = f"{_operand(decider)} {'is None' if other == 'sampler' else '> 0'}"
+    test = f"{as_operand(decider)} {'is None' if other == 'sampler' else '> 0'}"
     off = options.DEFAULTS[option]
     if fallback := _value_without_workers(value, decider):
         editor.replace(fallback, str(off))
     elif off is not False:
-        editor.replace(value, f"{_operand(value)} if {test} else {off}")
+        editor.replace(value, f"{as_operand(value)} if {test} else {off}")
     else:
-        editor.replace(value, test if is_true else f"{_operand(value)} and {test}")
+        editor.replace(value, test if is_true else f"{as_operand(value)} and {test}")
     return editor.done(f"Tie `{option}` to `{other}`")
-
-
-def has_workers_text(loader: Loader) -> str:
-    """Whether the loader has workers, as one more argument of its own call."""
-    counts = loader.sites("num_workers")
-    if isinstance(loader.made, Instance):
-        raise NoFixError("the loader's own class may not pass another argument on")
-    if len(counts) != 1 or _holder(counts[0]) is not loader.site.node:
-        raise NoFixError("`num_workers` is not written in the loader's call")
-    if loader.sites("persistent_workers"):
-        raise NoFixError("`persistent_workers` is turned off on purpose")
-    if not _can_be_repeated(counts[0]):
-        raise NoFixError("the value of `num_workers` would be computed twice")
-    return "True" if isinstance(counts[0].node, cst.Integer) else f"{_operand(counts[0])} > 0"
 
 
 def _may_shuffle(sampler: Value) -> bool:
@@ -87,7 +73,7 @@ def _may_shuffle(sampler: Value) -> bool:
 
 def _require_taken_together(editor: Editor, loader: Loader, value: Site, other: str) -> None:
     """A dict of options is only spread into loaders, so nothing overrides one of the two."""
-    holder = value.at(_holder(value))
+    holder = value.at(holder_of(value))
     is_direct = holder.node is loader.site.node or holder.name == "__init__"
 
     def spread(use: Use) -> Verdict:
@@ -132,36 +118,20 @@ def _side_by_side(loader: Loader, option: str, other: str) -> tuple[Site, Site]:
     values, deciders = loader.sites(option), loader.sites(other)
     if len(values) == 1 and len(deciders) > 1 and other == "num_workers":
         # Each branch may have a dict of its own.
-        deciders = [each for each in deciders if _holder(each) is _holder(values[0])]
+        deciders = [each for each in deciders if holder_of(each) is holder_of(values[0])]
     if len(values) == len(deciders) == 1:
         [value], [decider] = values, deciders
-        if value.frame is decider.frame and _holder(value) is _holder(decider):
-            is_direct = _holder(value) is loader.site.node or other == "num_workers"
+        if value.frame is decider.frame and holder_of(value) is holder_of(decider):
+            is_direct = holder_of(value) is loader.site.node or other == "num_workers"
             if is_direct or value.scope.name == "__init__":
                 return value, decider
     raise NoFixError("the two arguments are not written side by side")
-
-
-def _holder(value: Site) -> cst.CSTNode:
-    parents = [parent for parent, _ in value.scope.ancestors(value.node)]
-    return parents[1] if isinstance(parents[0], cst.Arg | cst.DictElement) else value.node
 
 
 def _may_be_none(loader: Loader, sampler: Site) -> bool:
     """A variable may be None for a caller that is not the one in hand."""
     is_made_here = isinstance(sampler.node, cst.Call) and sampler.name[:1].isupper()
     return not is_made_here or bool(passing(option_cases(loader, "sampler"), equals(None)))
-
-
-def _can_be_repeated(site: Site) -> bool:
-    calls = (site.at(node) for node in walk(site.node) if isinstance(node, cst.Call))
-    is_pure = all(e.name in ("int", "min", "max", "get", "getattr", "cpu_count") for e in calls)
-    return is_pure and not any(isinstance(node, cst.NamedExpr) for node in walk(site.node))
-
-
-def _operand(site: Site) -> str:
-    is_atom = isinstance(site.node, _ATOMS) or getattr(site.node, "lpar", None)
-    return text_of(site) if is_atom else f"({text_of(site)})"
 
 
 def keep_last_batch(tails: Sequence[DroppedTail], all_loaders: Sequence[Loader]) -> Fix:
@@ -194,10 +164,10 @@ def _shuffle_test(tails: Sequence[DroppedTail], training: Sequence[Loader]) -> s
     cause, evaluating = tails[0].cause.site, [tail.loader for tail in tails]
     tests = {site.node: site for e in (*evaluating, *training) for site in e.sites("shuffle")}
     for test in tests.values() if len(tests) == 1 else ():
-        is_beside = test.scope is cause.scope and _holder(test) is _holder(cause)
+        is_beside = test.scope is cause.scope and holder_of(test) is holder_of(cause)
         is_off = all(list(each.values("shuffle")) == [Constant(False)] for each in evaluating)
         is_seen = is_off and bool(training) and all(e.is_always_on("shuffle") for e in training)
-        if is_beside and _can_be_repeated(test) and (is_seen or _IS_TRAIN.fullmatch(test.code())):
+        if is_beside and can_be_repeated(test) and (is_seen or _IS_TRAIN.fullmatch(test.code())):
             return text_of(test)
     return ""
 

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 
 import libcst as cst
 
-from dplint.checks.loaders.fixes.loader_options import has_workers_text
 from dplint.checks.workers.state_changes import change_by, change_by_method
 from dplint.checks.workers.worker_results import LostResult, lost_results
+from dplint.editing.arguments import has_workers_text
 from dplint.editing.editor import Editor
 from dplint.pipeline import hints
 from dplint.pipeline.data.datasets import Dataset, datasets_of
