@@ -71,11 +71,12 @@ def test_a_stream_may_be_read_on_another_thread(ranks):
         ("unequal parts", "also need even_batches=False", any),
         ("shuffled apart", "same items in different orders", any),
         ("by hand after messages", "different items on different ranks", any),
-        ("augments by rank", "set `shards_itself = False`", any),
+        ("scales by rank", "set `shards_itself = False`", any),
         ("split in workers", "other samples here than on rank 0", any),
         ("own loops after a peek", "a pass more", any),
         ("own loops after a pass", "a pass more", any),
         ("sampler drift", "same value on every rank", any),
+        ("not by rank", "once for each rank", any),
         ("one tar", "1 shards for", all),
         ("one item", "some rank no batch at all", all),
         ("uneven", "left out of the epoch", any),
@@ -118,6 +119,31 @@ def test_a_whole_dataset_is_neither_refused_nor_touched_for_what_else_it_holds(r
         for kind in ("own generator", "generator in a closure"):
             own = random.Random(rank)
             assert all(sample[1] == own.random() for sample in found[kind][0])
+
+
+def test_comparing_samples_leaves_no_trace_and_refuses_no_dataset_for_its_state(ranks):
+    for found in ranks:
+        for kind, (loads, messages) in found["traces"].items():
+            assert loads == LENGTH // len(ranks), kind
+            if kind == "cursor":
+                assert ("cannot be compared" in str(messages)) == (len(ranks) > 1)
+        assert list(map(len, found["cache, twice"])) == [LENGTH // len(ranks)] * 2
+
+
+def test_a_whole_stream_whose_items_differ_in_part_is_shared_out(ranks):
+    for kind, even in ranks[0]["whole streams"]:
+        results = [found[kind, even] for found in each(ranks, "whole streams")]
+        samples, messages = map(flat, zip(*results, strict=True))
+        assert len(samples) == LENGTH, kind
+        assert ("differ between" in str(messages)) == (len(ranks) > 1 and kind != "vouched for")
+        if kind != "synthetic":
+            assert sorted(int(sample[0]) for sample in samples) == list(range(LENGTH)), kind
+
+
+def test_a_split_stream_is_refused_although_a_part_of_its_items_agrees(ranks):
+    for found in each(ranks, "split streams"):
+        for kind, (result, _) in found.items():
+            assert ("different items on different ranks" in str(result)) == (len(ranks) > 1), kind
 
 
 def test_an_error_that_one_rank_catches_does_not_end_the_pass(ranks):

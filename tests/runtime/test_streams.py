@@ -176,7 +176,7 @@ class Declared(IterableDataset):
     ("items", "cause"),
     [
         (lambda: range(24), "workers give the same items"),
-        (lambda: map(augmented, range(4)), "workers give the same items"),
+        (lambda: ((random.random(), n * n % 61 % 7) for n in range(64)), "give the same"),
         (lambda: random.Random(get_worker_info().seed).sample(range(24), 24), "give the same"),
         (lambda: random.Random(get_worker_info().id).sample(range(24), 24), "give the same"),
         (lambda: shard(random.sample(range(24), 24)), "same items in different orders"),
@@ -201,16 +201,26 @@ def test_a_stream_that_splits_itself_may_repeat_values_and_shuffle(items):
     assert len(list(auto_dataloader(Declared(items), batch_size=None, **forked(2)))) == 24
 
 
-def test_workers_that_only_chance_tells_apart_are_refused_until_that_is_declared():
+@pytest.mark.parametrize(
+    "items",
+    [
+        lambda: map(augmented, range(6)),
+        lambda: ((step, get_worker_info().dataset.generator.random()) for step in range(6)),
+        lambda: random.Random(get_worker_info().id).sample(range(999), 6),
+    ],
+)
+def test_workers_that_only_chance_tells_apart_are_reported_until_that_is_declared(items):
     def seed_generator(worker):
         data.generator = random.Random(worker)
 
-    data = Declared(lambda: (data.generator.random() for _ in range(6)))
+    data = Declared(items)
     options = {"batch_size": None, "worker_init_fn": seed_generator, **forked(2)}
-    with pytest.raises(RuntimeError, match="workers_differ"):
-        list(auto_dataloader(data, **options))
+    with pytest.warns(UserWarning, match="once for each worker.*workers_differ"):
+        assert len(set(map(str, auto_dataloader(data, **options)))) == 12
     data.workers_differ = True
-    assert len(set(auto_dataloader(data, **options))) == 12
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", ".*workers_differ")
+        assert len(set(map(str, auto_dataloader(data, **options)))) == 12
 
 
 class Strides(IterableDataset):
@@ -250,6 +260,17 @@ def test_a_worker_init_fn_that_only_seeds_is_no_split():
 
     loader = auto_dataloader(Stream(12), batch_size=4, worker_init_fn=init, **forked(2))
     assert sorted(ids(loader)) == list(range(12))
+
+
+@pytest.mark.filterwarnings("ignore:Only 1 of")
+def test_a_worker_init_fn_that_opens_a_log_is_no_split_and_runs_for_no_other_worker(tmp_path):
+    def init(worker):
+        get_worker_info().dataset.log = tmp_path / f"{worker}.log"
+        get_worker_info().dataset.log.write_text("started")
+
+    loader = auto_dataloader(Stream(12), batch_size=4, worker_init_fn=init, **forked(2))
+    assert sorted(ids(loader)) == list(range(12))
+    assert [path.name for path in tmp_path.iterdir()] == ["0.log"]
 
 
 class Faulty(IterableDataset):

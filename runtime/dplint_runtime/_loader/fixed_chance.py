@@ -1,63 +1,79 @@
-"""Runs the caller's code with the same random numbers in any process, and then puts them back."""
+"""Gives the caller's code the same random numbers in any process. There is no way back."""
 
 import gc
+import os
+import random
 import sys
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import partial
 from types import FrameType, FunctionType, ModuleType
 from typing import Any
 
-from torch.utils.data import get_worker_info
+import torch
 
-from dplint_runtime._loader.workers import edit_worker_info
-from dplint_runtime._random import (
-    capture,
-    generator_like,
-    get_state,
-    is_generator,
-    restore,
-    seed_globals,
-    set_state,
-)
+from dplint_runtime._loader.worker_info import edit_worker_info
+from dplint_runtime._random import generator_like, get_state, is_generator, set_state
 
 _MOST_OBJECTS = 5000
 _MOST_ENTRIES = 256
 _WITHOUT_GENERATORS = {"torch", "numpy", __name__.partition(".")[0], *sys.stdlib_module_names}
 
 
-@contextmanager
-def fixed_chance(root: object) -> Iterator[Callable[[], None]]:
-    """Gives a function that seeds the global generators, and those within reach of `root`."""
-    with ExitStack() as undo:
-        undo.callback(restore, capture(cuda=True))
-        seedings: list[Callable[[], None]] = [partial(seed_globals, "trial")]
-        for part in _reachable(root):
-            with suppress(Exception):  # the caller's objects may refuse anything
-                if is_generator(part):
-                    undo.callback(set_state, part, get_state(part))
-                    seedings.append(partial(set_state, part, _seeded_state(part)))
-                elif not isinstance(part, type | ModuleType):
-                    for name, value in vars(part).items():
-                        if type(value) is int and "seed" in name.lower():
-                            _replace(vars(part), name, 0, undo)
-        if info := get_worker_info():
-            undo.callback(edit_worker_info, seed=info.seed)
-            edit_worker_info(seed=0)
-        numpys = getattr(sys.modules.get("numpy.random.bit_generator"), "__dict__", {})
-        if "randbits" in numpys:  # where `default_rng()` gets its seed
-            _replace(numpys, "randbits", lambda _: 0, undo)
+def fix_chance(root: object) -> Callable[[], None]:
+    """For a fork. Gives a function that seeds the global generators, and those `root` reaches."""
+    entropy = random.Random()
+    seedings: list[Callable[[], object]] = [
+        partial(seed, 0)
+        for seed in (entropy.seed, random.seed, torch.default_generator.manual_seed)
+    ]
+    for part in _reachable(root):
+        with suppress(Exception):  # the caller's objects may refuse anything
+            if is_generator(part):
+                seedings.append(partial(set_state, part, _seeded_state(part)))
+            elif not isinstance(part, type | ModuleType):
+                for name, value in vars(part).items():
+                    if type(value) is int and "seed" in name.lower():
+                        vars(part)[name] = 0
+    edit_worker_info(seed=0)
+    vars(os)["urandom"] = vars(random)["_urandom"] = entropy.randbytes
+    if numpy := sys.modules.get("numpy"):
+        seedings.append(partial(numpy.random.seed, 0))
+        _ignore_numpys_seeds(numpy)
+    _ignore_seeds()
 
-        def seed() -> None:
-            for each in seedings:
-                each()
+    def seed() -> None:
+        for each in seedings:
+            each()
 
-        yield seed
+    return seed
 
 
-def _replace(fields: dict[str, Any], name: str, value: object, undo: ExitStack) -> None:
-    undo.callback(fields.__setitem__, name, fields[name])
-    fields[name] = value
+def _ignore_seeds() -> None:
+    """Augmentation that is seeded from the rank is no split."""
+
+    class Generator(torch.Generator):
+        def manual_seed(self, seed: int) -> Any:
+            return super().manual_seed(0)
+
+    seed = random.Random.seed
+    random.Random.seed = lambda self, *_, **__: seed(self, 0)  # type: ignore[method-assign]
+    vars(random)["seed"] = _do_nothing
+    vars(torch).update(Generator=Generator, manual_seed=lambda seed: torch.default_generator)
+
+
+def _ignore_numpys_seeds(numpy: Any) -> None:
+    class RandomState(numpy.random.RandomState):  # type: ignore[misc]
+        def __init__(self, seed: object = None) -> None:
+            super().__init__(0)
+
+    vars(numpy.random).update(RandomState=RandomState, seed=_do_nothing)
+    # Every newer generator's seed, given or not, goes through this.
+    numpy.random.bit_generator._coerce_to_uint32_array = lambda _: numpy.zeros(1, "uint32")
+
+
+def _do_nothing(*_: object, **__: object) -> None:
+    pass
 
 
 def _seeded_state(generator: Any) -> Any:

@@ -114,7 +114,9 @@ class IndexedPlan(Plan):
         # Tables that differ have been refused, or else they are noise.
         compares = bool(summaries and not other_tables(*summaries) and peers.lacks_samples())
         tasks = self.deal(self.split, start, seed, peers if is_dealt else None, compares=compares)
-        return map(partial(_note_samples, peers), run(tasks)) if compares else run(tasks)
+        return (
+            map(partial(_note_samples, peers, self.dataset), run(tasks)) if compares else run(tasks)
+        )
 
     def deal(
         self,
@@ -202,9 +204,9 @@ class IndexedPlan(Plan):
             )
 
 
-def _note_samples(peers: Peers, loaded: Loaded) -> Loaded:
+def _note_samples(peers: Peers, dataset: Any, loaded: Loaded) -> Loaded:
     if loaded.details is not None:
-        peers.note_samples(loaded.details)
+        peers.note_samples(dataset, loaded.details)
     return loaded._replace(details=None)
 
 
@@ -219,6 +221,8 @@ class IndexedFetcher:
         self._loads_in_bulk = _loads_in_bulk(dataset)
 
     def __getitem__(self, task: Task) -> Loaded:
+        # Before the batch, which is another on each rank and may leave traces in the dataset.
+        marks = sample_marks(self.dataset, self._one, task.compared) if task.compared else None
         indices = task.entries[0] if self._whole_batches else task.entries
         if self._loads_in_bulk or not indices or not is_inert(self.dataset):
             batch = self._seeded(task, indices, first_seeded=0)
@@ -226,8 +230,6 @@ class IndexedFetcher:
             batch = self._unseeded(indices)
         else:
             batch = self._seeded(task, indices, first_seeded=len(indices) - 1)
-        # After the batch, so that what the dataset sets up at its first load is as it would be.
-        marks = sample_marks(self.dataset, self._one, task.compared) if task.compared else None
         return Loaded(batch, task.consumed, task.checksum, marks)
 
     def _one(self, index: Any) -> Any:

@@ -1,6 +1,7 @@
 """What one pass checks with the other ranks: the same start, the same data, the same end."""
 
 import pickle
+import weakref
 from contextlib import suppress
 from typing import Any
 
@@ -33,6 +34,12 @@ _OTHER_DATA = (
     "already splits by rank{1}, set `shards_itself = True` on it and it is used as it is. If not, "
     "make it the same on all ranks: seed it alike, or let it draw from the global generators."
 )
+OTHER_STREAM = _OTHER_DATA.format("stream", " and by worker") + (
+    " If only its augmentation differs, set `shards_itself = False` on it."
+)
+
+# By id. Each rank has since loaded other samples, which a cache or a buffer in it may show.
+_found_alike: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
 
 
 class Peers:
@@ -51,6 +58,7 @@ class Peers:
         self._source = "sampler"
         self._sharding = sharding
         self._samples: Marks | None = None  # until they have been compared
+        self._dataset: Any = None
 
     def agree_on(self, start: Position, *, is_named: bool) -> Position:
         self._point = mine = [start.seed or 0, start.epoch, start.consumed]
@@ -102,8 +110,8 @@ class Peers:
             self._sharding.summaries = None
         return self.world.size > 1 and self._sharding.summaries is not None
 
-    def note_samples(self, marks: Marks) -> None:
-        self._samples = marks
+    def note_samples(self, dataset: Any, marks: Marks) -> None:
+        self._dataset, self._samples = dataset, marks
         if self._rendezvous and not self.world.rank:
             self._rendezvous.leave_samples(marks)
 
@@ -119,8 +127,14 @@ class Peers:
             return
         # A table that is the same on all ranks, such as a list of files, speaks for the samples.
         has_table = any(len(set(rows)) > 1 for rows in sharding.summaries[0]["tables"].values())
-        doubt = UNDECIDED if is_undecided(mine) and not has_table else None
-        sharding.other_items = other_samples(mine, rank_zeros) or doubt
+        objection = other_samples(mine, rank_zeros)
+        if objection and id(self._dataset) not in _found_alike:
+            sharding.other_items = objection
+        elif objection or (is_undecided(mine) and not has_table):
+            sharding.warn_once(UNDECIDED)
+        elif is_final:
+            with suppress(TypeError):
+                _found_alike[id(self._dataset)] = self._dataset
         if is_final:
             sharding.summaries = None
         if sharding.other_items:
@@ -128,8 +142,8 @@ class Peers:
 
     def _check_marks(self, agree: bool) -> None:
         if not agree:
-            also = " and by worker" * (self._source == "stream")
-            raise RuntimeError(_OTHER_DATA.format(self._source, also))
+            is_stream = self._source == "stream"
+            raise RuntimeError(OTHER_STREAM if is_stream else _OTHER_DATA.format(self._source, ""))
 
     def compare(self, source: str, mark: int, *, is_last: bool) -> None:
         """Raise unless all ranks have had the same marks, which are compared ever more rarely."""
@@ -148,14 +162,18 @@ class Peers:
 
     def vote(self, has_batch: bool, mark: int) -> Tally:
         """On a stream's next batch. A rank that went on alone would hang in its next collective."""
-        self._source = "stream"
         if self._rendezvous and not (self._rendezvous.is_in_step or self._in_background):
-            tally = self._rendezvous.vote(has_batch, mark) or Tally(has_batch, has_batch, True)
-        else:
-            answers, marks = zip(*gather(self.world, [has_batch, mark]), strict=True)
-            tally = Tally(all(answers), any(answers), are_alike(*marks))
-        self._check_marks(tally.marks_agree)
-        return tally
+            return self.vote_in_store(has_batch, mark)
+        answers, marks = zip(*gather(self.world, [has_batch, mark]), strict=True)
+        return Tally(all(answers), any(answers), are_alike(*marks))
+
+    def vote_in_store(self, has_batch: bool, mark: int) -> Tally:
+        """For ranks that need not keep in step, and so may not run a collective."""
+        tally = self._rendezvous.vote(has_batch, mark) if self._rendezvous else None
+        return tally or Tally(has_batch, has_batch, True)
+
+    def is_also_elsewhere(self, mark: int) -> bool:
+        return bool(self._rendezvous and self._rendezvous.is_also_elsewhere(mark))
 
 
 def _slot(sharding: Sharding, rank: int, position: Position) -> str:

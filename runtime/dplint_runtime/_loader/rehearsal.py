@@ -1,41 +1,46 @@
-"""What a stream would be in another worker, found out in a fork so that this one stays as it is."""
+"""What `worker_init_fn` would make of a stream in another worker."""
 
 import os
 import re
-import signal
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
+from itertools import islice
 from typing import Any
 
 from dplint_runtime._fingerprint import fingerprint
+from dplint_runtime._loader.fixed_chance import fix_chance
+from dplint_runtime._loader.forks import in_a_fork
+from dplint_runtime._loader.records import parts_of
+from dplint_runtime._loader.worker_info import WatchedInfo, edit_worker_info
 
-_MOST_SECONDS = 5
 _ENDS = 16
 _DEPTH = 4
+_FIRST_ITEMS = 8
 _LEFT_OUT = re.compile("seed|^__", re.IGNORECASE)
 
 
-def in_a_fork(ask: Callable[[], int]) -> int | None:
-    """None if it raises or takes too long, or if the system cannot fork."""
-    if not hasattr(os, "fork"):
-        return None
-    reading, writing = os.pipe()
-    with open(reading, "rb", 0) as answers, open(writing, "wb", 0) as to_parent:  # noqa: PTH123
-        try:
-            child = os.fork()
-        except OSError:
-            return None
-        if not child:
-            try:
-                signal.signal(signal.SIGALRM, signal.SIG_DFL)
-                signal.alarm(_MOST_SECONDS)
-                to_parent.write(b"%d" % ask())
-            finally:
-                os._exit(0)
-        os.waitpid(child, 0)
-        os.set_blocking(reading, False)  # a process that the child started may hold the pipe open
-        answer = answers.read(64)
-    return int(answer) if answer else None
+def is_split_by(init: Callable[[int], None], stream: Any) -> bool:
+    """Whether `init` would leave the stream of a second worker with other items."""
+
+    def set_up(worker: int) -> int | None:
+        edit_worker_info(id=worker)
+        with WatchedInfo():
+            init(worker)
+        return None if WatchedInfo.knows_count else setup_mark(stream, init)
+
+    def first_items(worker: int) -> list[list[int]]:
+        set_up(worker)
+        fix_chance(stream)()
+        rows = [map(fingerprint, parts_of(item)) for item in islice(stream, _FIRST_ITEMS)]
+        # A part that stays the same may be the worker's number.
+        return [list(part) for part in zip(*rows, strict=False) if len(set(part)) > 1]
+
+    second = in_a_fork(partial(set_up, 1))
+    if second is None or in_a_fork(partial(set_up, 0)) in (None, second):
+        return False
+    items = in_a_fork(partial(first_items, 0))
+    return not items or items != in_a_fork(partial(first_items, 1))
 
 
 def setup_mark(stream: Any, init: Callable[[int], None] | None) -> int:

@@ -255,6 +255,14 @@ class Rendezvous:
             return bool(self._first_offer(f"{self._key}/{self._point}/{topic}", mark) == mark)
         return True
 
+    def is_also_elsewhere(self, mark: int) -> bool:
+        """Whether another rank has shown that mark for this loader. Waits for none."""
+        with suppress(dist.DistError):
+            rank = str(dist.get_rank())
+            first = job_store().compare_set(f"{self._loader}/gave/{mark}", "", rank)
+            return bool(first != rank.encode())
+        return False
+
     def marks_agree(self, step: int | str, mark: int) -> bool:
         """With the first rank to get to that step. Waits for none."""
         with suppress(dist.DistError):

@@ -4,20 +4,22 @@ It shows a split by rank wherever that is kept: in a closure, a connection, a fi
 """
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 import torch
+from torch.utils.data import Subset, TensorDataset
 
 from dplint_runtime._fingerprint import fingerprint
-from dplint_runtime._loader.fixed_chance import fixed_chance
+from dplint_runtime._loader.fixed_chance import fix_chance
+from dplint_runtime._loader.forks import in_a_fork
 from dplint_runtime._loader.holdings import mark_of
 from dplint_runtime._loader.noise import is_array
+from dplint_runtime._loader.records import parts_of
 from dplint_runtime._loader.same_items import OR_ELSE, REMEDY, mostly_differ
 
 SAMPLES_COMPARED = 6
-_MOST_PARTS = 16
 _MOST_EXACT = 64
 
 # For each part of a sample, its mark in each sample. None if chance decides it, or it is opaque.
@@ -28,50 +30,49 @@ _OTHER_SAMPLES = (
     f"numbers, so splitting it would lose some. {REMEDY} {OR_ELSE}"
 )
 UNDECIDED = (
-    "The dataset's samples cannot be compared between ranks: they cannot be looked into, or they "
-    f"change from one load to the next however the generators are seeded. {REMEDY} {OR_ELSE}"
+    "The dataset's samples cannot be compared between ranks, so it is taken to be the same on all. "
+    f"{REMEDY} {OR_ELSE}"
 )
 
 
 def sample_marks(dataset: Any, load: Callable[[Any], Any], indices: list[Any]) -> Marks:
+    """Loading may move a cursor, fill a cache or change an array, so a fork does it."""
+    inner = dataset
+    while type(inner) is Subset:
+        inner = inner.dataset
+    if type(inner) in (list, tuple, range, TensorDataset) or is_array(inner):
+        return _steady_marks(load, indices, seed=lambda: None)
+    return in_a_fork(lambda: _steady_marks(load, indices, fix_chance(dataset))) or [None]
+
+
+def _steady_marks(
+    load: Callable[[Any], Any], indices: list[Any], seed: Callable[[], None]
+) -> Marks:
     """Loads each sample twice, to learn which of its parts follow from the index alone."""
-    with fixed_chance(dataset) as seed:
 
-        def parts(index: Any) -> list[int | None]:
-            seed()
-            with suppress(Exception):  # the pass raises it when it comes to that sample
-                return _parts(load(index))
-            return []
+    def parts(index: Any) -> list[int | None]:
+        seed()
+        with suppress(Exception):  # the pass raises it when it comes to that sample
+            return list(map(_mark, parts_of(load(index))))
+        return []
 
-        first, again = ([parts(index) for index in indices] for _ in range(2))
+    first, again = ([parts(index) for index in indices] for _ in range(2))
     marks: Marks = []
     for part in range(max(map(len, first), default=0) or 1):
         one, other = ([s[part] if part < len(s) else 0 for s in each] for each in (first, again))
-        is_steady = any(first) and one == other and None not in one
+        is_steady = 2 * sum(map(bool, first)) > len(first) and one == other and None not in one
         marks.append([mark or 0 for mark in one] if is_steady else None)
     return marks
 
 
-def _parts(sample: Any, depth: int = 4) -> list[int | None]:
-    if depth and (fields := _fields(sample)):
-        return [mark for field in fields[:_MOST_PARTS] for mark in _parts(field, depth - 1)]
-    if sample is not None and not fingerprint(sample):
-        return [None]
-    if is_array(sample) and math.prod(sample.shape) > _MOST_EXACT and "float" in str(sample.dtype):
+def _mark(part: Any) -> int | None:
+    if part is not None and not fingerprint(part):
+        return None
+    if is_array(part) and math.prod(part.shape) > _MOST_EXACT and "float" in str(part.dtype):
         # Processors of two makes may round the last bits differently.
-        is_tensor = isinstance(sample, torch.Tensor)
-        sample = (sample if is_tensor else torch.from_numpy(sample.astype("float32"))).bfloat16()
-    return [mark_of(sample) or 0]
-
-
-def _fields(sample: Any) -> list[Any]:
-    """Of a record of any kind. A list of numbers is one part, since its length varies."""
-    if isinstance(sample, Mapping):
-        return list(sample.values())
-    if isinstance(sample, tuple) or (isinstance(sample, list) and any(map(is_array, sample[:1]))):
-        return list(sample)
-    holds_its_data = hasattr(sample, "tobytes") or hasattr(sample, "to_numpy") or is_array(sample)
-    return [] if holds_its_data else list(getattr(sample, "__dict__", {}).values())
+        is_tensor = isinstance(part, torch.Tensor)
+        part = (part if is_tensor else torch.from_numpy(part.astype("float32"))).bfloat16()
+    return mark_of(part) or 0
 
 
 def is_undecided(marks: Marks) -> bool:

@@ -1,6 +1,7 @@
 """One process's way through one pass of a stream, from its start or from a saved place."""
 
 import copy
+import pickle
 from collections.abc import Iterator
 from contextlib import nullcontext
 from itertools import islice
@@ -11,11 +12,13 @@ from torch.utils.data import get_worker_info
 from dplint_runtime._adapters.base import Adapter, Reading
 from dplint_runtime._fingerprint import fingerprint
 from dplint_runtime._loader import snapshots
+from dplint_runtime._loader.same_stream import ITEMS_JUDGED, Row, row_of
 from dplint_runtime._loader.splitting import Signs, SplitWatch
-from dplint_runtime._loader.workers import edit_worker_info
+from dplint_runtime._loader.worker_info import edit_worker_info
 from dplint_runtime._parts import going_on, is_whole
 from dplint_runtime._random import (
     PrivateRandomness,
+    RandomState,
     are_equal,
     capture,
     derive_seed,
@@ -59,7 +62,7 @@ class Step(NamedTuple):
     worker: int
     has_batch: bool  # a short last step may have nothing for this rank
     ended: bool
-    mark: int
+    rows: bytes | None  # the place, and the items that the ranks compare, in brief
     snapshot: bytes | None
     signs: Signs | None  # of how the stream splits itself, once there are new ones
 
@@ -86,7 +89,8 @@ class Reader:
         self.seed = derive_seed("stream", reading.seed, reading.epoch, *owner)
         self.place = 0
         self.first_mark: int | None = None
-        self._is_dealt = not layout.by_rank and reading.ranks > 1
+        self._is_compared = not layout.by_rank and reading.ranks > 1 and not is_whole(stream)
+        self._described, self._draws_early = 0, False
         self._items: Iterator[Any] | None = None
         self._pending: list[Any] = []
         self._ended = False
@@ -107,7 +111,6 @@ class Reader:
                 stream,
                 is_alone=not layout.by_rank,
                 is_at_start=not opening.place and opening.snapshot is None,
-                epoch=reading.epoch,
             )
 
     def read(self, count: int) -> list[Any]:
@@ -118,7 +121,7 @@ class Reader:
                 with self._watch or nullcontext():
                     items = self._read(count)
                 if self._watch:
-                    self._watch.note(items)
+                    self._watch.note(items, has_ended=self._ended)
                 return items
         finally:
             split_by_loader.reset(token)
@@ -145,6 +148,8 @@ class Reader:
             self._adapter.forget_position()
         if self._stateful:
             self._snapshot = self._take_snapshot(one_before)
+        if self._is_compared and self._described < ITEMS_JUDGED:
+            self._draws_early = not are_equal(self._random_state(), self._unused_randomness)
         return items
 
     def _fill(self, count: int) -> None:
@@ -258,7 +263,7 @@ class Reader:
             if snapshots.take(self._stateful) == self._state_at_start:
                 return None  # it has not moved, so it names no position
             self._state_at_start = None
-        random = self._randomness.pause() if self._randomness else capture()
+        random = self._random_state()
         self._has_drawn = self._has_drawn or not are_equal(random, self._unused_randomness)
         if not self._has_drawn:
             return snapshots.take(self._stateful)
@@ -267,15 +272,23 @@ class Reader:
         is_first = self._steps == 1 and not self._goes_on
         return None if is_first else snapshots.take(self._stateful, random=random)
 
+    def _random_state(self) -> RandomState:
+        """At the end of a read."""
+        return self._randomness.pause() if self._randomness else capture()
+
     def describe(self, items: list[Any], *, has_batch: bool) -> Step:
-        mark = 0
-        if self._is_dealt:
-            looked_at = items if self._steps == 1 else items[:1]
-            marks = list(map(fingerprint, looked_at))
-            self._has_shown_items |= any(marks)
-            is_due = self.place >= _MOST_OPAQUE or self._ended
-            if is_due and not (self._has_shown_items or is_whole(self._adapter.stream)):
+        packed = None
+        if self._is_compared:
+            is_early = self._described < ITEMS_JUDGED
+            looked_at = items if is_early else items[:1]
+            rows: list[Row] = [
+                row_of(item, with_numbers=self._described + number < ITEMS_JUDGED)
+                for number, item in enumerate(looked_at)
+            ]
+            self._described += len(rows)
+            self._has_shown_items |= any(any(row.marks) for row in rows)
+            if not self._has_shown_items and (self.place >= _MOST_OPAQUE or self._ended):
                 raise RuntimeError(_OPAQUE)
-            mark = hash((self.place, *marks)) % 2**32 + 1
+            packed = pickle.dumps((self.place, rows, self._draws_early))
         signs = self._watch.new_signs() if self._watch else None
-        return Step(self._worker, has_batch, self._ended, mark, self._snapshot, signs)
+        return Step(self._worker, has_batch, self._ended, packed, self._snapshot, signs)

@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, Any
 from dplint_runtime._loader.cursor import Position
 from dplint_runtime._loader.peers import Peers, share_progress
 from dplint_runtime._loader.plan import Loaded
-from dplint_runtime._loader.rendezvous import ANY_MARK
+from dplint_runtime._loader.same_stream import SameStream
 from dplint_runtime._loader.splitting import Signs, SplitCheck
 from dplint_runtime._loader.stream_reader import Step
+from dplint_runtime._parts import is_whole
 from dplint_runtime._warn import warn
 
 if TYPE_CHECKING:
     from dplint_runtime._loader.stream import StreamPlan
 
 AT_START = {"place": 0, "ended": False, "snapshot": None}
-_END_MARK = 1
 _MARKS = 2**32
 
 
@@ -37,7 +37,11 @@ class StreamSteps:
         self._start = start
         self._workers = workers
         self._peers = peers
-        self._splitting = SplitCheck(peers)
+        self._splitting = SplitCheck(peers, plan.sharding, is_first_epoch=not start.epoch)
+        self._same = SameStream(
+            peers, plan.sharding, plan.split().stride, is_resumed=start.consumed > 0
+        )
+        self._is_compared = not self._layout.by_rank and not is_whole(plan.dataset)
         # If the workers begin at the start of their streams, what was consumed is dropped here.
         self._consumed = start.consumed if any(worker["place"] for worker in workers) else 0
         self._checksum = start.checksum
@@ -59,7 +63,7 @@ class StreamSteps:
             if not self._all_go_on(loaded) or loaded is None:
                 raise StopIteration
             if loaded.details[0]:
-                return loaded._replace(details=loaded.details[2])
+                return loaded._replace(details=loaded.details[1])
 
     def _next_step(self) -> Loaded | None:
         silent = 0
@@ -71,6 +75,8 @@ class StreamSteps:
             step = Step(*loaded.details)
             if step.signs:
                 self._splitting.check(Signs(*step.signs))
+            if step.rows:
+                self._same.note(step.rows)
             self._workers = list(self._workers)
             worker = {"place": loaded.consumed, "ended": step.ended, "snapshot": step.snapshot}
             self._workers[step.worker] = worker
@@ -82,7 +88,7 @@ class StreamSteps:
             owner = self._peers.world.rank if self._layout.by_rank else 0
             turn = (step.worker + 1) % self._layout.workers
             progress = {owner: {"turn": turn, "workers": self._workers}}
-            details = step.has_batch, step.mark, progress
+            details = step.has_batch, progress
             return Loaded(loaded.batch, self._consumed, self._checksum, details)
         self._plan.note_end()
         return None
@@ -108,17 +114,20 @@ class StreamSteps:
         peers, is_dealt = self._peers, not self._layout.by_rank
         if peers.world.size == 1:
             return True
-        _, mark, progress = loaded.details if loaded else (False, _END_MARK * is_dealt, None)
-        mark, self._has_compared = ANY_MARK if self._may_be_ahead else mark, True
+        progress = loaded.details[1] if loaded else None
+        has_batch, self._has_compared = loaded is not None, True
         if not self._sharding.even_batches:
-            if is_dealt:
-                peers.compare("stream", mark, is_last=loaded is None)
+            if self._is_compared:
+                self._same.compare(has_batch, abstains=self._may_be_ahead)
             return True
         if loaded and not is_dealt and any(worker["snapshot"] for worker in self._workers):
             position = self._start._replace(consumed=loaded.consumed, progress=progress)
             share_progress(self._sharding, peers.world, position)
-        tally = peers.vote(loaded is not None, mark)
-        is_first = self._consumed == (loaded is not None) and not self._start.consumed
+        if self._is_compared:
+            tally = self._same.vote(has_batch, abstains=self._may_be_ahead)
+        else:
+            tally = peers.vote(has_batch, 0)
+        is_first = self._consumed == has_batch and not self._start.consumed
         if tally.any_has and not tally.all_have and is_first:
             raise RuntimeError(
                 "The stream gives some rank no batch at all, so none could train. It may have "

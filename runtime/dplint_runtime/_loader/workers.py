@@ -1,15 +1,15 @@
 """Runs a fetcher in torch's own machinery: workers, pinning, timeouts and error reports."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, cast
+from typing import Any
 
 import torch
 from torch.utils.data import DataLoader, get_worker_info
 from torch.utils.data._utils import fetch
-from torch.utils.data._utils import worker as torch_worker
 
 from dplint_runtime._adapters.base import Adapter
-from dplint_runtime._loader.rehearsal import in_a_fork, setup_mark
+from dplint_runtime._loader.rehearsal import is_split_by, setup_mark
+from dplint_runtime._loader.worker_info import WatchedInfo, edit_worker_info
 from dplint_runtime._parts import is_whole
 from dplint_runtime._random import RandomState, capture, derive_seed, seed_globals
 from dplint_runtime._world import current_world
@@ -97,65 +97,13 @@ class _StartWorker:
         if layout is None or layout.adapter is not Adapter:
             init(worker_id)
             return
-
-        def as_second_worker() -> int:
-            edit_worker_info(id=1)
-            init(1)
-            return setup_mark(stream, init)
-
         is_doubted = not layout.by_rank and self._workers_asked > 1 and not is_whole(stream)
-        seconds = in_a_fork(as_second_worker) if is_doubted else None
+        WatchedInfo.is_set_up_by_id = is_doubted and is_split_by(init, stream)
         with WatchedInfo():
             init(worker_id)
         WatchedInfo.setup = setup_mark(stream, init)
-        WatchedInfo.is_set_up_by_id = seconds not in (None, WatchedInfo.setup)
-
-
-class WatchedInfo:
-    """As a context, it is what `get_worker_info()` gives, and notes which fields are read."""
-
-    knows_count = False  # some code in this worker has read `num_workers`
-    setup = 0  # the mark of what `worker_init_fn` left behind
-    is_set_up_by_id = False  # it leaves something else in a worker that is not started
-
-    def __init__(self) -> None:
-        self.asked: set[str] = set()
-        self._info: Any = get_worker_info()
-
-    def __enter__(self) -> None:
-        if self._info:
-            torch_worker._worker_info = cast(Any, self)
-
-    def __exit__(self, *_: object) -> None:
-        if self._info:
-            torch_worker._worker_info = self._info
-
-    def __getattr__(self, name: str) -> Any:
-        self.asked.add(name)
-        WatchedInfo.knows_count |= name == "num_workers"
-        return getattr(self._info, name)
-
-    @property  # type: ignore[misc]
-    def __class__(self) -> type:
-        return type(self._info)
-
-    def __repr__(self) -> str:
-        return repr(self._info)
-
-    def __reduce_ex__(self, protocol: Any) -> Any:
-        return self._info.__reduce_ex__(protocol)
 
 
 def callers_randomness() -> RandomState | None:
     """What to `restore` after seeding. A worker's generators belong to nobody else."""
     return None if get_worker_info() else capture()
-
-
-def edit_worker_info(**fields: Any) -> None:
-    """Change what `get_worker_info()` says in this worker, if this is one."""
-    info: Any = get_worker_info()
-    while type(info) is WatchedInfo:
-        info = info._info
-    if info:
-        for name, value in fields.items():
-            object.__setattr__(info, name, value)  # it is frozen

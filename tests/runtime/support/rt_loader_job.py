@@ -162,7 +162,7 @@ def samplers(job):
 def streams(job):
     uneven = OwnPart(range(100 * job.rank, 100 * job.rank + 4 + 2 * job.rank))
     undeclared = OwnPart(range(100 * job.rank, 100 * job.rank + 12))
-    undeclared.shards_itself = False
+    undeclared.shards_itself = None  # False would vouch that it is whole
     cut = auto_dataloader(uneven, batch_size=2, scale=False)
     sized = [auto_dataloader(SizedStream(n), batch_size=6) for n in range(6, 14)]
     return {

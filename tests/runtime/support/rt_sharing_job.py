@@ -3,11 +3,14 @@
 import os
 import random
 import sqlite3
+import time
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from datetime import date
-from itertools import islice
+from functools import partial
+from itertools import count, islice
 
 import datasets
 import numpy as np
@@ -15,7 +18,7 @@ import torch
 import torch.distributed as dist
 import webdataset as wds
 from datasets.distributed import split_dataset_by_node
-from rt_data import Buckets, DeclaredShard, Noisy, Stream, augmented, ids, rows, seed_all
+from rt_data import Buckets, DeclaredShard, Noisy, Stream, augmented, flat, ids, rows, seed_all
 from rt_launch import TIMEOUT
 from rt_libraries import Resumable, collate_hf, hf, noisy_hf, pipe, web, web_pipeline, write_tars
 from rt_loader_job import caught, in_step
@@ -154,7 +157,15 @@ def run(job):
     dist.broadcast_object_list(tars)
     job.tars = tars[0]
     found = {"property": [scenario(job, *drawn) for drawn in scenarios(job.size)]}
-    for part in (resuming, mistakes, parts, caught_errors, after_messages):
+    for part in (
+        resuming,
+        mistakes,
+        parts,
+        traces,
+        differing_streams,
+        caught_errors,
+        after_messages,
+    ):
         found.update(part(job))
     return found
 
@@ -350,7 +361,15 @@ class AsksForRank(Strided):
 
 class AugmentsByRank(Strided):
     def __getitem__(self, index):
-        return index, random.Random(index + LENGTH * torch.distributed.get_rank()).random()
+        seed = index + LENGTH * torch.distributed.get_rank()
+        of_torch = torch.rand(1, generator=torch.Generator().manual_seed(seed)).item()
+        of_numpy = np.random.default_rng(seed).random() + np.random.RandomState(seed).rand()
+        return index, random.Random(seed).random(), of_numpy, of_torch
+
+
+class ScalesByRank(Strided):
+    def __getitem__(self, index):
+        return index, index * (1 + torch.distributed.get_rank())
 
 
 def strided_by(rank, size):
@@ -399,6 +418,7 @@ def opaque_wholes(job):
         "generator in a closure": lambda index: (index, own.random()),
         "record with its rank": lambda index: Record(index, job.rank),
         "new generators": lambda index: index + np.random.default_rng().random() / 2,
+        "all of it noisy": lambda index: index + random.SystemRandom().random() / 2,
         "any noise": lambda index: (index, random.SystemRandom().random(), job.rank),
     }
     return {name: Opaque(LENGTH, load) for name, load in loads.items()}
@@ -449,16 +469,86 @@ def parts(job):
         "counts uses": used,
         "counted uses": Subset(used, everything),
         "vouched for": declared(Table(everything, noise=torch.rand(LENGTH)), False),
-        "vouched for by rank": declared(AugmentsByRank(0, 1, 0), False),
+        "vouched for by rank": declared(ScalesByRank(0, 1, 0), False),
+        "seeded by rank": AugmentsByRank(0, 1, 0),
         **opaque_wholes(job),
     }
     return {
         "split": {name: read(data)[0] for name, data in split.items()},
         "whole": {name: read(data) for name, data in whole.items()},
-        "augments by rank": read(AugmentsByRank(0, 1, 0))[0],
+        "scales by rank": read(ScalesByRank(0, 1, 0))[0],
         "split in workers": read(strided_by(job.rank, job.size), **forked, sampler=range(9))[0],
         "synthetic": [read(data) for data in synthetic(job).values()],
         "unequal parts": read(declared(Table(range(3 + job.rank))))[0],
+    }
+
+
+def traces(job):
+    """How often each dataset's loads have left their trace after one pass."""
+    folder = job.folder / str(job.rank) / "traces"
+    folder.mkdir()
+    (folder / "lines").write_text(("x" * 999 + "\n") * 2 * LENGTH)
+    calls, shared, cache = count(), torch.zeros(1).share_memory_(), {}
+    with (folder / "lines").open("rb", 0) as lines, (folder / "log").open("wb", 0) as log:
+        kinds = {
+            "cursor": (lambda _: next(calls), lambda: next(calls)),
+            "shared counter": (lambda _: shared.add_(1).item(), shared.item),
+            "cache": (lambda index: cache.setdefault(index, random.random()), cache.__len__),
+            "open file": (lambda _: lines.read(1000), lambda: lines.tell() / 1000),
+            "log": (lambda _: log.write(b"x"), log.tell),
+            "new files": (
+                lambda index: (folder / f"{index}.txt").write_text("x"),
+                lambda: len(list(folder.glob("*.txt"))),
+            ),
+            "saved tensors": (
+                lambda index: torch.save(index, folder / f"{index}.pt") or index,
+                lambda: len(list(folder.glob("*.pt"))),
+            ),
+        }
+        found = {}
+        for kind, (load, loads) in kinds.items():
+            _, messages = caught(partial(list, auto_dataloader(Opaque(LENGTH, load))))
+            found[kind] = loads(), messages
+    cached = Opaque(LENGTH, lambda index: cache.setdefault(index, random.random()))
+    cache.clear()
+    rebuilt = [caught(partial(list, auto_dataloader(cached, seed=n)))[0] for n in range(2)]
+    return {"traces": found, "cache, twice": rebuilt}
+
+
+class Made(IterableDataset):
+    def __init__(self, item, numbers=range(LENGTH)):
+        self.item, self.numbers = item, numbers
+
+    def __iter__(self):
+        return map(self.item, self.numbers)
+
+
+def differing_streams(job):
+    def read(stream, even):
+        options = {"batch_size": 2, "scale": False, "collate_fn": list, "even_batches": even}
+        found = caught(lambda: flat(auto_dataloader(stream, **options)))
+        dist.barrier()
+        return found
+
+    own, alike, places = np.random.default_rng(), random.Random(0), count()
+    whole = {
+        "own generator": Made(lambda n: (n, own.random(), random.random())),
+        "timestamps": Made(lambda n: (n, {"time": time.time(), "process": os.getpid()})),
+        "ids beside text": Made(lambda n: (n, f"text {n}", uuid.uuid4().hex)),
+        "synthetic": Made(lambda n: (own.normal(size=9).tolist(), int(own.integers(3)))),
+        "vouched for": declared(Made(lambda n: (n + own.random(),)), False),
+    }
+    split = {
+        "timestamps": Made(lambda n: (n, time.time()), mine(job)),
+        "the same draws": Made(lambda n: (n, random.random()), mine(job)),
+        "the same sources": Made(lambda n: (f"text {n}", alike.choice("abc")), mine(job)),
+        "numbered": Made(lambda n: (next(places), n), mine(job)),
+        "numbered noise": Made(lambda n: (n, own.normal(size=9)), mine(job)),
+    }
+    return {
+        "whole streams": {(k, e): read(s, e) for k, s in whole.items() for e in (False, True)},
+        "split streams": {(k, e): read(s, e) for k, s in split.items() for e in (False, True)},
+        "not by rank": read(declared(Made(int)), True)[1],
     }
 
 

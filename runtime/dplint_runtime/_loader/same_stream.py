@@ -1,0 +1,163 @@
+"""Whether the ranks read the same stream, although parts of its items differ between them.
+
+A timestamp or augmentation from an own generator differs, and so does the data of a stream that is
+already split. What tells them apart is another part that varies, and agrees.
+"""
+
+import pickle
+from collections.abc import Callable
+from contextlib import suppress
+from itertools import groupby, pairwise
+from typing import Any, NamedTuple
+
+import torch
+
+from dplint_runtime._fingerprint import fingerprint
+from dplint_runtime._loader.job import Sharding
+from dplint_runtime._loader.noise import is_array, is_noise
+from dplint_runtime._loader.peers import OTHER_STREAM, Peers
+from dplint_runtime._loader.records import parts_of
+from dplint_runtime._loader.rendezvous import ANY_MARK, Tally
+
+ITEMS_JUDGED = 32
+_PARTS = 16
+_MOST_NUMBERS = 64
+
+_PARTS_DIFFER = (
+    "Parts of the stream's items differ between ranks. They look like augmentation, timestamps or "
+    "synthetic data, so each rank keeps only its share of what it reads. If the stream already "
+    "splits by rank and by worker, set `shards_itself = True` on it, or data is lost. If it does "
+    "not, set `shards_itself = False`."
+)
+
+Numbers = list[Any] | None  # the first ones of a part, if it consists of numbers
+
+
+class Row(NamedTuple):
+    marks: list[int]  # of each part of an item
+    numbers: list[Numbers]
+
+
+def row_of(item: Any, *, with_numbers: bool) -> Row:
+    parts = parts_of(item)
+    if len(parts) > _PARTS:
+        parts[_PARTS - 1 :] = [parts[_PARTS - 1 :]]
+    return Row(list(map(fingerprint, parts)), list(map(_numbers, parts)) if with_numbers else [])
+
+
+def _numbers(part: Any) -> Numbers:
+    with suppress(Exception):  # a sparse tensor, for one
+        if is_array(part) or type(part).__module__ == "numpy":
+            part = part.reshape(-1)[:_MOST_NUMBERS].tolist()
+    numbers = part[:_MOST_NUMBERS] if type(part) is list else [part]
+    return numbers if numbers and set(map(type, numbers)) <= {int, float} else None
+
+
+class SameStream:
+    """One pass in the main process. All ranks vote equally often, and so raise together."""
+
+    def __init__(self, peers: Peers, sharding: Sharding, stride: int, *, is_resumed: bool) -> None:
+        self._peers = peers
+        self._sharding = sharding
+        self._steps_judged = -(-ITEMS_JUDGED // stride)
+        self._is_resumed = is_resumed
+        self._place = self._steps = 0
+        self._rows: list[Row] = []  # of the latest step
+        self._first_rows: list[Row] = []
+        self._differing: set[int] = set()
+        self._awaits_verdict = self._has_drawn = False
+
+    def note(self, packed: bytes) -> None:
+        self._place, self._rows, has_drawn = pickle.loads(packed)
+        self._has_drawn |= has_drawn
+        self._first_rows += self._rows[: ITEMS_JUDGED - len(self._first_rows)]
+
+    def vote(self, has_batch: bool, *, abstains: bool) -> Tally:
+        return self._vote(self._peers.vote, has_batch, abstains=abstains)
+
+    def compare(self, has_batch: bool, *, abstains: bool) -> None:
+        """For ranks that need not keep in step. They wait for each other only at the start."""
+        if self._awaits_verdict or not self._steps:
+            self._vote(self._peers.vote_in_store, has_batch, abstains=abstains)
+        mark = ANY_MARK if abstains else self._mark(has_batch, self._agreeing())
+        self._peers.compare("stream", mark, is_last=not has_batch)
+
+    def _vote(
+        self, cast: Callable[[bool, int], Tally], has_batch: bool, *, abstains: bool
+    ) -> Tally:
+        def on(parts: list[int]) -> Tally:
+            return cast(has_batch, ANY_MARK if abstains else self._mark(has_batch, parts))
+
+        self._steps += 1
+        tally = on(self._agreeing())
+        if not tally.marks_agree:
+            differing = {part for part in self._agreeing() if not on([part]).marks_agree}
+            if not differing or not on([]).marks_agree:
+                raise RuntimeError(OTHER_STREAM)
+            self._differing |= differing
+            self._awaits_verdict = True
+        if self._awaits_verdict and (self._steps >= self._steps_judged or not tally.all_have):
+            self._awaits_verdict = False
+            is_too_late = self._is_resumed and len(self._first_rows) < ITEMS_JUDGED
+            is_harmless = is_too_late or self._is_harmless()
+            if not cast(is_harmless, 0).all_have:
+                raise RuntimeError(OTHER_STREAM)
+            self._sharding.warn_once(_PARTS_DIFFER)
+        return tally
+
+    def _agreeing(self) -> list[int]:
+        return [part for part in range(_PARTS) if part not in self._differing]
+
+    def _mark(self, has_batch: bool, parts: list[int]) -> int:
+        if not has_batch:
+            return 1
+        marks = (row.marks[part] for row in self._rows for part in parts if part < len(row.marks))
+        return hash((self._place, *marks)) % 2**32 + 1
+
+    def _is_harmless(self) -> bool:
+        rows, has_witness = self._first_rows, False
+        others: list[list[Numbers]] = []
+        for part in range(_PARTS):
+            marks = [row.marks[part] if part < len(row.marks) else 0 for row in rows]
+            numbers = [row.numbers[part] if part < len(row.numbers) else None for row in rows]
+            if is_pattern(marks):  # or always the same, as the rank is
+                continue
+            if part in self._differing:
+                others.append(numbers)
+                continue
+            # Split streams agree too in a count, a chosen source, or a draw from the same seed.
+            is_unique = len(set(marks)) == len(marks) > 1
+            if is_unique and not (self._has_drawn or _is_count(numbers)):
+                return True
+            has_witness |= len(set(marks)) > 1
+        return all(map(_are_real, others)) if has_witness else _are_synthetic(others)
+
+
+def is_pattern(marks: list[int]) -> bool:
+    """Like labels that are sorted or go round, which other samples have in the same order."""
+    runs = [mark for mark, _ in groupby(marks)]
+    is_sorted = len(set(runs)) == len(runs) <= len(marks) // 2
+    return is_sorted or any(marks[n:] == marks[:-n] for n in range(1, len(marks) // 2 + 1))
+
+
+def _is_count(column: list[Numbers]) -> bool:
+    if not all(each and len(each) == 1 and type(each[0]) is int for each in column):
+        return False
+    numbers = [each[0] for each in column if each]
+    rises = sum(one < other for one, other in pairwise(numbers))
+    return 4 * rises >= 3 * (len(numbers) - 1)  # each worker or file may count for itself
+
+
+def _are_real(column: list[Numbers]) -> bool:
+    return all(column) and any(number % 1 for each in column for number in each or ())
+
+
+def _are_synthetic(columns: list[list[Numbers]]) -> bool:
+    """The widest part is noise. Narrower ones are its labels, unless they number the samples."""
+    if not columns or not all(map(all, columns)) or any(map(_is_count, columns)):
+        return False
+    try:
+        tables = [torch.tensor(column, device="cpu") for column in columns]
+    except (RuntimeError, TypeError, ValueError):  # ragged, or too large
+        return False
+    return is_noise(max(tables, key=lambda rows: (rows.shape[1], rows.is_floating_point())))
