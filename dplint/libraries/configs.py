@@ -89,6 +89,7 @@ RUNNER_EPOCH_SETTINGS = (
     (("train_cfg", "by_epoch"), True),
 )
 """The hook is needed unless one of these is set otherwise. A loop by iterations sets the epoch."""
+RUNNER_EPOCHS = ("train_cfg", "max_epochs")
 RUNNER_OWN_HOOKS, EPOCH_HOOK_CLASS = "custom_hooks", "DistSamplerSeedHook"
 
 OWN_SPLIT_WORDS = ("DistributedSampler", "DistributedDataParallel", "init_process_group")

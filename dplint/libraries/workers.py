@@ -78,6 +78,19 @@ SEEDS_ALL = Names(
     *("transformers|accelerate:set_seed", "monai:set_determinism", "ignite:manual_seed"),
     *("transformers:enable_full_determinism", "ray:enable_reproducibility"),
 )
+SEEDING_METHODS = Names(f"{_LIGHTNING}:Fabric().seed_everything")
+"""These seed all global generators too."""
+RANDOM_TRANSFORMS = Names(
+    *(
+        f"torchvision:{name}"
+        for name in (
+            *("RandomCrop", "RandomResizedCrop", "RandomHorizontalFlip", "RandomVerticalFlip"),
+            *("RandomRotation", "RandomAffine", "RandomPerspective", "RandomErasing"),
+            *("RandomApply", "RandomGrayscale", "ColorJitter", "RandAugment", "AutoAugment"),
+        )
+    )
+)
+"""They draw from a global generator for each sample."""
 SEEDING_WORDS = (*SEEDS_ALL.words, "set_random_seed", "LightningCLI")
 """A project with none of these words never seeds torch."""
 RESEEDS = frozenset({"seed", "manual_seed", "set_state", "setstate"})

@@ -9,7 +9,7 @@ import libcst as cst
 
 from dplint.semantics import limits
 from dplint.semantics.arguments import arguments_of
-from dplint.semantics.bindings import Kind
+from dplint.semantics.bindings import EACH, Kind
 from dplint.semantics.classes import method
 from dplint.semantics.decorators import as_called
 from dplint.semantics.memo import memoized, nothing
@@ -89,11 +89,21 @@ def evident_callees(call: Site) -> list[Frame]:
     function = call.at(cst.ensure_type(call.node, cst.Call).func)
     if call.name in EVERYDAY_METHODS:
         values = call.analysis.evaluate_shallowly(function)
-    elif is_member_of_known_object(function):
+    elif is_member_of_known_object(function) or _is_member_of_own_item(function):
         return callees(call)
     else:
         values = function.evident_values()
     return _invoke_all(values, call)
+
+
+def _is_member_of_own_item(member: Site) -> bool:
+    """`part.load`, in `for name, part in self.parts.items()`."""
+    owner = getattr(member.node, "value", None)
+    bindings = member.scope.bindings.get(owner.value, ()) if isinstance(owner, cst.Name) else ()
+    if len(bindings) != 1 or EACH not in bindings[0].path or not (walked := bindings[0].value):
+        return False
+    held = receiver(walked) if last_name(walked) in ("items", "values") else walked
+    return isinstance(held, cst.Attribute) and is_member_of_known_object(member.at(held))
 
 
 def is_member_of_known_object(site: Site) -> bool:

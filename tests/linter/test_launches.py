@@ -541,6 +541,27 @@ CASES = {
             default_hooks = dict(sampler_seed=None)
             """,
     },
+    "mmengine with the sampler in a base that is installed": {
+        "configs/a.py": """\
+            # bare
+            _base_ = ["mmdet::_base_/runtime.py"]
+            train_dataloader = dict(batch_size=8, dataset=dict())
+            train_cfg = dict(max_epochs=12)
+            default_hooks = dict(sampler_seed=None)  # DPL402
+            """,
+    },
+    "mmengine with the hook and the loader in two bases": {
+        "configs/runtime.py": "# bare\ndefault_hooks = dict(sampler_seed=None)  # DPL402",
+        "configs/data.py": """\
+            # bare
+            train_dataloader = dict(sampler=dict(type="DefaultSampler"), dataset=dict())
+            """,
+        "configs/a.py": """\
+            # bare
+            _base_ = ["runtime.py", "data.py"]
+            train_cfg = dict(max_epochs=12)
+            """,
+    },
     "a section out of sight that is spread": {
         "main.py": """
             cfg = reparse(yaml.safe_load(open("a.yaml")))

@@ -49,7 +49,7 @@ from dplint.semantics.arguments import (
 from dplint.semantics.calls import evident_callees
 from dplint.semantics.conditions import conditions_along, conditions_at
 from dplint.semantics.dependence import sources
-from dplint.semantics.tree import last_name, words
+from dplint.semantics.tree import dotted, last_name, words
 from dplint.semantics.values import (
     ALWAYS,
     Conditions,
@@ -149,9 +149,10 @@ def _lightning_without_sampler(loader: Loader) -> Conditions | None:
     if Constant(None) not in loader.values("sampler") or loader.sites("batch_sampler"):
         return None
     given = [each for each in option_cases(loader, "sampler") if each.value != Constant(None)]
-    if not given or not usage_of(loader).lightning:
+    hook = usage_of(loader).lightning if given else None
+    if not hook:
         return None
-    for case in given:
+    for case in (each for each in given if not _is_from_hooks_caller(each.site, hook)):
         names = subjects(case.scenario)
         if not names or not all(name.isidentifier() for name in names):
             return None
@@ -160,6 +161,21 @@ def _lightning_without_sampler(loader: Loader) -> Conditions | None:
         if not all(is_never_on(name, loader.site) for name in names):
             return None
     return loader.values("sampler")[Constant(None)]
+
+
+def _is_from_hooks_caller(parameter: Site, hook: Site) -> bool:
+    """Whether only an argument of the hook could fill it. Lightning gives the hook none."""
+    if not isinstance(parameter.node, cst.Param) or hook.name == "fit" or hook.frame.site:
+        return False
+    call = parameter.frame.site
+    if call is None or call.frame is not hook.frame:
+        return parameter.frame is hook.frame
+    own = {each.name.value for each in hook.scope.all(cst.Param) if each.star}
+    spread = [each.value for each in getattr(call.node, "args", ()) if each.star]
+    is_plain = all(
+        dotted(each) in own and dotted(each) not in hook.scope.changes for each in spread
+    )
+    return bool(spread) and is_plain
 
 
 def _has_a_purpose(sampler: Value) -> bool:

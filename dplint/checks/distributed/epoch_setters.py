@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import libcst as cst
 
@@ -14,6 +15,7 @@ from dplint.pipeline import hints
 from dplint.pipeline.data.loaders import Loader, loader_of
 from dplint.pipeline.data.samplers import EpochSampler
 from dplint.pipeline.loops.passes import Usage
+from dplint.semantics.arguments import given_to
 from dplint.semantics.attributes import stores
 from dplint.semantics.callers import call_stacks
 from dplint.semantics.calls import called_names
@@ -21,7 +23,7 @@ from dplint.semantics.classes import method
 from dplint.semantics.conditions import conditions_at
 from dplint.semantics.flow import Act, Holder, Use, follow
 from dplint.semantics.memo import memoized, nothing
-from dplint.semantics.tree import dotted, receiver
+from dplint.semantics.tree import dotted, last_name, receiver
 from dplint.semantics.values import (
     Collection,
     Frame,
@@ -29,13 +31,19 @@ from dplint.semantics.values import (
     Opaque,
     Site,
     Value,
+    is_always,
     is_made_at,
+    library_name,
     may_coincide,
     names_a_class,
     origin,
 )
 
+if TYPE_CHECKING:
+    from dplint.semantics.analysis import Analysis
+
 _SETTER_CODE = re.compile(r"\.\s*set_epoch\b|(?<!self)\.(?:epoch|seed)\s*\+?=(?!=)")
+_ATTACHES_SETTER = re.compile(r"\.\s*set_epoch\s*=(?!=)")
 _SAMPLERS = ("sampler", "batch_sampler")
 
 
@@ -104,12 +112,34 @@ def setters_of(sampler: EpochSampler, stack: list[Site], usage: Usage) -> Iterat
     paths = analysis.mentioning("set_epoch", *job.modules)
     for path in [*paths, *analysis.strays_mentioning("set_epoch")]:
         for setter in _setters_in(analysis.any_call_of(analysis.project.module(path).scope)):
+            if _asks_a_plain_loader(setter):
+                continue
             owner = setter.at(cst.ensure_type(setter.node, cst.Attribute).value)
             owners = {} if _is_default_sampler(owner, usage.loader) else owner.values()
             if any(_may_be(each, sampler.site) for each in owners):
                 yield from [setter] * job.may_run(setter.frame, in_any_script=True)
             elif _is_named(setter) and any(map(_may_be_anything, owners)):
                 yield from [setter] * job.may_run(setter.frame, in_any_script=False)
+
+
+def _asks_a_plain_loader(setter: Site) -> bool:
+    """Under `hasattr(loader, "set_epoch")`, which is false of torch's own class."""
+    for test, outcome in setter.scope.guards_of(setter.node):
+        given = given_to(setter.at(test)) if isinstance(test, cst.Call) else []
+        if not outcome or last_name(test) != "hasattr" or len(given) != 2:
+            continue
+        if is_always(given[1].values(), "set_epoch"):
+            kinds = [library_name(each) for each in given[0].values()]
+            is_plain = bool(kinds) and all(map(libraries.TORCH_LOADERS.made, kinds))
+            if is_plain and not _is_given_a_setter(setter.analysis):
+                return True
+    return False
+
+
+def _is_given_a_setter(analysis: Analysis) -> bool:
+    """Whether the program attaches a `set_epoch` to some object."""
+    modules = map(analysis.project.module, analysis.mentioning("set_epoch"))
+    return any(_ATTACHES_SETTER.search(each.code) for each in modules)
 
 
 def _is_default_sampler(owner: Site, loader: Loader) -> bool:

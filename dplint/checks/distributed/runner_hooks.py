@@ -17,8 +17,9 @@ def lacks_epoch_hook(loader: Loader) -> bool:
     if not is_always(setting(known.RUNNER_EPOCH_HOOK, site), None):
         return False
     given = [(constants(setting(path, site)), usual) for path, usual in known.RUNNER_EPOCH_SETTINGS]
-    has_sampler = bool(given[0][0])
-    if not has_sampler or any(found not in ([], [usual]) for found, usual in given):
+    # A base that is installed hides the sampler, but a number of epochs tells the loop's kind.
+    is_seen = bool(given[0][0] or any(constants(setting(known.RUNNER_EPOCHS, site))))
+    if not is_seen or any(found not in ([], [usual]) for found, usual in given):
         return False
     own = (each.source for each in elements(setting((known.RUNNER_OWN_HOOKS,), site)))
     kinds = (chosen(lookup(each.values(), "type"), site) for each in own if isinstance(each, Site))

@@ -12,7 +12,7 @@ from dplint.checks.loops.lengths import loaders_at
 from dplint.checks.loops.resizes import Resize, resizes, updated_attributes
 from dplint.libraries.loops import SET_UP_ONCE
 from dplint.pipeline import hints
-from dplint.pipeline.loops.rounds import is_pass
+from dplint.pipeline.loops.rounds import holds_a_pass, is_pass
 from dplint.semantics.arguments import argument_sites
 from dplint.semantics.attributes import stores
 from dplint.semantics.calls import called_names, method_frame, own_frames
@@ -28,7 +28,8 @@ if TYPE_CHECKING:
 
 _COUNT_CODE = re.compile(r"len(?<!\wlen)\s*\(|batch_size")
 # The last is for `schedulers["cosine"](...)`, as searches do not see strings.
-_USER_CODE = re.compile(r"chedul|CHEDUL|LR\b|islice|next|break|\][\s)]*\(")
+_USER_CODE = re.compile(r"chedul|CHEDUL|LR\b|islice|next|break|/\s*len\s*\(|\][\s)]*\(")
+_BY_LENGTH = re.compile(r"/\s*len\s*\(")
 _DIVISIONS = (cst.Divide, cst.FloorDivide)
 
 
@@ -39,12 +40,15 @@ class StaleCount(NamedTuple):
     is_scheduler: bool
     measured: Site
     change: Site
+    counts_epochs: bool = False
+    """The loop makes as many passes as fit into a number of steps."""
 
 
 class _User(NamedTuple):
     site: Site
     counts: list[Site]
     is_scheduler: bool = False
+    counts_epochs: bool = False
 
 
 def stale_counts(analysis: Analysis) -> Iterator[StaleCount]:
@@ -53,7 +57,9 @@ def stale_counts(analysis: Analysis) -> Iterator[StaleCount]:
             continue
         for user in _count_users(frame):
             measures = list(filter(_measured, sources(user.counts, into_calls=False)))
-            if measures:
+            if user.counts_epochs:
+                measures = list(filter(_divides_steps, measures))
+            if measures and (not user.counts_epochs or _repeats_a_pass(user.site)):
                 found = (_stale(user, measures, each) for each in resizes(frame))
                 yield from list(filter(None, found))[:1] or _stale_since_set_up(user, measures)
 
@@ -72,11 +78,26 @@ def _count_users(frame: Frame) -> Iterator[_User]:
         takes = (n for n in walk(loop.body) if isinstance(n, cst.Call) and last_name(n) == "next")
         if counted and any(scope.loops_around(call)[0] is loop for call in takes):
             yield _User(frame.at(loop.iter), [frame.at(loop.iter)])
+        elif counted and scope.may_mention(_BY_LENGTH):
+            yield _User(frame.at(loop.iter), [frame.at(loop.iter)], counts_epochs=True)
     for way_out in scope.all(cst.Break):
         loop_node, guards = scope.loops_around(way_out)[:1], scope.guards_of(way_out)[-1:]
         for test in (each.test for each in guards if isinstance(each.test, cst.Comparison)):
             if any(scope.is_inside(test, n) and is_pass(frame.at(n)) for n in loop_node):
                 yield _User(frame.at(test), [frame.at(test)])
+
+
+def _divides_steps(measure: Site) -> bool:
+    """The `len(loader)` of `steps // len(loader)`."""
+    division = measure.scope.parent_of(measure.node)
+    if not isinstance(division, cst.BinaryOperation) or measure.name != "len":
+        return False
+    return isinstance(division.operator, _DIVISIONS) and division.right is measure.node
+
+
+def _repeats_a_pass(bounds: Site) -> bool:
+    loop = bounds.scope.parent_of(bounds.node)
+    return loop is not None and holds_a_pass(bounds.at(loop))
 
 
 def _is_librarys_scheduler(call: Site) -> bool:
@@ -118,7 +139,7 @@ def _stale(user: _User, all_measures: list[Site], resize: Resize) -> StaleCount 
         return None
     if any(each.frame is not site.frame or scope.step_of(each.node) in later for each in measures):
         return None
-    return StaleCount(site, user.is_scheduler, measures[0], resize.site)
+    return StaleCount(site, user.is_scheduler, measures[0], resize.site, user.counts_epochs)
 
 
 def _stale_since_set_up(user: _User, measures: list[Site]) -> Iterator[StaleCount]:
@@ -132,7 +153,7 @@ def _stale_since_set_up(user: _User, measures: list[Site]) -> Iterator[StaleCoun
     for measure in (each for each in measures if each.code() not in retaken):
         for change, runs in _later_changes(owner, measure, set_up):
             if measure.scope not in runs:
-                yield StaleCount(user.site, user.is_scheduler, measure, change)
+                yield StaleCount(user.site, user.is_scheduler, measure, change, user.counts_epochs)
                 return
 
 

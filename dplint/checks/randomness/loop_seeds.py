@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import TYPE_CHECKING
 
 import libcst as cst
@@ -11,7 +12,7 @@ from dplint import libraries
 from dplint.libraries import workers as known
 from dplint.libraries.samples import EPOCH_HOOKS
 from dplint.pipeline import hints
-from dplint.pipeline.data.datasets import datasets_of
+from dplint.pipeline.data.datasets import Dataset, datasets_of
 from dplint.pipeline.data.library import is_model
 from dplint.pipeline.data.loaders import Loader, loader_of
 from dplint.pipeline.data.samplers import samplers_of
@@ -30,14 +31,14 @@ from dplint.pipeline.randomness.repeated_seeds import Place, Repeat, RepeatedSee
 from dplint.pipeline.randomness.seeds import Varies, variation
 from dplint.pipeline.workers.worker_lives import may_persist
 from dplint.pipeline.workers.worker_pools import loader_workers
-from dplint.semantics.arguments import argument_sites, given_to
+from dplint.semantics.arguments import argument_sites, given_to, passed_sites
 from dplint.semantics.callers import call_stacks
-from dplint.semantics.calls import evident_callees
+from dplint.semantics.calls import called_names, evident_callees, setup_frames
 from dplint.semantics.conditions import can_run, conditions_at
 from dplint.semantics.dependence import sources, varies_with
 from dplint.semantics.reach import reach
 from dplint.semantics.tree import receiver, walk, words
-from dplint.semantics.values import Opaque, Site
+from dplint.semantics.values import Instance, Opaque, Site
 
 if TYPE_CHECKING:
     from dplint.semantics.analysis import Analysis
@@ -153,9 +154,24 @@ def _draw_in_workers(loader: Loader) -> Site | None:
         return None
     if not loader_workers(loader) or not usage_of(loader).training_loop:
         return None
-    code = [frame for each in datasets_of(loader) for frame in each.sample_code]
-    draws = () if seedings_in(code) else filter(can_run, draws_in(code))
-    return next(filter(global_package, draws), None)
+    datasets = datasets_of(loader)
+    code = [frame for each in datasets for frame in each.sample_code]
+    if seedings_in(code):
+        return None
+    own = filter(global_package, filter(can_run, draws_in(code)))
+    return next(chain(own, *map(_random_transforms, datasets)), None)
+
+
+def _random_transforms(dataset: Dataset) -> Iterator[Site]:
+    """A library's, which the dataset is given or makes for itself."""
+    made = dataset.made
+    own = [*setup_frames(made), *dataset.sample_code] if isinstance(made, Instance) else []
+    for site in chain(
+        (c for f in own for c in f.calls()), sources(passed_sites(dataset.arguments))
+    ):
+        is_named = site.name in known.RANDOM_TRANSFORMS.words and isinstance(site.node, cst.Call)
+        if is_named and known.RANDOM_TRANSFORMS.has_any(called_names(site)) and can_run(site):
+            yield site
 
 
 def _is_ordered_by(loader: Loader, seeding: Seeding) -> bool:

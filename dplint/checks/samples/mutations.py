@@ -212,17 +212,26 @@ def _is_done_once(change: Site, changed: Site) -> bool:
             or isinstance(getattr(each, "operator", None), cst.In | cst.NotIn)
             for each in asked
         )
-    return any(dotted(e.node) and e.code() == changed.code() and _is_inspected(e) for e in reads)
+    own = (each for each in reads if dotted(each.node) and each.code() == changed.code())
+    return any(_is_inspected(each, by_length=not _sets_one_entry(node)) for each in own)
 
 
-def _is_inspected(read: Site) -> bool:
+def _sets_one_entry(change: cst.CSTNode) -> bool:
+    """That leaves the length as it is, so a test of the length passes again."""
+    target = change.targets[0].target if isinstance(change, cst.Assign) else None
+    key = subscript_key(target) if isinstance(target, cst.Subscript) else None
+    return key is not None and not isinstance(key, cst.SimpleString)
+
+
+def _is_inspected(read: Site, *, by_length: bool) -> bool:
     parent = read.scope.parent_of(read.node)
     if isinstance(parent, cst.Subscript):
         return code(subscript_key(parent) or parent) in ("0", "-1")
     if isinstance(parent, cst.ComparisonTarget):
         return isinstance(parent.operator, cst.In | cst.NotIn)
     asker = read.scope.parent_of(parent) if isinstance(parent, cst.Arg) else parent
-    return asker is not None and last_name(asker) in ("len", "isinstance", *known.STATISTICS)
+    name = last_name(asker) if asker else ""
+    return name in ("isinstance", *known.STATISTICS) or (by_length and name == "len")
 
 
 def _compounds(change: Site) -> bool:

@@ -185,7 +185,7 @@ def _is_procedure(frame: Frame, objects: Container[object]) -> bool:
 
 
 def draws(frames: Iterable[Frame]) -> bool:
-    return any(call.name in DRAWS for frame in frames for call in frame.calls())
+    return any(call.name in DRAWS and can_run(call) for frame in frames for call in frame.calls())
 
 
 def epoch_samplers(loader: Loader) -> Iterator[EpochSampler]:

@@ -59,6 +59,12 @@ class Catalog:
             )
         yield from filter(None, map(self.files.text, sorted(files | self.files.used)))
 
+    def heirs(self, base: Path) -> Iterator[Experiment]:
+        """The Python configs that may inherit from one directly."""
+        for file in self._listed((".py",)):
+            if file != base and base.stem in (self.files.text(file) or ""):
+                yield Experiment(file)
+
     def _named(self, pattern: str, source: Source) -> Path | None:
         """A relative path starts where the script is run: at the root, or near the code."""
         if ANYTHING in pattern or not pattern.endswith(source.suffixes):

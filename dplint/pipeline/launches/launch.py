@@ -163,7 +163,21 @@ class Launch(ConfigModel):
     def own_setting(self, path: tuple[str, ...], asker: Site) -> Values:
         if not self._experiment or self._experiment.file != asker.analysis.module.path:
             return {}
-        return chosen(self.settings.choices(Address(self._experiment, path), asker), asker)
+        address = Address(self._trained(self._experiment), path)
+        return chosen(self.settings.choices(address, asker), asker)
+
+    def _trained(self, config: Experiment) -> Experiment:
+        """Itself, but for a base that removes the epoch's hook and leaves the loader to an heir."""
+        files, loader = self._catalog.files, known.RUNNER_LOADERS[:1]
+        hook = files.lookup(config).at(known.RUNNER_EPOCH_HOOK)
+        if not hook or hook.value is not None or files.lookup(config).at(loader):
+            return config
+        for heir in self._catalog.heirs(config.file):
+            lookup = files.lookup(heir)
+            is_trained = lookup.at(loader) and lookup.at(known.RUNNER_EPOCHS)
+            if is_trained and lookup.at(known.RUNNER_EPOCH_HOOK) == hook:
+                return heir
+        return config
 
     def namesakes(self, key: str, asker: Site, section: str = "") -> list[Site]:
         likely = sources.unfollowed_sources(asker.analysis)
@@ -241,7 +255,8 @@ class Launch(ConfigModel):
     def _runner_loaders(self, experiment: Experiment, root: Frame) -> Iterator[Value]:
         settings, asker = self.settings, root.at(root.scope.node)
         for key in known.RUNNER_LOADERS:
-            address = Address(experiment, (key,))
+            is_training = key == known.RUNNER_LOADERS[0]
+            address = Address(self._trained(experiment) if is_training else experiment, (key,))
             node, section = settings.read(address), settings.setting(address, asker)
             maker = self._builders.function(known.RUNNER_LOADER, section, key)
             if not (node and isinstance(node.value, dict) and maker):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from dplint.configs.files import ConfigFiles, Experiment
 from dplint.configs.lookups import Lookup
 from dplint.configs.nodes import KeyPath, Mark, Node, Place
-from dplint.libraries.configs import PARTIAL, RECIPES, RECURSIVE
+from dplint.libraries.configs import PARTIAL, RECIPES, RECURSIVE, RUNNER_EPOCHS
 from dplint.semantics.configured import ConfigModule, Meaning, StandIn, place_in_config
 from dplint.semantics.containers import lookup
 from dplint.semantics.values import (
@@ -40,7 +40,8 @@ class Address(NamedTuple):
     @property
     def is_wiring(self) -> bool:
         """Whether it tells what to build, rather than how."""
-        return self.path[-1:] in _TARGET_KEYS or self.path[-2:] == _STRATEGY
+        is_kind = self.path[-2:] in (_STRATEGY, RUNNER_EPOCHS)
+        return is_kind or self.path[-1:] in _TARGET_KEYS
 
     def inner(self, key: Hashable) -> Address:
         return Address(self.experiment, (*self.path, key))

@@ -96,6 +96,8 @@ def seeding_at(call: Site) -> Seeding | None:
     library = _global_name(call)
     if packages := packages_seeded_by(library):
         return Seeding(call, seed, packages)
+    if name in known.SEEDING_METHODS.words and known.SEEDING_METHODS.has_any(called_names(call)):
+        return Seeding(call, seed, known.GLOBAL_GENERATORS)
     if library in known.GENERATORS:
         # The argument of torch's is a device, and it is seeded by a method.
         return None if library.startswith("torch.") else Seeding(call, seed, ())

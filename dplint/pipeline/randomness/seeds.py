@@ -9,6 +9,7 @@ from collections.abc import Collection
 import libcst as cst
 
 from dplint.libraries import workers as known
+from dplint.libraries.ranks import SETTINGS_PARSERS
 from dplint.pipeline import hints
 from dplint.pipeline.randomness.draws import global_package
 from dplint.pipeline.workers.worker_starts import is_worker_info
@@ -112,7 +113,10 @@ def _of_definition(
             return Varies.BY_WORKER
         return Varies.FREELY if scope in in_worker and not given else Varies.NEVER
     is_attribute = isinstance(binding.target, cst.Attribute) and scope.is_self(binding.target.value)
-    is_kept = (is_attribute and scope.name not in _SETS_UP) or name in scope.shared_names
+    # `global args` shares the command line, and keeps nothing from one call for the next.
+    is_parsed = isinstance(binding.value, cst.Call) and last_name(binding.value) in SETTINGS_PARSERS
+    is_shared = name in scope.shared_names and not is_parsed
+    is_kept = (is_attribute and scope.name not in _SETS_UP) or is_shared
     is_counted = EACH in binding.path or bool(scope.loops_around(binding.target))
     # The loops of a helper that works the seed out have ended when it returns.
     is_counted &= definition.frame.site is None or definition.frame in seed.frame.stack()

@@ -39,6 +39,9 @@ def check(facts: Facts) -> Iterator[Report]:
             "This schedule keeps a step count from before the loader changes, so it ends too early "
             "or never completes"
             if count.is_scheduler
+            else "This loop keeps a number of epochs from before the loader changes, so the run no "
+            "longer has the steps that it was worked out from"
+            if count.counts_epochs
             else "This loop keeps a step count from before the loader changes, so an epoch no "
             "longer covers the data once"
         )
@@ -85,7 +88,8 @@ RULE = Rule(
         A scheduler, a counted loop or a `break` gets a warning if it keeps `len(loader)`, or a
         division by the batch size, after the loader has got another batch size or a dataset that
         was cut or joined. The change may be made in the same function, or by another method of the
-        trainer or the Lightning module that took the count.
+        trainer or the Lightning module that took the count. So does a loop whose number of epochs
+        is a number of steps divided by the old loader's length.
     """,
     fine="""
         You may run an evaluator afresh on several loaders, or switch between loaders of the same

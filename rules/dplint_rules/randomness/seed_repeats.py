@@ -78,7 +78,7 @@ RULE = Rule(
         - A fixed seed with which a sampler starts every pass of training.
         - A fixed seed for torch or for the loader's generator, which repeats the loader's order if
           it is set in the epoch loop, in a function that the loop calls, or in an epoch hook.
-          A seed for torch there also repeats what new workers draw.
+          A seed for torch there also repeats what new workers draw, as in torchvision's transforms.
 
         It is an error if the draw and the repeat are both in sight, and otherwise a warning. A
         `worker_init_fn` behind a flag that no default or config turns on is advice.
@@ -127,7 +127,10 @@ RULE = Rule(
 
         loader = DataLoader(Noisy(), num_workers=4)
     """,
-    triggers=("seed(", "seed_", "worker_init_fn", "default_rng", "randomstate", "random.random("),
+    triggers=(
+        *("seed(", "seeds(", "seed_", "worker_init_fn"),
+        *("default_rng", "randomstate", "random.random("),
+    ),
     reports_in=("seed", "worker", "default_rng", "randomstate", "random.random("),
     check=check,
     watched="""

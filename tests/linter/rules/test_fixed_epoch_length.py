@@ -5,6 +5,23 @@ ENGINE = """
         small, large = DataLoader(data, batch_size=8), DataLoader(data, batch_size=32)
 """
 CASES = {
+    "epochs that were counted from a number of steps": """
+        def by_steps(steps, size):
+            loader = DataLoader(data, batch_size=size)
+            epochs = steps // len(loader) + 1
+            for epoch in range(epochs):  # warning
+                if epoch == 5:
+                    loader = DataLoader(data, batch_size=2 * size)
+                for batch in loader:
+                    model(batch).backward()
+        def by_epochs(epochs, size):
+            loader = DataLoader(data, batch_size=size)
+            for epoch in range(epochs):
+                if epoch == 5:
+                    loader = DataLoader(data, batch_size=2 * size)
+                for batch in loader:
+                    (model(batch) / len(loader)).backward()
+    """,
     "continued with another loader": ENGINE
     + """
         trainer.run(small, max_epochs=2)

@@ -5,6 +5,15 @@ TRAIN = """
                     model(batch).backward()
 """
 CASES = {
+    "a hook that passes on keywords, of which Lightning gives none": """
+        import lightning as L
+        class Data(L.LightningDataModule):
+            def build(self, stage, sampler=None):
+                return DataLoader(self.rows, shuffle=True, sampler=sampler)  # warning
+            def train_dataloader(self, **options):
+                return self.build("train", **options)
+        L.Trainer(strategy="ddp", use_distributed_sampler=False).fit(model, Data())
+    """,
     "a hook that the constructor assigns": """
         import lightning as L
         class Data(L.LightningDataModule):

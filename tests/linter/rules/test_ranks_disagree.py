@@ -1,4 +1,11 @@
 CASES = {
+    "Fabric's own method seeds by rank": """
+        import lightning as L
+        fabric = L.Fabric(devices=4)
+        fabric.seed_everything(1 + fabric.global_rank)
+        first, second = random_split(data, [9, 1])  # warning
+        model, optimizer = fabric.setup(net, optimizer)
+    """,
     "seeded by rank": """
         def order(data, seed):
             return DistributedSampler(data, seed=seed)  # error

@@ -8,6 +8,31 @@ NOISY = """
 ERROR, WARNING, FINE = (NOISY.format(mark) for mark in ("  # error", "  # warning", ""))
 
 CASES = {
+    "a transform of one of many parts that the dataset walks": """
+        class Pick:
+            def __init__(self):
+                self.source = np.random.RandomState()  # error
+            def __call__(self, rows):
+                return rows[self.source.randint(3)]
+        class Part:
+            def __init__(self, step):
+                self.step = step
+            def load(self, index):
+                return self.step(index)
+        class Parts(Dataset):
+            def __init__(self, parts):
+                self.parts = parts
+            def __getitem__(self, index):
+                sample = {}
+                for name, part in self.parts.items():
+                    sample[name] = part.load(index)
+                return sample
+        parts = {"picked": Part(Pick())}
+"""
+    + "".join(f"        parts[{n}] = Part(abs)\n" for n in range(40))
+    + """
+        loader = DataLoader(Parts(parts), num_workers=4)
+    """,
     "workers": ERROR
     + """
         DataLoader(Noisy(), num_workers=2)

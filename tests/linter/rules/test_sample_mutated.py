@@ -1,4 +1,16 @@
 CASES = {
+    "a test of the length does not stop a change of one entry": """
+        class Histories(Dataset):
+            def __init__(self, lines):
+                self.rows = [[int(word) for word in line.split()] for line in lines]
+            def __getitem__(self, index):
+                items = self.rows[index]
+                if len(items) > 5:
+                    items[random.randrange(5)] = 0  # warning
+                if len(items) < 3:
+                    items.append(0)
+                return items
+    """,
     "windows of a scaled series": """
         from sklearn.preprocessing import StandardScaler
         class Windows(Dataset):

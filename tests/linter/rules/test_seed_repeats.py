@@ -10,6 +10,31 @@ NOISY = """
 """
 
 CASES = {
+    "a helper in the loop, global settings and a library's random transform": """
+        # file: tools.py
+        def fix_seeds(value):
+            torch.manual_seed(value)
+        # file: main.py
+        import argparse
+        from torchvision import datasets, transforms
+        from tools import fix_seeds
+        def main():
+            global args
+            args = argparse.ArgumentParser().parse_args()
+            data = datasets.ImageFolder("a", transform=transforms.RandomCrop(8))
+            loader = DataLoader(data, num_workers=4)
+            for epoch in range(3):
+                fix_seeds(args.seed)  # warning
+                for batch in loader:
+                    model(batch).backward()
+        def centred():
+            data = datasets.ImageFolder("a", transform=transforms.CenterCrop(8))
+            loader = DataLoader(data, num_workers=4)
+            for epoch in range(3):
+                fix_seeds(0)
+                for batch in loader:
+                    model(batch).backward()
+    """,
     "a constant": NOISY
     + """
         def start(worker_id):

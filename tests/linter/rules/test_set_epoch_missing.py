@@ -1,4 +1,37 @@
 CASES = {
+    "the loader is asked for the method, and not its sampler": """
+        wrong = DataLoader(data, sampler=DistributedSampler(data))  # error
+        right = DataLoader(data, sampler=DistributedSampler(data))
+        for epoch in range(3):
+            if hasattr(wrong, "set_epoch"):
+                wrong.sampler.set_epoch(epoch)
+            if hasattr(right.sampler, "set_epoch"):
+                right.sampler.set_epoch(epoch)
+            for batch in wrong:
+                model(batch).backward()
+            for batch in right:
+                model(batch).backward()
+    """,
+    "an own sampler that seeds a generator and is told not to use it": """
+        class Shares(Sampler):
+            def __init__(self, shuffle=True):
+                self.shuffle, self.epoch, self.rank = shuffle, 0, dist.get_rank()
+            def __iter__(self):
+                source = torch.Generator().manual_seed(self.epoch)
+                order = list(range(8))
+                if self.shuffle:
+                    order = torch.randperm(8, generator=source).tolist()
+                return iter(order[self.rank :: 2])
+            def set_epoch(self, epoch):
+                self.epoch = epoch
+        plain = DataLoader(data, sampler=Shares(shuffle=False))
+        mixed = DataLoader(data, sampler=Shares())  # warning
+        for epoch in range(3):
+            for batch in plain:
+                model(batch).backward()
+            for batch in mixed:
+                model(batch).backward()
+    """,
     "a list of loaders, zipped with their names": """
         loaders = []
         for part in parts:
