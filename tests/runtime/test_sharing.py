@@ -6,6 +6,8 @@ import pytest
 from rt_data import flat, indices
 from rt_sharing_job import LENGTH, REFUSED
 
+pytestmark = pytest.mark.xdist_group("sharing")  # One process runs the shared jobs.
+
 
 @pytest.fixture(scope="module", params=[1, 2, 3])
 def ranks(request, run_group, tmp_path_factory):
