@@ -9,6 +9,8 @@ from rt_launch import SUPPORT, results
 
 from dplint_runtime import VariableEpochEngine
 
+pytestmark = pytest.mark.xdist_group("engine_distributed")  # One process runs the shared jobs.
+
 STOP = 3
 
 

@@ -13,7 +13,10 @@ from torch.utils.data import DataLoader
 
 from dplint_runtime import DeviceLoader, VariableEpochEngine, auto_dataloader, repeat
 
-pytestmark = pytest.mark.filterwarnings("ignore:Detected call of `lr_scheduler")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore:Detected call of `lr_scheduler"),
+    pytest.mark.xdist_group("resume"),  # One process runs the shared jobs.
+]
 OTHER_EVENTS = [
     Events.EPOCH_STARTED,
     Events.GET_BATCH_STARTED,

@@ -9,6 +9,8 @@ from rt_loader_job import GLOBAL_BATCH, KINDS, LENGTH, resumable
 
 from dplint_runtime import auto_dataloader
 
+pytestmark = pytest.mark.xdist_group("loader_distributed")  # One process runs the shared jobs.
+
 GROUPS = [
     pytest.param((size, method), marks=[pytest.mark.slow] * (method == "spawn" and size != 2))
     for method in ("fork", "spawn")
