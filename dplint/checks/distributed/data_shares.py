@@ -10,7 +10,6 @@ import libcst as cst
 
 from dplint.libraries import loops as known
 from dplint.libraries.ranks import EPOCH_STREAMS
-from dplint.libraries.workers import ENTROPY
 from dplint.pipeline import hints
 from dplint.pipeline.data.datasets import Dataset, datasets_in
 from dplint.pipeline.data.library import flattened
@@ -32,7 +31,7 @@ from dplint.pipeline.jobs.parallelism import job_frames
 from dplint.pipeline.loops.passes import Usage
 from dplint.pipeline.randomness.draws import (
     given_generator,
-    global_package,
+    is_left_to_chance,
     runs_before,
     seedings_in,
 )
@@ -141,8 +140,7 @@ def _is_seeded_alike(draw: Site) -> bool:
 
 
 def _is_fresh(seed: Site) -> bool:
-    calls = (each for each in sources([seed]) if isinstance(each.node, cst.Call))
-    return any(global_package(each) or ENTROPY.has_any(called_names(each)) for each in calls)
+    return any(is_left_to_chance(e) for e in sources([seed]) if isinstance(e.node, cst.Call))
 
 
 def _changes_to(datasets: list[Site]) -> Iterator[Site]:

@@ -23,6 +23,7 @@ from dplint.pipeline.randomness.draws import (
     generator_kind,
     generators_at,
     global_package,
+    is_left_to_chance,
     seeding_at,
     seedings_in,
 )
@@ -46,7 +47,7 @@ from dplint.pipeline.workers.worker_starts import (
 from dplint.semantics.analysis import Analysis
 from dplint.semantics.arguments import passed_sites
 from dplint.semantics.bindings import EACH
-from dplint.semantics.calls import called_names, evident_callees, is_plainly_named
+from dplint.semantics.calls import evident_callees, is_plainly_named
 from dplint.semantics.classes import (
     body_frame,
     lineage,
@@ -201,10 +202,10 @@ def _shuffles_apart(stream: Stream, loader: Loader) -> bool:
 def _draws_alike_on_ranks(stream: Stream) -> bool:
     """Whether all draws are from generators of its own, whose seeds only the worker changes."""
     frames = stream.code
-    if not all(map(drawn_generator, draws_in(frames))):
+    owners = list(map(drawn_generator, draws_in(frames)))
+    if not all(owners):
         return False
-    owners = filter(None, map(drawn_generator, draws_in(frames)))
-    made = [value for each in owners for value in each.values()]
+    made = [value for each in filter(None, owners) for value in each.values()]
     seedings = seedings_in(frames)
     seedings += filter(None, (seeding_at(v.site) for v in made if isinstance(v, Opaque)))
     if not all(map(generator_kind, made)) or not seedings:
@@ -220,7 +221,7 @@ def _draws_alike_on_ranks(stream: Stream) -> bool:
 
 def _is_same_on_ranks(part: Site) -> bool:
     if isinstance(part.node, cst.Call):
-        return not global_package(part) and not known.ENTROPY.has_any(called_names(part))
+        return not is_left_to_chance(part)
     return not is_rank(part, hints.RANK)
 
 

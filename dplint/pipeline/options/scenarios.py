@@ -95,9 +95,7 @@ class Case(NamedTuple):
     scenario: Scenario = ANYWAY
 
     def under(self, scenarios: Iterable[Scenario]) -> list[Case]:
-        site, basis, value, own = self
-        both = (_joined(own, each) for each in scenarios) if _joined(ANYWAY, own) == own else ()
-        return [Case(site, basis, value, each) for each in _first_of(both)]
+        return [self._replace(scenario=each) for each in together([self.scenario], scenarios)]
 
     def where(self, test: Test) -> list[Case]:
         if self.value is None:
@@ -115,13 +113,10 @@ def together(*groups: Iterable[Scenario]) -> list[Scenario]:
     found = [ANYWAY]
     for group in groups:
         added = list(group)
-        found = _first_of(_joined(first, second) for first in found for second in added)
+        joined = (_joined(first, second) for first in found for second in added)
+        possible = (each for each in joined if each is not None)
+        found = list(dict.fromkeys(islice(possible, limits.SCENARIOS)))
     return found
-
-
-def _first_of(scenarios: Iterable[Scenario | None]) -> list[Scenario]:
-    possible = (each for each in scenarios if each is not None)
-    return list(dict.fromkeys(islice(possible, limits.SCENARIOS)))
 
 
 @by_node

@@ -42,6 +42,11 @@ def given_generator(call: Site) -> Site | None:
     return None
 
 
+def is_left_to_chance(call: Site) -> bool:
+    """It draws from a global generator, or from a source of entropy."""
+    return bool(global_package(call)) or known.ENTROPY.has_any(called_names(call))
+
+
 def global_package(call: Site) -> str:
     """The package whose global generator the call draws from, if it does."""
     if call.name not in known.DRAWS or given_generator(call):

@@ -11,11 +11,11 @@ import libcst as cst
 from dplint.libraries import workers as known
 from dplint.libraries.ranks import SETTINGS_PARSERS
 from dplint.pipeline import hints
-from dplint.pipeline.randomness.draws import global_package
+from dplint.pipeline.randomness.draws import is_left_to_chance
 from dplint.pipeline.workers.worker_starts import is_worker_info
 from dplint.semantics.bindings import EACH, Kind
 from dplint.semantics.callers import call_stacks
-from dplint.semantics.calls import called_names, evident_callees
+from dplint.semantics.calls import evident_callees
 from dplint.semantics.dependence import assigned, sources
 from dplint.semantics.names import Definition
 from dplint.semantics.scopes import Scope
@@ -68,7 +68,7 @@ def _is_old_recipe(call: Site) -> bool:
 def _of_call(call: Site, is_in_worker: bool) -> Varies:
     if not is_in_worker:
         # The main process works it out once, unless it does so in a loop.
-        is_fresh = global_package(call) or known.ENTROPY.has_any(called_names(call))
+        is_fresh = is_left_to_chance(call)
         stacks = call_stacks(call) if is_fresh else ()
         again = any(site.scope.loops_around(site.node) for stack in stacks for site in stack)
         return Varies.OVER_TIME if again else Varies.NEVER
