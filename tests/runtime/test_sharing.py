@@ -72,6 +72,7 @@ def test_a_stream_may_be_read_on_another_thread(ranks):
         ("other shuffles", "same seed on every rank", any),
         ("unequal parts", "also need even_batches=False", any),
         ("shuffled apart", "same items in different orders", any),
+        ("split by worker_init_fn", "different items on different ranks", all),
         ("by hand after messages", "different items on different ranks", any),
         ("scales by rank", "set `shards_itself = False`", any),
         ("split in workers", "other samples here than on rank 0", any),
@@ -127,8 +128,11 @@ def test_comparing_samples_leaves_no_trace_and_refuses_no_dataset_for_its_state(
     for found in ranks:
         for kind, (loads, messages) in found["traces"].items():
             assert loads == LENGTH // len(ranks), kind
-            if kind == "cursor":
-                assert ("cannot be compared" in str(messages)) == (len(ranks) > 1)
+            is_undecided = (
+                kind == "shared counter" and len(ranks) > 1
+            )  # the fork cannot write to it
+            if kind in ("cursor", "shared counter"):
+                assert ("cannot be compared" in str(messages)) == is_undecided, kind
         assert list(map(len, found["cache, twice"])) == [LENGTH // len(ranks)] * 2
 
 

@@ -44,7 +44,7 @@ class AutoDataLoader(DataLoader[Any]):
         self._plan: Plan
         batching = None if self.batch_size is None else self.batch_sampler
         if isinstance(dataset, IterableDataset):
-            self._plan = StreamPlan(dataset, sharding, batching)
+            self._plan = StreamPlan(dataset, sharding, batching, self.worker_init_fn)
         else:
             self._plan = IndexedPlan(
                 dataset,

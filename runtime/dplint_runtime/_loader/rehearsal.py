@@ -1,7 +1,8 @@
-"""What `worker_init_fn` would make of a stream in another worker."""
+"""How a stream would begin in another worker, or with the same random numbers on all ranks."""
 
 import os
 import re
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -12,12 +13,44 @@ from dplint_runtime._fingerprint import fingerprint
 from dplint_runtime._loader.fixed_chance import fix_chance
 from dplint_runtime._loader.forks import in_a_fork
 from dplint_runtime._loader.records import parts_of
-from dplint_runtime._loader.worker_info import WatchedInfo, edit_worker_info
+from dplint_runtime._loader.worker_info import WatchedInfo, edit_worker_info, pose_as_worker
+from dplint_runtime._shard import split_by_loader
 
 _ENDS = 16
 _DEPTH = 4
 _FIRST_ITEMS = 8
 _LEFT_OUT = re.compile("seed|^__", re.IGNORECASE)
+
+
+def _first_parts(stream: Any) -> list[list[int]]:
+    """For a fork. The marks of each part of the first items, whatever the generators held."""
+    fix_chance(stream)()
+    rows = [list(map(fingerprint, parts_of(item))) for item in islice(stream, _FIRST_ITEMS)]
+    return list(map(list, zip(*rows, strict=False)))
+
+
+def steady_parts(
+    stream: Any, init: Callable[[int], None] | None, *, in_worker: bool
+) -> list[list[int] | None] | None:
+    """What the stream begins with if chance is fixed. A part that still changes is None."""
+
+    def begin() -> list[list[int]]:
+        if in_worker:
+            pose_as_worker(stream)
+            if init:
+                init(0)
+        split_by_loader.set(True)
+        sys.addaudithook(_refuse_connections)
+        return _first_parts(stream)
+
+    if not (first := in_a_fork(begin)) or not (again := in_a_fork(begin)):
+        return None
+    return [one if one == other else None for one, other in zip(first, again, strict=False)]
+
+
+def _refuse_connections(event: str, _: tuple[Any, ...]) -> None:
+    if event == "socket.connect":
+        raise PermissionError("A rehearsal may not take items from a queue.")
 
 
 def is_split_by(init: Callable[[int], None], stream: Any) -> bool:
@@ -31,10 +64,7 @@ def is_split_by(init: Callable[[int], None], stream: Any) -> bool:
 
     def first_items(worker: int) -> list[list[int]]:
         set_up(worker)
-        fix_chance(stream)()
-        rows = [map(fingerprint, parts_of(item)) for item in islice(stream, _FIRST_ITEMS)]
-        # A part that stays the same may be the worker's number.
-        return [list(part) for part in zip(*rows, strict=False) if len(set(part)) > 1]
+        return [part for part in _first_parts(stream) if len(set(part)) > 1]  # not its number
 
     second = in_a_fork(partial(set_up, 1))
     if second is None or in_a_fork(partial(set_up, 0)) in (None, second):

@@ -24,6 +24,7 @@ _MOST_EXACT = 64
 
 # For each part of a sample, its mark in each sample. None if chance decides it, or it is opaque.
 Marks = list[list[int] | None]
+Round = list[list[int | None]]  # for each sample, the mark of each part
 
 _OTHER_SAMPLES = (
     "The dataset gives other samples here than on rank 0 for the same indices and the same random "
@@ -41,13 +42,22 @@ def sample_marks(dataset: Any, load: Callable[[Any], Any], indices: list[Any]) -
     while type(inner) is Subset:
         inner = inner.dataset
     if type(inner) in (list, tuple, range, TensorDataset) or is_array(inner):
-        return _steady_marks(load, indices, seed=lambda: None)
-    return in_a_fork(lambda: _steady_marks(load, indices, fix_chance(dataset))) or [None]
+        return _steady_marks(*_rounds(load, indices, seed=lambda: None))
+
+    def rounds() -> list[Round] | None:
+        return in_a_fork(lambda: _rounds(load, indices, fix_chance(dataset)))
+
+    if not (first := rounds()):
+        return [None]
+    marks = _steady_marks(*first)
+    if is_undecided(marks) and (again := rounds()):
+        return _steady_marks(first[0], again[0])  # a cursor begins at one place in both forks
+    return marks
 
 
-def _steady_marks(
+def _rounds(
     load: Callable[[Any], Any], indices: list[Any], seed: Callable[[], None]
-) -> Marks:
+) -> list[Round]:
     """Loads each sample twice, to learn which of its parts follow from the index alone."""
 
     def parts(index: Any) -> list[int | None]:
@@ -56,7 +66,10 @@ def _steady_marks(
             return list(map(_mark, parts_of(load(index))))
         return []
 
-    first, again = ([parts(index) for index in indices] for _ in range(2))
+    return [list(map(parts, indices)) for _ in range(2)]
+
+
+def _steady_marks(first: Round, again: Round) -> Marks:
     marks: Marks = []
     for part in range(max(map(len, first), default=0) or 1):
         one, other = ([s[part] if part < len(s) else 0 for s in each] for each in (first, again))

@@ -1,7 +1,8 @@
 """Whether the ranks read the same stream, although parts of its items differ between them.
 
 A timestamp or augmentation from an own generator differs, and so does the data of a stream that is
-already split. What tells them apart is another part that varies, and agrees.
+already split. Two things tell them apart: another part that varies and agrees, and a rehearsal in
+which all ranks have the same random numbers.
 """
 
 import pickle
@@ -25,11 +26,12 @@ _MOST_NUMBERS = 64
 
 _PARTS_DIFFER = (
     "Parts of the stream's items differ between ranks. They look like augmentation, timestamps or "
-    "synthetic data, so each rank keeps only its share of what it reads. If the stream already "
-    "splits by rank and by worker, set `shards_itself = True` on it, or data is lost. If it does "
-    "not, set `shards_itself = False`."
+    "synthetic data, so each rank keeps only its share of what it reads. If a generator of the "
+    "stream's own also decides which items come, seed it alike on all ranks. If not, set "
+    "`shards_itself = False` on the stream."
 )
 
+Rehearse = Callable[[], list[list[int] | None] | None]
 Numbers = list[Any] | None  # the first ones of a part, if it consists of numbers
 
 
@@ -56,7 +58,10 @@ def _numbers(part: Any) -> Numbers:
 class SameStream:
     """One pass in the main process. All ranks vote equally often, and so raise together."""
 
-    def __init__(self, peers: Peers, sharding: Sharding, stride: int, *, is_resumed: bool) -> None:
+    def __init__(
+        self, peers: Peers, sharding: Sharding, stride: int, rehearse: Rehearse, *, is_resumed: bool
+    ) -> None:
+        self._rehearse = rehearse
         self._peers = peers
         self._sharding = sharding
         self._steps_judged = -(-ITEMS_JUDGED // stride)
@@ -99,8 +104,8 @@ class SameStream:
         if self._awaits_verdict and (self._steps >= self._steps_judged or not tally.all_have):
             self._awaits_verdict = False
             is_too_late = self._is_resumed and len(self._first_rows) < ITEMS_JUDGED
-            is_harmless = is_too_late or self._is_harmless()
-            if not cast(is_harmless, 0).all_have:
+            verdict = cast(True, ANY_MARK) if is_too_late else cast(*self._judge())
+            if not (verdict.all_have and verdict.marks_agree):
                 raise RuntimeError(OTHER_STREAM)
             self._sharding.warn_once(_PARTS_DIFFER)
         return tally
@@ -114,23 +119,33 @@ class SameStream:
         marks = (row.marks[part] for row in self._rows for part in parts if part < len(row.marks))
         return hash((self._place, *marks)) % 2**32 + 1
 
-    def _is_harmless(self) -> bool:
-        rows, has_witness = self._first_rows, False
-        others: list[list[Numbers]] = []
+    def _judge(self) -> tuple[bool, int]:
+        """Whether the differences can be harmless, and a mark that all ranks must share."""
+        rows, has_witness, has_hint = self._first_rows, False, False
+        others: dict[int, list[Numbers]] = {}
         for part in range(_PARTS):
             marks = [row.marks[part] if part < len(row.marks) else 0 for row in rows]
             numbers = [row.numbers[part] if part < len(row.numbers) else None for row in rows]
             if is_pattern(marks):  # or always the same, as the rank is
                 continue
             if part in self._differing:
-                others.append(numbers)
-                continue
-            # Split streams agree too in a count, a chosen source, or a draw from the same seed.
-            is_unique = len(set(marks)) == len(marks) > 1
-            if is_unique and not (self._has_drawn or _is_count(numbers)):
-                return True
-            has_witness |= len(set(marks)) > 1
-        return all(map(_are_real, others)) if has_witness else _are_synthetic(others)
+                others[part] = numbers
+            elif len(set(marks)) > 1:
+                has_hint = True
+                # Split streams agree too in a count, or in a draw from the same seed.
+                has_witness |= not (self._has_drawn or _is_count(numbers))
+        columns = list(others.values())
+        looks_harmless = all(map(_are_real, columns)) if has_hint else _are_synthetic(columns)
+        if not (has_witness or looks_harmless) or (rehearsed := self._rehearse()) is None:
+            return has_witness, ANY_MARK
+        unsteady = {min(n, _PARTS - 1) for n, marks in enumerate(rehearsed) if marks is None}
+        are_clocks = all(len(each or ()) == 1 for n in unsteady for each in others.get(n, ()))
+        telling = [
+            marks
+            for n, marks in enumerate(rehearsed)
+            if min(n, _PARTS - 1) in self._differing and len(set(marks or ())) > 1
+        ]
+        return has_witness or are_clocks, fingerprint(telling) + 1
 
 
 def is_pattern(marks: list[int]) -> bool:

@@ -10,6 +10,7 @@ from dplint_runtime._loader.cursor import Position
 from dplint_runtime._loader.job import Sharding
 from dplint_runtime._loader.peers import Peers
 from dplint_runtime._loader.plan import Collate, Loaded, Plan, Run, Split
+from dplint_runtime._loader.rehearsal import steady_parts
 from dplint_runtime._loader.snapshots import is_stateful, take
 from dplint_runtime._loader.stream_fetcher import StreamFetcher
 from dplint_runtime._loader.stream_reader import Layout, Opening, Undo
@@ -35,7 +36,7 @@ _MISSES_BUFFERS = (
 class StreamPlan(Plan):
     layout: Layout
 
-    def __init__(self, dataset: Any, sharding: Sharding, batching: Any) -> None:
+    def __init__(self, dataset: Any, sharding: Sharding, batching: Any, worker_init: Any) -> None:
         if isinstance(dataset, Shard) and dataset.is_of_a_library:
             dataset = dataset.source
         super().__init__(dataset, sharding, batching)
@@ -44,6 +45,7 @@ class StreamPlan(Plan):
         self.is_declared = shards_itself(dataset)
         self.epoch_takers = [dataset] if callable(getattr(dataset, "set_epoch", None)) else []
         self._workers_asked = 0
+        self._worker_init = worker_init
         self._undo = Undo()
         self._has_finished_here = False
         self.fit(0, Position())
@@ -124,6 +126,9 @@ class StreamPlan(Plan):
         ]
         tasks = ((self.split(), openings[n] if n < len(openings) else None) for n in count())
         return StreamSteps(self, run(tasks), start, workers, peers)
+
+    def rehearse(self) -> list[list[int] | None] | None:
+        return steady_parts(self.dataset, self._worker_init, in_worker=self._workers_asked > 0)
 
     @property
     def counts_places(self) -> bool:

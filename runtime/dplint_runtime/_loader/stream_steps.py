@@ -39,7 +39,7 @@ class StreamSteps:
         self._peers = peers
         self._splitting = SplitCheck(peers, plan.sharding, is_first_epoch=not start.epoch)
         self._same = SameStream(
-            peers, plan.sharding, plan.split().stride, is_resumed=start.consumed > 0
+            peers, plan.sharding, plan.split().stride, plan.rehearse, is_resumed=start.consumed > 0
         )
         self._is_compared = not self._layout.by_rank and not is_whole(plan.dataset)
         # If the workers begin at the start of their streams, what was consumed is dropped here.

@@ -1,5 +1,6 @@
 """Watches and changes what `get_worker_info()` gives."""
 
+from types import SimpleNamespace
 from typing import Any, cast
 
 from torch.utils.data import get_worker_info
@@ -49,3 +50,9 @@ def edit_worker_info(**fields: Any) -> None:
     if info:
         for name, value in fields.items():
             object.__setattr__(info, name, value)  # it is frozen
+
+
+def pose_as_worker(dataset: Any) -> None:
+    """For a fork of the main process. It becomes worker 0 of 1."""
+    info = SimpleNamespace(id=0, num_workers=1, seed=0, dataset=dataset, rng=None)
+    torch_worker._worker_info = cast(Any, info)

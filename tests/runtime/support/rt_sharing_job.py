@@ -10,7 +10,7 @@ from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from datetime import date
 from functools import partial
-from itertools import count, islice
+from itertools import count, cycle, islice
 
 import datasets
 import numpy as np
@@ -29,6 +29,7 @@ from torch.utils.data import (
     RandomSampler,
     Subset,
     TensorDataset,
+    get_worker_info,
     random_split,
 )
 from tqdm import tqdm
@@ -38,6 +39,7 @@ from dplint_runtime._loader import notes, rendezvous
 
 LENGTH = 36
 SHARDS = 6
+LABELS = random.Random(0).choices(range(5), k=LENGTH)
 HF = {"collate_fn": collate_hf}
 
 
@@ -400,12 +402,13 @@ def opaque_parts(job):
     connection.executemany("insert into part values (?)", zip(mine(job)))
     query = "select number from part limit 1 offset ?"
     os.environ["PART"] = str(job.rank)
-    own = np.random.default_rng()
+    own, cursor = np.random.default_rng(), cycle(mine(job))
     loads = {
         "connection": lambda index: connection.execute(query, [index]).fetchone(),
         "environment": lambda index: int(os.environ["PART"]) + index * job.size,
         "under noise": lambda index: mine(job)[index] + own.random() + random.random(),
         "under any noise": lambda index: mine(job)[index] + random.SystemRandom().random(),
+        "behind a cursor": lambda _: next(cursor),
         "in a record": lambda index: Record(mine(job)[index]),
         "beside its index": lambda index: {"index": index, "x": torch.ones(99) * mine(job)[index]},
     }
@@ -524,17 +527,21 @@ class Made(IterableDataset):
 
 
 def differing_streams(job):
-    def read(stream, even):
-        options = {"batch_size": 2, "scale": False, "collate_fn": list, "even_batches": even}
+    def read(stream, even, **more):
+        options = more | {"batch_size": 2, "scale": False, "collate_fn": list, "even_batches": even}
         found = caught(lambda: flat(auto_dataloader(stream, **options)))
         dist.barrier()
         return found
+
+    def image(number):
+        return number / 7 + own.random(9)
 
     own, alike, places = np.random.default_rng(), random.Random(0), count()
     whole = {
         "own generator": Made(lambda n: (n, own.random(), random.random())),
         "timestamps": Made(lambda n: (n, {"time": time.time(), "process": os.getpid()})),
         "ids beside text": Made(lambda n: (n, f"text {n}", uuid.uuid4().hex)),
+        "pixels and labels": Made(lambda n: (n, own.integers(256, size=9), LABELS[n])),
         "synthetic": Made(lambda n: (own.normal(size=9).tolist(), int(own.integers(3)))),
         "vouched for": declared(Made(lambda n: (n + own.random(),)), False),
     }
@@ -544,10 +551,23 @@ def differing_streams(job):
         "the same sources": Made(lambda n: (f"text {n}", alike.choice("abc")), mine(job)),
         "numbered": Made(lambda n: (next(places), n), mine(job)),
         "numbered noise": Made(lambda n: (n, own.normal(size=9)), mine(job)),
+        "numbered images": Made(lambda p: (p, image(mine(job)[p])), range(LENGTH // job.size)),
+        "the same labels": Made(lambda p: (image(mine(job)[p]), LABELS[p]), range(12)),
+        "the same keys": Made(lambda p: (f"item {p}", f"text {mine(job)[p]}"), range(12)),
+        "stored noise": Listed(torch.randn(LENGTH, 9, generator=torch.Generator())[mine(job)]),
+        "from outside": Made(lambda p: (p, image(time.perf_counter())), range(12)),
+    }
+    by_init = Made(lambda p: (p, image(p + by_init.offset)), range(12))
+    by_init.offset = 0
+    split_by_init = {
+        "num_workers": 1,
+        "multiprocessing_context": "fork",
+        "worker_init_fn": lambda _: setattr(get_worker_info().dataset, "offset", 12 * job.rank),
     }
     return {
         "whole streams": {(k, e): read(s, e) for k, s in whole.items() for e in (False, True)},
         "split streams": {(k, e): read(s, e) for k, s in split.items() for e in (False, True)},
+        "split by worker_init_fn": read(by_init, True, **split_by_init)[0],
         "not by rank": read(declared(Made(int)), True)[1],
     }
 
