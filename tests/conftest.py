@@ -1,5 +1,6 @@
 """Real jobs, without the seconds that each new process would spend on importing torch."""
 
+import gc
 import json
 import os
 import subprocess
@@ -15,6 +16,12 @@ ENVIRONMENT = {
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
 }
+
+
+def pytest_collection_finish():
+    """The collector would search all of torch and the frameworks again and again."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 @pytest.fixture
