@@ -6,6 +6,7 @@ can be told from a stale one.
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -14,7 +15,7 @@ from functools import cached_property
 from pathlib import Path
 
 from dplint.index.disk_layout import DiskLayout, Probes
-from dplint.index.finder import ModuleFinder
+from dplint.index.finder import PACKAGE_FILE, ModuleFinder
 from dplint.index.graph import CONFIG_SUFFIXES, ImportGraph, Listing
 from dplint.index.statements import imports_in, names_in_config
 from dplint.index.vocabulary import (
@@ -22,11 +23,13 @@ from dplint.index.vocabulary import (
     defined_names,
     has_word,
     is_named_in,
+    named_after,
     search_key,
+    top_level_words,
     vocabulary,
 )
 from dplint.source.discovery import PYTHON_SUFFIXES, files_under
-from dplint.source.outline import without_text
+from dplint.source.outline import code_only, without_text
 from dplint.source.reading import is_notebook, read_bytes, source_of
 from dplint.source.text import Source, UnreadableError
 
@@ -41,7 +44,14 @@ class Where(str, Enum):
     CONFIG = "y"
     CODE = "c"
     DEFINITION = "d"
+    TOP_LEVEL = "m"
     STRING = "s"
+    BASE = "b"
+    """Or as the value of a variable. The answer is that of `named_after`."""
+
+
+Answers = dict[str, int | str]
+"""The files that have a term, each with 1 or with what it has to say about the word."""
 
 
 class Lookups:
@@ -51,7 +61,7 @@ class Lookups:
         self.files: set[Path] = set()
         self.anchors: set[str] = set()
         """The files whose users or programs were searched."""
-        self.terms: dict[str, set[str]] = {}
+        self.terms: dict[str, Answers] = {}
         """For each `Where` and word, written together, the files that were found to have it."""
         self.everywhere: set[str] = set()
         """The terms whose search was not confined to a program."""
@@ -100,8 +110,9 @@ class FileIndex:
     def forget_words(self) -> None:
         self._vocabularies: dict[str, bytes] = {}
         self._code_vocabularies: dict[str, bytes] = {}
-        self._definitions: dict[str, set[str]] = {}
-        self._found: dict[tuple[frozenset[str], str], list[str]] = {}
+        self._definitions: dict[str, tuple[bytes, bytes]] = {}
+        self._answers: dict[str, dict[str, int | str]] = {}
+        self._found: dict[tuple[frozenset[str], str], Answers] = {}
         self._table: dict[bytes, list[str]] = defaultdict(list)
         self._tabled: set[str] = set()
         self._tabled_groups: set[frozenset[str]] = set()
@@ -114,6 +125,7 @@ class FileIndex:
         self._unreported.pop(file, None)
         self._code_vocabularies.pop(file, None)
         self._definitions.pop(file, None)
+        self._answers.pop(file, None)
         earlier = self._vocabularies.pop(file, b"")
         if file in self._tabled:
             self._tabled.remove(file)
@@ -196,35 +208,55 @@ class FileIndex:
     def strays(self, path: Path) -> frozenset[str]:
         return self.graph.strays(self.program(path))
 
-    def having(self, word: str, where: Where, among: frozenset[str]) -> list[str]:
-        """`among` comes from `users`, `program` or `strays`, or is `everything`."""
-        term = where.value + word
+    def having(self, word: str, where: Where, among: frozenset[str], pattern: str = "") -> Answers:
+        """`among` comes from `users`, `program` or `strays`, or is `everything`.
+
+        A file's text must also match `pattern`. A result depends on the answers alone, and on
+        the rest of a file only once that is opened, so narrow a search here.
+        """
+        term = where.value + word + f"\n{pattern}" * bool(pattern)
         found = self._found.get((among, term))
         if found is None:
-            likely = self._likely(word, among)
-            found = self._found[among, term] = sorted(f for f in likely if self.has(f, term))
+            answers = ((file, self.has(file, term)) for file in sorted(self._likely(word, among)))
+            found = self._found[among, term] = {file: each for file, each in answers if each}
         if among is self.everything:
             self.lookups.everywhere.add(term)
-        self.lookups.terms.setdefault(term, set()).update(found)
+        self.lookups.terms.setdefault(term, {}).update(found)
         return found
 
-    def has(self, file: str, term: str) -> bool:
-        where, word = term[0], term[1:]
+    def has(self, file: str, term: str) -> int | str:
+        where, (word, _, pattern) = term[0], term[1:].partition("\n")
+        if not pattern and where not in (Where.STRING, Where.BASE):
+            return int(has_word(self._words(file, where), word))
+        if not has_word(self.vocabulary(file), word):
+            return 0
+        answers = self._answers.setdefault(file, {})
+        if term not in answers:
+            text, is_config = self._text(file), file.endswith(CONFIG_SUFFIXES)
+            if pattern:
+                answers[term] = int(bool(re.search(pattern, text) and self.has(file, where + word)))
+            elif where == Where.STRING:
+                answers[term] = int(is_named_in(text, word, is_config=is_config))
+            else:
+                answers[term] = "" if is_config else named_after(code_only(text), word)
+        return answers[term]
+
+    def _words(self, file: str, where: str) -> bytes:
         if where == Where.TEXT:
-            return has_word(self.vocabulary(file), word)
-        if where == Where.CONFIG:
-            return file.endswith(CONFIG_SUFFIXES) and has_word(self.vocabulary(file), word)
-        if where == Where.STRING:
-            return is_named_in(self._text(file), word, is_config=file.endswith(CONFIG_SUFFIXES))
-        if file.endswith(CONFIG_SUFFIXES):
-            return False
+            return self.vocabulary(file)
+        if file.endswith(CONFIG_SUFFIXES) != (where == Where.CONFIG):
+            return b""
+        # A package may name its submodules in any way, as in `__all__`.
+        if where == Where.CONFIG or (where == Where.TOP_LEVEL and file.endswith(PACKAGE_FILE)):
+            return self.vocabulary(file)
         if where == Where.CODE:
             if file not in self._code_vocabularies:
                 self._code_vocabularies[file] = code_vocabulary(self._text(file))
-            return has_word(self._code_vocabularies[file], word)
+            return self._code_vocabularies[file]
         if file not in self._definitions:
-            self._definitions[file] = defined_names(without_text(self._text(file)))
-        return word in self._definitions[file]
+            code = without_text(self._text(file))
+            self._definitions[file] = defined_names(code), top_level_words(code)
+        return self._definitions[file][where == Where.TOP_LEVEL]
 
     def vocabulary(self, file: str) -> bytes:
         if file not in self._vocabularies:

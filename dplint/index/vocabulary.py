@@ -12,6 +12,12 @@ _WORD_BYTES = bytes(
     byte if byte < 128 and (chr(byte).isalnum() or chr(byte) == "_") else 32 for byte in range(256)
 )
 _DEFINITIONS = (r"def +(\w+)", r"class +(\w+)", r"self\.(\w+) *[=:]")
+_BODY = re.compile(r"\n(?:async +)?(?:def|class) +(\w+).*(?:\n(?=[ \t)\n]).*)*")
+_GLOBAL = re.compile(r"global .*")
+_IN_BASES = re.compile(r"class\s+(\w+)[^:(]*\([^:]*\Z")
+_IN_VALUE = re.compile(r"(\w+)(?: *:[^=\n]*)? *= *(?:[\w.]*partial\(\s*|\(\s*|.*\belse )?[\w.]*\Z")
+_IN_TABLE = re.compile(r"(\w+)(?: *:[^=\n]*)? *= *\{[^{}]*: *[\w.]*\Z")
+_HEADER_LENGTH = 200
 _KEY = re.compile(r"""["'](\w+)["']\s*[]:]""")
 
 
@@ -37,9 +43,30 @@ def has_word(words: bytes, word: str) -> bool:
     return not key or b" %b " % key in words
 
 
-def defined_names(code: str) -> set[str]:
+def defined_names(code: str) -> bytes:
     """The names of functions and classes, and of the attributes that are set on `self`."""
-    return set().union(*(re.findall(pattern, code) for pattern in _DEFINITIONS))
+    names = (name for pattern in _DEFINITIONS for name in re.findall(pattern, code))
+    return vocabulary(" ".join(names).encode())
+
+
+def top_level_words(code: str) -> bytes:
+    """Among them are all the names that the module binds."""
+    outside = _BODY.sub(r"\n\1", f"\n{code}")
+    return vocabulary(" ".join((outside, *_GLOBAL.findall(code))).encode())
+
+
+def named_after(code: str, name: str) -> str:
+    """The classes that may inherit from `name`, a colon, and the variables that may hold it."""
+    heirs, holders = [], []
+    word = rf"{re.escape(name)}(?<!\w{re.escape(name)})"
+    aliases = (rf"\b{each}" for each in re.findall(rf"{word}\s+as\s+(\w+)", code))
+    for use in re.finditer(rf"(?:{'|'.join((word, *aliases))})(?![\w(.])", code):
+        before = max(use.start() - _HEADER_LENGTH, 0), use.start()
+        if header := _IN_BASES.search(code, *before):
+            heirs.append(header[1])
+        elif assignment := _IN_VALUE.search(code, *before) or _IN_TABLE.search(code, *before):
+            holders.append(assignment[1])
+    return f"{' '.join(heirs)}:{' '.join(holders)}" if heirs or holders else ""
 
 
 def is_named_in(text: str, name: str, *, is_config: bool) -> bool:

@@ -54,10 +54,30 @@ def _is_flag_test(node: cst.CSTNode) -> bool:
 
 
 def can_hold(guards: Iterable[Guard], frame: Frame) -> bool:
-    for test, outcome in guards:
-        if _is_flag_test(test) and truth(frame.at(test)) is (not outcome):
-            return False
-    return True
+    return not any(_is_settled(frame.at(test), not outcome) for test, outcome in guards)
+
+
+def _is_settled(test: Site, outcome: bool) -> bool:
+    """Whether it always has this outcome. Only the operands that could show that are evaluated."""
+    node = test.node
+    if not _may_be_settled(node, outcome):
+        return False
+    if isinstance(node, cst.BooleanOperation):
+        operands = (_is_settled(test.at(each), outcome) for each in (node.left, node.right))
+        return any(operands) if isinstance(node.operator, cst.Or) == outcome else all(operands)
+    if isinstance(node, cst.UnaryOperation) and isinstance(node.operator, cst.Not):
+        return _is_settled(test.at(node.expression), not outcome)
+    return truth(test) is outcome
+
+
+@by_node
+def _may_be_settled(test: cst.CSTNode, outcome: bool) -> bool:
+    if isinstance(test, cst.BooleanOperation):
+        operands = [_may_be_settled(each, outcome) for each in (test.left, test.right)]
+        return any(operands) if isinstance(test.operator, cst.Or) == outcome else all(operands)
+    if isinstance(test, cst.UnaryOperation) and isinstance(test.operator, cst.Not):
+        return _may_be_settled(test.expression, not outcome)
+    return _is_flag_test(test)
 
 
 def can_run(site: Site) -> bool:
@@ -68,7 +88,7 @@ def can_run(site: Site) -> bool:
 
 @by_node
 def _flag_guards(scope: Scope, node: cst.CSTNode) -> list[Guard]:
-    return [each for each in scope.guards_of(node) if _is_flag_test(each.test)]
+    return [each for each in scope.guards_of(node) if _may_be_settled(each.test, not each.outcome)]
 
 
 def conditions_of(guards: Iterable[Guard]) -> Conditions:

@@ -36,13 +36,6 @@ def use_pattern(*names: str) -> re.Pattern[str]:
 
 
 @cache
-def binding_pattern(name: str) -> re.Pattern[str]:
-    """Leaves out the calls of a name."""
-    name = re.escape(name)
-    return re.compile(rf"{name}(?<!\w{name})(?![\w(])|(?:def|class)\s+{name}{_END}")
-
-
-@cache
 def attribute_pattern(name: str) -> re.Pattern[str]:
     return re.compile(rf"\.{re.escape(name)}{_END}")
 

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from dplint.index.files import FileIndex, Where
 from dplint.index.finder import PACKAGE_FILE
 from dplint.index.statements import STAR, statements
+from dplint.index.vocabulary import named_after
 from dplint.semantics.modules import Module
 from dplint.semantics.tree import forget_nodes
 from dplint.settings.declared import NOTHING_DECLARED, Declared
@@ -103,10 +104,19 @@ class Project:
         self.index.lookups.everywhere.add(Where.CONFIG.value + word)
         return self.paths(self.index.having(word, Where.CONFIG, self.index.configs))
 
-    def program_with(self, word: str, home: Module) -> list[Path]:
-        """The files that can run with `home` and have `word`, if only in a string."""
-        found = self.paths(self.index.having(word, Where.TEXT, self.index.program(home.path)))
-        return [each for each in found if not is_data(each)]
+    def program_with(self, word: str, home: Module, pattern: str = "") -> list[Path]:
+        """The files that can run with `home`, have `word`, if only in a string, and match."""
+        found = self.index.having(word, Where.TEXT, self.index.program(home.path), pattern)
+        return [each for each in self.paths(found) if not is_data(each)]
+
+    def named_after(self, name: str, home: Module) -> tuple[list[str], list[str]]:
+        """The program's classes that may inherit from `name`, and variables that may hold it."""
+        found = self.index.having(name, Where.BASE, self.index.program(home.path))
+        answers = [named_after(home.code, name) if name in home.code else ""]
+        answers += (str(each) for file, each in found.items() if not self.index.graph.is_test(file))
+        parts = [each.split(":") for each in answers if each]
+        heirs, holders = (" ".join(each[side] for each in parts).split() for side in (0, 1))
+        return heirs, holders
 
     def program_folders(self, home: Path | None) -> set[Path]:
         """Those with code of the file's program, or with any code."""
@@ -153,7 +163,7 @@ class Project:
         """
         pending, seen, index = self.star_sources(path), {path}, self.index
         holders = (
-            index.having(name, Where.TEXT, index.program(path))
+            index.having(name, Where.TOP_LEVEL, index.program(path))
             if any(p for _, p in pending)
             else ()
         )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from dplint.index.vocabulary import has_word, top_level_words
 from dplint.semantics.patterns import ANY_STORE, word_pattern
 from dplint.semantics.scopes import Scope
 from dplint.semantics.tree import by_node
@@ -54,6 +55,15 @@ def stored_attributes(scope: Scope, in_others: bool) -> set[str]:
     block = scope.block
     found = ANY_STORE.finditer(block.code, block.start, block.end)
     return {m[1] for m in found if not (in_others and _AFTER_SELF.match(block.code, m.start()))}
+
+
+def may_bind(top: Scope, name: str) -> bool:
+    return has_word(_top_level_words(top), name)
+
+
+@by_node
+def _top_level_words(top: Scope) -> bytes:
+    return top_level_words(top.module.code)
 
 
 def _with_unoutlined(scope: Scope, outlined: list[Scope]) -> list[Scope]:

@@ -21,7 +21,7 @@ from dplint.semantics.names import (
     is_builtin,
     is_fixed_global,
 )
-from dplint.semantics.patterns import binding_pattern
+from dplint.semantics.searches import may_bind
 from dplint.semantics.tree import dotted, last_name, receiver
 from dplint.semantics.values import (
     ALWAYS,
@@ -202,8 +202,7 @@ def module_member(root: Frame, path: Path, name: str) -> Values:
     if path.suffix != ".py":
         return _submodule(root, path, name)
     module = root.analysis.any_call_of(root.analysis.project.module(path).scope)
-    may_bind = name in module.scope.module.code and module.scope.may_mention(binding_pattern(name))
-    if may_bind and (found := final_definitions(name, module)):
+    if may_bind(module.scope, name) and (found := final_definitions(name, module)):
         return defined_values(name, found)
     return _submodule(root, path, name) or _star_imported(root, path, name, True)
 

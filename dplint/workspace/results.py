@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from dplint.index.files import FileIndex, Lookups
+from dplint.index.files import Answers, FileIndex, Lookups
 from dplint.index.graph import ImportGraph
 from dplint.index.statements import STAR
 from dplint.reporting.results import FileResult
@@ -36,7 +36,7 @@ class KeptResults:
     def __init__(self, index: FileIndex, stored: dict[str, Any]) -> None:
         self._prefix = str(index.root / "_")[:-1]
         self._selections: list[list[str]] = stored.get("selections", [])
-        self._holders: dict[str, list[str]] = stored.get("holders", {})
+        self._holders: dict[str, Answers] = stored.get("holders", {})
         self._probes: dict[str, dict[str, object]] = stored.get("probes", {})
         self.imports = {self.path(name): each for name, each in stored.get("imports", {}).items()}
         # A file that is only searched for findings in others is checked by fewer rules.
@@ -80,7 +80,8 @@ class KeptResults:
         if any(each.is_fault for each in result.findings) or not self._can_watch(files):
             return
         for term, holders in lookups.terms.items():
-            self._holders[term] = list({*self._holders.get(term, ()), *map(self.name, holders)})
+            known = self._holders.setdefault(term, {})
+            known.update(zip(map(self.name, holders), holders.values(), strict=True))
         if (selection := sorted(task.codes)) not in self._selections:
             self._selections.append(selection)
         self._entries[task.is_target][name] = _Entry(
@@ -151,8 +152,10 @@ class KeptResults:
     def _gained_or_lost(self, file: str, index: FileIndex) -> Iterable[str]:
         name, is_member = self.name(file), file in index.paths
         for term, holders in self._holders.items():
-            if (held := name in holders) != (is_member and index.has(file, term)):
-                (holders.remove if held else holders.append)(name)
+            held = holders.pop(name, 0)
+            if answer := (is_member and index.has(file, term)) or 0:
+                holders[name] = answer
+            if answer != held:
                 yield term
 
 

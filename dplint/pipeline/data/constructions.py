@@ -18,18 +18,13 @@ from dplint.semantics.callers import in_each_context
 from dplint.semantics.calls import callees, function_values, method_frame, setup_frames
 from dplint.semantics.classes import family_of, library_bases
 from dplint.semantics.conditions import can_run
-from dplint.semantics.modules import Module
-from dplint.semantics.patterns import followed_by, word_pattern
-from dplint.semantics.tree import by_node, last_name, receiver
+from dplint.semantics.memo import memoized
+from dplint.semantics.patterns import followed_by
+from dplint.semantics.tree import last_name, receiver
 from dplint.semantics.values import Class, Instance, Opaque, Site, Value, library_name
 
 if TYPE_CHECKING:
     from dplint.semantics.analysis import Analysis
-
-_IN_BASES = re.compile(r"class\s+(\w+)[^:(]*\([^:]*\Z")
-_IN_VALUE = re.compile(r"(\w+)(?: *:[^=\n]*)? *= *(?:[\w.]*partial\(\s*|\(\s*|.*\belse )?[\w.]*\Z")
-_IN_TABLE = re.compile(r"(\w+)(?: *:[^=\n]*)? *= *\{[^{}]*: *[\w.]*\Z")
-_HEADER_LENGTH = 200
 
 
 class Construction(NamedTuple):
@@ -193,26 +188,12 @@ def class_names(analysis: Analysis, kinds: Names) -> list[str]:
     return _candidates(analysis, kinds)[0]
 
 
+@memoized(lambda *_: ([], []), exact=True)
 def _candidates(analysis: Analysis, kinds: Names) -> tuple[list[str], list[str]]:
     """The classes, and the same with the variables that may hold one."""
     classes, variables = [*kinds.words, *analysis.project.declared.words], []
     for name in classes:
-        for module in map(analysis.project.module, analysis.mentioning(name, analysis.module)):
-            heirs, holders = _named_after(module, name)
-            classes += (each for each in heirs if each not in classes)
-            variables += holders
+        heirs, holders = analysis.project.named_after(name, analysis.module)
+        classes += (each for each in heirs if each not in classes)
+        variables += holders
     return classes, classes + variables
-
-
-@by_node
-def _named_after(module: Module, name: str) -> tuple[list[str], list[str]]:
-    """The classes that may inherit from `name`, and the variables that may hold it."""
-    heirs, holders, code = [], [], module.code
-    for use in word_pattern(*module.names_for(name)).finditer(code) if name in code else ():
-        if not code.startswith(("(", "."), use.end()):
-            before = max(use.start() - _HEADER_LENGTH, 0), use.start()
-            if header := _IN_BASES.search(code, *before):
-                heirs.append(header[1])
-            elif assignment := _IN_VALUE.search(code, *before) or _IN_TABLE.search(code, *before):
-                holders.append(assignment[1])
-    return heirs, holders

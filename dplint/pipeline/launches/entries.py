@@ -87,7 +87,8 @@ def _entries(key: str, experiment: Experiment, catalog: Catalog) -> Iterator[_En
 def _defaults(key: str, analysis: Analysis, words: tuple[str, ...]) -> Iterator[Hashable]:
     """Those in a dict at the top of a module. With `words`, it must have one of them."""
     project = analysis.project
-    for module in map(project.module, project.program_with(key, analysis.module)):
+    as_key = rf"""["']{re.escape(key)}["'][\s)]*:"""
+    for module in map(project.module, project.program_with(key, analysis.module, as_key)):
         if not words or any(word in module.code for word in words):
             top = analysis.any_call_of(module.scope)
             for entry in module.scope.all(cst.DictElement):
@@ -102,9 +103,10 @@ def is_option(key: str, analysis: Analysis) -> bool:
 
 def _declarations(key: str, analysis: Analysis) -> Iterator[Site]:
     spelled = re.compile(rf"""["']-*{re.escape(key).replace("_", "[-_]")}["']""")
-    paths = {path for word in known.OPTION_DECLARATIONS for path in analysis.mentioning(word)}
+    project, here = analysis.project, analysis.module
+    found = (project.program_with(w, here, spelled.pattern) for w in known.OPTION_DECLARATIONS)
     declaring = re.compile("|".join(known.OPTION_DECLARATIONS))
-    for module in map(analysis.project.module, sorted(paths)):
+    for module in map(project.module, sorted({here.path}.union(*found))):
         is_likely = spelled.search(module.source.text)
         for frame in analysis.frames_matching(declaring, module) if is_likely else ():
             calls = (each for each in frame.calls() if each.name in known.OPTION_DECLARATIONS)

@@ -61,6 +61,8 @@ def _of_value(value: Value, depth: int) -> list[str]:
 
 
 def _of_call(call: Site, depth: int) -> list[str]:
+    if call.name not in (*_JOINS, *_SAME_FILE, "dirname"):
+        return [ANYTHING]
     given, owner = given_to(call), receiver(call.node)
     is_method = owner is not None and any(type(v) is Opaque for v in call.at(owner).values())
     parts = [call.at(owner), *given] if owner and is_method else given
