@@ -15,12 +15,13 @@ from functools import cached_property
 from pathlib import Path
 
 from dplint.index.disk_layout import DiskLayout, Probes
-from dplint.index.finder import PACKAGE_FILE, ModuleFinder
+from dplint.index.finder import ModuleFinder
 from dplint.index.graph import CONFIG_SUFFIXES, ImportGraph, Listing
 from dplint.index.statements import imports_in, names_in_config
 from dplint.index.vocabulary import (
     code_vocabulary,
     defined_names,
+    exported_words,
     has_word,
     is_named_in,
     named_after,
@@ -109,8 +110,7 @@ class FileIndex:
 
     def forget_words(self) -> None:
         self._vocabularies: dict[str, bytes] = {}
-        self._code_vocabularies: dict[str, bytes] = {}
-        self._definitions: dict[str, tuple[bytes, bytes]] = {}
+        self._kinds_of_words: dict[str, dict[str, bytes]] = {}
         self._answers: dict[str, dict[str, int | str]] = {}
         self._found: dict[tuple[frozenset[str], str], Answers] = {}
         self._table: dict[bytes, list[str]] = defaultdict(list)
@@ -123,8 +123,7 @@ class FileIndex:
         self._notebooks.pop(path, None)
         self._found.clear()
         self._unreported.pop(file, None)
-        self._code_vocabularies.pop(file, None)
-        self._definitions.pop(file, None)
+        self._kinds_of_words.pop(file, None)
         self._answers.pop(file, None)
         earlier = self._vocabularies.pop(file, b"")
         if file in self._tabled:
@@ -211,8 +210,8 @@ class FileIndex:
     def having(self, word: str, where: Where, among: frozenset[str], pattern: str = "") -> Answers:
         """`among` comes from `users`, `program` or `strays`, or is `everything`.
 
-        A file's text must also match `pattern`. A result depends on the answers alone, and on
-        the rest of a file only once that is opened, so narrow a search here.
+        A file's text, or its code for `Where.CODE`, must also match `pattern`. A result depends
+        on the rest of a file only once that is opened, so narrow a search here.
         """
         term = where.value + word + f"\n{pattern}" * bool(pattern)
         found = self._found.get((among, term))
@@ -234,7 +233,9 @@ class FileIndex:
         if term not in answers:
             text, is_config = self._text(file), file.endswith(CONFIG_SUFFIXES)
             if pattern:
-                answers[term] = int(bool(re.search(pattern, text) and self.has(file, where + word)))
+                searched = without_text(text) if where == Where.CODE else text
+                is_match = re.search(pattern, searched) and self.has(file, where + word)
+                answers[term] = int(bool(is_match))
             elif where == Where.STRING:
                 answers[term] = int(is_named_in(text, word, is_config=is_config))
             else:
@@ -246,17 +247,21 @@ class FileIndex:
             return self.vocabulary(file)
         if file.endswith(CONFIG_SUFFIXES) != (where == Where.CONFIG):
             return b""
-        # A package may name its submodules in any way, as in `__all__`.
-        if where == Where.CONFIG or (where == Where.TOP_LEVEL and file.endswith(PACKAGE_FILE)):
+        if where == Where.CONFIG:
             return self.vocabulary(file)
+        known = self._kinds_of_words.setdefault(file, {})
+        if where not in known:
+            known[where] = self._scan(self._text(file), where)
+        return known[where]
+
+    @staticmethod
+    def _scan(text: str, where: str) -> bytes:
         if where == Where.CODE:
-            if file not in self._code_vocabularies:
-                self._code_vocabularies[file] = code_vocabulary(self._text(file))
-            return self._code_vocabularies[file]
-        if file not in self._definitions:
-            code = without_text(self._text(file))
-            self._definitions[file] = defined_names(code), top_level_words(code)
-        return self._definitions[file][where == Where.TOP_LEVEL]
+            return code_vocabulary(text)
+        if where == Where.DEFINITION:
+            return defined_names(without_text(text))
+        # A package's `__all__` may name a submodule that its code does not.
+        return top_level_words(without_text(text)) + exported_words(text)
 
     def vocabulary(self, file: str) -> bytes:
         if file not in self._vocabularies:

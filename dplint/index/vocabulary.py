@@ -13,6 +13,8 @@ _WORD_BYTES = bytes(
 )
 _DEFINITIONS = (r"def +(\w+)", r"class +(\w+)", r"self\.(\w+) *[=:]")
 _BODY = re.compile(r"\n(?:async +)?(?:def|class) +(\w+).*(?:\n(?=[ \t)\n]).*)*")
+_CALL = re.compile(r"\b(?:((?:def|class)\s+\w+)|\w+\()")
+_EXPORTS = re.compile(r"__all__[^\])]*")
 _GLOBAL = re.compile(r"global .*")
 _IN_BASES = re.compile(r"class\s+(\w+)[^:(]*\([^:]*\Z")
 _IN_VALUE = re.compile(r"(\w+)(?: *:[^=\n]*)? *= *(?:[\w.]*partial\(\s*|\(\s*|.*\belse )?[\w.]*\Z")
@@ -52,7 +54,11 @@ def defined_names(code: str) -> bytes:
 def top_level_words(code: str) -> bytes:
     """Among them are all the names that the module binds."""
     outside = _BODY.sub(r"\n\1", f"\n{code}")
-    return vocabulary(" ".join((outside, *_GLOBAL.findall(code))).encode())
+    return vocabulary(" ".join((_CALL.sub(r" \1 ", outside), *_GLOBAL.findall(code))).encode())
+
+
+def exported_words(text: str) -> bytes:
+    return vocabulary(" ".join(_EXPORTS.findall(text)).encode())
 
 
 def named_after(code: str, name: str) -> str:
@@ -73,7 +79,7 @@ def is_named_in(text: str, name: str, *, is_config: bool) -> bool:
     """By a string such as "Images" or "data.Images", other than in `__all__`."""
     quote = r"""["']|(?<!\w)(?!\.)|(?<=\w)(?![\w.])""" if is_config else r"""["']"""
     pattern = rf"(?:{quote})(?:[\w.]+[.:])?{re.escape(name)}(?:{quote})"
-    return bool(re.search(pattern, re.sub(r"__all__[^\])]*", "", text)))
+    return bool(re.search(pattern, _EXPORTS.sub("", text)))
 
 
 def found_in(data: bytes, parts: Iterable[bytes]) -> set[bytes]:

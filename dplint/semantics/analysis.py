@@ -230,12 +230,15 @@ class Analysis:
         paths = [*(each.path for each in first), *own, *self.project.paths(found)]
         return list(dict.fromkeys(paths))
 
-    def users_mentioning(self, word: str, home: Module) -> list[Path]:
-        """`home`, and the files whose code has `word` and that import it, directly or not."""
+    def users_mentioning(self, word: str, home: Module, pattern: str = "") -> list[Path]:
+        """`home`, and the files whose code has `word` and that import it, directly or not.
+
+        Some whose code does not match `pattern` are left out.
+        """
         index = self.project.index
         if str(home.path) not in index.paths:  # The graph has only the project's own files.
             return self.mentioning(word, home)
-        found = self.project.paths(index.having(word, Where.CODE, index.users(home.path)))
+        found = self.project.paths(index.having(word, Where.CODE, index.users(home.path), pattern))
         own = [self.module.path] * (word in self.module.code)
         return list(dict.fromkeys([home.path, *own, *found]))
 

@@ -45,6 +45,7 @@ from dplint.semantics.values import (
     union,
 )
 
+_SET_ON_IMPORT = ("__file__", "__path__")
 _KEYWORDS = {repr(value): only(Constant(value)) for value in (True, False, None)}
 
 
@@ -71,6 +72,8 @@ def _fixed_global(module: Frame, name: str) -> Values:
 
 
 def _undefined(name: str, module: Frame) -> Values:
+    if name in _SET_ON_IMPORT:
+        return {}
     root, path = module.analysis.root_frame, module.scope.module.path
     return _star_imported(root, path, name, not is_builtin(name)) or (
         only(Library(f"builtins.{name}")) if is_builtin(name) else {}

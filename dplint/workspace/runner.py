@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 _FEWEST_FILES_PER_PROCESS = 32
 _FEWEST_ANALYSES_PER_PROCESS = 4
+_BYTES_PER_ANALYSIS = 8000
 
 Progress = Callable[[int, int], None]
 """Told how many files are done, and how many there are."""
@@ -103,7 +104,9 @@ def _outcomes(
 ) -> Iterator[tuple[Task, Outcome]]:
     cores, by_count = _cores(), len(tasks) // _FEWEST_FILES_PER_PROCESS
     enough = 1 if by_count >= cores else cores * _FEWEST_ANALYSES_PER_PROCESS
-    analyses = len(list(islice(filterfalse(workspace.is_plain, tasks), enough)))
+    analysed = islice(filterfalse(workspace.is_plain, tasks), enough)
+    # After an edit few files are left, and those that read much of the project are long ones.
+    analyses = sum(1 + size_of(each.path) // _BYTES_PER_ANALYSIS for each in analysed)
     processes = processes or min(cores, max(by_count, analyses // _FEWEST_ANALYSES_PER_PROCESS, 1))
     if analyses:
         # Loaded before the workers are forked, it is loaded once.

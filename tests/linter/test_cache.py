@@ -90,6 +90,37 @@ def test_an_edit_costs_only_the_files_that_depend_on_it(workspace, files):
     assert ([each.code for each in found], checked) == (["DPL402"], 3)
 
 
+LOADS = """\
+import kinds
+from kinds import *
+
+loader = kinds.Feed(range(len(globals())), shuffle=True, sampler=[0])
+"""
+HEIR = "import torch\n\nclass Feed(torch.utils.data.DataLoader):\n    pass\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "again"),
+    [
+        (f"{HEIR.replace('Feed', 'Other')}    size = 2\n", 0),
+        (HEIR.replace("Feed", "Other") + "def range(stop):\n    return [stop]\n", 1),
+        (HEIR.replace("Feed", "Third"), 1),
+    ],
+    ids=["the same answers", "a name for a star import", "another heir"],
+)
+def test_a_file_that_was_only_searched_counts_by_its_answers(workspace, text, again):
+    texts = {
+        "train.py": LOADS,
+        "kinds.py": f"{HEIR}from more import *\n",
+        "more.py": HEIR.replace("Feed", "Other") + "    size = len(range(1))\n",
+    }
+    files = [workspace.write(*each) for each in texts.items()]
+    found, _ = check(files[:1], frozenset({"DPL601"}))
+    assert [each.code for each in found] == ["DPL601"]
+    workspace.write("more.py", text)
+    assert check(files[:1], frozenset({"DPL601"})) == (found, again)
+
+
 def test_a_whole_run_serves_a_run_on_one_file(files):
     found, _ = check(files)
     assert check(files[1:2]) == ([each for each in found if each.code == "DPL101"], 0)

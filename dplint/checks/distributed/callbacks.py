@@ -60,7 +60,7 @@ class Job:
 
     def lookups_of(self, name: str) -> Iterator[Site]:
         """The calls of `getattr` that ask for this name."""
-        for call in self._calls:
+        for call in self._calls if self._analysis.project.naming(name) else ():
             keys = given_to(call)[1:2] if call.name == "getattr" else []
             if any(Constant(name) in key.values() for key in keys):
                 yield call

@@ -156,8 +156,11 @@ def _is_left_open(opening: Site, made: Instance) -> bool:
 def _may_hold(frame: Frame, dataset: Dataset) -> bool:
     """Transforms are most of the code, and open nothing. A reader does, or its maker."""
     owner = frame.receiver
-    if not isinstance(owner, Instance) or owner == dataset.made:
+    if owner == dataset.made or (not isinstance(owner, Instance) and frame.site is None):
         return True
+    if not isinstance(owner, Instance):  # A helper has its own handle, or its caller's.
+        assert frame.site is not None
+        return may_keep_handle(frame.scope.module.scope) or _may_hold(frame.site.frame, dataset)
     scopes = [
         *(cls.scope for cls in lineage(owner.cls)),
         *([owner.site.scope] if owner.site else []),

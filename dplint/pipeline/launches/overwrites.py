@@ -76,12 +76,11 @@ def _is_optional(target: Site, value: Site) -> bool:
 
 
 def _stores(key: str, analysis: Analysis) -> Iterator[tuple[Site, Site]]:
-    written = re.compile(rf"""{re.escape(key)}(["']\])?\s*[-+*/]*=[^=]""")
+    written = rf"""{re.escape(key)}(["']\])?\s*[-+*/]*=[^=]"""
     in_code = re.compile(rf"(\.{re.escape(key)}|\])\s*[-+*/]*=[^=]")
-    for module in map(analysis.project.module, analysis.project.program_with(key, analysis.module)):
-        for frame in (
-            analysis.frames_matching(in_code, module) if written.search(module.source.text) else ()
-        ):
+    project = analysis.project
+    for module in map(project.module, project.program_with(key, analysis.module, written)):
+        for frame in analysis.frames_matching(in_code, module):
             for binding in frame.scope.all_bindings:
                 is_entry = isinstance(binding.target, cst.Attribute | cst.Subscript)
                 if is_entry and binding.value and last_name(binding.target) == key:

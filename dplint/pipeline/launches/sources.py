@@ -18,6 +18,7 @@ from dplint.pipeline.options.settings import is_later
 from dplint.semantics.arguments import argument_sites, given_to, passed_for
 from dplint.semantics.calls import called_names, evident_callees
 from dplint.semantics.classes import library_bases
+from dplint.semantics.memo import memoized, nothing
 from dplint.semantics.patterns import word_pattern
 from dplint.semantics.tree import assigned_by
 from dplint.semantics.values import Class, Frame, Site
@@ -100,6 +101,7 @@ def merged_files(home: Site) -> Iterator[Source]:
         yield any_file(call)._replace(patterns=_patterns(given_to(call)[:1]))
 
 
+@memoized(lambda _: None, exact=True)
 def hydra_source(frame: Frame) -> Source | None:
     """Of a function that `hydra.main` decorates."""
     if "main" not in frame.scope.decorators:
@@ -121,6 +123,7 @@ def _patterns(sites: list[Site]) -> tuple[str, ...]:
     return tuple(each for site in sites for each in path_patterns(site)) or (ANYTHING,)
 
 
+@memoized(nothing, exact=True)
 def launchers(root: Frame) -> list[Source]:
     """The program's Hydra entry points. Without one, any YAML file may name its classes."""
     analysis = root.analysis

@@ -15,7 +15,7 @@ from dplint.pipeline.launches.launch import Launch
 from dplint.pipeline.launches.settings import Address
 from dplint.pipeline.launches.sources import Source
 from dplint.pipeline.launches.switches import Switches
-from dplint.pipeline.launches.targets import ALWAYS_READ, paths_to, sections_naming
+from dplint.pipeline.launches.targets import ALWAYS_READ, named_among, paths_to, targets_in
 
 
 class Question(NamedTuple):
@@ -50,6 +50,7 @@ class Survey:
         self._runs: dict[Experiment, Answers] = {}
         self._groups: dict[Experiment, list[Experiment]] = {}
         self._grouped_by = -1, -1
+        self._targets: dict[Experiment, list[tuple[KeyPath, str]]] = {}
 
     @property
     def experiments(self) -> list[Experiment]:
@@ -148,7 +149,7 @@ class Survey:
         ]
         for question, node in self._nodes(experiment, questions):
             if question.names:
-                found.append((question, sections_naming(node or EMPTY, question.names)))
+                found.append((question, self._sections(experiment, question.names)))
             elif question.key:
                 found.append((question, tuple(paths_to(node or EMPTY, question.key))))
             elif question.is_listing:
@@ -156,6 +157,11 @@ class Survey:
             else:
                 found.append((question, kind_of(node)))
         return frozenset(found)
+
+    def _sections(self, experiment: Experiment, names: tuple[str, ...]) -> tuple[KeyPath, ...]:
+        if experiment not in self._targets:
+            self._targets[experiment] = [*targets_in(self._catalog.files.tree(experiment))]
+        return named_among(self._targets[experiment], names)
 
     def _nodes(
         self, experiment: Experiment, questions: Iterable[Question]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from dplint.configs.files import PARENT_KEYS
 from dplint.configs.hydra import DEFAULTS
@@ -25,7 +25,13 @@ def targets_in(tree: Node, path: KeyPath = ()) -> Iterator[tuple[KeyPath, str]]:
 
 
 def sections_naming(tree: Node, names: tuple[str, ...]) -> tuple[KeyPath, ...]:
-    return tuple(path for path, target in targets_in(tree) if target.rpartition(".")[2] in names)
+    return named_among(targets_in(tree), names)
+
+
+def named_among(
+    targets: Iterable[tuple[KeyPath, str]], names: tuple[str, ...]
+) -> tuple[KeyPath, ...]:
+    return tuple(path for path, target in targets if target.rpartition(".")[2] in names)
 
 
 def paths_to(tree: Node, key: str, path: KeyPath = ()) -> Iterator[KeyPath]:
