@@ -61,6 +61,7 @@ from dplint.semantics.values import (
 )
 
 _SAMPLER_CODE = re.compile(r"Sampler\s*\(")
+_CUTTERS = ("chunk", "tensor_split", "array_split")
 
 
 def is_unknown(dataset: Dataset) -> bool:
@@ -171,6 +172,40 @@ def splits_batches(usage: Usage, loop: Site) -> bool:
     if depends_on_rank(site for each in slices for site in given_to(each)[1:]):
         return True
     return any(_takes_a_share(loop.at(node)) for node in walk(loop.node))
+
+
+def may_be_told_its_share(loader: Loader, usage: Usage, loop: Site) -> bool:
+    """Whether one of several parts is picked by a parameter that no caller in sight fills."""
+    given = (s for name in ("dataset", "sampler", "batch_sampler") for s in loader.sites(name))
+    near = [*sources(given, skip=is_aside), *usage.starts, *map(loop.at, walk(loop.node))]
+    picks = (site.at(node) for site in near for pick in _parts_picked(site) for node in walk(pick))
+    return any(map(_is_unseen_argument, picks))
+
+
+def _parts_picked(site: Site) -> list[cst.BaseExpression]:
+    """`k` in `range(k, n, parts)`, `rows[k::parts]`, `rows.chunk(parts)[k]` and their kin."""
+    match site.node:
+        case cst.Call(args=[first, _, step]) if site.name == "range":
+            start, stride = first.value, step.value
+        case cst.Call(args=[_, first, _, step]) if site.name == "islice":
+            start, stride = first.value, step.value
+        case cst.Subscript(slice=[cst.SubscriptElement(cst.Slice(lower=lower, step=by)), *_]):
+            is_block = isinstance(getattr(lower, "operator", None), cst.Multiply)
+            is_strided = by is not None and not isinstance(by, cst.Integer)
+            return [lower] if lower and (is_block or is_strided) else []
+        case cst.Subscript(value=cst.Call()) if last_name(site.node.value) in _CUTTERS:
+            return list(filter(None, [subscript_key(site.node)]))
+        case cst.Comparison(cst.BinaryOperation(operator=cst.Modulo(), right=stride), [target]):
+            start = target.comparator
+        case _:
+            return []
+    return [] if isinstance(stride, cst.Integer) else [start]
+
+
+def _is_unseen_argument(read: Site) -> bool:
+    values = read.evident_values() if isinstance(read.node, cst.Name) else {}
+    origins = (origin(each) for each in values)
+    return bool(values) and all(each and isinstance(each.node, cst.Param) for each in origins)
 
 
 def _takes_a_share(site: Site) -> bool:

@@ -9,7 +9,12 @@ from typing import NamedTuple
 import libcst as cst
 
 from dplint import libraries
-from dplint.checks.distributed.data_shares import is_unknown, splits_batches, splits_data
+from dplint.checks.distributed.data_shares import (
+    is_unknown,
+    may_be_told_its_share,
+    splits_batches,
+    splits_data,
+)
 from dplint.libraries import loops as known
 from dplint.libraries.drivers import SPLITTING, Framework
 from dplint.libraries.names import Names
@@ -109,7 +114,11 @@ def unsharded(loader: Loader) -> Unsharded | None:
         return None
     if not may_coincide(conditions_along(found.parallel), _in_use(loader, loop) | unsplit):
         return None
-    if splits_data(loader) or splits_batches(usage, loop):
+    if (
+        splits_data(loader)
+        or splits_batches(usage, loop)
+        or may_be_told_its_share(loader, usage, loop)
+    ):
         return None
     if is_stream:
         return found._replace(certain=False, kind=Kind.STREAM)

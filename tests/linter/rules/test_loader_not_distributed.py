@@ -175,6 +175,19 @@ CASES = {
             for batch in itertools.islice(DataLoader(data, shuffle=True), rank, None, count):
                 model(batch).backward()
     """,
+    "a part that a parameter picks": TRAIN
+    + """
+        def main(k, parts, size):
+            model = DDP(net)
+            train(model, DataLoader(TensorDataset(x[k::parts]), shuffle=True))
+            train(model, DataLoader(TensorDataset(x[k * size : (k + 1) * size]), shuffle=True))
+            mine = [each for at, each in enumerate(x) if at % parts == k]
+            train(model, DataLoader(mine, shuffle=True))
+            train(model, DataLoader(TensorDataset(x[k:size]), shuffle=True))  # error
+        def fold(k, parts):
+            train(DDP(net), DataLoader(TensorDataset(x[k::parts]), shuffle=True))  # error
+        fold(1, 5)
+    """,
     "ranks seeded apart": TRAIN
     + """
         torch.manual_seed(7 + dist.get_rank())
@@ -607,7 +620,6 @@ CASES = {
 CASES["data split by the rank that spawn passes"] = (
     CASES["data split by rank"] + "    torch.multiprocessing.spawn(main, (2,))\n"
 )
-BY_NAME = {"data split by rank"}  # No caller is in sight.
 
 
 def test_case(workspace, case):
