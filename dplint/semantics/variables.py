@@ -160,6 +160,25 @@ def parameter_sources(site: Site) -> list[Choice]:
     return list(dict.fromkeys(Choice(s, conditions) for s, conditions in sources if s))
 
 
+def for_kept_callers(values: Values) -> Values:
+    """Without what only stands for the callers that a limit left out: the unknown and the default.
+
+    The others are real, so what holds for all of them is certain, whatever more there are.
+    """
+    for value in values:
+        site = value.site if isinstance(value, Opaque) else None
+        if site is None or not isinstance(site.node, cst.Param) or site.frame.site:
+            continue
+        frames = callers(site.frame).frames
+        if frames and not frames.complete:
+            given = [choice for frame in frames for choice in passed_for(site.node, frame)]
+            default = site.at(site.node.default).values() if site.node.default else {}
+            is_unused = all(each.source is not Missing.ABSENT for each in given)
+            left_out = {value, *(default if is_unused else ())} - chosen(given, site).keys()
+            values = {each: when for each, when in values.items() if each not in left_out} or values
+    return values
+
+
 def _parameter_values(site: Site) -> Values:
     parameter, frame = cst.ensure_type(site.node, cst.Param), site.frame
     if frame.receiver is not None and parameter in site.scope.positional[:1]:

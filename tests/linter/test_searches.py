@@ -292,6 +292,27 @@ def test_callers_that_differ_only_in_names_and_numbers_change_no_finding(workspa
     ]
 
 
+DATA_MODULE = """
+    import lightning, torch
+    class Rows(torch.utils.data.Dataset):
+        def __init__(self): self.file = open("rows.bin", "rb")
+        def __getitem__(self, index): return self.file.read(4)
+    class Data(lightning.LightningDataModule):
+        def __init__(self, root, workers=0): self.workers = workers
+        def train_dataloader(self):
+            return torch.utils.data.DataLoader(Rows(), num_workers=self.workers)
+"""
+
+
+@pytest.mark.parametrize("users", [2, limits.FILES_WITH_CALLERS + 3])
+@pytest.mark.parametrize(("last", "severity"), [(", 8", "error"), ("", "warning")])
+def test_many_users_leave_the_workers_as_certain_as_few(workspace, users, last, severity):
+    workspace.write("data.py", DATA_MODULE)
+    for n in range(users):
+        workspace.write(f"m{n}.py", f"from data import Data\nData('/{n}'{', 4' if n else last})")
+    assert [each["severity"] for each in workspace.findings("--select", "DPL203")] == [severity]
+
+
 @pytest.mark.parametrize(("caller", "found"), [("part0(self)", 0), ("0", 1)])
 def test_a_generator_may_be_replaced_past_the_limit(workspace, caller, found):
     depth = limits.REACH_DEPTH + 2

@@ -43,6 +43,7 @@ from dplint.semantics.values import (
     chosen,
     union,
 )
+from dplint.semantics.variables import for_kept_callers
 
 if TYPE_CHECKING:
     from dplint.semantics.analysis import Analysis
@@ -89,7 +90,7 @@ class Loader:
         return [source for source, _ in self.choices(name) if isinstance(source, Site)]
 
     def values(self, name: str) -> Values:
-        return chosen(self.choices(name), self.site)
+        return _option_values(name, chosen(self.choices(name), self.site))
 
     def attribute(self, name: str, site: Site) -> Values:
         given = chosen(self.choices(name), site)
@@ -130,12 +131,18 @@ class Loader:
                 found.append(Switch(self.site, None, conditions))
             elif isinstance(source, Site) and isinstance(source.node, cst.BaseExpression):
                 holds = conditions | conditions_of([Guard(source.node, True)])
-                for value, extra in source.values().items():
+                for value, extra in _option_values(name, source.values()).items():
                     if truth_of(value) is not False:
                         known = value.value if isinstance(value, Constant) else None
                         found.append(Switch(source, known, holds | extra))
         here = conditions_along(self.site)
         return [each._replace(conditions=each.conditions | here) for each in found]
+
+
+def _option_values(name: str, values: Values) -> Values:
+    """The workers of the many users that are seen are no less certain for there being more."""
+    kept = for_kept_callers(values) if name == "num_workers" else values
+    return kept if kept is not values and any(map(truth_of, kept)) else values
 
 
 def loader_of(value: Value) -> Loader | None:
