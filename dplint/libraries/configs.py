@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import NamedTuple
 
 from dplint.libraries.names import Names
@@ -95,6 +96,7 @@ RUNNER_OWN_HOOKS, EPOCH_HOOK_CLASS = "custom_hooks", "DistSamplerSeedHook"
 OWN_SPLIT_WORDS = ("DistributedSampler", "DistributedDataParallel", "init_process_group")
 """A program with none of these runs on one rank, or leaves the split to a framework."""
 TRAINER_SWITCHES = ("use_distributed_sampler", "replace_sampler_ddp")
+CONFIG_FOLDER = re.compile(r"/configs?/")
 TOOL_FILES = (
     *("docker-compose", "compose.", "environment", "mkdocs", "codecov", "meta.", "metafile"),
     *("model-index", "pyproject", "dplint", "package", "tsconfig", "conda", "readthedocs"),

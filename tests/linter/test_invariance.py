@@ -76,15 +76,22 @@ def replaced(text, names):
 
 
 def with_text(files, draw):
-    """Comments and strings that name what the analysis looks for. No line moves."""
+    """Comments and strings that name what the analysis looks for, or the case defines.
+
+    No line moves.
+    """
     changed = dict(files)
+    defined = [n.name for n in nodes_of(files) if isinstance(n, ast.ClassDef | ast.FunctionDef)]
+    own = "".join(f'"{each}"\n' for each in defined)
+    if defined:
+        changed["notes.yaml"] = "".join(f"{e}: see {e} # {e}\n" for e in dict.fromkeys(defined))
     for name in (each for each in files if each.endswith(".py")):
         lines = files[name].split("\n")
         nodes = nodes_of({name: files[name]})
         for row in {n.end_lineno - 1 for n in nodes if isinstance(n, ast.stmt)}:
             if "#" not in lines[row]:
                 lines[row] += f"  # {'() '.join(draw.sample(WORDS, 12))}"
-        changed[name] = "\n".join([*lines, f'"""{" ".join(draw.sample(WORDS, 600))}"""\n'])
+        changed[name] = "\n".join([*lines, f'"""{" ".join(draw.sample(WORDS, 600))}"""\n{own}'])
     return changed
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from dplint.libraries.loops import TRAINING_WORDS
+from dplint.pipeline.jobs.named import is_named_by_text
 from dplint.semantics.analysis import Analysis
 from dplint.semantics.modules import Module
 from dplint.semantics.patterns import word_pattern
@@ -40,12 +41,12 @@ def _is_in_demo(site: Site) -> bool:
 
 def _is_unused(definition: Scope, analysis: Analysis) -> bool:
     """A module whose other definitions are not named either may be searched by a computed name."""
-    module, project, name = definition.module, analysis.project, definition.name
+    module, name = definition.module, definition.name
     if not definition.is_outlined or definition.decorators:
         return False
     if len(word_pattern(name).findall(module.code)) > 1 or _is_imported(definition, analysis):
         return False
-    if project.naming(name) or project.configs_with(name) or not _is_trained_with(module, analysis):
+    if not _is_trained_with(module, analysis) or is_named_by_text(definition, analysis):
         return False
     siblings = (each for each in module.scope.outlined if each.is_class == definition.is_class)
     return any(_is_imported(each, analysis) for each in siblings)

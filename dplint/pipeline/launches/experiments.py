@@ -18,8 +18,6 @@ from dplint.pipeline.launches.sources import Source
 from dplint.semantics.project import Project
 from dplint.settings.config import Patterns
 
-_CONFIG_FOLDER = re.compile(r"/configs?/")
-
 
 class Catalog:
     """The experiments of the program that `home` belongs to."""
@@ -102,7 +100,7 @@ class Catalog:
             for file, name in names
             if "/." not in name
             and not file.name.startswith(known.TOOL_FILES)
-            and (file.suffix != ".py" or _CONFIG_FOLDER.search(name))
+            and (file.suffix != ".py" or known.CONFIG_FOLDER.search(name))
         ]
 
     def _picked(self, files: list[Path]) -> list[Path]:

@@ -736,6 +736,53 @@ CASES = {
         # file: run.yaml
         dataset: Words
     """,
+    "text that only has the name of an unused stream": """
+        from data import Rows
+        "Lines"
+        title, other = "Lines", "webdataset.Lines"
+        for batch in DataLoader(Rows(), num_workers=4):
+            model.eval()(batch).backward()
+        # file: data.py
+        class Rows(Dataset):
+            def __getitem__(self, index):
+                return self.rows[index]
+        class Lines(IterableDataset):  # advice
+            def __iter__(self):
+                yield from open("train.txt")
+        # file: run.yaml
+        Lines: 4  # Lines
+        note: Lines of text
+        # file: other/plot.py
+        shape = globals()["Lines"]
+        # file: other/plot.yaml
+        shape: Lines
+    """,
+    "streams that are looked up by name": """
+        import data
+        print("Lines")
+        kinds = ["Words", "data.Pages"]
+        for batch in DataLoader(data.Rows(), num_workers=4):
+            model(batch).backward()
+        kind = getattr(data, sys.argv[1])
+        # file: data.py
+        class Rows(Dataset):
+            def __getitem__(self, index):
+                return self.rows[index]
+        class Lines(IterableDataset):  # advice
+            def __iter__(self):
+                yield from open("train.txt")
+        class Words(IterableDataset):  # warning
+            def __iter__(self):
+                yield from open("words.txt")
+        class Pages(IterableDataset):  # warning
+            def __iter__(self):
+                yield from open("pages.txt")
+        class Books(IterableDataset):  # warning
+            def __iter__(self):
+                yield from open("books.txt")
+        # file: configs/books.py
+        dataset = dict(type="Books")
+    """,
     "a pipeline that may resample its shards": """
         import webdataset as wds
         def load(urls, resampled=True):
