@@ -126,6 +126,11 @@ class Editor:
     def guess(self, assumption: str) -> None:
         self._guesses[assumption] = None
 
+    def drop(self, site: Site) -> None:
+        """For a value that the fix takes away. Unless it is a number, someone may be setting it."""
+        if not isinstance(site.node, cst.BaseNumber):
+            self.guess(f"`{site.code()}` need have no effect here")
+
     @property
     def is_guessing(self) -> bool:
         return bool(self._guesses)

@@ -157,7 +157,7 @@ MEMBERS = (
     | NOISE
     | _words(
         "__init__ shape size dtype device view reshape backward parameters train eval step"
-        " zero_grad state_dict append extend add update items keys values split strip join format"
+        " zero_grad state_dict append extend add update values split strip join format"
         " dataset sampler batch_sampler set_epoch epoch set_description set_postfix add_argument"
         " parse_args run set_data on add_event_handler state iteration epoch_length fit"
         " transform target_transform global_step log next mul div mul_ div_"

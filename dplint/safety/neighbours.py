@@ -50,20 +50,24 @@ def require_neighbours_may_part(editor: Editor, loader: Loader, steps: Sequence[
     if not fields or any(max(axes or 0, is_parsed) < needed for axes in fields.values()):
         require_none(editor, loader.sites("dataset"), _TOGETHER)
     # With an axis more or less, an operator or a loss sets each row against the others.
+    is_in_dataset = {each.node for each in all_sources(editor, _all_fields(loader))}.__contains__
     turns = (call for name in ("squeeze", "unsqueeze") for call in calls_named(name, loader.site))
-    is_in_dataset = {each.node for each in parts}.__contains__
-    in_steps = (each for each in turns if not is_in_dataset(each.node) and _is_on_a_batch(each))
-    require_none(editor, in_steps, _TOGETHER)
     losses = all_sources(editor, (each for each in runs if each.name == "backward"))
-    require_none(
-        editor, (e for e in losses if _changes_axes(e) and not is_in_dataset(e.node)), _TOGETHER
-    )
+    changes = (*filter(_is_on_a_batch, turns), *filter(_changes_axes, losses))
+    require_none(editor, (each for each in changes if not is_in_dataset(each.node)), _TOGETHER)
 
 
-def _changes_axes(entry: Site) -> bool:
-    """As `x[:, 0]` and `x[:, None]` do."""
-    keys = entry.node.slice[1:] if isinstance(entry.node, cst.Subscript) else ()
-    return any(isinstance(each.slice, cst.Index) for each in keys)
+def _changes_axes(site: Site) -> bool:
+    """As `x[:, 0]`, `x.sum(1)` and `x.view(len(x))` do. `x.view(len(x), -1)` leaves rows apart."""
+    node = site.node
+    if isinstance(node, cst.Subscript):
+        return any(isinstance(each.slice, cst.Index) for each in node.slice[1:])
+    if not isinstance(node, cst.Call):
+        return False
+    given = len(node.args) - (f"torch.{site.name}" in called_names(site))
+    if site.name in ("view", "reshape"):
+        return given != 2
+    return site.name in ("sum", "mean", "argmax") and given > 0
 
 
 def _is_tally(update: Site, steps: Sequence[Site]) -> bool:

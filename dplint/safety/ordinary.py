@@ -34,6 +34,7 @@ from dplint.semantics.values import (
     Opaque,
     Site,
     Value,
+    constants,
     library_name,
 )
 
@@ -107,8 +108,10 @@ def _is_ordinary_call(call: Site, node: cst.Call) -> bool:
         return True
     keywords = {each.keyword.value for each in node.args if each.keyword}
     keywords -= {"inplace"} if call.name in known.IDEMPOTENT else set()
-    if call.name in known.DROPOUTS and given_to(call)[1:]:
-        return False
+    if known.LAYERS.has_any(names) and call.name not in known.IDEMPOTENT:
+        unnamed = (call.at(each.value).values() for each in node.args if not each.keyword)
+        if any(type(value) is bool for each in unnamed for value in constants(each)):
+            return False  # It may stand for `inplace`.
     return known.KEYWORDS.issuperset(keywords) and not any(each.star for each in node.args)
 
 

@@ -60,8 +60,9 @@ class Readings:
             is_total = is_summed and not use.site.is_inside(step)
             return () if is_whole and (is_total or _adds_to_a_total(use, step)) else None
 
-        extremes = (e for e in self.summed if e.name in ("max", "min") and Holder(e) in facts)
-        require_none(editor, extremes, _A_FACT)
+        # Only sums add up to the same, whichever rows share a batch.
+        others = (each for each in self.summed if each.name != "sum" and Holder(each) in facts)
+        require_none(editor, others, _A_FACT)
 
         def within_sum(use: Use) -> Verdict:
             """A pass's sum holds in any order only if each batch adds a multiple of its own."""

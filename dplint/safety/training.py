@@ -52,6 +52,7 @@ from dplint.semantics.values import Constant, Library, Site, is_always, library_
 from dplint.source.edits import NoFixError
 
 _RATE = re.compile(r"param_groups|\[.lr.\]")
+_LABEL = re.compile(r"(?i)^(n|num|max|total)?_?epochs?$|device|^lr$")
 _SCHEDULE = "{} does not count on the present number of steps"
 
 
@@ -223,7 +224,7 @@ def _is_of_this_round(read: Site) -> bool:
 
 def _is_a_label(read: Site) -> bool:
     """It tells which run or round a message is from, and is no number of samples."""
-    is_word = re.search(r"(?i)epoch|device|^lr$", read.name) or depends_on_rank([read])
+    is_word = _LABEL.search(read.name) or depends_on_rank([read])
     return bool(is_word) or all(isinstance(each, Library) for each in read.values())
 
 

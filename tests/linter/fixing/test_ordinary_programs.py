@@ -460,7 +460,12 @@ def test_a_transform_that_has_never_run(workspace, body, applicability):
 
 @pytest.mark.parametrize(
     ("sampler", "applicability"),
-    [("torch.utils.data.SubsetRandomSampler(range(9))", "safe"), ("list(range(9))", "unsafe")],
+    [
+        ("torch.utils.data.SubsetRandomSampler(range(9))", "safe"),
+        ("DistributedSampler(data)", "safe"),
+        ("DistributedSampler(data, shuffle=False)", "unsafe"),
+        ("list(range(9))", "unsafe"),
+    ],
 )
 def test_shuffling_is_left_only_to_a_sampler_that_shuffles(workspace, sampler, applicability):
     options = f"rows = {sampler}\n    DataLoader(data, shuffle=True, sampler=rows)"
@@ -490,7 +495,7 @@ def test_a_search_that_is_cut_short(workspace, monkeypatch):
 
 
 SHORT_PASS, ON_ALL_RANKS = "present number of samples", "on all ranks"
-STORED_ORDER = "side by side"
+STORED_ORDER, BUDGET, NO_EFFECT = "side by side", "present length of a pass", "have no effect"
 STREAM = [
     ("Dataset, Dist", "IterableDataset as Dataset, Dist"),
     ("    def __len__(self):\n        return len(self.x)\n", ""),
@@ -530,6 +535,25 @@ STREAM = [
         ("DPL201", [("seen += len(y)", "seen += y.sum() * y.sum()")], FACT),
         ("DPL201", [("#before", "n = torch.zeros(4)"), ("#step", "n[y] += 1")], STORED_ORDER),
         ("DPL201", [("criterion(out, y)", "criterion(out[:, 0], y)")], STORED_ORDER),
+        ("DPL201", [("seen += len(y)", "seen += y.mean().item()")], FACT),
+        ("DPL201", [("criterion(out, y)", "criterion(out.view(len(x)), y)")], STORED_ORDER),
+        ("DPL201", [("criterion(out, y)", "criterion(out.sum(1), y)")], STORED_ORDER),
+        # Numbers that stand for the old pass
+        ("DPL401", [("range(args.epochs)", "range(24 * 8 // len(data))")], BUDGET),
+        ("DPL401", [("#after", "print(len(data) / (time.time() - began))")], BUDGET),
+        (
+            "DPL401",
+            [("#before", "per_epoch = 64"), ("hits / seen", "hits, per_epoch")],
+            SHORT_PASS,
+        ),
+        # Code that the fix drops, or runs earlier
+        ("DPL402", [("#epoch", "loader.sampler.set_epoch(args.epochs)")], NO_EFFECT),
+        ("DPL403", [("seed=", "seed=args.epochs * ")], NO_EFFECT),
+        ("DPL505", [("loader = Data", "if args.epochs: loader = Data")], "the loader exists"),
+        ("DPL504", [("shuffle=True", "shuffle=True, drop_last=True")], "where `cycle` ends"),
+        # Words whose meaning is not read
+        ("DPL401", [("#init", "self.ids = list({}.keys() - {}.keys())")], UNKNOWN_WORD),
+        ("DPL506", [("nn.ReLU()", "nn.LeakyReLU(0.2, True)")], UNKNOWN_WORD),
         # Other ways to a seed or to a total
         ("DPL302", [("#after", "print(torch.initial_seed())")], "other random numbers"),
         ("DPL604", [("print(total /", "hits.mul_(5); print(total /")], "make up for the wrong"),
@@ -564,6 +588,14 @@ def test_a_shorter_stream_still_has_a_last_loss(workspace, place, applicability)
             "    import torch; torch.distributed.init_process_group()\n    trainer =",
             "all ranks get data of one length",
         ),
+        ("index_ignored", "DPL201", "    def __init__", "    cursor = 0\n    def __init__", None),
+        (
+            "device_in_dataset",
+            "DPL101",
+            "index):\n",
+            "index):\n        torch.mul(self.a, 2, self.b)\n",
+            "that several samples share",
+        ),
         ("split_shares_transform", "DPL603", "index + 1", "[[1, 2]][index]", "takes the rows of"),
         (
             "device_in_dataset",
@@ -587,6 +619,34 @@ def test_an_example_with_one_change(workspace, example, code, old, new, words):
     workspace.write("train.py", text.replace(old, new, 1))
     fix = fix_of(workspace, code)
     assert words in fix["message"] if words else fix is None
+
+
+def test_a_step_that_an_engine_runs_is_not_taken_on_trust(workspace):
+    run = "engine = Engine(lambda engine, batch: None)\n    engine.run(loader, max_epochs=2)"
+    text = script("DPL402", ("#top", "from ignite.engine import Engine"))
+    workspace.write("train.py", text.partition("#before")[0] + f"{run}\nmain()\n")
+    assert (
+        "`engine.run(loader, max_epochs=2)` does not rely" in fix_of(workspace, "DPL402")["message"]
+    )
+
+
+def test_a_loader_that_also_serves_a_twin_on_the_cpu_is_not_wrapped(workspace):
+    twins = """\
+import torch
+class Images(torch.utils.data.Dataset):
+    def __init__(self, device):
+        self.images, self.device = torch.rand(8, 4), device
+    def __getitem__(self, index):
+        return self.images[index].to(self.device)
+def load(dataset):
+    return torch.utils.data.DataLoader(dataset, batch_size=8)
+for x in load(Images("cuda")):
+    print(x)
+for x in load(Images("cpu")):
+    print(x.numpy())
+"""
+    workspace.write("train.py", twins)
+    assert fix_of(workspace, "DPL101") is None
 
 
 def test_a_total_that_an_earlier_call_began(workspace):

@@ -138,15 +138,6 @@ SAFE = {
         for batch in DataLoader(data, sampler=sampler):
             pass
     """,
-    "ignite handler": """
-   -from ignite.engine import Engine
-   +from ignite.engine import Engine, Events
-    trainer, sampler = Engine(step), DistributedSampler(data)
-   +trainer.add_event_handler(
-   +    Events.EPOCH_STARTED, lambda engine: sampler.set_epoch(engine.state.epoch - 1)
-   +)
-    trainer.run(DataLoader(data, sampler=sampler), max_epochs=3)
-    """,
     "supervised trainer, whose name is taken": """
    -from ignite.engine import Events, create_supervised_trainer
    +from ignite.engine import Events
@@ -173,6 +164,15 @@ SAFE = {
 }
 ADVICE = {"a random pick that is tried again": "DPL201"}
 UNSAFE = {
+    "ignite handler": """
+   -from ignite.engine import Engine
+   +from ignite.engine import Engine, Events
+    trainer, sampler = Engine(step), DistributedSampler(data)
+   +trainer.add_event_handler(
+   +    Events.EPOCH_STARTED, lambda engine: sampler.set_epoch(engine.state.epoch - 1)
+   +)
+    trainer.run(DataLoader(data, sampler=sampler), max_epochs=3)
+    """,
     "no loader is in sight": """
     class Data(Dataset):
         def __init__(self, device="cuda"):

@@ -125,6 +125,7 @@ def _rewrite(
     takers: Takers,
     family: list[Dataset],
 ) -> None:
+    device_safety.require_no_buffers(editor, code)
     kept: list[Site] = []
     moved = {part.node for site in samples for part in moved_parts(site, kept)}
     is_last_step = {each.node for each in transfers} <= moved
@@ -214,7 +215,8 @@ def _is_moved_by_its_loops(loader: Loader) -> bool:
 
 
 def _require_no_other_data(loader: Loader, family: list[Dataset]) -> None:
-    own = {each.made.site.node for each in family if each.made.site}
+    moving = [*filter(sample_transfers, family)] or family
+    own = {each.made.site.node for each in moving if each.made.site}
     for other in holdings.loaders_made_by(anywhere(loader.site)):
         if not family and other.collate_functions().keys() != loader.collate_functions().keys():
             raise NoFixError("the same call also builds a loader with another collate function")

@@ -23,10 +23,11 @@ from dplint.safety.accounting import (
     is_call_of,
     measured,
     members,
+    require_none,
 )
 from dplint.safety.effects import Does, effects_in, sites_of, whole
 from dplint.safety.passes import loader_uses, passing
-from dplint.safety.sites import quoted
+from dplint.safety.sites import is_report, quoted
 from dplint.semantics import limits
 from dplint.semantics.arguments import given_to
 from dplint.semantics.calls import called_names
@@ -211,6 +212,13 @@ def require_no_need_of_a_copy(editor: Editor, transfers: list[Site]) -> None:
     roots = (site for site in all_sources(editor, moved) if isinstance(site.node, cst.Name))
     judges = [inert, measured, holdings.wrapped, holdings.through_loader, holdings.left_unchanged]
     account(editor, holdings.makers_of(editor, roots), judges, "{} does not change the data")
+
+
+def require_no_buffers(editor: Editor, code: Sequence[Frame]) -> None:
+    """A call whose result is dropped may fill an array that only the transfer copied."""
+    calls = (call for frame in code for call in frame.calls() if not is_report(call))
+    dropped = (each for each in calls if isinstance(each.scope.parent_of(each.node), cst.Expr))
+    require_none(editor, dropped, "{} does not fill an array that several samples share")
 
 
 def require_cpu_will_do(editor: Editor, transfers: list[Site], code: Sequence[Frame]) -> None:

@@ -47,7 +47,7 @@ def agree_ranks(found: Disagreement) -> Fix:
         rank = import_name(editor, call, "torch.distributed", "get_rank")
         editor.replace(argument, f"{rank}()")
         return editor.done("Use the global rank")
-    editor.replace(argument, _without_rank(argument))
+    editor.replace(argument, _without_rank(editor, argument))
     rest = (each for each in _terms(argument) if not own_rank(each) and not is_setting(each))
     require_none(editor, rest, "{} is the same on all ranks")
     _require_only_order_changes(editor, call)
@@ -109,16 +109,18 @@ def _terms(seed: Site) -> list[Site]:
     return [seed]
 
 
-def _without_rank(seed: Site) -> str:
+def _without_rank(editor: Editor, seed: Site) -> str:
     node = seed.node
     if not own_rank(seed):
         return text_of(seed)
     if isinstance(node, cst.BinaryOperation) and isinstance(node.operator, cst.Add):
-        terms = (_without_rank(seed.at(each)) for each in (node.left, node.right))
+        terms = (_without_rank(editor, seed.at(each)) for each in (node.left, node.right))
         return " + ".join(each for each in terms if each != "0") or "0"
     if isinstance(node, cst.BinaryOperation) and isinstance(node.operator, cst.Multiply):
         sides = (seed.at(node.left), seed.at(node.right))
         if any(_is_rank(each) for each in sides):
+            for factor in (each for each in sides if not _is_rank(each)):
+                editor.drop(factor)
             return "0"
     elif _is_rank(seed):
         return "0"

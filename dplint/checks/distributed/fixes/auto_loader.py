@@ -23,6 +23,7 @@ from dplint.pipeline.randomness.draws import runs_before
 from dplint.safety import data, training
 from dplint.safety.accounting import require_none
 from dplint.safety.batches import require_short_batches_will_do
+from dplint.safety.budgets import require_no_budget
 from dplint.safety.draws import require_no_other_draws
 from dplint.safety.neighbours import require_any_size_of_batch, require_neighbours_may_part
 from dplint.safety.passes import body_of, loader_uses, starts_among, steps_among
@@ -125,6 +126,7 @@ def _proof(found: Unsharded, loader: Loader) -> Editor:
             training.require_any_share_will_do(editor, step)
         else:
             editor.guess("the loop does not count on the present number of batches")
+    require_no_budget(editor, loader, steps)
     return editor
 
 

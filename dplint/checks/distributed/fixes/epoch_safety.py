@@ -29,16 +29,13 @@ from dplint.semantics.values import Instance, Site, Value
 
 
 def require_new_orders_will_do(editor: Editor, stale: StaleEpoch, loader: Loader) -> None:
-    def run_by_engine(use: Use) -> Verdict:
-        return () if use.site.node is stale.repeated.loop.node and use.site.name == "run" else None
-
     def told_the_epoch(use: Use) -> Verdict:
         is_known = stale.fault is not Fault.ONCE and stale.setter is not None
         return () if is_known and use.how is How.CALLED and use.site.name == "set_epoch" else None
 
     parts = members("dataset", "sampler", "batch_sampler")
     assumption = "{} does not rely on the order, or on each rank keeping its samples"
-    uses = loader_uses(editor, loader.site, assumption, run_by_engine, parts)
+    uses = loader_uses(editor, loader.site, assumption, parts)
     judges = [inert, measured, told_the_epoch, holdings.wrapped, holdings.through_loader]
     users = (e.site for e in account(editor, [stale.sampler.site], judges, assumption))
     others = (each for each in users if each.node is not loader.site.node and _builds_loader(each))

@@ -69,7 +69,9 @@ def insert_set_epoch(stale: StaleEpoch, loader: Loader) -> Fix:
         and stale.setter.scope is repeated.loop.scope
     ):
         call = cst.ensure_type(stale.setter.scope.parent_of(stale.setter.node), cst.Call)
-        editor.replace(stale.setter.at(call.args[0].value), counter)
+        given = stale.setter.at(call.args[0].value)
+        editor.drop(given)
+        editor.replace(given, counter)
     elif counter and (handle := _handle(repeated.step, stale, loader)):
         _insert(editor, statement_of(repeated.step), handle, counter)
     else:

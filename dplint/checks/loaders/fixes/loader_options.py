@@ -19,10 +19,11 @@ from dplint.pipeline.options.scenarios import equals, passing
 from dplint.safety.accounting import Verdict, account, inert, require_none
 from dplint.safety.holdings import loaders_made_by
 from dplint.safety.sites import is_report, possible_values, quoted
+from dplint.semantics.arguments import argument_sites
 from dplint.semantics.references import routes
 from dplint.semantics.tree import walk
 from dplint.semantics.uses import Use
-from dplint.semantics.values import Constant, Site, Value, library_name
+from dplint.semantics.values import Constant, Site, Value, is_always, library_name, origin
 from dplint.source.edits import Fix, NoFixError
 
 _WANTED_ORDER = "the sampler gives the order that is wanted"
@@ -68,7 +69,10 @@ def _may_shuffle(sampler: Value) -> bool:
     """Or it is no sampler, which leaves the shuffling to the loader."""
     name = library_name(sampler)
     is_random = libraries.PLAIN_SAMPLERS.made(name) and "Random" in name
-    return sampler == Constant(None) or is_random or libraries.DISTRIBUTED_SAMPLERS.made(name)
+    made = origin(sampler)
+    if made and libraries.DISTRIBUTED_SAMPLERS.made(name):
+        return all(is_always(each.values(), True) for each in argument_sites(made, "shuffle", 3))
+    return sampler == Constant(None) or is_random
 
 
 def _require_taken_together(editor: Editor, loader: Loader, value: Site, other: str) -> None:

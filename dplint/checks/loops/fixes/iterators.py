@@ -42,7 +42,8 @@ from dplint.semantics.conditions import truth_of
 from dplint.semantics.flow import Holder
 from dplint.semantics.names import definitions, free_reads
 from dplint.semantics.references import anywhere
-from dplint.semantics.tree import dotted, receiver, walk
+from dplint.semantics.tree import code, dotted, receiver, walk
+from dplint.semantics.uses import How
 from dplint.semantics.values import Site, library_name, origin
 from dplint.source.edits import Fix, NoFixError
 
@@ -59,6 +60,9 @@ def repeat_instead_of_cycle(found: CycledLoader) -> Fix:
     if cycled:
         uses = account(proof, [Holder(anywhere(found.call), (), True)], [inert, passing], _REPLAYED)
         require_any_order_will_do(proof, found.source.loaders, uses, is_endless=True)
+        is_looped_over = any(each.how is How.ITERATED for each in uses)
+        if is_looped_over and _may_be_empty(found.source):
+            proof.guess("the loader gives a batch, since `repeat` raises where `cycle` ends")
         for step in steps_among(uses):
             require_no_resuming(proof, body_of(step))
         for loader in found.source.loaders:
@@ -82,6 +86,15 @@ def repeat_instead_of_cycle(found: CycledLoader) -> Fix:
     return fix.or_else(partial(rewritten, generator, "Begin a new pass each time"))
 
 
+def _shuffles(loader: Loader) -> bool:
+    return bool(loader.sites("shuffle")) and loader.is_always_on("shuffle")
+
+
+def _may_be_empty(source: Source) -> bool:
+    """Torch refuses to shuffle an empty dataset."""
+    return any(e.switches("drop_last") or not _shuffles(e) for e in source.loaders)
+
+
 def _require_new_shares_will_do(editor: Editor, source: Source, steps: list[Site]) -> None:
     """The new iterator moves a sampler's epoch on, and so deals the samples out anew."""
     for sampler in (value for each in source.loaders for value in each.values("sampler")):
@@ -101,9 +114,11 @@ def keep_one_iterator(found: Restart) -> Fix:
         raise NoFixError("another iterator has to be renewed")
     if not dotted(subject.node) or _is_assigned_in(subject, loop):
         raise NoFixError("the loader has no name before the loop")
-    if scope.guards_of(take.node) != scope.guards_of(loop.node):
-        editor.guess("the loader exists whenever the loop runs")
     loaders = found.source.loaders
+    # The new line reads it even if the loop makes no round.
+    needed = _tests_on_the_way([take, *(each.site for each in loaders)])
+    if not needed <= _tests_on_the_way([loop]):
+        editor.guess("the loader exists whenever the loop is reached")
     if any(each.switches("persistent_workers") for each in loaders):
         editor.guess("nothing else passes over the loader during the loop")
     ahead_of = _loop_that_keeps(editor, found, loop)
@@ -127,6 +142,12 @@ def keep_one_iterator(found: Restart) -> Fix:
     return fix.or_else(
         partial(rewritten, partial(endless_generator, use=ahead_of, source=found.source))
     )
+
+
+def _tests_on_the_way(sites: list[Site]) -> set[tuple[cst.CSTNode, bool]]:
+    calls = (each for site in sites for each in site.stack())
+    guards = (guard for each in calls for guard in each.scope.guards_of(each.node))
+    return {(test, outcome) for test, outcome in guards if "__main__" not in code(test)}
 
 
 def _loop_that_keeps(editor: Editor, found: Restart, loop: Site) -> Site:

@@ -31,7 +31,7 @@ from dplint.semantics.calls import invoke
 from dplint.semantics.flow import Holder
 from dplint.semantics.holders import variable_reads
 from dplint.semantics.references import references
-from dplint.semantics.tree import code, last_name
+from dplint.semantics.tree import code
 from dplint.semantics.uses import How, Use
 from dplint.semantics.values import Frame, Function, Opaque, Site
 from dplint.source.edits import Fix, NoFixError
@@ -66,7 +66,9 @@ def use_variable_epoch_engine(found: DataChange) -> Fix:
             or isinstance(node.targets[0].target, cst.Tuple)
         ):
             raise NoFixError("`epoch_length` is set by a statement that does more")
-        if last_name(node.value) != "len":
+        swaps = (each for each in statement.frame.calls() if each.name == "set_data")
+        lengths = {f"len({data.code()})" for each in swaps for data in given_to(each)}
+        if lengths != {code(node.value)}:
             editor.guess("the length that is set by hand is that of the data")
         editor.remove_statement(statement)
     return editor.done("Use the runtime's engine, whose epochs are as long as their data")

@@ -25,6 +25,7 @@ from dplint.semantics.bindings import place_of
 from dplint.semantics.calls import method_frame
 from dplint.semantics.classes import lineage, methods_matching, subclasses
 from dplint.semantics.patterns import attribute_pattern
+from dplint.semantics.stores import class_definitions
 from dplint.semantics.tree import code, dotted, subscript_key, walk
 from dplint.semantics.uses import How, Use
 from dplint.semantics.values import Frame, Instance, Site
@@ -161,15 +162,16 @@ def _require_counting_from_first(bookkeeping: list[Site], keys: list[Site]) -> N
     steps = [
         each for each in bookkeeping if "+" in each.code() and not isinstance(each.node, cst.If)
     ]
-    starts = [
-        each.code().rpartition("=")[2].strip()
-        for each in bookkeeping
-        if each.scope.name == "__init__"
-    ]
     if len(steps) != 1 or steps[0].scope is not scope:
         raise NoFixError("the cursor does not simply count the samples")
     expected = {"-1" if scope.order[steps[0].node] < scope.order[key.node] else "0" for key in keys}
-    if len(expected) > 1 or not {*starts} <= expected:
+    starts = {each.value.code() for each in class_definitions(keys[0]) if each.value}
+    for each in bookkeeping:
+        if number := re.search(r"[^+]= ?(-?\d)$", each.code()):
+            place = scope.order.get(each.node, -1)
+            is_on_the_way = scope.order[steps[0].node] < place < scope.order[keys[0].node]
+            starts.add(str(int(number[1]) - is_on_the_way))  # No step lies before the read.
+    if len(expected) > 1 or not starts <= expected:
         raise NoFixError("the cursor does not start at the first sample")
 
 

@@ -14,6 +14,7 @@ from dplint.pipeline.workers.streams import Stream
 from dplint.safety import holdings
 from dplint.safety.accounting import Verdict, account, all_sources, inert, require_none
 from dplint.safety.batches import require_short_batches_will_do
+from dplint.safety.budgets import require_no_budget
 from dplint.safety.classes import require_plain_class
 from dplint.safety.data import is_sorted, unordered
 from dplint.safety.effects import Does, carried_reads, effects_in, sites_of, whole
@@ -162,6 +163,7 @@ def _require_only_loaders(editor: Editor, made: Instance) -> None:
             require_short_batches_will_do(editor, each, map(body_of, steps_among(uses)))
             require_neighbours_may_part(editor, each, steps_among(uses))
             require_none(editor, _other_uses_of_worker_count(each, uses), _REPEATS)
+            require_no_budget(editor, each, steps_among(uses))
         is_trainer = options.HF_TRAINERS.has_any(called_names(use.site))
         return () if loaders or is_trainer else None
 

@@ -1,0 +1,49 @@
+"""Whether a program works out numbers ahead of a pass, or after it, that stand for its length."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import libcst as cst
+
+from dplint.editing.editor import Editor
+from dplint.pipeline.data.loaders import Loader, loader_of
+from dplint.safety.accounting import all_sources, require_none
+from dplint.safety.sight import all_code
+from dplint.semantics.values import Instance, Site
+
+_SCALINGS = (cst.Multiply, cst.Divide, cst.FloorDivide)
+
+
+def require_no_budget(editor: Editor, loader: Loader, steps: Sequence[Site]) -> None:
+    """As `updates // steps_per_epoch` or `len(data) / seconds` are.
+
+    Other proofs follow what the steps count, and the loader's length. Any other product or quotient
+    must belong to a class, such as the model, or to the making of the data.
+    """
+    if editor.is_guessing:  # The fix is unsafe already, and this reads the whole program.
+        return
+    of_data = {each.node for each in all_sources(editor, loader.sites("dataset"))}
+
+    def is_followed(part: Site) -> bool:
+        in_step = any(e.scope is part.scope and e.scope.is_inside(part.node, e.node) for e in steps)
+        argument = part.scope.parent_of(part.node)
+        call = part.at(part.scope.parent_of(argument or part.node) or part.node)
+        return in_step or (call.name == "len" and any(map(loader_of, part.values())))
+
+    others = (
+        site
+        for site in all_code(loader.site)
+        if _scales(site) and site.node not in of_data
+        if not isinstance(site.frame.receiver, Instance)
+        if not any(map(is_followed, [site, *all_sources(editor, [site])]))
+    )
+    require_none(editor, others, "{} does not stand for the present length of a pass")
+
+
+def _scales(site: Site) -> bool:
+    """A path is joined by the same operator, and a line is drawn by it."""
+    node = site.node
+    if not isinstance(node, cst.BinaryOperation) or not isinstance(node.operator, _SCALINGS):
+        return False
+    return not any(isinstance(each, cst.BaseString) for each in (node.left, node.right))
