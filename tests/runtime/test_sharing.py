@@ -152,6 +152,11 @@ def test_a_split_stream_is_refused_although_a_part_of_its_items_agrees(ranks):
             assert ("different items on different ranks" in str(result)) == (len(ranks) > 1), kind
 
 
+def test_a_stream_that_a_shorter_share_cuts_off_begins_anew_in_the_next_epoch(ranks):
+    for epochs in flat(each(ranks, "cut short")):
+        assert epochs == [list(range(5))] * 3
+
+
 def test_an_error_that_one_rank_catches_does_not_end_the_pass(ranks):
     assert sorted(flat(each(ranks, "error on one rank"))) == list(range(LENGTH))
 

@@ -28,7 +28,11 @@ POSITION_SCHEMA = {"seed": int, "epoch": int, "consumed": int, "checksum": Maybe
 
 
 class Cursor:
-    """Knows where the next pass starts, and which position to save."""
+    """Knows where the next pass starts, and which position to save.
+
+    A peek is a pass that is asked for one batch, at another place in the code than the next pass.
+    It uses up an order, but it is no round of the caller's loop over epochs.
+    """
 
     def __init__(self, epoch_takers: Iterable[Any]) -> None:
         self._upcoming = self._latest = Position(uses_adapter=True)
@@ -36,6 +40,10 @@ class Cursor:
         self._is_loaded = False
         self.requested = False  # the caller has named the upcoming epoch
         self._passes = 0
+        self.peeks = 0  # among the epochs so far, since the caller last named one
+        self._site: int | None = None
+        self._short_passes = 0  # in a row at that site, which are peeks if the next is elsewhere
+        self._short_pass_resumed = False
         self._watches = list(filter(None, map(watch_epochs, epoch_takers)))
         self._calls_seen = [0] * len(self._watches)
 
@@ -63,16 +71,22 @@ class Cursor:
         epoch = operator.index(epoch)
         if epoch < 0:
             raise ValueError(f"The epoch cannot be negative, but is {epoch}.")
+        self._take_back_resumed_peek()
         upcoming = self._upcoming
-        if upcoming.consumed and epoch < upcoming.epoch:
-            warn(f"set_epoch({epoch}) discards the position loaded in epoch {upcoming.epoch}.")
-        if epoch != upcoming.epoch:  # naming the epoch being resumed keeps the position in it
+        saved_epoch = upcoming.epoch - self.peeks * self._is_loaded
+        if upcoming.consumed and epoch < saved_epoch:
+            warn(f"set_epoch({epoch}) discards the position loaded in epoch {saved_epoch}.")
+        if epoch != saved_epoch:  # naming the epoch being resumed keeps the position in it
             self._upcoming = upcoming.at_epoch(epoch)
+        if epoch != saved_epoch or not self._is_loaded:
+            self.peeks = 0
+        self._short_passes = 0
         self._latest = self._upcoming
         self.requested = True
 
     def suggest(self, seed: int | None, epoch: int) -> None:
         """Set the next pass's seed, and its epoch unless the caller has asked for one."""
+        self.peeks = self._short_passes = 0  # an engine counts its own epochs
         if self.upcoming.epoch != epoch and not self.requested:
             self._upcoming = self._upcoming.at_epoch(epoch)
         if seed is not None:
@@ -81,8 +95,9 @@ class Cursor:
     def leave_out_adapter(self) -> None:
         self._upcoming = self.upcoming._replace(uses_adapter=False)
 
-    def load(self, position: Position) -> None:
+    def load(self, position: Position, peeks: int = 0) -> None:
         self._notice_requests()
+        self.peeks, self._short_passes = peeks, 0
         self._upcoming = self._latest = self._loaded = position
         self.requested, self._is_loaded = False, True
         self._passes += 1
@@ -96,10 +111,29 @@ class Cursor:
         self._notice_requests()
         return self.requested or self._is_loaded
 
+    def _take_back_resumed_peek(self) -> None:
+        """Or the rest of the saved epoch would be lost."""
+        if self._short_passes and self._short_pass_resumed and self._loaded:
+            self._upcoming, self._is_loaded, self._short_passes = self._loaded, True, 0
+
+    def approach(self, site: int) -> None:
+        """Before a pass begins at that place in the code."""
+        self._notice_requests()
+        if site != self._site:
+            self._take_back_resumed_peek()
+            self.peeks, self._short_passes = self.peeks + self._short_passes, 0
+        self._site = site
+
+    def note_no_peek(self) -> None:
+        self._short_passes = 0
+
     def begin_pass(self, start: Position) -> tuple[int, Position]:
         """A ticket for the new pass, and its start with all that is known about it."""
         if self._loaded and self._loaded[:3] == start[:3] and start.consumed:
             start = self._loaded  # a peek by this rank alone has been taken back
+        self.peeks = max(self.peeks - max(self._upcoming.epoch - start.epoch, 0), 0)
+        self._short_passes += 1
+        self._short_pass_resumed = start is self._loaded
         self._latest = start
         self._upcoming = start.at_epoch(start.epoch + 1)
         self.requested = self._is_loaded = False
@@ -112,6 +146,6 @@ class Cursor:
     def advance(self, position: Position) -> None:
         # Lightning names the epoch after it has started the pass. That is not a wish to repeat it.
         if self.upcoming.epoch == position.epoch:
-            self._upcoming = self._upcoming._replace(epoch=position.epoch + 1)
-            self.requested = False
+            self._upcoming = self._upcoming.at_epoch(position.epoch + 1)
+            self.requested = self._is_loaded = False
         self._latest = position

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch.utils.data import DataLoader, DistributedSampler, IterableDataset
 
+from dplint_runtime._callers import call_site
 from dplint_runtime._loader.cursor import Cursor, Position
 from dplint_runtime._loader.indexed import IndexedPlan, claimed_share
 from dplint_runtime._loader.job import (
@@ -44,7 +45,7 @@ class AutoDataLoader(DataLoader[Any]):
         self._plan: Plan
         batching = None if self.batch_size is None else self.batch_sampler
         if isinstance(dataset, IterableDataset):
-            self._plan = StreamPlan(dataset, sharding, batching, self.worker_init_fn)
+            self._plan = StreamPlan(dataset, sharding, batching, self)
         else:
             self._plan = IndexedPlan(
                 dataset,
@@ -165,6 +166,7 @@ class AutoDataLoader(DataLoader[Any]):
         plan, cursor = self._plan, self._cursor
         if self.sharding.other_items:
             raise ValueError(self.sharding.other_items)
+        cursor.approach(call_site(in_libraries=False))
         note_pass(self.generator, getattr(plan, "source", None))
         self._avoid_a_repeated_order()
         depends_on_epoch = plan.kind != "sequential" and not plan.already_sharded
@@ -221,7 +223,7 @@ class AutoDataLoader(DataLoader[Any]):
 
     def state_dict(self) -> dict[str, Any]:
         """The position after the last batch handed out. Rank 0's serves every rank."""
-        return self._state_at(self._cursor.latest)
+        return state_at(self._plan, self._cursor.latest, self.num_workers, self._cursor.peeks)
 
     def _dataset_length(self) -> int | None:
         return self._plan.dataset_length()
@@ -235,7 +237,8 @@ class AutoDataLoader(DataLoader[Any]):
         if isinstance(plan, StreamPlan) and (plan.is_declared or plan.has_adapter):
             self._join_job()  # the number of workers depends on the job
         try:
-            self._cursor.load(position_in(state_dict, plan, self.num_workers))
+            position = position_in(state_dict, plan, self.num_workers)
+            self._cursor.load(position, state_dict.get("peeks", 0))
         finally:
             plan.fit(self.num_workers, self._cursor.upcoming)
 

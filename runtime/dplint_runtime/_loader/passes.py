@@ -71,6 +71,8 @@ class Pass:
         if not is_first:
             self._peers.keep_in_step()
         loaded = next(self._batches, None)
+        if is_current and (loaded is None or not is_first):
+            cursor.note_no_peek()
         if loaded is None:
             if is_first:
                 self._peers.keep_in_step()

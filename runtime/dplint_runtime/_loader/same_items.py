@@ -18,7 +18,8 @@ _IF_RANDOM = (
 )
 _SYNTHETIC = (
     "Each rank has made other random numbers for its dataset, and reads only its share of them. "
-    "To share one dataset, seed the ranks alike before you make it."
+    "To share one dataset, seed the ranks alike before you make it. If each rank is to read all of "
+    "its own, set `shards_itself = True` on it."
 )
 OR_ELSE = "If the ranks do hold the same items, set `shards_itself = False` on it."
 

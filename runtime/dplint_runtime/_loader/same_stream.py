@@ -27,8 +27,8 @@ _MOST_NUMBERS = 64
 _PARTS_DIFFER = (
     "Parts of the stream's items differ between ranks. They look like augmentation, timestamps or "
     "synthetic data, so each rank keeps only its share of what it reads. If a generator of the "
-    "stream's own also decides which items come, seed it alike on all ranks. If not, set "
-    "`shards_itself = False` on the stream."
+    "stream's own also decides which items come, seed it alike on all ranks. Set "
+    "`shards_itself` on the stream: True if it already splits by rank and by worker, or else False."
 )
 
 Rehearse = Callable[[], list[list[int] | None] | None]
@@ -121,7 +121,7 @@ class SameStream:
 
     def _judge(self) -> tuple[bool, int]:
         """Whether the differences can be harmless, and a mark that all ranks must share."""
-        rows, has_witness, has_hint = self._first_rows, False, False
+        rows, has_key, has_labels, has_hint = self._first_rows, False, False, False
         others: dict[int, list[Numbers]] = {}
         for part in range(_PARTS):
             marks = [row.marks[part] if part < len(row.marks) else 0 for row in rows]
@@ -133,11 +133,13 @@ class SameStream:
             elif len(set(marks)) > 1:
                 has_hint = True
                 # Split streams agree too in a count, or in a draw from the same seed.
-                has_witness |= not (self._has_drawn or _is_count(numbers))
-        columns = list(others.values())
+                is_data = not _is_count(numbers) and not (self._has_drawn and any(numbers))
+                has_key |= is_data and len(set(marks)) == len(marks)
+                has_labels |= is_data and not self._has_drawn
+        has_witness, columns = has_key or has_labels, list(others.values())
         looks_harmless = all(map(_are_real, columns)) if has_hint else _are_synthetic(columns)
         if not (has_witness or looks_harmless) or (rehearsed := self._rehearse()) is None:
-            return has_witness, ANY_MARK
+            return has_key or (has_labels and looks_harmless), ANY_MARK
         unsteady = {min(n, _PARTS - 1) for n, marks in enumerate(rehearsed) if marks is None}
         are_clocks = all(len(each or ()) == 1 for n in unsteady for each in others.get(n, ()))
         telling = [

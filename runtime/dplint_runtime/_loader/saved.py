@@ -22,14 +22,15 @@ LOADER_SCHEMA = {
 }
 
 
-def state_at(plan: Plan, position: Position, workers: int) -> dict[str, Any]:
+def state_at(plan: Plan, position: Position, workers: int, peeks: int = 0) -> dict[str, Any]:
     plan.fit(workers, position)
     state = {
         **header("loader"),
         "order": plan.kind,
         "dataset_length": plan.dataset_length(),
         "seed": plan.sharding.seed_at(position),
-        "epoch": position.epoch,
+        "epoch": position.epoch - peeks,
+        **({"peeks": peeks} if peeks else {}),
         "consumed": position.consumed,
         "checksum": position.checksum,
         "world_size": plan.split().ranks,
@@ -56,12 +57,13 @@ def position_in(state: Mapping[str, Any], plan: Plan, workers: int) -> Position:
     for rank, each in progress.items():
         check_fields(rank, int, "loader", "progress")
         check_fields(each, snapshots.PROGRESS_SCHEMA, "loader", f"progress[{rank}]")
+    check_fields(peeks := state.get("peeks", 0), int, "loader", "peeks")
     has_adapter = isinstance(plan, StreamPlan) and plan.has_adapter
     position = Position(
         **{field: state[field] for field in POSITION_SCHEMA},
         progress=pickle.loads(pickle.dumps(dict(progress))) or None,
         uses_adapter="progress" in state or not has_adapter,
-    )
+    )._replace(epoch=state["epoch"] + peeks)
     plan.fit(workers, position)
     if not position.uses_adapter and plan.already_sharded and state["order"] == DEALT:
         return _after_a_double_split(position)

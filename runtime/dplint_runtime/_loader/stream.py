@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping
 from itertools import count
 from typing import Any
 
+from torch.utils.data import DataLoader
+
 from dplint_runtime._adapters import adapter_for, has_shuffle_buffer
 from dplint_runtime._adapters.base import Adapter, Reading
 from dplint_runtime._loader.cursor import Position
@@ -36,7 +38,9 @@ _MISSES_BUFFERS = (
 class StreamPlan(Plan):
     layout: Layout
 
-    def __init__(self, dataset: Any, sharding: Sharding, batching: Any, worker_init: Any) -> None:
+    def __init__(
+        self, dataset: Any, sharding: Sharding, batching: Any, loader: DataLoader[Any]
+    ) -> None:
         if isinstance(dataset, Shard) and dataset.is_of_a_library:
             dataset = dataset.source
         super().__init__(dataset, sharding, batching)
@@ -45,7 +49,8 @@ class StreamPlan(Plan):
         self.is_declared = shards_itself(dataset)
         self.epoch_takers = [dataset] if callable(getattr(dataset, "set_epoch", None)) else []
         self._workers_asked = 0
-        self._worker_init = worker_init
+        self._worker_init = loader.worker_init_fn
+        self._has_lasting_workers = loader.persistent_workers
         self._undo = Undo()
         self._has_finished_here = False
         self.fit(0, Position())
@@ -134,6 +139,12 @@ class StreamPlan(Plan):
     def counts_places(self) -> bool:
         """A position is a number of items, and else of steps."""
         return self.kind == DEALT
+
+    @property
+    def keeps_its_place(self) -> bool:
+        """From one pass to the next. Other workers begin each pass with a new copy."""
+        is_same_copy = self._has_lasting_workers or not self._workers_asked
+        return is_same_copy and not self.has_adapter and is_stateful(self.dataset)
 
     def note_end(self) -> None:
         self._has_finished_here = not self._workers_asked

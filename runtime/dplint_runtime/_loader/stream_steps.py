@@ -138,4 +138,13 @@ class StreamSteps:
                 "Another rank's stream has ended, so the rest of this rank's is left out of the "
                 "epoch. Make the shares equally long, or evaluate with even_batches=False."
             )
+            self._read_to_the_end()
         return tally.all_have
+
+    def _read_to_the_end(self) -> None:
+        """A stream that keeps its place would begin the next pass there. It may also be endless."""
+        if not self._plan.keeps_its_place:
+            return
+        for _ in range(self._consumed):
+            if self._next_step() is None:
+                return

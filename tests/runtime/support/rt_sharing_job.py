@@ -165,6 +165,7 @@ def run(job):
         parts,
         traces,
         differing_streams,
+        cut_short,
         caught_errors,
         after_messages,
     ):
@@ -536,11 +537,16 @@ def differing_streams(job):
     def image(number):
         return number / 7 + own.random(9)
 
+    def here(number, process=os.getpid()):  # noqa: B008
+        assert os.getpid() == process
+        return number
+
     own, alike, places = np.random.default_rng(), random.Random(0), count()
     whole = {
         "own generator": Made(lambda n: (n, own.random(), random.random())),
         "timestamps": Made(lambda n: (n, {"time": time.time(), "process": os.getpid()})),
         "ids beside text": Made(lambda n: (n, f"text {n}", uuid.uuid4().hex)),
+        "text beside draws": Made(lambda n: (n, f"text {n}", random.random(), time.time_ns())),
         "pixels and labels": Made(lambda n: (n, own.integers(256, size=9), LABELS[n])),
         "synthetic": Made(lambda n: (own.normal(size=9).tolist(), int(own.integers(3)))),
         "vouched for": declared(Made(lambda n: (n + own.random(),)), False),
@@ -554,6 +560,7 @@ def differing_streams(job):
         "numbered images": Made(lambda p: (p, image(mine(job)[p])), range(LENGTH // job.size)),
         "the same labels": Made(lambda p: (image(mine(job)[p]), LABELS[p]), range(12)),
         "the same keys": Made(lambda p: (f"item {p}", f"text {mine(job)[p]}"), range(12)),
+        "no rehearsal": Made(lambda p: (f"text {here(mine(job)[p])}", LABELS[p]), range(12)),
         "stored noise": Listed(torch.randn(LENGTH, 9, generator=torch.Generator())[mine(job)]),
         "from outside": Made(lambda p: (p, image(time.perf_counter())), range(12)),
     }
@@ -570,6 +577,31 @@ def differing_streams(job):
         "split by worker_init_fn": read(by_init, True, **split_by_init)[0],
         "not by rank": read(declared(Made(int)), True)[1],
     }
+
+
+class KeepsPlace(Listed):
+    shards_itself, place = True, 0
+
+    def __iter__(self):
+        while self.place < len(self.items):
+            self.place += 1
+            yield self.items[self.place - 1]
+        self.place = 0
+
+    def state_dict(self):
+        return {"place": self.place}
+
+    def load_state_dict(self, state):
+        self.place = state["place"]
+
+
+def cut_short(job):
+    def epochs(**options):
+        loader = auto_dataloader(KeepsPlace(range(5 + 2 * job.rank)), scale=False, **options)
+        return [caught(lambda: list(map(int, loader)))[0] for _ in range(3)]
+
+    lasting = {"num_workers": 1, "persistent_workers": True, "multiprocessing_context": "fork"}
+    return {"cut short": [epochs(), epochs(**lasting)]}
 
 
 def caught_errors(job):
