@@ -35,6 +35,9 @@ class FileFacts:
         """Who runs these loaders, and those of these datasets. Advice has to follow it."""
         return drivers.framework_of(subjects)
 
+    def is_left_out_of_accelerate(self, dataset: Dataset) -> bool:
+        return drivers.is_left_out_of_accelerate(dataset)
+
     @property
     def loaders(self) -> list[Loader]:
         """The loaders that the file builds, once for each chain of calls that leads there."""

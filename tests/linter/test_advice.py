@@ -347,3 +347,16 @@ def test_a_prepared_loader_is_not_measured_by_its_sampler(follow):
 def test_pinned_batches_are_moved_by_lightning(follow):
     way = "leave it to Lightning", ("shuffle=True", "pin_memory=True")
     follow(program("lightning"), "DPL902", way, options=["--extend-select=DPL902"])
+
+
+def test_a_stream_that_accelerate_is_not_given_is_not_split_by_rank_as_well(follow):
+    text = program("accelerate", STREAM, "num_workers=4", (PREPARE, ""))
+    by_worker = READ, splitting(next(iter(SPLITS))) + READ
+    way = "`accelerator.prepare(loader)`", (LOOP, PREPARE + LOOP), by_worker
+    assert "shard(" not in follow(text, "DPL202", way)
+
+
+def test_lightning_is_given_no_endless_iterator(follow):
+    cycled = "fit(model, itertools.cycle(loader))"
+    text = program("lightning", TABLE, "shuffle=True", ("fit(model, loader)", cycled))
+    assert "repeat(" not in follow(text, "DPL504", ("`max_steps`", (cycled, "fit(model, loader)")))

@@ -8,6 +8,8 @@ from dplint.libraries.drivers import PACKAGES, Framework
 from dplint.libraries.loops import HF_LOADER_HOOK
 from dplint.pipeline.data.datasets import Dataset
 from dplint.pipeline.data.loaders import Loader, loader_of
+from dplint.pipeline.data.preparers import model_preparer_of
+from dplint.pipeline.jobs.parallelism import job_frames, prepared_model
 from dplint.pipeline.jobs.trainers import unprepared_for_trainer
 from dplint.pipeline.loops.passes import usage_of
 from dplint.pipeline.workers.worker_pools import readers_of
@@ -27,6 +29,17 @@ def framework_of(subjects: Iterable[Loader | Dataset]) -> Framework:
     if len(seen) == 1:
         return seen.pop()
     return Framework.UNKNOWN if may_be_hidden else Framework.PLAIN
+
+
+def is_left_out_of_accelerate(dataset: Dataset) -> bool:
+    """Accelerate is given the model that trains on it, but not its loader."""
+    for usage in map(usage_of, readers_of(dataset).loaders):
+        if (loop := usage.training_loop) and not usage.preparations:
+            call = prepared_model(loop, job_frames(usage.loader.site, loop))
+            preparer = model_preparer_of(call) if call else None
+            if preparer and Framework(preparer.title) is Framework.ACCELERATE:
+                return True
+    return False
 
 
 @shared

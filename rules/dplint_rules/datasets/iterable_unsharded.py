@@ -27,7 +27,8 @@ def _remedy(framework: Framework) -> str:
     remedy = (
         "Split it by rank and worker, in place of any split that it has: "
         "`dplint_runtime.shard(items)`, or "
-        "`islice(items, rank * num_workers + worker_id, None, world_size * num_workers)`"
+        "`islice(items, rank * num_workers + worker_id, None, world_size * num_workers)`. "
+        "Ranks that train together need equally many batches"
     )
     if framework is Framework.UNKNOWN:
         remedy += ". Under Accelerate or the Hugging Face Trainer, split it by worker only"
@@ -48,6 +49,8 @@ def check(facts: Facts) -> Iterator[Report]:
         source, name = found.stream.sources[0], found.stream.dataset.name
         who = "worker" if found.workers else "rank"
         remedy = _remedy(facts.framework_of(found.stream.dataset))
+        if facts.is_left_out_of_accelerate(found.stream.dataset):
+            remedy = _once_prepared(Framework.ACCELERATE)
         message = (
             f"Nothing splits `{name}` by {who}, so every {who} yields all of it and each sample "
             f"comes once per {who}"

@@ -9,17 +9,28 @@ from dplint.rule import Rule, Severity, Sighting
 if TYPE_CHECKING:
     from dplint.watching.observations import Observations
 
+_OWN_SHARE = "`range(rank, len(dataset), world_size)`"
+_UNSPLIT = (
+    f"Evaluate on one device, or give each rank {_OWN_SHARE} and pass "
+    "`use_distributed_sampler=False`, without which that share is split again"
+)
+_REMEDIES = {
+    Framework.ACCELERATE: "Collect the results with `accelerator.gather_for_metrics`",
+    Framework.HF_TRAINER: "Score in `compute_metrics`, for which the Trainer drops the repeats",
+    Framework.LIGHTNING: _UNSPLIT,
+    Framework.FABRIC: _UNSPLIT,
+}
+
 
 def watch(job: Observations) -> Iterator[Sighting]:
     for seen in job.padded_evaluations():
-        remedy = "Give each rank `range(rank, len(dataset), world_size)`, or drop the repeats"
-        if seen.where.framework is Framework.ACCELERATE:
-            remedy = "Collect the results with `accelerator.gather_for_metrics`"
         yield Sighting(
             seen.where,
             Severity.ADVICE,
             f"{seen.ranks} ranks evaluated {seen.delivered} samples of a set of {seen.size}",
-            remedy,
+            _REMEDIES.get(
+                seen.where.framework, f"Give each rank {_OWN_SHARE}, or drop the repeats"
+            ),
         )
 
 

@@ -9,6 +9,8 @@ from dplint_rules.advice import each_epoch
 if TYPE_CHECKING:
     from dplint.watching.observations import Observations
 
+_SHUFFLE = "Let the sampler shuffle, or pass `shuffle=True` to a loader that has none"
+
 
 def watch(job: Observations) -> Iterator[Sighting]:
     for seen in job.frozen_orders():
@@ -16,7 +18,7 @@ def watch(job: Observations) -> Iterator[Sighting]:
         remedy = "Shuffle anew at the start of each pass, with a seed that includes the epoch"
         if not seen.was_shuffled:
             message = f"All {seen.epochs} training epochs had the same order, with no shuffle"
-            remedy = "Shuffle the stream" if seen.is_stream else "Pass `shuffle=True`"
+            remedy = "Shuffle the stream" if seen.is_stream else _SHUFFLE
         elif seen.told is not None:
             message += f", since the stream was at epoch {seen.told} in each"
             remedy = f"Call the dataset's `set_epoch(epoch)` {each_epoch(seen.where.framework)}"

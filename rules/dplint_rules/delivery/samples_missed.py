@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from dplint.rule import Rule, Severity, Sighting
+from dplint_rules.advice import loader_option
 
 if TYPE_CHECKING:
     from dplint.watching.observations import Observations
@@ -26,7 +27,8 @@ def watch(job: Observations) -> Iterator[Sighting]:
             message = f"A whole epoch left out {count}"
         remedy = "Build the sampler on the loader's own dataset, and let it give every index once"
         if seen.is_tail:
-            remedy = "Shuffle, so that the dropped tail changes, or pass `drop_last=False`"
+            keep = loader_option(seen.where.framework, "drop_last", False)
+            remedy = f"Shuffle, so that the dropped tail changes, or pass {keep}"
         elif seen.promised:
             message += ": the sampler's length is {}, but it gave {} batches".format(*seen.promised)
         severity = Severity.ADVICE if seen.is_slight else Severity.WARNING

@@ -3,6 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from dplint.libraries.drivers import SPLITTING
 from dplint.rule import Rule, Severity, Sighting
 
 if TYPE_CHECKING:
@@ -17,6 +18,8 @@ def watch(job: Observations) -> Iterator[Sighting]:
         if seen.in_order:
             message = f"All ranks drew the same indices in the same order: {counts}"
             remedy = "Let each rank keep its own share of the draw, or seed the draw by rank"
+            if seen.where.framework in SPLITTING:  # It would split a rank's own share again.
+                remedy = SPLITTING[seen.where.framework]
         else:
             message = f"The shares of the {seen.among} overlap: they delivered {counts}"
             remedy = f"Let all {seen.among} agree on one order before each takes its share of it"

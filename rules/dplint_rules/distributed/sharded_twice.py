@@ -21,7 +21,7 @@ def _leave_to(splitter: str) -> str:
 def check(facts: Facts) -> Iterator[Report]:
     for found in facts.second_splits():
         title, switch = found.preparer.title, found.preparer.switch
-        remedy = f"Pass `{switch}=False`, or leave the splitting to {title}"
+        remedy = f"Leave the splitting to {title}, or pass `{switch}=False` and split all loaders"
         yield Report(
             found.given,
             Severity.of(proved=found.certain),

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING
 
+from dplint.libraries.drivers import Framework
 from dplint.rule import Report, Rule, Severity
 from dplint_rules.advice import endless_batches
 
@@ -13,12 +14,16 @@ if TYPE_CHECKING:
 
 def check(facts: Facts) -> Iterator[Report]:
     for found in facts.cycled_loaders():
+        framework = facts.framework_of(*found.source.loaders)
+        remedy = f"Use {endless_batches(framework)}"
+        if framework is Framework.LIGHTNING:  # It cannot split a loader that is wrapped.
+            remedy = "Give Lightning the loader itself, and end the training with `max_steps`"
         yield Report(
             found.call,
             Severity.of(proved=found.certain),
             "`itertools.cycle` keeps every batch of the loader's first pass in memory and replays "
             "them, so the data is never shuffled or augmented again",
-            f"Use {endless_batches(facts.framework_of(*found.source.loaders))}",
+            remedy,
             [(each.site, "the loader is built here") for each in found.source.loaders[:1]],
             partial(facts.rewrites.repeat_instead_of_cycle, found),
         )

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING
 
+from dplint.libraries.drivers import Framework
 from dplint.rule import Report, Rule, Severity
 
 if TYPE_CHECKING:
@@ -18,6 +19,8 @@ def check(facts: Facts) -> Iterator[Report]:
                 "Make the iterator inside the epoch loop, after calling the `set_epoch` of any "
                 "distributed sampler"
             )
+            if facts.framework_of(*facts.loaders) in (Framework.ACCELERATE, Framework.FABRIC):
+                remedy = "Make the iterator inside the epoch loop"  # They set each pass's epoch.
             if spent.consumer == spent.loop:
                 remedy = (
                     "Give Lightning the loaders themselves, which it can pass over again: in place "
