@@ -26,6 +26,7 @@ from dplint.index.vocabulary import (
     is_named_in,
     named_after,
     search_key,
+    searched_names,
     top_level_words,
     vocabulary,
 )
@@ -49,6 +50,8 @@ class Where(str, Enum):
     STRING = "s"
     BASE = "b"
     """Or as the value of a variable. The answer is that of `named_after`."""
+    LOOKUP = "l"
+    """The word is `getattr` or `__dict__`, and the answer that of `searched_names`."""
 
 
 Answers = dict[str, int | str]
@@ -210,8 +213,8 @@ class FileIndex:
     def having(self, word: str, where: Where, among: frozenset[str], pattern: str = "") -> Answers:
         """`among` comes from `users`, `program` or `strays`, or is `everything`.
 
-        A file's text, or its code for `Where.CODE`, must also match `pattern`. A result depends
-        on the rest of a file only once that is opened, so narrow a search here.
+        A file's text must also match `pattern`. A result depends on the rest of a file only once
+        that is opened, so narrow a search here.
         """
         term = where.value + word + f"\n{pattern}" * bool(pattern)
         found = self._found.get((among, term))
@@ -225,7 +228,7 @@ class FileIndex:
 
     def has(self, file: str, term: str) -> int | str:
         where, (word, _, pattern) = term[0], term[1:].partition("\n")
-        if not pattern and where not in (Where.STRING, Where.BASE):
+        if not pattern and where not in (Where.STRING, Where.BASE, Where.LOOKUP):
             return int(has_word(self._words(file, where), word))
         if not has_word(self.vocabulary(file), word):
             return 0
@@ -233,13 +236,15 @@ class FileIndex:
         if term not in answers:
             text, is_config = self._text(file), file.endswith(CONFIG_SUFFIXES)
             if pattern:
-                searched = without_text(text) if where == Where.CODE else text
-                is_match = re.search(pattern, searched) and self.has(file, where + word)
-                answers[term] = int(bool(is_match))
+                answers[term] = int(bool(re.search(pattern, text) and self.has(file, where + word)))
             elif where == Where.STRING:
                 answers[term] = int(is_named_in(text, word, is_config=is_config))
+            elif is_config:
+                answers[term] = 0
+            elif where == Where.LOOKUP:
+                answers[term] = searched_names(without_text(text))
             else:
-                answers[term] = "" if is_config else named_after(code_only(text), word)
+                answers[term] = named_after(code_only(text), word)
         return answers[term]
 
     def _words(self, file: str, where: str) -> bytes:

@@ -15,6 +15,8 @@ _DEFINITIONS = (r"def +(\w+)", r"class +(\w+)", r"self\.(\w+) *[=:]")
 _BODY = re.compile(r"\n(?:async +)?(?:def|class) +(\w+).*(?:\n(?=[ \t)\n]).*)*")
 _CALL = re.compile(r"\b(?:((?:def|class)\s+\w+)|\w+\()")
 _EXPORTS = re.compile(r"__all__[^\])]*")
+_SEARCHED = re.compile(r"getattr\(\s*(?:\w+\.)*(\w+)\s*,")
+_ALIAS = re.compile(r" as\s+(\w+)")
 _GLOBAL = re.compile(r"global .*")
 _IN_BASES = re.compile(r"class\s+(\w+)[^:(]*\([^:]*\Z")
 _IN_VALUE = re.compile(r"(\w+)(?: *:[^=\n]*)? *= *(?:[\w.]*partial\(\s*|\(\s*|.*\belse )?[\w.]*\Z")
@@ -73,6 +75,15 @@ def named_after(code: str, name: str) -> str:
         elif assignment := _IN_VALUE.search(code, *before) or _IN_TABLE.search(code, *before):
             holders.append(assignment[1])
     return f"{' '.join(heirs)}:{' '.join(holders)}" if heirs or holders else ""
+
+
+def searched_names(code: str) -> str:
+    """What `getattr` is used on, also before `as`. `*` stands for a search of any `__dict__`."""
+    names = set(_SEARCHED.findall(code))
+    aliases = (each for each in _ALIAS.finditer(code) if each[1] in names) if names else ()
+    before = [code[max(each.start() - _HEADER_LENGTH, 0) : each.start()] for each in aliases]
+    names.update(re.split(r"\W", each.rstrip())[-1] for each in before)
+    return " ".join(sorted(names) + ["*"] * (".__dict__[" in code))
 
 
 def is_named_in(text: str, name: str, *, is_config: bool) -> bool:

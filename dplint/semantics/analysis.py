@@ -230,17 +230,26 @@ class Analysis:
         paths = [*(each.path for each in first), *own, *self.project.paths(found)]
         return list(dict.fromkeys(paths))
 
-    def users_mentioning(self, word: str, home: Module, pattern: str = "") -> list[Path]:
-        """`home`, and the files whose code has `word` and that import it, directly or not.
-
-        Some whose code does not match `pattern` are left out.
-        """
+    def users_mentioning(self, word: str, home: Module) -> list[Path]:
+        """`home`, and the files whose code has `word` and that import it, directly or not."""
         index = self.project.index
         if str(home.path) not in index.paths:  # The graph has only the project's own files.
             return self.mentioning(word, home)
-        found = self.project.paths(index.having(word, Where.CODE, index.users(home.path), pattern))
+        found = self.project.paths(index.having(word, Where.CODE, index.users(home.path)))
         own = [self.module.path] * (word in self.module.code)
         return list(dict.fromkeys([home.path, *own, *found]))
+
+    def users_searching(self, word: str, home: Module) -> list[Path]:
+        """The other users of `home` that may look a name up in `word`, as `getattr` does."""
+        index = self.project.index
+        is_listed = str(home.path) in index.paths
+        among = index.users(home.path) if is_listed else index.program(home.path)
+        answers = (index.having(each, Where.LOOKUP, among) for each in ("getattr", "__dict__"))
+        found = {f for each in answers for f, n in each.items() if word in str(n) or "*" in str(n)}
+        if "getattr" in self.module.code or "__dict__" in self.module.code:
+            found.add(str(self.module.path))
+        users = self.users_mentioning(word, home)[1:] if found else []
+        return [each for each in users if str(each) in found]
 
     def strays_mentioning(self, word: str) -> list[Path]:
         """The files with `word` that nothing imports, in the folders of this one's program.

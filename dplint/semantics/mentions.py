@@ -15,8 +15,6 @@ from dplint.semantics.scopes import Scope
 from dplint.semantics.searches import matching
 from dplint.semantics.values import Frame, Site
 
-_SEARCHES = ("getattr", "__dict__")
-
 
 def mentions(name: str, within: Scope, asker: Frame) -> Iterator[Site]:
     names = within.module.names_for(name)
@@ -63,23 +61,19 @@ def namespace_reads(definition: Scope, asker: Frame) -> Found[Site]:
     for path in filter(knowing.__contains__, analysis.users_mentioning("globals", home)):
         module = analysis.project.module(path)
         found += mentions("globals", module.scope, asker) if "globals(" in module.code else ()
-    searching = {path for each in _SEARCHES for path in analysis.users_mentioning(each, home)[1:]}
-    # Under an unknown name, a module gives only its classes.
-    if not searching or not (definition.is_class or analysis.project.naming(definition.name)):
-        return found
     for word in dict.fromkeys([home.path.stem, home.path.parent.name]):
-        likely = rf"{_search_of(word)}|{re.escape(word)}\s+as\s"
-        paths = [e for e in analysis.users_mentioning(word, home, likely) if e in searching]
+        paths = analysis.users_searching(word, home)
+        # Under an unknown name, a module gives only its classes.
+        if not paths or not (definition.is_class or analysis.project.naming(definition.name)):
+            continue
         if len(paths) > limits.FILES_WITH_A_NAME:
             found.complete = False
             continue
         for module in map(analysis.project.module, paths):
             names = module.names_for(word)
-            for frame in analysis.frames_matching(re.compile(_search_of(*names)), module):
+            searched = "|".join(map(re.escape, names))
+            pattern = re.compile(rf"getattr\(\s*(?:\w+\.)*({searched})\s*,|\.__dict__\[")
+            for frame in analysis.frames_matching(pattern, module):
                 reads = frame.scope.reads_by_word
                 found += (frame.at(node) for name in names for node in reads.get(name, ()))
     return found
-
-
-def _search_of(*names: str) -> str:
-    return rf"getattr\(\s*(?:\w+\.)*({'|'.join(map(re.escape, names))})\s*,|\.__dict__\["

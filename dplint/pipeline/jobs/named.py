@@ -103,7 +103,7 @@ def _is_searched(definition: Scope, analysis: Analysis) -> bool:
     if namespace_reads(definition, analysis.root_frame):
         return True
     for word, call in _LOOKUPS.items():
-        users = map(analysis.project.module, analysis.users_mentioning(word, home, call))
+        users = map(analysis.project.module, analysis.users_mentioning(word, home))
         if any(re.search(call, each.code) for each in users):
             return True
     return False
