@@ -79,10 +79,10 @@ def spent_iterators(analysis: Analysis) -> Iterator[SpentIterator]:
             continue
         # Inner loops first: the innermost one that repeats the pass is the one to name.
         loops = [n for n in reversed(frame.scope.nodes) if isinstance(n, cst.For | cst.While)]
-        for loop in filter(_goes_round, map(frame.at, loops)):
+        for loop in filter(_counts_rounds, map(frame.at, loops)):
             for consumer in _loops_within(loop, limits.NEAR_CALLS * _may_count_epochs(loop)):
                 for found in _spent_by(consumer, loop):
-                    if found.made.node not in seen:
+                    if found.made.node not in seen and _goes_round(loop):
                         seen.add(found.made.node)
                         yield found
 
@@ -112,11 +112,16 @@ def spent_sampler(loader: Loader) -> SpentIterator | None:
 
 
 def _goes_round(loop: Site) -> bool:
+    """Costly, since the count often comes from a caller."""
+    return not isinstance(loop.node, cst.For) or runs_again(loop)
+
+
+def _counts_rounds(loop: Site) -> bool:
     node = loop.node
     if not isinstance(node, cst.For):
         return True
     counts = any(last_name(each) in _COUNTERS for each in walk(node.iter))
-    return (counts or is_named_for_epochs(loop)) and runs_again(loop)
+    return counts or is_named_for_epochs(loop)
 
 
 def _may_count_epochs(loop: Site) -> bool:
