@@ -54,6 +54,15 @@ class Where(str, Enum):
     """The word is `getattr` or `__dict__`, and the answer that of `searched_names`."""
 
 
+class Extent(str, Enum):
+    """Which files a search covers, seen from one."""
+
+    USERS = "u"
+    PROGRAM = "p"
+    STRAYS = "s"
+    EVERYTHING = "e"
+
+
 Answers = dict[str, int | str]
 """The files that have a term, each with 1 or with what it has to say about the word."""
 
@@ -67,8 +76,10 @@ class Lookups:
         """The files whose users or programs were searched."""
         self.terms: dict[str, Answers] = {}
         """For each `Where` and word, written together, the files that were found to have it."""
-        self.everywhere: set[str] = set()
-        """The terms whose search was not confined to a program."""
+        self.extents: dict[int, tuple[Extent, str]] = {}
+        """How each set of files that was handed out follows from which anchor, by its `id`."""
+        self.searches: dict[tuple[Extent, str], set[str]] = {}
+        """The terms that were searched for there."""
         self.probes: Probes = {}
         self.imports: dict[str, str] = {}
         """Like the probes, these are noted only the first time, and serve the whole project."""
@@ -194,24 +205,29 @@ class FileIndex:
 
     def users(self, path: Path) -> frozenset[str]:
         """The file, and all that import it, directly or not."""
-        self.lookups.anchors.add(str(path))
-        return self.graph.users(str(path))
+        return self._noted(self.graph.users(str(path)), Extent.USERS, path)
 
     def program(self, path: Path) -> frozenset[str]:
         """The files that can run in one process with this one."""
         file = str(path)
         if file in self.paths:
-            self.lookups.anchors.add(file)
-            return self.graph.program(file)
+            return self._noted(self.graph.program(file), Extent.PROGRAM, path)
         # One that git ignores, or that lies outside, runs with whatever may import it.
         self.having("", Where.TEXT, self.everything)  # Notes that any new file matters.
         return self.everything
 
     def strays(self, path: Path) -> frozenset[str]:
-        return self.graph.strays(self.program(path))
+        program = self.program(path)
+        strays = self.graph.strays(program)
+        return strays if program is self.everything else self._noted(strays, Extent.STRAYS, path)
+
+    def _noted(self, files: frozenset[str], extent: Extent, anchor: Path) -> frozenset[str]:
+        self.lookups.anchors.add(str(anchor))
+        self.lookups.extents[id(files)] = extent, str(anchor)
+        return files
 
     def having(self, word: str, where: Where, among: frozenset[str], pattern: str = "") -> Answers:
-        """`among` comes from `users`, `program` or `strays`, or is `everything`.
+        """`among` comes from `users`, `program` or `strays`, or else any file may matter.
 
         A file's text must also match `pattern`. A result depends on the rest of a file only once
         that is opened, so narrow a search here.
@@ -221,8 +237,8 @@ class FileIndex:
         if found is None:
             answers = ((file, self.has(file, term)) for file in sorted(self._likely(word, among)))
             found = self._found[among, term] = {file: each for file, each in answers if each}
-        if among is self.everything:
-            self.lookups.everywhere.add(term)
+        extent = None if among is self.everything else self.lookups.extents.get(id(among))
+        self.lookups.searches.setdefault(extent or (Extent.EVERYTHING, ""), set()).add(term)
         self.lookups.terms.setdefault(term, {}).update(found)
         return found
 

@@ -128,6 +128,10 @@ class ImportGraph:
         users = self._closure(files, self._run_by)
         return users | self._closure(users - self._tests, self._runs)
 
+    def used_by(self, files: set[str]) -> frozenset[str]:
+        """Those among whose users is one of `files`."""
+        return self._closure(files - self._tests, self.edges) | files
+
     def imported_by(self, file: str, imports: str) -> list[str]:
         folder, found, foreign = file.rpartition(sep)[0], set[str](), set[str]()
         for statement in statements(imports):

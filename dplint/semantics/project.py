@@ -101,7 +101,6 @@ class Project:
 
     def configs_with(self, word: str) -> list[Path]:
         """The YAML files that have `word`."""
-        self.index.lookups.everywhere.add(Where.CONFIG.value + word)
         return self.paths(self.index.having(word, Where.CONFIG, self.index.configs))
 
     def program_with(self, word: str, home: Module, pattern: str = "") -> list[Path]:

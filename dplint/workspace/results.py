@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from dplint.index.files import Answers, FileIndex, Lookups
+from dplint.index.files import Answers, Extent, FileIndex, Lookups
 from dplint.index.graph import ImportGraph
 from dplint.index.statements import STAR
 from dplint.reporting.results import FileResult
@@ -26,8 +26,8 @@ class _Entry(NamedTuple):
     result: Any
     files: list[str]
     anchors: list[str]
-    terms: list[str]
-    everywhere: list[str]
+    searches: dict[str, list[str]]
+    """The terms, by an `Extent` and its anchor, written together."""
 
 
 class KeptResults:
@@ -89,8 +89,10 @@ class KeptResults:
             None if result == _NOTHING_FOUND else codec.encode(result),
             files,
             list(map(self.name, lookups.anchors)),
-            list(lookups.terms),
-            list(lookups.everywhere),
+            {
+                extent.value + (anchor and self.name(anchor)): list(terms)
+                for (extent, anchor), terms in lookups.searches.items()
+            },
         )
 
     def _can_watch(self, names: list[str]) -> bool:
@@ -107,23 +109,35 @@ class KeptResults:
         names = set(map(self.name, changed))
         relinked = self._relinked(changed, index)
         terms = {term for file in changed for term in self._gained_or_lost(file, index)}
-        searching: set[str] = set()
-        if terms and self.imports:
-            graph = index.graph
-            strays = (each for each in changed if not graph.importers(each))
-            searching = set(map(self.name, graph.affected_by(changed | graph.beside(strays))))
+        covering = self._covering(changed, index) if terms else set()
         self._entries = [
             {
                 name: entry
                 for name, entry in group.items()
                 if name not in names
                 and names.isdisjoint(entry.files)
-                and terms.isdisjoint(entry.everywhere)
                 and relinked.isdisjoint(entry.anchors)
-                and (terms.isdisjoint(entry.terms) or searching.isdisjoint(entry.anchors))
+                and all(
+                    terms.isdisjoint(entry.searches[each])
+                    for each in entry.searches.keys() & covering
+                )
             }
             for group in self._entries
         ]
+
+    def _covering(self, changed: set[str], index: FileIndex) -> set[str]:
+        """The extents that hold one of the files. What others hold was never asked of these."""
+        found = {Extent.EVERYTHING.value}
+        if self.imports:
+            graph = index.graph
+            strays = (each for each in changed if not graph.importers(each))
+            for extent, anchors in (
+                (Extent.USERS, graph.used_by(changed)),
+                (Extent.PROGRAM, graph.affected_by(changed)),
+                (Extent.STRAYS, graph.affected_by(graph.beside(strays))),
+            ):
+                found.update(extent.value + self.name(each) for each in anchors)
+        return found
 
     def _relinked(self, changed: set[str], index: FileIndex) -> set[str]:
         """The files whose users or programs may be others now."""

@@ -121,6 +121,17 @@ def test_a_file_that_was_only_searched_counts_by_its_answers(workspace, text, ag
     assert check(files[:1], frozenset({"DPL601"})) == (found, again)
 
 
+def test_an_edit_outside_the_files_that_were_searched_costs_nothing(workspace, files):
+    """`Images` is searched for among the users of data.py, and helpers.py is none."""
+    workspace.write("train.py", f"import helpers\n{TRAIN}")
+    workspace.write("helpers.py", "Images = 1\n")
+    found, _ = check(files[:1], frozenset({"DPL203"}))
+    workspace.write("helpers.py", "Images = 2\n")
+    assert check(files[:1], frozenset({"DPL203"})) == (found, 0)
+    workspace.write("helpers.py", "from data import Images\n")
+    assert check(files[:1], frozenset({"DPL203"})) == (found, 1)
+
+
 def test_a_whole_run_serves_a_run_on_one_file(files):
     found, _ = check(files)
     assert check(files[1:2]) == ([each for each in found if each.code == "DPL101"], 0)
