@@ -35,6 +35,7 @@ from dplint.settings.declared import Declared
 _Answer = TypeVar("_Answer")
 _Query = Callable[..., Any]
 
+_LOOKUPS = ("getattr", "__dict__")
 _UNDER_WAY: Values = {}
 """An expression that depends on itself finds this, and is unknown."""
 
@@ -244,12 +245,11 @@ class Analysis:
         index = self.project.index
         is_listed = str(home.path) in index.paths
         among = index.users(home.path) if is_listed else index.program(home.path)
-        answers = (index.having(each, Where.LOOKUP, among) for each in ("getattr", "__dict__"))
-        found = {f for each in answers for f, n in each.items() if word in str(n) or "*" in str(n)}
-        if "getattr" in self.module.code or "__dict__" in self.module.code:
-            found.add(str(self.module.path))
-        users = self.users_mentioning(word, home)[1:] if found else []
-        return [each for each in users if str(each) in found]
+        answers = (index.having(each, Where.LOOKUP, among) for each in _LOOKUPS)
+        found = {f for each in answers for f, n in each.items() if {word, "*"} & {*str(n).split()}}
+        own = [self.module.path] * any(each in self.module.code for each in _LOOKUPS)
+        paths = dict.fromkeys([*own, *self.project.paths(sorted(found))])
+        return [e for e in paths if e != home.path and word in self.project.module(e).code]
 
     def strays_mentioning(self, word: str) -> list[Path]:
         """The files with `word` that nothing imports, in the folders of this one's program.

@@ -193,12 +193,6 @@ def rows_of(call: Site) -> list[Row]:
     return table.methods.get(call.name, []) if receiver(call.node) else []
 
 
-def changed_by(call: Site) -> list[Site]:
-    """The objects that a library call changes in place."""
-    places = dict.fromkeys(each.target._replace(path=()) for each in rows_of(call))
-    return [site for place in places for _, site in _given(place, call)]
-
-
 def _given(place: Place, call: Site) -> list[tuple[Hashable, Site]]:
     """The arguments that a row means, each with its position or keyword."""
     node, root = cst.ensure_type(call.node, cst.Call), place.root

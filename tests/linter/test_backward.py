@@ -9,7 +9,6 @@ from dplint.checks.facts import Facts
 from dplint.libraries.flows import Link
 from dplint.semantics import limits
 from dplint.semantics.backward import trace_back
-from dplint.semantics.inputs import changed_by
 
 HEADER = "import copy, random, torch\nimport numpy as np\nfrom torch.utils.data import Dataset\n"
 
@@ -115,11 +114,3 @@ def test_an_end_tells_which_part_of_it_was_taken(ask):
 )
 def test_a_trace_says_when_it_was_cut_short(ask, program, expected):
     assert ask(program, lambda site: trace_back([site], Link.DATA).complete) is expected
-
-
-@pytest.mark.parametrize(
-    ("call", "expected"),
-    [("random.shuffle(x)", ["x"]), ("x[0].add_(y)", ["x[0]"]), ("np.add(x, y)", [])],
-)
-def test_what_a_call_changes(ask, call, expected):
-    assert ask(f"probe({call})", lambda site: [e.code() for e in changed_by(site)]) == expected
