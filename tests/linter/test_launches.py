@@ -569,6 +569,14 @@ CASES = {
             """,
         "a.yaml": "feed:\n  num_workers: 0\n  persistent_workers: true  # DPL601",
     },
+    "a section of a JSON file out of sight": {
+        "main.py": """
+            given = json.load(open(input()))
+            cfg = reparse(given)
+            loader = DataLoader(given["rows"], **cfg.feed)
+            """,
+        "a.json": '{"rows": [], "feed": {"num_workers": 0,\n"persistent_workers": true}}  // DPL601',
+    },
     "a section out of sight that is asked with a default": {
         "main.py": """
             cfg = reparse(yaml.safe_load(open("a.yaml")))

@@ -31,10 +31,10 @@ from dplint.pipeline.jobs.parallelism import job_frames
 from dplint.pipeline.loops.passes import Usage
 from dplint.pipeline.randomness.draws import (
     given_generator,
-    is_left_to_chance,
     runs_before,
     seedings_in,
 )
+from dplint.pipeline.randomness.seeds import is_same_on_ranks
 from dplint.semantics.arguments import (
     argument_values,
     given_to,
@@ -131,17 +131,12 @@ def _is_noise(dataset: Dataset) -> bool:
 def _is_seeded_alike(draw: Site) -> bool:
     if generator := given_generator(draw):
         seeds = [each for each in sources([generator]) if each.name == "manual_seed"]
-        return bool(seeds) and not may_depend_on_rank([generator])
+        return bool(seeds) and is_same_on_ranks(generator)
     found = [each for each in seedings_in(job_frames(draw, draw)) if "torch" in each.packages]
     earlier = [each for each in found if runs_before(each.call, draw)]
     return bool(earlier) and all(
-        seed and not runs_only_on(call) and not may_depend_on_rank([seed]) and not _is_fresh(seed)
-        for call, seed, _ in earlier
+        seed and not runs_only_on(call) and is_same_on_ranks(seed) for call, seed, _ in earlier
     )
-
-
-def _is_fresh(seed: Site) -> bool:
-    return any(is_left_to_chance(e) for e in sources([seed]) if isinstance(e.node, cst.Call))
 
 
 def _changes_to(datasets: list[Site]) -> Iterator[Site]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import libcst as cst
 
@@ -28,6 +27,7 @@ from dplint.semantics.values import (
     Collection,
     Frame,
     Instance,
+    Library,
     Opaque,
     Site,
     Value,
@@ -38,9 +38,6 @@ from dplint.semantics.values import (
     names_a_class,
     origin,
 )
-
-if TYPE_CHECKING:
-    from dplint.semantics.analysis import Analysis
 
 _SETTER_CODE = re.compile(r"\.\s*set_epoch\b|(?<!self)\.(?:epoch|seed)\s*\+?=(?!=)")
 _ATTACHES_SETTER = re.compile(r"\.\s*set_epoch\s*=(?!=)")
@@ -131,15 +128,27 @@ def _asks_a_plain_loader(setter: Site) -> bool:
         if is_always(given[1].values(), "set_epoch"):
             kinds = [library_name(each) for each in given[0].values()]
             is_plain = bool(kinds) and all(map(libraries.TORCH_LOADERS.made, kinds))
-            if is_plain and not _is_given_a_setter(setter.analysis):
+            if is_plain and not _is_given_a_setter(given[0]):
                 return True
     return False
 
 
-def _is_given_a_setter(analysis: Analysis) -> bool:
-    """Whether the program attaches a `set_epoch` to some object."""
+def _is_given_a_setter(loader: Site) -> bool:
+    """Whether the program attaches a `set_epoch` to what may be this loader, or to its class."""
+    analysis, made = loader.analysis, list(filter(None, map(origin, loader.values())))
     modules = map(analysis.project.module, analysis.mentioning("set_epoch"))
-    return any(_ATTACHES_SETTER.search(each.code) for each in modules)
+    frames = (f for each in modules for f in analysis.frames_matching(_ATTACHES_SETTER, each))
+    owners = (
+        owner
+        for frame in frames
+        for target in (each.target for each in frame.scope.all_bindings)
+        if isinstance(target, cst.Attribute) and target.attr.value == "set_epoch"
+        for owner in frame.at(target.value).values()
+    )
+    return any(
+        isinstance(each, Library) or _may_be_anything(each) or any(_may_be(each, m) for m in made)
+        for each in owners
+    )
 
 
 def _is_default_sampler(owner: Site, loader: Loader) -> bool:

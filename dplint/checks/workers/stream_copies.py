@@ -23,11 +23,10 @@ from dplint.pipeline.randomness.draws import (
     generator_kind,
     generators_at,
     global_package,
-    is_left_to_chance,
     seeding_at,
     seedings_in,
 )
-from dplint.pipeline.randomness.seeds import Varies, variation
+from dplint.pipeline.randomness.seeds import Varies, is_same_on_ranks, variation
 from dplint.pipeline.workers.stream_origins import Origin, has_splitting_stream
 from dplint.pipeline.workers.streams import Stream, frames_run_by, is_torch_stream, stream_of
 from dplint.pipeline.workers.worker_pools import (
@@ -214,15 +213,9 @@ def _draws_alike_on_ranks(stream: Stream) -> bool:
     return all(
         seed
         and variation(seed, scopes) in (Varies.NEVER, Varies.BY_WORKER)
-        and all(_is_same_on_ranks(part) for part in sources([seed]))
+        and is_same_on_ranks(seed)
         for _, seed, _ in seedings
     )
-
-
-def _is_same_on_ranks(part: Site) -> bool:
-    if isinstance(part.node, cst.Call):
-        return not is_left_to_chance(part)
-    return not is_rank(part, hints.RANK)
 
 
 def _is_split(source: Site, splits: list[Site]) -> bool:

@@ -11,12 +11,13 @@ import libcst as cst
 from dplint.libraries import workers as known
 from dplint.libraries.ranks import SETTINGS_PARSERS
 from dplint.pipeline import hints
+from dplint.pipeline.data.ranks import may_depend_on_rank
 from dplint.pipeline.randomness.draws import is_left_to_chance
 from dplint.pipeline.workers.worker_starts import is_worker_info
 from dplint.semantics.bindings import EACH, Kind
 from dplint.semantics.callers import call_stacks
 from dplint.semantics.calls import evident_callees
-from dplint.semantics.dependence import assigned, sources
+from dplint.semantics.dependence import assigned, sources, whole_sources
 from dplint.semantics.names import Definition
 from dplint.semantics.scopes import Scope
 from dplint.semantics.stores import stored_definitions
@@ -53,6 +54,13 @@ def variation(
             for definition in stored_definitions(site):
                 found |= _of_definition(definition, in_worker, starts, seed)
     return found
+
+
+def is_same_on_ranks(seed: Site) -> bool:
+    """True only if a complete search finds neither the rank nor chance in it."""
+    return not may_depend_on_rank([seed]) and whole_sources([seed]).lacks(
+        lambda part: isinstance(part.node, cst.Call) and is_left_to_chance(part)
+    )
 
 
 def uses_old_recipe(seed: Site) -> bool:

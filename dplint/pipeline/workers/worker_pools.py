@@ -14,6 +14,7 @@ from dplint.libraries import workers as known
 from dplint.pipeline.data.datasets import Dataset, has_dataset_base, wrappers_made_by
 from dplint.pipeline.data.hf_trainers import Trainer, trainer_of
 from dplint.pipeline.data.loaders import Loader, loader_of
+from dplint.pipeline.launches.entries import shipped_values
 from dplint.semantics import limits
 from dplint.semantics.callers import callers, constructions
 from dplint.semantics.calls import called_names
@@ -188,14 +189,19 @@ def _may_use_workers(root: Frame) -> bool:
         if loader_workers(loader):
             return True
         is_built = True
-    return not is_built and not _trains_without_loader(root.analysis)
+    return not is_built and not _trains_without_loader(root)
 
 
-def _trains_without_loader(analysis: Analysis) -> bool:
-    """It has a training loop of its own, and no word for a loader or for what would build one."""
-    if not analysis.mentioning("backward") or analysis.mentions_any(known.LOADER_SIGNS):
-        return False
-    return not analysis.project.configs_with("num_workers")
+def _trains_without_loader(root: Frame) -> bool:
+    """It has a training loop of its own, and neither uses a loader nor sets a number of workers."""
+    analysis, signs = root.analysis, set(known.LOADER_SIGNS)
+    for scope in (each.scope for each in program_frames(analysis, *known.LOADER_SIGNS)):
+        keywords = (each.keyword.value for each in scope.all(cst.Arg) if each.keyword)
+        if scope.is_class or not signs.isdisjoint([scope.name, *scope.reads_by_word, *keywords]):
+            return False
+    calls = (call for frame in program_frames(analysis, "backward") for call in frame.calls())
+    trains = any(call.name == "backward" for call in calls)
+    return trains and not shipped_values("num_workers", root.at(root.scope.node))
 
 
 def frames_beyond(searches: list[Found[Frame]], analysis: Analysis, *words: str) -> Iterator[Frame]:

@@ -367,7 +367,7 @@ CASES = {
         # file: pairs.py
         # bare
         import random
-        from torch.utils.data import Dataset
+        from torch.utils.data import DataLoader, Dataset
         class Pairs(Dataset):
             def __init__(self):
                 self.rng = random.Random(0)
@@ -376,6 +376,8 @@ CASES = {
         def train(model, pairs):
             for index in range(100):
                 model(pairs[index]).backward()
+        # file: settings.yaml
+        epochs: 3  # It needs no num_workers.
     """,
 }
 BY_NAME = {

@@ -1,4 +1,18 @@
 CASES = {
+    "the method is attached to one loader, and not to the other": """
+        right = DataLoader(data, sampler=DistributedSampler(data))
+        right.set_epoch = right.sampler.set_epoch
+        wrong = DataLoader(data, sampler=DistributedSampler(data))  # error
+        for epoch in range(3):
+            if hasattr(right, "set_epoch"):
+                right.set_epoch(epoch)
+            if hasattr(wrong, "set_epoch"):
+                wrong.sampler.set_epoch(epoch)
+            for batch in right:
+                model(batch).backward()
+            for batch in wrong:
+                model(batch).backward()
+    """,
     "the loader is asked for the method, and not its sampler": """
         wrong = DataLoader(data, sampler=DistributedSampler(data))  # error
         right = DataLoader(data, sampler=DistributedSampler(data))
