@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -116,3 +116,12 @@ def merged(base: Node, change: Node) -> Node:
 
 def without(node: Node, key: Hashable) -> Node:
     return node._replace(value={name: each for name, each in node.value.items() if name != key})
+
+
+def paths_to(tree: Node, key: str, path: KeyPath = ()) -> Iterator[KeyPath]:
+    """Of the scalars with this key, at any depth."""
+    for name, inner in tree.value.items() if isinstance(tree.value, dict) else ():
+        if not inner.is_scalar:
+            yield from paths_to(inner, key, (*path, name))
+        elif name == key:
+            yield (*path, name)

@@ -81,6 +81,15 @@ PARTIAL, RECURSIVE, POSITIONAL = "_partial_", "_recursive_", "_args_"
 RUNNER_LOADERS = ("train_dataloader", "val_dataloader", "test_dataloader")
 """mmengine's `Runner` gives what is under each of these keys to torch's `DataLoader`."""
 RUNNER_LOADER = "torch.utils.data.DataLoader"
+MMCV_DATA = "data"
+MMCV_OPTIONS = {
+    "num_workers": "workers_per_gpu",
+    "batch_size": "samples_per_gpu",
+    "persistent_workers": "persistent_workers",
+}
+"""mmcv 1 takes these from `data.train_dataloader` and its like, or else from `data` itself."""
+MMCV_OWN_OPTIONS = {"drop_last": "drop_last", "prefetch_factor": "prefetch_factor"}
+"""Those of `data` itself do not reach every split in every toolbox."""
 RUNNER_EPOCH_HOOK = ("default_hooks", "sampler_seed")
 """The hook that calls `set_epoch`. None removes it."""
 RUNNER_EPOCH_SETTINGS = (

@@ -59,6 +59,8 @@ TAKE_A_SEED = frozenset({"manual_seed", "default_rng", "RandomState", "Random"})
 
 BRING_BACK = frozenset({"cpu", "numpy", "item", "tolist"})
 HOST_VALUES = Names("builtins:int", "builtins:float", "numpy:*")
+IS_ON_GPU = (".is_cuda", ".get_device() >= 0", ".get_device() > -1")
+IS_ON_CPU = (".get_device() == -1", ".get_device() < 0")
 ABOUT_A_TENSOR = frozenset({"device", "is_cuda"})
 TENSOR_MEMBERS = frozenset({"detach", "numpy", "ndim", "requires_grad"})
 """A model or a config has none of these."""

@@ -88,6 +88,8 @@ TRAINER_ARGUMENTS = {"dataset": "train_dataset", "collate_fn": "data_collator"}
 TRAINER_OPTION_PREFIX = "dataloader_"
 """The loader's other options are among the settings, as in `dataloader_num_workers`."""
 TRAINER_DEFAULTS_ON = ("pin_memory",)
+TRAINER_HELD_OUT, TRAINER_METRICS = "eval_dataset", "compute_metrics"
+"""The loader for evaluation gets the same options as that for training."""
 TRAINER_LOADER_HOOK = "get_train_dataloader"
 
 # The checks of `DataLoader.__init__`, and the one on `timeout` when a pass starts
@@ -144,6 +146,9 @@ STREAM_METHODS = frozenset(
 
 SHAPING_CALLS = frozenset({"view", "reshape", "expand", "zeros", "ones", "eye", "arange", "diag"})
 """Of torch and NumPy. Given a fixed batch size, they do not fit a smaller last batch."""
+COLLECTING_METHODS = frozenset({"append", "extend", "update", "add", "add_batch", "write"})
+"""Of lists, meters, metrics and files."""
+JOINING_CALLS = frozenset({"cat", "concat", "concatenate", "vstack", "hstack", "append"})
 WEIGHTED_SAMPLERS = Names("torch:WeightedRandomSampler")
 IN_MEMORY = Names(
     *("torch:TensorDataset", "torch:tensor", "torch:from_numpy", "torch:arange", "torch:randn"),

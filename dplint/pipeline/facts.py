@@ -8,6 +8,7 @@ from typing import TypeVar
 from dplint.libraries.drivers import Framework
 from dplint.pipeline.data import datasets
 from dplint.pipeline.data.datasets import Dataset
+from dplint.pipeline.data.hf_trainers import Trainer, trainers_in
 from dplint.pipeline.data.loaders import Loader, loaders_in
 from dplint.pipeline.jobs import drivers
 from dplint.semantics.analysis import Analysis
@@ -42,6 +43,11 @@ class FileFacts:
     def loaders(self) -> list[Loader]:
         """The loaders that the file builds, once for each chain of calls that leads there."""
         return loaders_in(self._analysis)
+
+    @property
+    def trainers(self) -> list[Trainer]:
+        """The file's Hugging Face Trainers, each as the loader that it builds."""
+        return trainers_in(self._analysis)
 
     @property
     def datasets(self) -> list[Dataset]:

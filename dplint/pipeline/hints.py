@@ -48,6 +48,10 @@ SPLIT_CHOICE = re.compile(
 EVALUATION_SPLIT = re.compile(r"(?i)val(id(at(e|ion))?)?|test(ing)?|eval(uat(e|ion))?|dev")
 VALIDATION = _word("val(id)?(set|loader|data|dataset|dataloader)?|validat[a-z]+")
 METRIC = _word("accuracy|metrics?|f1|auc|auroc|iou|psnr")
+SCORE = re.compile(
+    rf"{METRIC.pattern}|{_word('accs?|correct|ssim|wer|cer|bleu|scores?|argmax|topk').pattern}"
+)
+LOSS = re.compile(r"(?i)loss|criterion")
 TRIAL_RUN = _word("debug|debugging|dry|fast|quick|sanity|smoke|dummy|profile")
 DATASET_CLASS = re.compile(r"Dataset$")
 CALIBRATION = re.compile(r"(?i)calibrat")
@@ -61,6 +65,8 @@ OPTIMIZER = re.compile(r"(?i)optim|(?<![a-z])opt(?![a-z])|scaler")
 SCHEDULER = re.compile(r"(?i:schedul)|LR$")
 BATCH = _word("batch|bs|batch_?size")
 REPLAY = _word("replay")
+OWN_EXPERIENCE = re.compile(r"(?i)(replay|rollout|experience)_?(buffer|memory)")
+"""Each rank fills its own."""
 
 # Workers and random numbers
 

@@ -1,7 +1,7 @@
 """Findings that come from configs. `# DPL602` marks a line that is reported, in code or config."""
 
 import re
-from textwrap import dedent
+from textwrap import dedent, indent
 
 import pytest
 
@@ -176,6 +176,21 @@ CASES = {
         "main.py": MODULE + WRAPPED + "L.Trainer(**vars(cfg)).fit(model, Leaves([]))",
         "c/a.yaml": "base:\n  devices: 2",
         "c/b.yaml": "base:\n  use_distributed_sampler: false  # DPL401",
+    },
+    "a namesake replaces the default of a saved parameter": {
+        "main.py": """
+            class Data(L.LightningDataModule):
+                def __init__(self, num_workers, prefetch_factor=2):
+                    self.save_hyperparameters()
+                def train_dataloader(self):
+                    return DataLoader(
+                        [],
+                        num_workers=self.hparams.num_workers,
+                        prefetch_factor=self.hparams.prefetch_factor,
+                    )
+            """
+        + indent(HYDRA + "    build(cfg)", " " * 12),
+        "conf/base.yaml": "kind: Data\ndata: {num_workers: 0, prefetch_factor: null}",
     },
     "namesakes that differ": {
         "main.py": WRAPPED + PERSISTENT + "  # DPL601",
@@ -575,7 +590,8 @@ CASES = {
             cfg = reparse(given)
             loader = DataLoader(given["rows"], **cfg.feed)
             """,
-        "a.json": '{"rows": [], "feed": {"num_workers": 0,\n"persistent_workers": true}}  // DPL601',
+        "a.json": '{"rows": [], "feed": {"num_workers": 0,\n'
+        '"persistent_workers": true}}  // DPL601',
     },
     "a section out of sight that is asked with a default": {
         "main.py": """
@@ -587,6 +603,94 @@ CASES = {
     "sections under the subcommand": {
         "main.py": MODULE + "L.pytorch.cli.LightningCLI(datamodule_class=Leaves)",
         "a.yaml": "fit:\n  trainer:\n    use_distributed_sampler: false  # DPL401",
+    },
+    "mmcv's data section": {
+        "configs/base.py": """\
+            # bare
+            data = dict(samples_per_gpu=2, workers_per_gpu=2, persistent_workers=True)
+            """,
+        "configs/a.py": """\
+            # bare
+            _base_ = "base.py"
+            data = dict(workers_per_gpu=0)  # DPL601
+            """,
+        "configs/b.py": """\
+            # bare
+            _base_ = "base.py"
+            data = dict(
+                train_dataloader=dict(drop_last=True),
+                val_dataloader=dict(samples_per_gpu=8, drop_last=True),  # DPL602
+                test_dataloader=dict(samples_per_gpu=1, drop_last=True),
+            )
+            """,
+    },
+    "the settings of a Hugging Face Trainer": {
+        "main.py": """
+            from transformers import Trainer, TrainingArguments
+            settings = TrainingArguments(**yaml.safe_load(open(input()))["run"])
+            Trainer(model, settings, train_dataset=a, eval_dataset=b, compute_metrics=score)
+            """,
+        "c/a.yaml": "run:\n  dataloader_drop_last: true  # DPL602",
+        "c/b.yaml": "run:\n  dataloader_persistent_workers: true  # DPL601",
+        "c/c.yaml": "run: {dataloader_persistent_workers: true, dataloader_num_workers: 2}",
+    },
+    "a flag that turns the distributed sampler off": {
+        "main.py": """
+            cfg = yaml.safe_load(open(input()))
+            model = torch.nn.parallel.DistributedDataParallel(net)
+            data = torch.utils.data.TensorDataset(rows)
+            order = DistributedSampler(data, shuffle=False) if cfg["data"]["distributed"] else None
+            for batch in DataLoader(data, sampler=order):
+                model(batch).backward()
+            """,
+        "c/a.yaml": "data:\n  distributed: false  # DPL401",
+        "c/b.yaml": "data:\n  distributed: true",
+    },
+    "a flag that picks the loader without a sampler, in a job that asks for its size": {
+        "main.py": """
+            cfg = yaml.safe_load(open(input()))
+            if torch.distributed.is_initialized():
+                model = torch.nn.parallel.DistributedDataParallel(model)
+            data = torch.utils.data.TensorDataset(rows)
+            if cfg["ddp"] and cfg["split"]:
+                loader = DataLoader(data, sampler=DistributedSampler(data, shuffle=False))
+            else:
+                loader = DataLoader(data)
+            for batch in loader:
+                model(batch).backward()
+            """,
+        "c/a.yaml": "ddp: false\nsplit: true",
+    },
+    "partial loaders in a mapping": {
+        "main.py": """
+            class Data(L.LightningDataModule):
+                def __init__(self, loader):
+                    self.loader = loader
+                def val_dataloader(self):
+                    return self.loader["val"](dataset=self.rows)
+            """
+        + indent(HYDRA + "    hydra.utils.instantiate(cfg.data)", " " * 12),
+        "conf/base.yaml": """\
+            data:
+              _target_: main.Data
+              loader:
+                val:
+                  _target_: torch.utils.data.DataLoader
+                  _partial_: true
+                  batch_size: 8
+                  drop_last: true  # DPL602
+            """,
+    },
+    "one flag for the model and the sampler": {
+        "main.py": """
+            cfg = yaml.safe_load(open(input()))
+            model = torch.nn.parallel.DistributedDataParallel(net) if cfg["ddp"] else net
+            data = torch.utils.data.TensorDataset(rows)
+            order = DistributedSampler(data, shuffle=False) if cfg["ddp"] else None
+            for batch in DataLoader(data, sampler=order):
+                model(batch).backward()
+            """,
+        "c/a.yaml": "ddp: false",
     },
     "mmengine without spaces": {
         "configs/a.py": """\

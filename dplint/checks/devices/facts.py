@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from dplint.checks.devices.fixes import device_batches
 from dplint.pipeline.data import datasets
 from dplint.pipeline.data.datasets import Dataset
-from dplint.pipeline.data.hf_trainers import trainers_in
 from dplint.pipeline.data.loaders import Loader
 from dplint.pipeline.devices import transfers
 from dplint.pipeline.devices.devices import Transfer
@@ -31,8 +30,3 @@ class DeviceFacts(FileFacts):
     def device_clash(self, loader: Loader) -> transfers.Clash | None:
         """How device tensors meet the loader's workers or its pinning, if they do."""
         return transfers.device_clash(loader)
-
-    @property
-    def trainers(self) -> list[Loader]:
-        """The file's Hugging Face Trainers, each as the loader that it builds."""
-        return [each for each in trainers_in(self._analysis) if not each.builds_own_loader]

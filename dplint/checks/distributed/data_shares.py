@@ -78,7 +78,8 @@ def is_unknown(dataset: Dataset) -> bool:
 def splits_data(loader: Loader) -> bool:
     given = loader.sites("dataset")
     return (
-        _each_dataset_splits(loader)
+        any(hints.OWN_EXPERIENCE.search(each.name) for each in given)
+        or _each_dataset_splits(loader)
         or any(map(_is_sharding_call, sources(given, skip=is_aside)))
         or may_depend_on_rank([*given, *_changes_to(given)])
     )

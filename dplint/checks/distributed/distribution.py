@@ -45,8 +45,10 @@ from dplint.pipeline.launches.opt_ins import is_never_on
 from dplint.pipeline.loops.passes import Usage, usage_of
 from dplint.pipeline.loops.repetition import repeated_passes
 from dplint.pipeline.loops.roles import Role
+from dplint.pipeline.options.cases import taking
 from dplint.pipeline.options.option_cases import option_cases
 from dplint.pipeline.options.scenarios import subjects
+from dplint.pipeline.options.settings import Branch, branches_to
 from dplint.semantics.arguments import (
     argument_sites,
     given_to,
@@ -99,7 +101,7 @@ def unsharded(loader: Loader) -> Unsharded | None:
     orders = orders_of(loader)
     unsplit = _unsplit_choice(loader) if orders & _MAY_BE_SPLIT else ALWAYS
     if unsplit is None:
-        unsplit = _lightning_without_sampler(loader)
+        unsplit = ALWAYS if _is_configured_without(loader) else _lightning_without_sampler(loader)
         orders = {Order.RANDOM if loader.switches("shuffle") else Order.SEQUENTIAL}
     if unsplit is None or _is_for_one_process(loader):
         return None
@@ -111,6 +113,8 @@ def unsharded(loader: Loader) -> Unsharded | None:
     loop = found.loop
     frames = job_frames(loader.site, loop)
     if has_one_rank(frames) or is_left_off(found.parallel, loader.site, frames):
+        return None
+    if loader.analysis.configs.is_launched and not _is_launched_in_parallel(loader, found.parallel):
         return None
     if not may_coincide(conditions_along(found.parallel), _in_use(loader, loop) | unsplit):
         return None
@@ -131,6 +135,31 @@ def unsharded(loader: Loader) -> Unsharded | None:
     if unsplit:
         return found._replace(certain=False, kind=Kind.ONE_BRANCH)
     return found._replace(certain=found.certain and not doubtful)
+
+
+def _is_configured_without(loader: Loader) -> bool:
+    """A config turns the sampler off by a test like `cfg["split"]`, which values leave open."""
+    if not loader.analysis.configs.is_launched or loader.sites("batch_sampler"):
+        return False
+    return {each.value for each in option_cases(loader, "sampler")} == {Constant(None)}
+
+
+def _is_launched_in_parallel(loader: Loader, parallel: Site) -> bool:
+    """With `distributed: false`, a job has one process unless it always wraps its model."""
+    if not taking([*branches_to(parallel), *branches_to(loader.site)]):
+        return False
+    calls = (call for site in loader.site.stack() for call in site.frame.calls())
+    gates = (
+        branch for call in calls if call.name.endswith("Sampler") for branch in branches_to(call)
+    )
+    is_declined = any(
+        _asks_about_job(each) and each.outcome and not taking([each]) for each in gates
+    )
+    return not is_declined or all("__name__" in test for test, _ in conditions_along(parallel))
+
+
+def _asks_about_job(branch: Branch) -> bool:
+    return isinstance(branch.test, Site) and bool(hints.KIND_OF_JOB.search(words(branch.test.node)))
 
 
 def _unsplit_choice(loader: Loader) -> Conditions | None:
@@ -283,7 +312,8 @@ def _has_sharded_twin(loader: Loader) -> bool:
         others = conditions_at(call)
         if _use_of(call) != _use_of(built) or may_coincide(others, conditions):
             continue
-        if _is_other_split(conditions, others):
+        is_ruled_out = call.analysis.configs.is_launched and not taking(branches_to(call))
+        if is_ruled_out or _is_other_split(conditions, others):
             continue
         if any(
             orders_of(twin) & _MAY_BE_SPLIT for twin in filter(None, map(loader_of, call.values()))

@@ -183,7 +183,11 @@ def _shared_stack(site: Site, stack: list[Site]) -> list[Site]:
 
 
 def _is_named(setter: Site) -> bool:
-    return setter.name == "set_epoch" or "sampler" in dotted(setter.node)
+    """The loader is not for evaluation, so an unknown `val_sampler` is another's."""
+    path = dotted(setter.node)
+    if hints.EVALUATION.search(path) and not hints.TRAINING.search(path):
+        return False
+    return setter.name == "set_epoch" or "sampler" in path
 
 
 @memoized(nothing)

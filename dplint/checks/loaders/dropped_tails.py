@@ -9,9 +9,16 @@ import libcst as cst
 
 from dplint import libraries
 from dplint.checks.loaders.held_out import around_evaluation, evaluations_of, is_training
-from dplint.checks.loaders.meant_tails import is_for_loss, is_meant, only_validates
+from dplint.checks.loaders.meant_tails import (
+    is_for_loss,
+    is_meant,
+    only_averages_loss,
+    only_validates,
+)
+from dplint.libraries.options import TRAINER_HELD_OUT, TRAINER_METRICS
 from dplint.pipeline import hints
 from dplint.pipeline.data.datasets import datasets_in
+from dplint.pipeline.data.hf_trainers import Trainer
 from dplint.pipeline.data.loaders import Loader
 from dplint.pipeline.data.samplers import given_samplers, samplers_of
 from dplint.pipeline.launches.entries import configured_values
@@ -71,9 +78,19 @@ def dropped_tails(loader: Loader) -> Iterator[DroppedTail]:
                 is_used = usage.role is Role.EVALUATION and bool(usage.consumers)
                 is_fixed = case.basis is Basis.FIXED and not subjects(case.scenario)
                 where = reason or next(iter(usage.consumers), None)
-                certain = is_used and is_fixed and not only_validates(usage, scenario)
+                validates = only_validates(usage, scenario)
+                certain = is_used and is_fixed and not validates
                 meant = is_meant(usage, sampler) or is_for_loss(case) or _has_single_samples(loader)
+                meant = meant or (validates and only_averages_loss(usage))
                 yield DroppedTail(loader, case, sampler, where, certain, bool(reason), meant)
+
+
+def dropped_by_trainer(trainer: Trainer) -> Iterator[DroppedTail]:
+    """Without a function for metrics, its evaluation only averages the loss."""
+    found = [case for case, _ in dropping(trainer) if not _is_asked_for(case)]
+    if found and trainer.is_given(TRAINER_HELD_OUT) and not is_in_test(trainer.site):
+        is_meant = not trainer.is_given(TRAINER_METRICS)
+        yield DroppedTail(trainer, found[0], None, trainer.site, False, True, is_meant)
 
 
 def _has_single_samples(loader: Loader) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from dplint.checks.loaders import clashes, class_weights, dropped_tails, subset_counts, throughput
@@ -38,16 +38,19 @@ class LoaderFacts(FileFacts):
 
     def argument_clashes(self) -> Iterator[clashes.Clash]:
         """For each call and each pair of arguments, the surest way in which they clash."""
-        for group in self._loaders_by_call:
+        groups: list[Sequence[Loader]] = [*self._loaders_by_call, self.trainers]
+        for group in groups:
             found = [clash for loader in group for clash in clashes.clashes(loader)]
             found.sort(key=lambda clash: clash.certain)
-            yield from {(clash.option, clash.other): clash for clash in found}.values()
+            yield from {(c.loader.site.node, c.option, c.other): c for c in found}.values()
 
     def dropped_tails(self) -> Iterator[list[dropped_tails.DroppedTail]]:
         """For each call, the ways in which it builds an evaluation loader that drops samples."""
         for group in self._loaders_by_call:
             if found := [tail for loader in group for tail in dropped_tails.dropped_tails(loader)]:
                 yield found
+        by_trainers = (tail for e in self.trainers for tail in dropped_tails.dropped_by_trainer(e))
+        yield from {each.loader.site.node: [each] for each in by_trainers}.values()
 
     def subset_miscounts(self) -> Iterator[subset_counts.Miscount]:
         found = sorted(subset_counts.miscounts(self._analysis), key=lambda each: each.certain)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from dplint.libraries.options import SHAPING_CALLS
+from dplint.libraries.options import COLLECTING_METHODS, JOINING_CALLS, SHAPING_CALLS
 from dplint.pipeline import hints
 from dplint.pipeline.data.datasets import datasets_of
 from dplint.pipeline.data.loaders import Loader, held_as
@@ -20,7 +20,7 @@ from dplint.semantics.calls import callees
 from dplint.semantics.conditions import can_run
 from dplint.semantics.flow import Act
 from dplint.semantics.reach import reach
-from dplint.semantics.tree import assigned_by, dotted, last_name, walk, words
+from dplint.semantics.tree import assigned_by, dotted, last_name, receiver, walk, words
 from dplint.semantics.values import Site, constants
 
 _DIVIDES_BY_DATASET = re.compile(r"/=?\s*(float\()?len\([\w.]*(data|set)\w*\)")
@@ -37,6 +37,47 @@ def is_meant(usage: Usage, sampler: Site | None) -> bool:
     if consumers and all(map(_is_cut_short, consumers)):
         return True
     return any(map(_needs_full_batches, consumers))
+
+
+def only_averages_loss(usage: Usage) -> bool:
+    """Whether all passes are in sight, and none keeps more of a batch than its loss."""
+    is_seen = usage.complete and all(
+        use.act not in (Act.PASSED, Act.RETURNED) for use in usage.uses
+    )
+    return is_seen and bool(usage.consumers) and all(map(_keeps_only_loss, usage.consumers))
+
+
+def _keeps_only_loss(loop: Site) -> bool:
+    if not isinstance(loop.node, cst.For):
+        return False
+    nodes = list(walk(loop.node.body))
+    names = (each for each in nodes if isinstance(each, cst.Name | cst.SimpleString))
+    if any(hints.SCORE.search(words(each)) for each in names):
+        return False
+    made = {dotted(each.targets[0].target) for each in nodes if isinstance(each, cst.Assign)} - {""}
+    kept = [each for each in nodes if _outlasts_batch(each, made)]
+    return bool(kept) and all(hints.LOSS.search(words(each)) for each in kept)
+
+
+def _outlasts_batch(node: cst.CSTNode, made: set[str]) -> bool:
+    """Whether it adds to something other than a count. `made` are assigned for each batch."""
+    if isinstance(node, cst.AugAssign):
+        return not _is_count(node.value)
+    if isinstance(node, cst.Assign):
+        target, value = node.targets[0].target, node.value
+        is_sum = isinstance(value, cst.BinaryOperation) or last_name(value) in JOINING_CALLS
+        return is_sum and any(map(target.deep_equals, walk(value)))
+    if isinstance(node, cst.Call) and last_name(node) in COLLECTING_METHODS:
+        return dotted(receiver(node) or node) not in made
+    return isinstance(node, cst.Yield)
+
+
+def _is_count(step: cst.BaseExpression) -> bool:
+    """`1`, `len(batch)`, `x.size(0)` or `x.shape[0]`."""
+    measure = step.value if isinstance(step, cst.Subscript) else step
+    name = last_name(measure)
+    is_size = name in ("len", "size", "shape", "numel") or hints.BATCH_SIZE.search(name)
+    return isinstance(step, cst.BaseNumber) or bool(is_size)
 
 
 def is_for_loss(cause: Case) -> bool:

@@ -38,7 +38,7 @@ from dplint.semantics.calls import called_names, evident_callees, is_plainly_nam
 from dplint.semantics.classes import method
 from dplint.semantics.conditions import can_run, conditions_along
 from dplint.semantics.control import is_endless
-from dplint.semantics.dependence import sources
+from dplint.semantics.dependence import earlier_values, sources
 from dplint.semantics.reach import reach
 from dplint.semantics.tree import receiver
 from dplint.semantics.values import Constant, Frame, Instance, Library, Site, may_coincide
@@ -86,7 +86,7 @@ def seeds_at_worker_start(loader: Loader) -> RepeatedSeed | None:
                 draw,
                 bool(draw and workers.certain and is_repeated),
                 seeding.seed is not None and uses_old_recipe(seeding.seed),
-                _is_given_on_request(loader),
+                _is_given_on_request(loader) or (not is_repeated and _is_optional(loader)),
             )
     return None
 
@@ -96,6 +96,16 @@ def _is_given_on_request(loader: Loader) -> bool:
         each for each in option_cases(loader, "worker_init_fn") if each.value != Constant(None)
     ]
     return bool(given) and all(is_opt_in(branches_to(each.site, loader.site)) for each in given)
+
+
+def _is_optional(loader: Loader) -> bool:
+    """It is given only to runs that have a seed, and Lightning does not run its epochs."""
+    given = (
+        site for each in loader.sites("worker_init_fn") for site in [each, *earlier_values(each)]
+    )
+    tests = (site.at(site.node.test) for site in given if isinstance(site.node, cst.IfExp))
+    is_asked = any(hints.HAS_SEED.fullmatch(each.code().replace(" not ", " ")) for each in tests)
+    return is_asked and not usage_of(loader).lightning
 
 
 def _has_effect(seeding: Seeding, fresh: list[Seeding]) -> bool:

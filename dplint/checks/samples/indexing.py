@@ -13,13 +13,20 @@ from dplint.checks.samples.decisions import Decisions
 from dplint.checks.samples.early_stops import is_for_stream
 from dplint.checks.samples.index_traces import Source, Trace
 from dplint.libraries.flows import Link
-from dplint.pipeline.data.datasets import Dataset
+from dplint.pipeline import hints
+from dplint.pipeline.data.datasets import Dataset, datasets_in, objects_of
+from dplint.pipeline.data.loaders import Loader
+from dplint.pipeline.data.samplers import Order, orders_of
+from dplint.pipeline.workers.worker_lives import fewest_workers
+from dplint.pipeline.workers.worker_pools import readers_of
 from dplint.semantics.arguments import argument_sites, given_to
 from dplint.semantics.backward import Step, trace_back, usual_inputs
+from dplint.semantics.dependence import sources
 from dplint.semantics.inputs import Input, inputs
-from dplint.semantics.tree import dotted, subscript_key, walk
-from dplint.semantics.values import Site
+from dplint.semantics.tree import assigned_by, dotted, subscript_key, walk
+from dplint.semantics.values import Instance, Site
 
+_NEXT = ("next", "__next__")
 _HUGE = re.compile(r"(int\()?(\d[\d_]{8,}|1e([89]|\d\d)|10 ?\*\* ?([89]|\d\d)|sys\.maxsize)\)?")
 
 
@@ -54,9 +61,27 @@ def ignored_index(dataset: Dataset) -> list[IgnoredIndex]:
             is_meant |= source is not Source.FIXED and (
                 _is_endless(dataset) or is_for_stream(returned)
             )
+            is_meant |= bool(pick and pick.name in _NEXT and _adapts_stream(pick, dataset))
             if pick and not (is_part and is_meant):
                 found.append(IgnoredIndex(source, index, returned, pick, cause, is_part, is_meant))
     return found if decisions.complete else []
+
+
+def _adapts_stream(pick: Site, dataset: Dataset) -> bool:
+    """It gives a length to a stream, which has no index, and no workers are seen to copy it."""
+    objects = objects_of(dataset.made.cls) if isinstance(dataset.made, Instance) else []
+    loaders = [loader for each in objects for loader in readers_of(each).loaders]
+    if any(fewest_workers(each) > 1 for each in loaders):
+        return False
+    if loaders and all(map(_reads_in_turn, loaders)):
+        return True
+    passes = (each for each in sources([pick], into_calls=False) if each.name == "iter")
+    walked = (site for each in passes if isinstance(each.node, cst.Call) for site in given_to(each))
+    return any(each.is_stream for site in walked for each in datasets_in(site.values()))
+
+
+def _reads_in_turn(loader: Loader) -> bool:
+    return orders_of(loader) == {Order.SEQUENTIAL} and not loader.switches("num_workers")
 
 
 def _is_endless(dataset: Dataset) -> bool:
@@ -126,14 +151,25 @@ def _is_meant(draw: Site, pick: Site, dataset: Dataset) -> bool:
     """A draw is a slip only where it plainly stands in for the index: once, always, and over the
     very samples that the length counts.
     """
-    for site in (*draw.stack(), *pick.stack()):
-        if site.scope.loops_around(site.node) or site.scope.guards_of(site.node):
-            return True
+    if hints.OWN_EXPERIENCE.search(dataset.name):
+        return True
+    if any(each.scope.loops_around(each.node) for each in (*draw.stack(), *pick.stack())):
+        return True
+    chosen = [*draw.stack(), *([] if _replaces_index(draw, dataset) else pick.stack())]
+    if any(each.scope.guards_of(each.node) for each in chosen):
+        return True
     sizes = (each for name in ("size", "k") for each in argument_sites(draw, name))
     counts = [*sizes, *given_to(draw)[1:2] * (draw.name in ("choice", "sample"))]
     if any(each.code().strip("(,)[]") != "1" for each in counts):
         return True
     return not _counts(dataset, _attributes(draw) | _attributes(pick) | _columns_beside(pick))
+
+
+def _replaces_index(draw: Site, dataset: Dataset) -> bool:
+    """Then no branch that follows can use the loader's."""
+    target = assigned_by(draw.scope.step_of(draw.node))
+    is_own = dataset.indexer and draw.scope is dataset.indexer.scope
+    return bool(is_own and target and dotted(target) == draw.scope.positional[1].name.value)
 
 
 def _columns_beside(pick: Site) -> set[str]:

@@ -45,7 +45,7 @@ class SharedHandle(NamedTuple):
     is_refused: bool
     """The workers try to open it again, which fails while they have the inherited one."""
     is_tolerated: bool
-    """Workers mostly read a lock-free LMDB without harm, and this one may never meet any."""
+    """One worker alone reads it, or it is a lock-free LMDB that may never meet any."""
     is_repeat: bool = False
     """The reader is in another file, and another of its datasets answers for it."""
 
@@ -227,6 +227,7 @@ def _with_workers(
     places = held.opening, read, trigger, workers.site
     is_tolerated = kind == known.LMDB and not is_refused
     is_tolerated = is_tolerated and (not workers.site or main.opens_on_demand(held))
+    is_tolerated |= not is_refused and not workers_of(readers, dataset.analysis, 2)
     certain &= not is_refused
     yield SharedHandle(kind.noun, kind.corrupts, *places, certain, is_refused, is_tolerated)
 

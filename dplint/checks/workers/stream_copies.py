@@ -9,6 +9,7 @@ from typing import NamedTuple
 import libcst as cst
 
 from dplint.libraries import workers as known
+from dplint.libraries.ranks import ANY_RANK_SAMPLER
 from dplint.pipeline import hints
 from dplint.pipeline.data.datasets import Dataset, objects_of
 from dplint.pipeline.data.loaders import Loader
@@ -57,7 +58,7 @@ from dplint.semantics.conditions import conditions_along, conditions_at
 from dplint.semantics.dependence import sources
 from dplint.semantics.reach import reach
 from dplint.semantics.tree import children, last_name, walk, words
-from dplint.semantics.values import Class, Frame, Instance, Opaque, Site, may_coincide
+from dplint.semantics.values import Class, Frame, Instance, Opaque, Site, library_name, may_coincide
 
 _BLOCKS = (cst.BaseSuite, cst.Else, cst.If, cst.ExceptHandler, cst.Finally, cst.MatchCase)
 
@@ -258,6 +259,8 @@ def knows_rank(stream: Stream, readers: Readers, starts: Iterable[Frame] = ()) -
 
 def _names_a_sharder(site: Site) -> bool:
     """A loop's variable `shard` is one of the files."""
+    if site.name in ANY_RANK_SAMPLER.words:
+        return ANY_RANK_SAMPLER.has_any(map(library_name, site.evident_values()))
     bound = site.scope.bindings.get(site.name, ()) if isinstance(site.node, cst.Name) else ()
     return site.name in known.RANK_SHARDERS and not any(EACH in each.path for each in bound)
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from dplint.libraries import options
@@ -12,7 +11,8 @@ from dplint.semantics.arguments import argument, arguments_of
 from dplint.semantics.attributes import stores_by_maker
 from dplint.semantics.classes import method
 from dplint.semantics.conditions import conditions_along
-from dplint.semantics.values import Choice, Constant, Instance, Missing, Opaque, Value, origin
+from dplint.semantics.memo import shared
+from dplint.semantics.values import Choice, Constant, Instance, Missing, Opaque, Site, Value, origin
 
 if TYPE_CHECKING:
     from dplint.semantics.analysis import Analysis
@@ -30,9 +30,16 @@ class Trainer(Loader):
                 found.append(Choice(source, conditions))
                 continue
             for settings, when in source.values().items():
-                given = _setting(settings, options.TRAINER_OPTION_PREFIX + name)
+                given = _setting(settings, self.keyword(name))
                 found += (Choice(each, conditions | when | also) for each, also in given)
         return found
+
+    def keyword(self, name: str) -> str:
+        return options.TRAINER_OPTION_PREFIX + name
+
+    def is_given(self, name: str) -> bool:
+        given = (source for source, _ in self._argument(name) if isinstance(source, Site))
+        return any(value != Constant(None) for each in given for value in each.values())
 
     def _argument(self, name: str) -> list[Choice]:
         order = next(each.order for each in options.TRAINER_SIGNATURES if self.kind in each.names)
@@ -73,8 +80,11 @@ def trainer_of(value: Value) -> Trainer | None:
     return Trainer(*built) if built else None
 
 
-def trainers_in(analysis: Analysis) -> Iterator[Trainer]:
-    """Each Trainer that the file builds, once for each chain of calls that leads there."""
+@shared
+def trainers_in(analysis: Analysis) -> list[Trainer]:
+    """Each that the file builds with the library's own loader, once for each chain of calls."""
     keywords = tuple(options.TRAINER_ARGUMENTS.values())
-    if any(word in analysis.module.code for word in (*keywords, *options.HF_TRAINERS.words)):
-        yield from (Trainer(*each) for each in builds_of(analysis, options.HF_TRAINERS, keywords))
+    if not any(word in analysis.module.code for word in (*keywords, *options.HF_TRAINERS.words)):
+        return []
+    found = (Trainer(*each) for each in builds_of(analysis, options.HF_TRAINERS, keywords))
+    return [each for each in found if not each.builds_own_loader]

@@ -86,6 +86,10 @@ class Loader:
             return [Choice(Missing.UNKNOWN) if c.source is Missing.ABSENT else c for c in found]
         return found
 
+    def keyword(self, name: str) -> str:
+        """What the user calls one of torch's options."""
+        return name
+
     def sites(self, name: str) -> list[Site]:
         return [source for source, _ in self.choices(name) if isinstance(source, Site)]
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import enum
 import re
 from collections.abc import Container, Iterable, Iterator
+from itertools import islice
 from typing import NamedTuple
 
 import libcst as cst
@@ -224,7 +225,9 @@ def _shuffles(sampler: Instance | Opaque, site: Site) -> set[bool | None]:
         call.name == "__iter__" and last_name(receiver(call.node) or call.node) == "super"
         for call in iterate.calls()
     )
-    return inherited if calls_base and not draws(frames) else set()
+    wrapped = islice(with_wrapped(sampler), 1, None)
+    is_redrawn = draws(frames) or any(order_of(each) is Order.RANDOM for each in wrapped)
+    return inherited if calls_base and not is_redrawn else set()
 
 
 def _moves_epoch(frame: Frame, told: set[str]) -> bool:

@@ -10,14 +10,21 @@ import libcst as cst
 from dplint.libraries import devices as known
 from dplint.pipeline import hints
 from dplint.pipeline.data.library import is_model
-from dplint.pipeline.devices.placement import ON_CPU, Placement, Verdict, lacks_gpu, placement
+from dplint.pipeline.devices.placement import (
+    ON_CPU,
+    Placement,
+    Verdict,
+    follows_a_tensor,
+    lacks_gpu,
+    placement,
+)
 from dplint.semantics.arguments import argument_sites
 from dplint.semantics.bindings import Kind
 from dplint.semantics.calls import called_names, evident_callees, function_values, is_plainly_named
 from dplint.semantics.conditions import can_run, conditions_along, truth
 from dplint.semantics.memo import memoized
 from dplint.semantics.names import definitions
-from dplint.semantics.tree import last_name, receiver
+from dplint.semantics.tree import last_name, receiver, walk
 from dplint.semantics.values import ALWAYS, Class, Conditions, Frame, Function, Site, library_name
 from dplint.semantics.variables import parameter_sources
 
@@ -67,6 +74,8 @@ def transfer_at(call: Site) -> Transfer | None:
         return None
     stack, conditions = call.stack(), conditions | conditions_along(call)
     tests = (site.at(guard.test) for site in stack for guard in site.scope.guards_of(site.node))
+    if follows_a_tensor(conditions):
+        return None
     optional = any(map(_is_setting_test, tests))
     site = _where_chosen(call, device) if device else call
     is_certain, is_guess = verdict is Verdict.YES and not optional, verdict is Verdict.UNLIKELY
@@ -104,7 +113,8 @@ def _destination(call: Site) -> tuple[Site | None, Placement]:
     if not (named or typed or (is_method and name in known.MOVES)) or not _is_library_call(call):
         return None, ON_CPU
     if name in known.DEVICE_METHODS:
-        return None, (Verdict.YES, ALWAYS)
+        given = argument_sites(call, "device", 0) if _has_fallback(call) else []
+        return (given[0], placement(given[0], True)) if given else (None, (Verdict.YES, ALWAYS))
     if named:
         place = placement(call.at(named[0]), True)
         # Elsewhere, a `device` that is not spelled out may be a sensor or a microphone.
@@ -121,6 +131,13 @@ def _destination(call: Site) -> tuple[Site | None, Placement]:
     usable = [kind for kind, conditions in kinds.items() if not lacks_gpu(conditions)]
     on_gpu = [library_name(kind).startswith(known.DEVICE_TENSOR_TYPES) for kind in usable]
     return None, (Verdict.YES if all(on_gpu) else Verdict.MAYBE, ALWAYS) if any(on_gpu) else ON_CPU
+
+
+def _has_fallback(call: Site) -> bool:
+    """`x.cuda(device)` raises for the CPU, so with a handler it moves to whatever is given."""
+    blocks = ((p, child) for p, child in call.scope.ancestors(call.node) if isinstance(p, cst.Try))
+    handlers = (each for block, child in blocks if child is block.body for each in block.handlers)
+    return any(last_name(node) == "to" for each in handlers for node in walk(each))
 
 
 def library_names(call: Site) -> list[str]:

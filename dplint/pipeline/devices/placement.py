@@ -58,6 +58,14 @@ def lacks_gpu(conditions: Conditions) -> bool:
     )
 
 
+def follows_a_tensor(conditions: Conditions) -> bool:
+    """Whether they hold only where some tensor is on the GPU already."""
+    return any(
+        test.endswith(known.IS_ON_GPU if outcome else known.IS_ON_CPU)
+        for test, outcome in conditions
+    )
+
+
 @memoized(lambda *_: ON_CPU)
 def placement(site: Site, is_device: bool) -> Placement:
     """`is_device` if the expression is known to be a device, and not a dtype or a tensor."""
@@ -68,6 +76,7 @@ def placement(site: Site, is_device: bool) -> Placement:
     named = is_device or bool(hints.DEVICE.search(site.name))
     verdicts = {v: verdict for v in usual if (verdict := _verdict(v, named)) is not None}
     on_gpu = [usual[value] for value, verdict in verdicts.items() if verdict]
+    on_gpu = [each for each in on_gpu if not follows_a_tensor(each)]
     if not on_gpu:
         return ON_CPU
     is_unlikely = all(

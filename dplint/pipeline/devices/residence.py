@@ -25,11 +25,23 @@ from dplint.semantics.values import Frame, Instance, Site, library_name
 
 def transfer_behind(starts: Iterable[Site]) -> Transfer | None:
     """A transfer whose result one of the expressions holds, still on the device."""
+    doubtful = None
     for step in trace_back(starts, Link.DATA, _on_the_same_device):
         transfer = _transfer(step.site)
         if transfer and not moves_model(transfer) and not _is_text(step):
-            return transfer
-    return None
+            if not _may_be_passed_over(transfer, step):
+                return transfer
+            doubtful = doubtful or transfer._replace(certain=False, is_guess=True)
+    return doubtful
+
+
+def _may_be_passed_over(transfer: Transfer, step: Step) -> bool:
+    """A dict's tensors are moved, and what is taken is one entry, which may be no tensor."""
+    move, route = transfer.move, list(step.route())
+    tests = (words(test).split() for test, holds in move.scope.guards_of(move.node) if holds)
+    is_filtered = any("is_tensor" in each or {"isinstance", "Tensor"} <= {*each} for each in tests)
+    is_picked = any(isinstance(key, str) for each in route for key in each.path)
+    return is_filtered and is_picked and all(each.site.name != "TensorDataset" for each in route)
 
 
 def brings_back(call: Site) -> bool:

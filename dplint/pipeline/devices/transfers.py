@@ -185,7 +185,13 @@ def starts_fresh_workers(loader: Loader) -> bool:
         if _FRESH_PROCESS.search(" ".join([words(site.node), *texts])):
             return True
     modules = dict.fromkeys(site.scope.module for site in loader.site.stack())
-    frames = (f for m in modules for f in loader.analysis.frames_matching(_START_METHOD_CODE, m))
+    analysis, top = loader.analysis, loader.site.stack()[-1].scope
+    if top.parent:  # Its caller is out of sight, and may be any script that imports it.
+        users = (
+            p for w in START_METHOD_SETTERS.words for p in analysis.users_mentioning(w, top.module)
+        )
+        modules |= dict.fromkeys(map(analysis.project.module, users))
+    frames = (f for m in modules for f in analysis.frames_matching(_START_METHOD_CODE, m))
     return any(map(_chooses_spawn, frames)) or any(spawns_of(loader))
 
 

@@ -9,11 +9,10 @@ from typing import TYPE_CHECKING, NamedTuple
 import libcst as cst
 
 from dplint.configs.files import Experiment
-from dplint.configs.nodes import Mark
+from dplint.configs.nodes import Mark, paths_to
 from dplint.libraries import configs as known
 from dplint.pipeline.launches.experiments import Catalog
 from dplint.pipeline.launches.sources import any_file
-from dplint.pipeline.launches.targets import paths_to
 from dplint.pipeline.options.settings import setting_name
 from dplint.semantics.arguments import argument_values
 from dplint.semantics.callers import callers

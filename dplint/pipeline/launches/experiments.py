@@ -115,7 +115,8 @@ class Catalog:
             folder: next((each for each in (folder, *folder.parents) if each in everywhere), None)
             for folder in {each.parent for each in files if each.suffix != ".py"}
         }
-        near = [each for each in files if homes.get(each.parent) in (*own, None)]
+        nearby = {*own, None}
+        near = [each for each in files if homes.get(each.parent) in nearby]
         return near or [each for each in files if homes[each.parent] in around] or files
 
     def _for_role(self, files: list[Path], script: str) -> list[Path]:

@@ -9,6 +9,7 @@ from itertools import product
 import libcst as cst
 
 from dplint.configs.files import Experiment
+from dplint.configs.nodes import paths_to
 from dplint.libraries import configs as known
 from dplint.pipeline import hints
 from dplint.pipeline.launches import sources
@@ -17,7 +18,7 @@ from dplint.pipeline.launches.experiments import Catalog
 from dplint.pipeline.launches.namespaces import copied_into
 from dplint.pipeline.launches.settings import Address, Defaults, Given, Merged, Settings
 from dplint.pipeline.launches.sources import Source
-from dplint.pipeline.launches.targets import paths_to, sections_naming
+from dplint.pipeline.launches.targets import sections_naming
 from dplint.semantics import limits
 from dplint.semantics.arguments import argument_values, arguments_of, given_to, passed_sites
 from dplint.semantics.callers import in_each_context
@@ -27,6 +28,7 @@ from dplint.semantics.configured import ConfigModel, ConfigModule, is_in_config
 from dplint.semantics.containers import elements, lookup
 from dplint.semantics.results import returned_values
 from dplint.semantics.scopes import Scope
+from dplint.semantics.tree import words
 from dplint.semantics.values import (
     Class,
     Collection,
@@ -152,7 +154,8 @@ class Launch(ConfigModel):
     def built_here(self, names: list[str], root: Frame) -> list[Value]:
         if self._experiment and self._experiment.file == root.scope.module.path:
             is_wanted = known.RUNNER_LOADER.endswith(tuple(names))
-            return list(self._runner_loaders(self._experiment, root)) if is_wanted else []
+            builders = (self._runner_loaders, self._mmcv_loaders) if is_wanted else ()
+            return [each for build in builders for each in build(self._experiment, root)]
         if not any(map(root.analysis.project.configs_with, names)):
             return []
         frames = root.analysis.frames_matching(_ANY_CALL)
@@ -273,6 +276,24 @@ class Launch(ConfigModel):
                 arguments.append(self._given(Collection(tuple(entries), is_mapping=True), asker))
             yield from _results(maker._replace(arguments=tuple(arguments)), section)
 
+    def _mmcv_loaders(self, experiment: Experiment, root: Frame) -> Iterator[Value]:
+        settings, asker = self.settings, root.at(root.scope.node)
+        data = Address(experiment, (known.MMCV_DATA,))
+        if not settings.read(data.inner(known.MMCV_OPTIONS["num_workers"])):
+            return
+        for key in known.RUNNER_LOADERS:
+            own = data.inner(key)
+            places = [
+                (n, own.inner(k)) for n, k in (known.MMCV_OPTIONS | known.MMCV_OWN_OPTIONS).items()
+            ]
+            places += ((name, data.inner(k)) for name, k in known.MMCV_OPTIONS.items())
+            given = {name: at for name, at in reversed(places) if settings.read(at)}
+            entries = tuple(Entry(name, settings.setting(at, asker)) for name, at in given.items())
+            section = settings.setting(own if settings.read(own) else data, asker)
+            if maker := self._builders.function(known.RUNNER_LOADER, section, key):
+                options = self._given(Collection(entries, is_mapping=True), asker)
+                yield from _results(maker._replace(arguments=(options,)), section)
+
 
 def _results(maker: Function, section: Site) -> Values:
     return union(map(returned_values, invoke(maker, section)))
@@ -291,8 +312,9 @@ def _asks_config(call: Site) -> bool:
     """It is Hydra's `instantiate`, or calls what that has made of a `_partial_`."""
     function = call.at(cst.ensure_type(call.node, cst.Call).func)
     is_held = isinstance(function.node, cst.Name) or function.is_own_attribute
-    is_likely = is_held or call.name in known.INSTANTIATE.words or hints.LOADER.search(call.name)
-    return bool(is_likely) and any(
+    is_likely = is_held or call.name in known.INSTANTIATE.words
+    is_likely = is_likely or bool(hints.LOADER.search(words(function.node)))
+    return is_likely and any(
         library_name(each) in known.INSTANTIATE
         or (isinstance(each, Function) and isinstance(each.scope.module, ConfigModule))
         for each in function_values(call)

@@ -17,6 +17,7 @@ from dplint.libraries import configs as known
 from dplint.libraries.loops import DEVICE_COUNTS
 from dplint.pipeline.data.constructions import class_names
 from dplint.pipeline.data.datasets import Dataset, datasets_of, library_datasets
+from dplint.pipeline.data.hf_trainers import trainers_in
 from dplint.pipeline.data.library import flattened, passed_values
 from dplint.pipeline.data.loaders import Loader, loaders_in, unbuilt_loaders
 from dplint.pipeline.facts import FileFacts
@@ -45,6 +46,9 @@ _MOVE = re.compile(r"cuda|\.\s*to\b|device|map_location")
 _RUNNER_CONFIG = re.compile(
     rf"(?m)^({'|'.join(known.RUNNER_LOADERS)})( *= *(dict\(|\{{)|\.update\()|^_base_\."
     r"|sampler_seed\W* *[=:] *None"
+)
+_MMCV_CONFIG = re.compile(
+    rf"(?ms)^{known.MMCV_DATA} *= *dict\(.*(_dataloader|persistent_workers|workers_per_gpu *= *0)"
 )
 _PER_SAMPLE = ("__getitem__", "__iter__", "__call__")
 
@@ -102,7 +106,7 @@ class Probe(ConfigModel):
 
 
 def loaders_of(analysis: Analysis) -> list[Loader]:
-    return [*loaders_in(analysis), *unbuilt_loaders(analysis)]
+    return [*loaders_in(analysis), *unbuilt_loaders(analysis), *trainers_in(analysis)]
 
 
 def datasets_here(analysis: Analysis) -> list[Dataset]:
@@ -151,17 +155,21 @@ def open_topics(
 
 
 def is_runner_config(module: Module) -> bool:
-    """Whether it may be one of mmengine's configs, with a say in how a loader is built."""
+    """Whether it may be a config of mmengine or mmcv, with a say in how a loader is built."""
     code = module.code
     has_a_say = "_dataloader" in code or known.RUNNER_EPOCH_HOOK[1] in code
-    return has_a_say and bool(_RUNNER_CONFIG.search(code)) and "import torch" not in code
+    is_config = (has_a_say and _RUNNER_CONFIG.search(code)) or _MMCV_CONFIG.search(code)
+    return bool(is_config) and "import torch" not in code
 
 
 def runner_settings(tree: Node) -> Hashable:
     """All that a check of the loaders in one of mmengine's configs can depend on."""
     lookup = Lookup(tree)
     paths = ((key, name) for key in known.RUNNER_LOADERS for name in ("dataset", *options.DEFAULTS))
-    found = tuple(kind_of(lookup.at(path)) for path in paths)
+    sections = ((known.MMCV_DATA, *key) for key in ((), *zip(known.RUNNER_LOADERS)))
+    names = (known.MMCV_OPTIONS | known.MMCV_OWN_OPTIONS).values()
+    older = ((*section, name) for section in sections for name in names)
+    found = tuple(kind_of(lookup.at(path)) for path in (*paths, *older))
     hook = lookup.at(known.RUNNER_EPOCH_HOOK)
     return (found, hook.place) if hook and hook.value is None else found
 

@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 from dplint.configs.files import Experiment
 from dplint.configs.gists import Gists, kind_of
-from dplint.configs.nodes import EMPTY, KeyPath, Node
+from dplint.configs.nodes import EMPTY, KeyPath, Node, paths_to
 from dplint.pipeline.launches.experiments import Catalog
 from dplint.pipeline.launches.launch import Launch
 from dplint.pipeline.launches.settings import Address
 from dplint.pipeline.launches.sources import Source
 from dplint.pipeline.launches.switches import Switches
-from dplint.pipeline.launches.targets import ALWAYS_READ, named_among, paths_to, targets_in
+from dplint.pipeline.launches.targets import ALWAYS_READ, named_among, targets_in
 
 
 class Question(NamedTuple):

@@ -11,6 +11,7 @@ import libcst as cst
 from dplint.libraries import options
 from dplint.pipeline.data.constructions import class_names
 from dplint.pipeline.data.datasets import Dataset, datasets_of
+from dplint.pipeline.data.hf_trainers import Trainer
 from dplint.pipeline.data.loaders import Loader
 from dplint.pipeline.launches.splits import sampler_keys, share_keys
 from dplint.pipeline.loops.roles import Role, role_by_name
@@ -124,7 +125,11 @@ def _options(loader: Loader) -> list[str]:
         names += ("shuffle", "sampler")[: 2 - bool(loader.sites("sampler"))]
     elif any(source is Missing.UNKNOWN for source, _ in loader.choices("sampler")):
         names.append("sampler")
-    if loader.sites("batch_sampler") or role_by_name(loader) is not Role.TRAINING:
+    if (
+        loader.sites("batch_sampler")
+        or isinstance(loader, Trainer)
+        or role_by_name(loader) is not Role.TRAINING
+    ):
         names.append("drop_last")
     return names
 
@@ -133,7 +138,7 @@ def _keys(loader: Loader, name: str) -> Iterator[tuple[str, bool]]:
     """Each with whether its value reaches the option as it is."""
     for source, _ in loader.choices(name):
         if source is Missing.UNKNOWN:
-            yield name, True
+            yield loader.keyword(name), True
         elif isinstance(source, Site):
             yield from _keys_of(source)
 

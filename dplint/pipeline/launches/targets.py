@@ -1,4 +1,4 @@
-"""Where a config names a class to build, or has some key."""
+"""Where a config names a class to build."""
 
 from __future__ import annotations
 
@@ -32,12 +32,3 @@ def named_among(
     targets: Iterable[tuple[KeyPath, str]], names: tuple[str, ...]
 ) -> tuple[KeyPath, ...]:
     return tuple(path for path, target in targets if target.rpartition(".")[2] in names)
-
-
-def paths_to(tree: Node, key: str, path: KeyPath = ()) -> Iterator[KeyPath]:
-    """Of the scalars with this key, at any depth."""
-    for name, inner in tree.value.items() if isinstance(tree.value, dict) else ():
-        if not inner.is_scalar:
-            yield from paths_to(inner, key, (*path, name))
-        elif name == key:
-            yield (*path, name)

@@ -12,14 +12,18 @@ from collections.abc import Iterator
 import libcst as cst
 
 from dplint.pipeline import hints
+from dplint.pipeline.data.loaders import loader_of
+from dplint.pipeline.loops.roles import trains
 from dplint.semantics.arguments import arguments_of, passed_for
 from dplint.semantics.calls import invoke
 from dplint.semantics.classes import inherits, method
 from dplint.semantics.flow import Holder
 from dplint.semantics.patterns import attribute_pattern, store_pattern
-from dplint.semantics.tree import assigned_by, receiver
+from dplint.semantics.tree import assigned_by, last_name, receiver, walk
 from dplint.semantics.values import Constant, Frame, Instance, Opaque, Site
 
+_TRAINING_CODE = ("backward", "epoch")
+_LOADER_LOOP = re.compile(r"for [^\n]* in [^\n]*(?i:loader|dl)")
 _FINDS_BY_NAME = ("builtins.", "importlib.", "hydra.")
 
 
@@ -73,6 +77,40 @@ def reads_by_name(built: Site) -> list[Site]:
     ]
 
 
+def unidentified_loaders(built: Site) -> list[Site]:
+    """What the program's training code walks as a loader, without knowing where that is from.
+
+    A builder that only a config or a computed name calls has no other way to its loops.
+    """
+    analysis = built.analysis
+    paths = (
+        path for word in _TRAINING_CODE for path in analysis.mentioning(word, built.scope.module)
+    )
+    modules = map(analysis.project.module, dict.fromkeys(paths))
+    frames = (frame for each in modules for frame in analysis.frames_matching(_LOADER_LOOP, each))
+    return [
+        part
+        for loop in (frame.at(each) for frame in frames for each in frame.scope.all(cst.For))
+        for part in map(loop.at, walk(cst.ensure_type(loop.node, cst.For).iter, _is_measure))
+        if isinstance(part.node, cst.Name | cst.Attribute)
+        and hints.ONE_LOADER.search(part.name)
+        and not hints.EVALUATION.search(part.name)
+        and _is_of_unknown_origin(part)
+        and (hints.TRAINING.search(part.name) or trains(loop))
+    ]
+
+
+def _is_of_unknown_origin(loader: Site) -> bool:
+    """It may also be one of the project's wrappers of that."""
+    values = loader.values()
+    made = [each for each in values if isinstance(each, Opaque)]
+    return bool(made) and all(map(_is_nameless, made)) and not any(map(loader_of, values))
+
+
+def _is_measure(node: cst.CSTNode) -> bool:
+    return isinstance(node, cst.Call) and last_name(node) == "len"
+
+
 def _frames_with(word: str, pattern: re.Pattern[str], asker: Site) -> Iterator[Frame]:
     project = asker.analysis.project
     paths = asker.analysis.mentioning(word, asker.scope.module)
@@ -83,7 +121,8 @@ def _frames_with(word: str, pattern: re.Pattern[str], asker: Site) -> Iterator[F
 
 def _is_unidentified(owner: Site) -> bool:
     values = [each for each in owner.values() if each != Constant(None)]
-    return bool(values) and all(
-        isinstance(each, Opaque) and (not each.name or each.name.startswith(_FINDS_BY_NAME))
-        for each in values
-    )
+    return bool(values) and all(isinstance(each, Opaque) and _is_nameless(each) for each in values)
+
+
+def _is_nameless(value: Opaque) -> bool:
+    return not value.name or value.name.startswith(_FINDS_BY_NAME)

@@ -11,16 +11,18 @@ from dplint.libraries.loops import Preparer
 from dplint.libraries.names import Names
 from dplint.pipeline.data.loaders import Loader
 from dplint.pipeline.data.preparers import preparer_of
-from dplint.pipeline.loops.by_name import reads_by_name
+from dplint.pipeline.loops.by_name import reads_by_name, unidentified_loaders
 from dplint.pipeline.loops.roles import Role, evaluates, gathers, role_by_name, trains
 from dplint.pipeline.loops.wrappers import through_library
 from dplint.semantics.attributes import stores
+from dplint.semantics.callers import callers
 from dplint.semantics.calls import called_names
 from dplint.semantics.classes import library_bases
 from dplint.semantics.flow import Act, Use, follow
 from dplint.semantics.found import Found
 from dplint.semantics.memo import memoized, shared
 from dplint.semantics.scopes import Scope
+from dplint.semantics.tree import words
 from dplint.semantics.values import Instance, Site
 
 _HOOK = "train_dataloader"
@@ -103,8 +105,25 @@ def _uses_of(loader: Loader) -> Found[Use]:
         uses += (
             use for read in reads_by_name(loader.site) for use in follow(read, through_library)
         )
+    elif _is_lost(loader, uses):
+        reads = unidentified_loaders(loader.site)
+        uses += (use for read in reads for use in follow(read, through_library))
     uses += _unseen_hook_call(loader, uses)
     return uses
+
+
+def _is_lost(loader: Loader, uses: Found[Use]) -> bool:
+    """It is named for training, and returned to no caller in sight but its module's demo."""
+    is_returned = not lightning_handover(uses) and all(_leads_nowhere(u, loader) for u in uses)
+    return is_returned and role_by_name(loader) is Role.TRAINING
+
+
+def _leads_nowhere(use: Use, loader: Loader) -> bool:
+    if use.act is Act.RETURNED:
+        return len(callers(use.site.stack()[-1].frame).frames) == 0
+    is_peek = use.site.name in ("iter", "next") and use.site.scope is loader.site.scope.parent
+    tests = (words(each.test) for each in use.site.scope.guards_of(use.site.node))
+    return use.act is Act.TOUCHED or (is_peek and any("__name__" in each for each in tests))
 
 
 def _unseen_hook_call(loader: Loader, uses: Found[Use]) -> list[Use]:

@@ -11,6 +11,7 @@ from dplint.pipeline.data.loaders import Loader
 from dplint.pipeline.options.scenarios import Basis, Case, assuming, equals
 from dplint.pipeline.options.settings import is_taken_out, setting_name
 from dplint.semantics.arguments import passed_sites
+from dplint.semantics.tree import dotted
 from dplint.semantics.values import Constant, Missing, Site
 
 
@@ -58,9 +59,12 @@ def _in_place_of(own: Case, guess: Case) -> list[Case]:
 
 
 def _may_be_configured(case: Case) -> bool:
-    """`settings.get(key, default)`, or a parameter of a class that a config names."""
+    """`settings.get(key, default)`, or what a class that a config names is given."""
     site, owner = case.site, case.site.scope.owner
     if isinstance(site.node, cst.Call):
         return site.name == "get" and "environ" not in site.code()
     is_parameter = isinstance(site.node, cst.Param) and site.scope.name == "__init__"
-    return bool(is_parameter and owner and site.analysis.project.configs_with(owner.name))
+    is_kept = dotted(site.node).startswith(f"{site.scope.self_name}.")
+    return bool(
+        (is_parameter or is_kept) and owner and site.analysis.project.configs_with(owner.name)
+    )

@@ -89,7 +89,7 @@ def argument_site(loader: Loader, name: str) -> Site:
         parent = site.scope.parent_of(site.node)
         if site.frame is loader.site.frame and isinstance(parent, cst.Arg | cst.DictElement):
             is_in_call = site.scope.is_inside(site.node, loader.site.node)
-            return site.at(parent) if is_in_call else loader.site
+            return site.at(parent) if is_in_call or loader.keyword(name) != name else loader.site
     return loader.site
 
 

@@ -37,7 +37,8 @@ class RepeatedSeed(NamedTuple):
     certain: bool
     is_old_recipe: bool = False
     is_opt_in: bool = False
-    """The loader gets the function only under a flag that is off."""
+    """The loader gets the function only under a flag that is off, or for a run that is seeded
+    and is not seen to have epochs."""
 
     @property
     def in_start_function(self) -> Site | None:

@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, NamedTuple
 import libcst as cst
 
 from dplint import libraries
+from dplint.configs.files import Experiment
+from dplint.configs.nodes import paths_to
 from dplint.libraries import workers as known
 from dplint.pipeline.data.datasets import Dataset, has_dataset_base, wrappers_made_by
 from dplint.pipeline.data.hf_trainers import Trainer, trainer_of
 from dplint.pipeline.data.loaders import Loader, loader_of
-from dplint.pipeline.launches.entries import shipped_values
 from dplint.semantics import limits
 from dplint.semantics.callers import callers, constructions
 from dplint.semantics.calls import called_names
@@ -201,7 +202,10 @@ def _trains_without_loader(root: Frame) -> bool:
             return False
     calls = (call for frame in program_frames(analysis, "backward") for call in frame.calls())
     trains = any(call.name == "backward" for call in calls)
-    return trains and not shipped_values("num_workers", root.at(root.scope.node))
+    project = analysis.project
+    files = project.configs_with("num_workers") if trains and project.declared.read_configs else []
+    trees = (project.config_files.tree(Experiment(each)) for each in files)
+    return trains and not any(any(paths_to(each, "num_workers")) for each in trees)
 
 
 def frames_beyond(searches: list[Found[Frame]], analysis: Analysis, *words: str) -> Iterator[Frame]:

@@ -63,7 +63,7 @@ RULE = Rule(
         constructor, `__len__` or a look at `dataset[0]` opens early. It is an error for files,
         archives and LMDB with its lock under two or more workers, and otherwise a warning. A
         lock-free LMDB is only advice if it is opened on demand or behind an option, or if no
-        loader is in sight.
+        loader is in sight. So is a handle whose loaders have at most one worker.
 
         A reader class that datasets in several files use is reported once.
     """,

@@ -88,12 +88,15 @@ RULE = Rule(
         if a helper does it, or if the index is overwritten first. It is a warning if only one
         element of the returned tuple or dict ignores the index. A dataset that stands in for an
         endless stream, with a length such as `int(1e10)`, gets only advice, and so does the branch
-        of a wrapper that is given a stream.
+        of a wrapper that is given a stream. A dataset that calls `next` is advice too if it reads
+        an `IterableDataset` and is not seen to have several workers, or if its loaders have
+        neither workers nor a shuffle.
 
         A random pick is a warning if it simply stands in for the index. It is only advice if it
         looks intended, which it does when:
 
         - the dataset's length is not that of the data that it draws from,
+        - the class is named as a replay buffer,
         - an option switches the draw on, or
         - the draw is made in a loop, or for several items.
     """,

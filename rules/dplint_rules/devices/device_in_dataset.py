@@ -85,7 +85,8 @@ RULE = Rule(
     """,
     fine="""
         You may cast to a dtype, move to the CPU, or use the device of a tensor at hand, as in
-        `device=x.device`. A device argument is fine if it defaults to the CPU and nobody passes it.
+        `device=x.device` or under `if x.is_cuda`. A device argument is fine if it defaults to the
+        CPU and nobody passes it.
 
         You may also move the data once in the constructor, move whole batches in a prefetcher, or
         run a model in a stream.

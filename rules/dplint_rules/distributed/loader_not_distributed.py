@@ -100,7 +100,7 @@ RULE = Rule(
         Lightning, Fabric, Accelerate, Ray and any other library that is handed the loader, since it
         may shard it. Samplers, datasets and loops that use the rank, and the streams of litdata and
         mosaicml-streaming. The branch for runs in one process, and `world_size=1`. Evaluation, and
-        a pass that only gathers statistics.
+        a pass that only gathers statistics. A replay or rollout buffer, which each rank fills.
     """,
     fix="""
         It builds the loader with `auto_dataloader(..., scale=False)`, so the batch size per process

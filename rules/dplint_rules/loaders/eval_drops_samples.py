@@ -9,23 +9,28 @@ from dplint.rule import Report, Rule, Severity, Topic
 if TYPE_CHECKING:
     from dplint.checks.facts import Facts
 
+_TRAINER_REMEDY = "Turn it off, since the `Trainer` gives it to the loaders of all splits"
+
 
 def check(facts: Facts) -> Iterator[Report]:
     for tails in facts.dropped_tails():
         first = max(tails, key=lambda tail: (not tail.is_meant, tail.certain))
         drops = "leaves" if first.certain else "can leave"
+        option = first.loader.keyword("drop_last")
+        is_own = option == "drop_last"
+        fix = partial(facts.rewrites.keep_last_batch, tails, facts.configured_loaders)
         yield Report(
             facts.argument_site(first.loader, "drop_last"),
             Severity.ADVICE if first.is_meant else Severity.of(proved=first.certain),
-            f"`drop_last` {drops} the last samples out of evaluation, so the metric is not that "
+            f"`{option}` {drops} the last samples out of evaluation, so the metric is not that "
             "of the whole set",
-            "Turn `drop_last` on for training only",
+            "Turn `drop_last` on for training only" if is_own else _TRAINER_REMEDY,
             [
                 *((tail.cause.site, "`drop_last` is turned on here") for tail in tails),
                 *((call, "the loader is asked for here") for call in first.loader.site.stack()[1:]),
                 (first.evaluation, "it serves evaluation here"),
             ],
-            partial(facts.rewrites.keep_last_batch, tails, facts.configured_loaders),
+            fix if is_own else None,
             cause=first.cause.site.node,
         )
 
@@ -45,9 +50,13 @@ RULE = Rule(
         loader that is named for validation gets a warning, unless a sum over it is divided by the
         length of the dataset.
 
+        `dataloader_drop_last` is a warning if the Hugging Face `Trainer` has an `eval_dataset` and
+        `compute_metrics`, and advice if it only has the first.
+
         It is only advice where little is lost or the drop is needed:
 
         - The loop stops after a fixed number of batches anyway.
+        - It is named for validation, and its loop only averages a loss.
         - It is no test loader, its order is random, and its loop computes no accuracy or the like.
         - The dataset draws its samples without the index.
         - The model or the loss shapes a tensor by the batch size of the settings.
@@ -79,7 +88,7 @@ RULE = Rule(
 
         test_loader = DataLoader(test_set, batch_size=32, drop_last=False)
     """,
-    triggers=("loader", "drop_last"),
+    triggers=("loader", "train_dataset", "drop_last"),
     topics=(Topic.OPTIONS,),
     check=check,
 )

@@ -33,15 +33,16 @@ def check(facts: Facts) -> Iterator[Report]:
         inside = "shuffle or split inside the dataset"
         if framework.splits_everything:
             inside = f"shuffle inside the dataset; {framework.value} splits it by rank"
+        option = clash.loader.keyword(clash.option)
         written = clash.loader.sites(clash.option)
         yield Report(
             facts.argument_site(clash.loader, clash.option),
             Severity.ADVICE if clash.is_hypothetical else Severity.of(proved=clash.certain),
-            f"This loader {meets} `{clash.option}` together with {obstacle}, "
+            f"This loader {meets} `{option}` together with {obstacle}, "
             "for which torch raises an error",
-            _REMEDIES[clash.other].format(option=clash.option, inside=inside),
-            [(clash.second.site, origin), (clash.first.site, f"`{clash.option}` is set here")],
-            partial(facts.rewrites.tie_options, clash),
+            _REMEDIES[clash.other].format(option=option, inside=inside),
+            [(clash.second.site, origin), (clash.first.site, f"`{option}` is set here")],
+            partial(facts.rewrites.tie_options, clash) if option == clash.option else None,
             cause=(clash.other, *(each.node for each in written or [clash.first.site])),
         )
 
@@ -66,7 +67,8 @@ RULE = Rule(
 
         It is an error if the two always meet, and a warning if they meet on some branch or for
         some setting. The table is that of torch 2; torch 1 accepted `prefetch_factor=2` without
-        workers, and code that picks that value for this case gets only advice.
+        workers, and code that picks that value for this case gets only advice. The `dataloader_`
+        settings of a Hugging Face `Trainer` count as its loader's arguments, and have no fix.
 
         A number of workers that the user could set to 0 is only advice if it has a default or a
         value in a config, and none of these is 0. So is a stream that meets a sampler only if the
@@ -101,7 +103,15 @@ RULE = Rule(
         sampler = DistributedSampler(dataset) if args.distributed else None
         loader = DataLoader(dataset, batch_size=16, shuffle=sampler is None, sampler=sampler)
     """,
-    triggers=("loader", "persistent_workers", "prefetch_factor", "shuffle=", "sampler="),
+    triggers=(
+        "loader",
+        "train_dataset",
+        "workers_per_gpu",
+        "persistent_workers",
+        "prefetch_factor",
+        "shuffle=",
+        "sampler=",
+    ),
     topics=(Topic.OPTIONS, Topic.WORKERS),
     check=check,
 )

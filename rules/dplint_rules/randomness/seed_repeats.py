@@ -81,7 +81,9 @@ RULE = Rule(
           A seed for torch there also repeats what new workers draw, as in torchvision's transforms.
 
         It is an error if the draw and the repeat are both in sight, and otherwise a warning. A
-        `worker_init_fn` behind a flag that no default or config turns on is advice.
+        `worker_init_fn` behind a flag that no default or config turns on is advice. So is one that
+        tells the workers apart and is given only to runs with a seed, as in OpenMMLab's builders,
+        unless a loop over the epochs is in sight.
     """,
     fine="""
         Seeds from `torch.initial_seed()`, `get_worker_info().seed`, the clock, the epoch or the

@@ -4,6 +4,32 @@ ON_GPU = """
                 return self.x[i].cuda()
 """
 CASES = {
+    "one entry of a dict whose tensors are moved": """
+        def moved(batch):
+            return {k: v.cuda() if torch.is_tensor(v) else v for k, v in batch.items()}
+        def collect(batches):
+            kept = []
+            for batch in batches:
+                kept.append(moved(batch)["notes"])
+            return DataLoader(kept, num_workers=2)  # advice
+    """,
+    "all of a dict whose tensors are moved": """
+        def moved(batch):
+            return {k: v.cuda() if torch.is_tensor(v) else v for k, v in batch.items()}
+        DataLoader([moved(each) for each in batches], num_workers=2)  # warning
+    """,
+    "a script that asks for spawn, and finds the class by name": """
+        class Rows(Dataset):
+            def __getitem__(self, index):
+                return self.rows[index].cuda()
+        class Job:
+            def feed(self):
+                return DataLoader(Rows(), num_workers=2)
+        # file: start.py
+        import main
+        torch.multiprocessing.set_start_method("spawn")
+        launch(vars(main)[input()])
+    """,
     "workers and pinning": """
         DataLoader(TensorDataset(x.cuda()), num_workers=4)  # error
         DataLoader(TensorDataset(x.cuda()), 8, False, None, None, 2)  # error

@@ -12,6 +12,23 @@ def each_in_a_dataset(*samples):
 
 
 CASES = {
+    "helpers that go where a tensor is": """
+        def padded(points):
+            device = torch.device("cuda" if points.get_device() != -1 else "cpu")
+            return torch.cat([points, torch.ones(1, device=device)])
+        def noise(points):
+            drawn = torch.rand(3)
+            return drawn.cuda() if points.is_cuda else drawn
+        def moved(tensor, device):
+            try:
+                return tensor.cuda(device)
+            except RuntimeError:
+                return tensor.to(device)
+        class Clouds(Dataset):
+            def __getitem__(self, index):
+                points = self.rows[index].float()
+                return padded(points), noise(points), moved(self.origin, points.device)
+    """,
     "every call of one helper, far below __getitem__": """
         def upload(array, device):
             return torch.as_tensor(array, device=device)

@@ -13,6 +13,30 @@ CALLERS = """
 """
 
 CASES = {
+    "the settings of a Hugging Face Trainer": """
+        from transformers import Trainer, TrainingArguments
+        scored = TrainingArguments(dataloader_drop_last=True)  # warning
+        Trainer(model, scored, train_dataset=a, eval_dataset=b, compute_metrics=score)
+        watched = TrainingArguments(dataloader_drop_last=True)  # advice
+        Trainer(model, watched, train_dataset=a, eval_dataset=b)
+        Trainer(model, TrainingArguments(dataloader_drop_last=True), train_dataset=a)
+    """,
+    "a validation that only averages a loss": """
+        val_a = DataLoader(data, 8, drop_last=True)  # advice
+        val_b = DataLoader(data, 8, drop_last=True)  # warning
+        val_c = DataLoader(data, 8, drop_last=True)  # warning
+        test_loader = DataLoader(data, 8, drop_last=True)  # error
+        for x, y in val_a:
+            total += criterion(model(x), y).item()
+            seen += x.size(0)
+        for x, y in val_b:
+            total += criterion(model(x), y).item()
+            kept["outputs"] = torch.cat([kept["outputs"], model(x)])
+        for x, y in val_c:
+            meter.update({"loss": criterion(model(x), y), "acc": top(model(x), y)})
+        for x, y in test_loader:
+            total += criterion(model(x), y).item()
+    """,
     "options that each branch changes for evaluation": """
         options = {"batch_size": 8, "drop_last": True}
         if args.plain:

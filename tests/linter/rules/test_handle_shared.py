@@ -1,4 +1,13 @@
 CASES = {
+    "only one worker": """
+        class Records(Dataset):
+            def __init__(self, path):
+                self.file = open(path, "rb")  # advice
+            def __getitem__(self, index):
+                self.file.seek(index)
+                return self.file.read(1)
+        DataLoader(Records(path), num_workers=1)
+    """,
     "closed by a helper function, in time or too late": """
         import h5py
         def let_go(owner):

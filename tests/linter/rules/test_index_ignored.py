@@ -1,5 +1,44 @@
-BY_NAME = {"named as a dataset, with no base and no loader"}
+BY_NAME = {"a replay buffer", "named as a dataset, with no base and no loader"}
 CASES = {
+    "a replay buffer": """
+        class ReplayBuffer(Dataset):
+            def __len__(self):
+                return len(self.steps)
+            def __getitem__(self, index):
+                return self.steps[random.randrange(len(self.steps))]  # advice
+    """,
+    "a draw that replaces the index before the branches": """
+        class Clips(Dataset):
+            def __len__(self):
+                return len(self.rows)
+            def __getitem__(self, index):
+                index = random.randrange(len(self.rows))
+                if self.is_raw:
+                    return self.rows[index]  # warning
+                return None
+    """,
+    "a stream that is given a length": """
+        class Scenes(IterableDataset):
+            def __iter__(self):
+                yield from self.render()
+        class Sized(Dataset):
+            def __init__(self):
+                self.items = iter(Scenes())
+            def __getitem__(self, index):
+                return next(self.items)  # advice
+        class InTurn(Dataset):
+            def __init__(self, source):
+                self.items = iter(source)
+            def __getitem__(self, index):
+                return next(self.items)  # advice
+        class Copied(Dataset):
+            def __init__(self):
+                self.items = iter(Scenes())
+            def __getitem__(self, index):
+                return next(self.items)  # error
+        DataLoader(InTurn(source), 8)
+        DataLoader(Copied(), num_workers=4)
+    """,
     "a position drawn by weight": """
         class Weighted(Dataset):
             def __len__(self):

@@ -9,6 +9,17 @@ LINES = """
 ERROR, WARNING, FINE = (LINES.format(mark) for mark in ("  # error", "  # warning", ""))
 
 CASES = {
+    "a stream that is given the class of a distributed sampler": """
+        class Clips(IterableDataset):
+            def __init__(self, rows, kind):
+                self.rows, self.order = rows, kind(rows)
+            def __iter__(self):
+                for index in self.order:
+                    yield self.rows[index]
+        model = DDP(net)
+        for batch in DataLoader(Clips(rows, DistributedSampler)):
+            model(batch).backward()
+    """,
     "a stream that shuffles, in a loader that is seeded by the rank": """
         class Files(IterableDataset):
             def __iter__(self):

@@ -27,6 +27,13 @@ def persistent(workers, value="True", mark=""):
 
 
 CASES = {
+    "the settings of a Hugging Face Trainer": """
+        from transformers import Trainer, TrainingArguments
+        wrong = TrainingArguments(dataloader_persistent_workers=True)  # error
+        Trainer(model, wrong, train_dataset=data)
+        right = TrainingArguments(dataloader_persistent_workers=True, dataloader_num_workers=2)
+        Trainer(model, right, train_dataset=data)
+    """,
     "one dict of options for two calls": """
         options = dict(num_workers=0, persistent_workers=True)
         first = DataLoader(rows, **options)  # error

@@ -5,6 +5,10 @@ TRAIN = """
                     model(batch).backward()
 """
 CASES = {
+    "a buffer that each rank fills": TRAIN
+    + """
+        train(DDP(net), DataLoader(agent.replay_buffer, shuffle=True))
+    """,
     "a hook that passes on keywords, of which Lightning gives none": """
         import lightning as L
         class Data(L.LightningDataModule):

@@ -10,6 +10,25 @@ NOISY = """
 """
 
 CASES = {
+    "a function for runs with a seed, with and without epochs in sight": """
+        from functools import partial
+        class Noisy(Dataset):
+            def __getitem__(self, index):
+                return np.random.rand()
+        def unseen(worker, seed):
+            np.random.seed(seed + worker)  # advice
+        def seen(worker, seed):
+            np.random.seed(seed + worker)  # error
+        def build(seed):
+            start = partial(unseen, seed=seed) if seed is not None else None
+            runner.run(DataLoader(Noisy(), num_workers=2, worker_init_fn=start))
+        def train(seed):
+            start = partial(seen, seed=seed) if seed is not None else None
+            loader = DataLoader(Noisy(), num_workers=2, worker_init_fn=start)
+            for epoch in range(3):
+                for batch in loader:
+                    model(batch).backward()
+    """,
     "a helper in the loop, global settings and a library's random transform": """
         # file: tools.py
         def fix_seeds(value):

@@ -1,4 +1,48 @@
 CASES = {
+    "a builder that is called by a computed name, and a setter for validation": """
+        def build(data):
+            train_loader = DataLoader(data, sampler=DistributedSampler(data))  # error
+            return train_loader, None
+        if __name__ == "__main__":
+            print(next(iter(build([])[0])))
+        # file: job.py
+        import main
+        def run(name):
+            train_loader, val_sampler = vars(main)[name](data)
+            for epoch in range(3):
+                val_sampler.set_epoch(epoch)
+                for batch in train_loader:
+                    model(batch).backward()
+    """,
+    "a builder that is called by a computed name, with its epoch set": """
+        def build(data):
+            train_loader = DataLoader(data, sampler=DistributedSampler(data))
+            return train_loader
+        # file: job.py
+        import main
+        def run(name):
+            train_loader = vars(main)[name](data)
+            for epoch in range(3):
+                train_loader.sampler.set_epoch(epoch)
+                for batch in train_loader:
+                    model(batch).backward()
+    """,
+    "shares of what another sampler draws anew for each pass": """
+        class Shares(DistributedSampler):
+            def __init__(self, inner):
+                super().__init__(range(len(inner)))
+                self.inner = inner
+            def __iter__(self):
+                order = list(self.inner)
+                return iter([order[each] for each in super().__iter__()])
+        drawn = DataLoader(data, sampler=Shares(RandomSampler(data)))
+        fixed = DataLoader(data, sampler=Shares(torch.utils.data.SequentialSampler(data)))  # error
+        for epoch in range(3):
+            for batch in drawn:
+                model(batch).backward()
+            for batch in fixed:
+                model(batch).backward()
+    """,
     "the method is attached to one loader, and not to the other": """
         right = DataLoader(data, sampler=DistributedSampler(data))
         right.set_epoch = right.sampler.set_epoch
