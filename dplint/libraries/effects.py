@@ -94,7 +94,6 @@ SUMMARY_MEMBERS = SUMMARIES | {
     "items",
     "shape",
 }
-PATH_MAKERS = Names("pathlib:Path", "os:path.join")
 
 # Data
 

@@ -63,6 +63,7 @@ BARE_MODULE = "torch.nn.Module"
 LAYER_LISTS = Names("torch:Sequential")
 WITH_WEIGHTS = re.compile(
     r"Linear|Conv|Embed|Norm\b|Norm\d|RNN|LSTM|GRU|Transformer|Attention|Parameter|MLP|[nN]et"
+    r"|PReLU"
 )
 """Parts of the names of the layers that have weights."""
 NOT_LAYERS = Names("torch:Parameter", "torch:UninitializedParameter")

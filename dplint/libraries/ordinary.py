@@ -89,6 +89,13 @@ LAYER_AXES = {"Linear": 1, "LayerNorm": 1, "RMSNorm": 1} | {
 NOISE = _words("normal standard_normal randn randn_like rand rand_like random uniform gauss")
 WEIGHT_TAKERS = functions("torch", "SGD Adam AdamW RMSprop Adagrad Adadelta save")
 """Only these may be given a model's `parameters()` or `state_dict()`."""
+ITERATING = _words(
+    "enumerate zip map iter list tuple set dict sorted sum max min array stack cat tqdm cycle"
+    " islice"
+)
+"""They pass over what they are given."""
+MAPPED = _words("int float str len iter cycle repeat")
+"""Only these may be given to `map`, where the proofs see no call."""
 
 CLOCKS = functions("time", "time perf_counter monotonic")
 SEEDINGS = _words("seed manual_seed default_rng RandomState Random DistributedSampler set_epoch")

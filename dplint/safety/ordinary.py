@@ -22,7 +22,7 @@ from dplint.semantics.dependence import assigned, sources
 from dplint.semantics.names import Definition
 from dplint.semantics.references import references, routes
 from dplint.semantics.stores import class_definitions, stored_definitions
-from dplint.semantics.tree import children, code
+from dplint.semantics.tree import children, code, subscript_key
 from dplint.semantics.uses import entered_by
 from dplint.semantics.values import (
     Class,
@@ -61,9 +61,19 @@ def is_ordinary(site: Site) -> bool:
         return _is_steady(site.at(node.left), set())
     if isinstance(node, cst.Try):
         return not node.finalbody and all(code(each.body) == "raise" for each in node.handlers)
+    if isinstance(node, cst.AssignTarget) and isinstance(node.target, cst.Subscript):
+        # Which rows of a table are filled in may depend on the samples that came.
+        return isinstance(subscript_key(node.target), cst.SimpleString)
+    if isinstance(node, cst.For | cst.CompFor) and _runs_own_code(site.at(node.iter)):
+        return False
     if isinstance(node, cst.Call):
         return _is_ordinary_call(site, node)
     return not isinstance(node, cst.Name | cst.Attribute) or _is_ordinary_word(site)
+
+
+def _runs_own_code(iterated: Site) -> bool:
+    """As a dataset does that is read without a loader, where no call shows it."""
+    return any(isinstance(each, Instance) for each in possible_values(iterated))
 
 
 def _is_ordinary_definition(site: Site) -> bool:
@@ -90,6 +100,8 @@ def _is_ordinary_call(call: Site, node: cst.Call) -> bool:
     if entered_by(call) or not possible_values(call.at(node.func)):
         return True
     names = called_names(call)
+    if call.name in known.ITERATING and any(map(_runs_own_code, given_to(call))):
+        return False
     if known.LAYERS_WITH_AN_AXIS.has_any(names):
         return not node.args if call.name == "Flatten" else axis_of(call, 0) == 1
     if call.name in ("LayerNorm", "RMSNorm"):
@@ -100,6 +112,10 @@ def _is_ordinary_call(call: Site, node: cst.Call) -> bool:
         given = sources(given_to(call))
         if not given.complete or any(known.CLOCKS.has_any(called_names(each)) for each in given):
             return False
+    if call.name == "map":
+        return all(each.name in known.MAPPED for each in given_to(call)[:1])
+    if call.name == "hash":  # As the fixes write it. That of a text differs by process.
+        return any(call.at(each).name in known.SEEDINGS for each, _ in call.scope.ancestors(node))
     if call.name == "open":  # For reading.
         return len(node.args) == 1
     if call.name == "getattr":  # Only for an attribute that the object may not have yet.

@@ -18,8 +18,8 @@ from dplint.semantics.values import Site
 
 def require_shares_may_change(editor: Editor, sampler: Site, steps: list[Site]) -> None:
     """The sampler's shares feed one model, and are no clients, folds or members of an ensemble."""
+    require_none(editor, _twins(sampler), "{} does not count on the samples that each rank has now")
     ranks = argument_sites(sampler, "rank", 2)
-    require_none(editor, twins(sampler) if ranks else (), "{} is not meant to hold other samples")
     is_chosen = not all(isinstance(each.node, cst.Integer) for each in ranks)
     if may_have_ranks(sampler) or is_chosen or any(map(updates_weights, steps)):
         require_one_model(editor, steps)
@@ -36,6 +36,6 @@ def _is_world_size(editor: Editor, size: Site) -> bool:
     return depends_on_rank([size]) or any(e.code() == size.code() for each in told for e in each)
 
 
-def twins(sampler: Site) -> Iterator[Site]:
+def _twins(sampler: Site) -> Iterator[Site]:
     """Other samplers of its class, from which code may learn which samples a rank has."""
     return (each for each in calls_named(sampler.name, sampler) if each.node is not sampler.node)

@@ -30,7 +30,7 @@ from dplint.semantics.calls import called_names, function_values
 from dplint.semantics.flow import Holder
 from dplint.semantics.tree import dotted, receiver, subscript_key, walk
 from dplint.semantics.uses import How, Use
-from dplint.semantics.values import Collection, Library, Site, library_name, origin
+from dplint.semantics.values import Collection, Site, library_name, origin
 
 _POSITION = "{} does not look anything up by a batch's position"
 _KEPT = "{} does not expect the same samples at the same places in every pass"
@@ -133,7 +133,7 @@ def require_plain_step(
 
     numbers = [*counter_reads(step), *(each for each in carried if each not in lists)]
     numbers += written_reads([each for each in writes if each not in tables])
-    judges = [reported, _sets_a_rate, branches, _written_out, computed]
+    judges = [reported, _sets_a_rate, branches, computed]
     account(editor, map(Holder, numbers), judges, _POSITION)
     if not is_endless:
         stops = (step.at(n) for n in walk(region.node) if isinstance(n, cst.Break | cst.Return))
@@ -262,18 +262,6 @@ def _ends_the_run(stop: Site, step: Site) -> bool:
         if outer and not (is_reset or any(step.scope.loops_around(e.target) for e in firsts)):
             return True
     return False
-
-
-def _written_out(use: Use) -> Verdict:
-    """A call whose result is dropped looks nothing up, and one that makes a path nothing yet."""
-    call = use.site
-    if use.how is not How.PASSED or seeding_at(call):
-        return None
-    if known.PATH_MAKERS.has_any(called_names(call)):
-        return [Holder(call)]
-    is_dropped = isinstance(call.scope.parent_of(call.node), cst.Expr)
-    is_library = all(isinstance(v, Library) or library_name(v) for v in function_values(call))
-    return () if is_dropped and is_library and not re.search("load|seek|_$", call.name) else None
 
 
 def _sets_a_rate(use: Use) -> Verdict:

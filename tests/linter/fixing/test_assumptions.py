@@ -97,7 +97,9 @@ PLAIN = {
     + "    model = DDP(model)\n"
     + TRAIN.format(", shuffle=True"),
     "DPL402": ROWS + TRAIN.format(", sampler=DistributedSampler(data)"),
-    "DPL403": ROWS + TRAIN.format(", sampler=DistributedSampler(data, seed=dist.get_rank())"),
+    "DPL403": "\n    torch.manual_seed(0)"
+    + ROWS
+    + TRAIN.format(", sampler=DistributedSampler(data, seed=dist.get_rank())"),
     "DPL501": """
     from ignite.engine import Engine, Events
     trainer = Engine(lambda engine, batch: None)
@@ -272,7 +274,7 @@ NEIGHBOURS = [
     ("DPL401", "#step", "loss - torch.ones(2)", "a batch of one size"),
     ("DPL401", "#step", "optimizer.param_groups[0]['lr'] -= 0.1", "number of steps"),
     ("DPL402", "#step", "found.append(x); torch.stack(found).std(0)", "the same places"),
-    ("DPL402", "#before", "stage(DistributedSampler(range(8)))", "each rank keeping its samples"),
+    ("DPL402", "#before", "stage(DistributedSampler(range(8)))", "that each rank has now"),
     ("DPL403", "seed=", "seed=torch.initial_seed() + ", "is the same on all ranks"),
     (
         "DPL503",

@@ -79,7 +79,7 @@ BUGS = {
         ("#init", "self.at = -1\n        #init"),
         (
             "return self.x[i], self.y[i]",
-            "self.at += 1\n        return self.x[self.at], self.y[i]",
+            "self.at += 1\n        return self.x[self.at], self.y[self.at]",
         ),
     ],
     "DPL205": [("return self.x[i],", "x = self.x[i]\n        x /= 2\n        return x,")],
@@ -178,7 +178,8 @@ NEIGHBOURS = [
     # Rows that are stored side by side
     ("DPL201", "torch.rand(64, 8)", "torch.arange(64.0)", "side by side"),
     ("DPL201", "#step", "(out.unsqueeze(1) - out).sum().backward()", "side by side"),
-    ("DPL401", "batch_size=8, shuffle=True", "batch_size=1", "number of a stored row"),
+    ("DPL201", "batch_size=8", "batch_size=1", "number of a stored row"),
+    ("DPL401", ", shuffle=True", "", "side by side"),
     ("DPL201", "nn.Linear(8, 16)", "nn.Conv1d(8, 16, 1)", "side by side"),
     ("DPL201", "self.x[self.at],", "self.x[self.at][0],", "side by side"),
     # Totals
@@ -309,6 +310,7 @@ def test_one_update_for_a_whole_pass(workspace, code, number):
         ("DPL401", "tqdm(loader)", "tqdm(loader, total=len(loader))"),
         ("DPL402", "range(args.epochs)", "range(1, args.epochs + 1)"),
         ("DPL201", "seen += len(y)", "seen += y.sum().item()"),
+        ("DPL604", "print(total /", "print(hits, len(loader.dataset), total /"),
         ("DPL504", "return self.x[i],", "x = self.x[i].clone(); x /= 2; return x,"),
     ],
 )
@@ -551,10 +553,22 @@ STREAM = [
         ("DPL403", [("seed=", "seed=args.epochs * ")], NO_EFFECT),
         ("DPL505", [("loader = Data", "if args.epochs: loader = Data")], "the loader exists"),
         ("DPL504", [("shuffle=True", "shuffle=True, drop_last=True")], "where `cycle` ends"),
+        ("DPL201", [("self.y[self.at]", "self.y[i]")], "another sample than the index"),
+        ("DPL506", [("#step", "torch.save(model.state_dict(), f'{step}.pt')")], "position"),
+        # What a rank prepares for its own samples
+        ("DPL402", [("#before", "own = DistributedSampler(range(64))")], "each rank has now"),
+        ("DPL402", [("#top", "table = torch.zeros(8); table[HELD] = 1")], UNKNOWN_WORD),
+        ("DPL403", [("manual_seed(0)", "manual_seed(dist.get_rank())")], ON_ALL_RANKS),
+        ("DPL401", [("criterion(out,", "criterion(nn.PReLU()(out),")], "kept alike on all ranks"),
         # Words whose meaning is not read
+        ("DPL302", [("#after", "for row in data: print(row)")], UNKNOWN_WORD),
+        ("DPL302", [("#after", "print(list(data))")], UNKNOWN_WORD),
+        ("DPL302", [("#after", "print(list(map(torch.rand, range(3))))")], UNKNOWN_WORD),
+        ("DPL401", [("#before", "print(hash('name'))")], UNKNOWN_WORD),
         ("DPL401", [("#init", "self.ids = list({}.keys() - {}.keys())")], UNKNOWN_WORD),
         ("DPL506", [("nn.ReLU()", "nn.LeakyReLU(0.2, True)")], UNKNOWN_WORD),
         # Other ways to a seed or to a total
+        ("DPL604", [("print(total /", "print(20, len(loader.dataset), total /")], "whole dataset"),
         ("DPL302", [("#after", "print(torch.initial_seed())")], "other random numbers"),
         ("DPL604", [("print(total /", "hits.mul_(5); print(total /")], "make up for the wrong"),
     ],
@@ -595,6 +609,13 @@ def test_a_shorter_stream_still_has_a_last_loss(workspace, place, applicability)
             "index):\n",
             "index):\n        torch.mul(self.a, 2, self.b)\n",
             "that several samples share",
+        ),
+        (
+            "device_in_dataset",
+            "DPL101",
+            "index):\n",
+            "index):\n        return torch.load(index, map_location=DEVICE)\n    def f(index):\n",
+            "holds only tensors",
         ),
         ("split_shares_transform", "DPL603", "index + 1", "[[1, 2]][index]", "takes the rows of"),
         (
@@ -647,6 +668,20 @@ for x in load(Images("cpu")):
 """
     workspace.write("train.py", twins)
     assert fix_of(workspace, "DPL101") is None
+
+
+def test_a_divisor_is_not_taken_from_a_variable_that_two_loaders_share(workspace):
+    scores = """\
+from torch.utils.data import DataLoader, SubsetRandomSampler, TensorDataset
+data = TensorDataset(rows)
+loader, hits = DataLoader(data, sampler=SubsetRandomSampler(range(80))), 0
+for x, y in loader:
+    hits += (model(x) == y).sum().item()
+loader = DataLoader(data, sampler=SubsetRandomSampler(range(80, 100)))
+print(hits / len(data))
+"""
+    workspace.write("train.py", scores)
+    assert fix_of(workspace, "DPL604") is None
 
 
 def test_a_total_that_an_earlier_call_began(workspace):

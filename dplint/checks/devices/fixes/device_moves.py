@@ -50,6 +50,8 @@ def remove_transfer(editor: Editor, call: Site, *, may_change_later: bool) -> No
     ]
     is_own, owner = bool(evident_callees(call)), receiver(node)
     is_move = call.name in ("to", "cuda") and not is_own
+    if not is_move and any(a.keyword and a.keyword.value != "dtype" for a in others):
+        editor.guess(f"it does not matter that `{call.name}` makes its result before the move")
     keeps_copy = may_change_later and is_move and _is_changed_in_place(call)
     if is_move and not others:
         statement, variable = statement_of(call), dotted(owner or node)
@@ -73,7 +75,9 @@ def remove_transfer(editor: Editor, call: Site, *, may_change_later: bool) -> No
 def _name_the_cpu(editor: Editor, call: Site, device: cst.Arg | None) -> None:
     if device is None:
         raise NoFixError("the device is passed on to code that may need one")
-    if call.name != "load":
+    if call.name == "load":  # It reaches into any object, and `DeviceLoader` does not.
+        editor.guess("the file holds only tensors, in plain containers")
+    else:
         editor.guess(f"`{call.name}` works on the CPU too")
     editor.replace(call.at(device.value), '"cpu"')
 

@@ -16,6 +16,7 @@ from dplint.safety.counters import is_counter
 from dplint.safety.passes import loader_uses, steps_among
 from dplint.safety.ranks import is_setting, known_routes, require_same_steps
 from dplint.safety.resuming import loops_over
+from dplint.safety.seeds import require_same_dataset
 from dplint.safety.shares import require_shares_may_change
 from dplint.safety.sites import calls_named
 from dplint.safety.steps import require_any_order_will_do
@@ -83,6 +84,7 @@ def _require_only_order_changes(editor: Editor, call: Site) -> None:
             require_any_order_will_do(editor, [loader], uses)
             require_shares_may_change(editor, call, steps_among(uses))
             data.require_stateless(editor, datasets_of(loader))
+            require_same_dataset(editor, loader)
             require_same_steps(editor, steps_among(uses))
 
 

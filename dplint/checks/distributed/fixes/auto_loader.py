@@ -25,7 +25,7 @@ from dplint.safety.accounting import require_none
 from dplint.safety.batches import require_short_batches_will_do
 from dplint.safety.budgets import require_no_budget
 from dplint.safety.draws import require_no_other_draws
-from dplint.safety.neighbours import require_any_size_of_batch, require_neighbours_may_part
+from dplint.safety.neighbours import require_any_size_of_batch
 from dplint.safety.passes import body_of, loader_uses, starts_among, steps_among
 from dplint.safety.ranks import (
     is_setting,
@@ -115,7 +115,7 @@ def _proof(found: Unsharded, loader: Loader) -> Editor:
     if loader.sites("shuffle") and loader.is_always_on("shuffle"):
         require_any_size_of_batch(editor, loader)
     else:
-        require_neighbours_may_part(editor, loader, steps)
+        editor.guess("the rows that are stored side by side need not share a batch")
     training.require_plain_lengths(editor, uses)
     for start in starts_among(uses):
         require_every_rank(editor, start)

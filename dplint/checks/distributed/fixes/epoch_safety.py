@@ -19,7 +19,7 @@ from dplint.safety.ranks import (
     require_every_rank,
     require_same_steps,
 )
-from dplint.safety.shares import require_shares_may_change, twins
+from dplint.safety.shares import require_shares_may_change
 from dplint.safety.steps import require_any_order_will_do
 from dplint.semantics.calls import method_frame
 from dplint.semantics.classes import methods_matching
@@ -40,7 +40,6 @@ def require_new_orders_will_do(editor: Editor, stale: StaleEpoch, loader: Loader
     users = (e.site for e in account(editor, [stale.sampler.site], judges, assumption))
     others = (each for each in users if each.node is not loader.site.node and _builds_loader(each))
     require_none(editor, others, assumption)
-    account(editor, twins(stale.sampler.site), [*judges, members("set_epoch")], assumption)
     starts = starts_among(uses)
     require_none(editor, (s for s in starts if s.node is not _first(stale, starts)), assumption)
     for start in starts:

@@ -45,6 +45,8 @@ def tie_options(clash: Clash) -> Fix:
     rivals = (each for each in loader.sites(other) if each != decider)
     require_none(editor, rivals, f"{{}} is never the `{other}` that goes with this `{option}`")
     require_none(editor, _fallbacks(loader.site), "{} is not meant to run in place of the loader")
+    if other == "num_workers":
+        require_none(editor, loader.sites("worker_init_fn"), "the loader can do without {}")
     if other == "sampler" and not all(map(_may_shuffle, possible_values(decider))):
         editor.guess(_WANTED_ORDER)
     if other == "sampler" and not _may_be_none(loader, decider):

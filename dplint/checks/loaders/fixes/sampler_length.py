@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 
 import libcst as cst
 
@@ -48,6 +49,8 @@ def count_by_sampler(found: Miscount) -> Fix:
     holder = holder_of(measured, found.loader)
     if holder is None and is_inline and found.looped.frame is length.frame:
         holder = found.looped
+        if len(length.scope.bindings.get(dotted(holder.node), ())) > 1:
+            raise NoFixError("the loader's variable may name another loader by then")
     if holder is None:
         raise NoFixError("the loader is not at hand where the length is taken")
     if not is_inline:
@@ -103,13 +106,20 @@ def _cuts(uses: list[Use]) -> Iterator[Site]:
 
 
 def _shown_beside(length: Site) -> Iterator[Site]:
-    """The same length in the same message, as in `9/20 (45%)`."""
+    """The same length in the same message, right after the total, as in `9/20 (45%)`."""
     scope = length.scope
-    reports = (length.at(n) for n, _ in scope.ancestors(length.node) if is_report(length.at(n)))
-    for part in (length.at(n) for report in reports for n in walk(report.node)):
-        is_shown = isinstance(scope.parent_of(part.node), cst.Arg | cst.FormattedStringExpression)
-        if is_shown and part.node is not length.node and part.node.deep_equals(length.node):
-            yield given_to(part)[0]
+    totals = {dotted(each) for each in walk(scope.parent_of(length.node) or length.node)}
+    reports = (n for n, _ in scope.ancestors(length.node) if is_report(length.at(n)))
+    shown = (n for report in reports for n in walk(report) if _is_shown(length.at(n)))
+    for before, part in pairwise(shown):
+        if dotted(before) in totals - {""} and part.deep_equals(length.node):
+            yield given_to(length.at(part))[0]
+
+
+def _is_shown(site: Site) -> bool:
+    parent = site.scope.parent_of(site.node)
+    is_value = isinstance(site.node, cst.BaseExpression)
+    return is_value and isinstance(parent, cst.Arg | cst.FormattedStringExpression)
 
 
 def _is_counted_alike(sampler: Value) -> bool:

@@ -59,11 +59,14 @@ def use_index(ignored: IgnoredIndex, dataset: Dataset) -> Fix:
     caches = [_cache_of(read, pick) for read in keys]
     _require_counting_from_first(bookkeeping, keys)
     for cache in caches:
-        _require_index_order(editor, cache, dataset, made)
+        _require_index_order(editor, cache, made)
+    _require_one_for_each_index(editor, caches, dataset)
     if _is_used_outside(made, cursor):
         raise NoFixError("code outside the class may use the cursor")
     _require_whole_rounds(bookkeeping, caches, made)
     _require_asked_by_index(editor, made, pick)
+    if pick.scope.reads.get(ignored.parameter.name):
+        editor.guess("the cursor is not meant to pick another sample than the index does")
     for read in keys:
         editor.replace(read, ignored.parameter.name)
     for statement in bookkeeping:
@@ -104,7 +107,8 @@ def _replace_wrapped(wrapped: _Wrapped, parameter: Site, dataset: Dataset, made:
     if _is_used_outside(made, cursor):
         raise NoFixError("code outside the class may use the cursor")
     _require_counting_from_first(bookkeeping, keys)
-    _require_index_order(editor, wrapped.cache, dataset, made)
+    _require_index_order(editor, wrapped.cache, made)
+    _require_one_for_each_index(editor, [wrapped.cache], dataset)
     _require_whole_rounds(bookkeeping, [wrapped.cache], made)
     statement = statement_of(wrapped.whole)
     overwrites = statement.code() == f"{index} = {wrapped.whole.code()}"
@@ -175,7 +179,7 @@ def _require_counting_from_first(bookkeeping: list[Site], keys: list[Site]) -> N
         raise NoFixError("the cursor does not start at the first sample")
 
 
-def _require_index_order(editor: Editor, cache: Site, dataset: Dataset, made: Instance) -> None:
+def _require_index_order(editor: Editor, cache: Site, made: Instance) -> None:
     filled = [cache]
     for frame in methods_matching(made, attribute_pattern(cache.name)):
         scope, variable = frame.scope, _variable(frame, cache.name)
@@ -186,10 +190,14 @@ def _require_index_order(editor: Editor, cache: Site, dataset: Dataset, made: In
         raise NoFixError(
             f"`{cache.name}` is not filled in index order, so an index would name another sample"
         )
+
+
+def _require_one_for_each_index(editor: Editor, caches: list[Site], dataset: Dataset) -> None:
+    """The others are read at the same place as the one that gives the length."""
     length = dataset.method("__len__")
     counted = [length.at(each).code() for each in length.scope.returned] if length else []
-    if length is None or counted != [f"len({_variable(length, cache.name)})"]:
-        editor.guess(f"`{cache.name}` holds one entry for each index, in order")
+    if not (length and any(counted == [f"len({_variable(length, e.name)})"] for e in caches)):
+        editor.guess(f"`{caches[0].name}` holds one entry for each index, in order")
 
 
 def _require_whole_rounds(bookkeeping: list[Site], caches: list[Site], made: Instance) -> None:
