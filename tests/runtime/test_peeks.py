@@ -1,6 +1,7 @@
-"""A look at one batch costs a resumed run no epoch, and no part of one."""
+"""A look at one batch costs no epoch, and no part of one."""
 
 import pytest
+from rt_sharing_job import KeepsPlace
 
 from dplint_runtime import auto_dataloader
 
@@ -55,3 +56,21 @@ def test_a_peek_still_uses_up_an_order():
     next(iter(peeked))
     plain.set_epoch(1)
     assert list(peeked) == list(plain)
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+def test_a_stream_that_keeps_its_place_gives_the_peeked_items_again(workers):
+    lasting = {"persistent_workers": True, "multiprocessing_context": "fork"} if workers else {}
+    loader = auto_dataloader(KeepsPlace(range(9)), batch_size=None, num_workers=workers, **lasting)
+    for epoch in range(2):
+        next(iter(loader))
+        loader.set_epoch(epoch)
+        assert list(loader) == list(range(9))
+
+
+def test_a_place_that_the_caller_loads_after_a_peek_is_kept():
+    stream = KeepsPlace(range(9))
+    loader = auto_dataloader(stream, batch_size=None)
+    next(iter(loader))
+    stream.load_state_dict({"place": 6})
+    assert list(loader) == [6, 7, 8]

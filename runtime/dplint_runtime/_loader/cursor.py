@@ -43,7 +43,7 @@ class Cursor:
         self.peeks = 0  # among the epochs so far, since the caller last named one
         self._site: int | None = None
         self._short_passes = 0  # in a row at that site, which are peeks if the next is elsewhere
-        self._short_pass_resumed = False
+        self._short_pass_resumed = self._was_short = False
         self._watches = list(filter(None, map(watch_epochs, epoch_takers)))
         self._calls_seen = [0] * len(self._watches)
 
@@ -116,16 +116,18 @@ class Cursor:
         if self._short_passes and self._short_pass_resumed and self._loaded:
             self._upcoming, self._is_loaded, self._short_passes = self._loaded, True, 0
 
-    def approach(self, site: int) -> None:
-        """Before a pass begins at that place in the code."""
+    def approach(self, site: int) -> bool:
+        """Before a pass begins at that place in the code. Tells whether it follows a peek."""
         self._notice_requests()
+        follows_peek = self._was_short and site != self._site
         if site != self._site:
             self._take_back_resumed_peek()
             self.peeks, self._short_passes = self.peeks + self._short_passes, 0
         self._site = site
+        return follows_peek
 
     def note_no_peek(self) -> None:
-        self._short_passes = 0
+        self._short_passes, self._was_short = 0, False
 
     def begin_pass(self, start: Position) -> tuple[int, Position]:
         """A ticket for the new pass, and its start with all that is known about it."""
@@ -133,6 +135,7 @@ class Cursor:
             start = self._loaded  # a peek by this rank alone has been taken back
         self.peeks = max(self.peeks - max(self._upcoming.epoch - start.epoch, 0), 0)
         self._short_passes += 1
+        self._was_short = True
         self._short_pass_resumed = start is self._loaded
         self._latest = start
         self._upcoming = start.at_epoch(start.epoch + 1)

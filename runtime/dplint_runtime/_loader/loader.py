@@ -166,7 +166,7 @@ class AutoDataLoader(DataLoader[Any]):
         plan, cursor = self._plan, self._cursor
         if self.sharding.other_items:
             raise ValueError(self.sharding.other_items)
-        cursor.approach(call_site(in_libraries=False))
+        plan.follows_peek = cursor.approach(call_site(in_libraries=False))
         note_pass(self.generator, getattr(plan, "source", None))
         self._avoid_a_repeated_order()
         depends_on_epoch = plan.kind != "sequential" and not plan.already_sharded

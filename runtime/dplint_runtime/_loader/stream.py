@@ -125,7 +125,12 @@ class StreamPlan(Plan):
         turn, workers = progress["turn"], progress["workers"]
         openings = [
             Opening(
-                layout, reading, **worker, sits_out=number < turn, workers_asked=self._workers_asked
+                layout,
+                reading,
+                **worker,
+                sits_out=number < turn,
+                workers_asked=self._workers_asked,
+                rewinds=self.follows_peek,
             )
             for number, worker in enumerate(workers)
         ]
