@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import libcst as cst
 
+from dplint.libraries.loops import LIGHTNING_LOGGERS, VALIDATION_HOOK, VALIDATION_STEP
 from dplint.libraries.options import COLLECTING_METHODS, JOINING_CALLS, SHAPING_CALLS
 from dplint.pipeline import hints
 from dplint.pipeline.data.datasets import datasets_of
@@ -14,14 +15,15 @@ from dplint.pipeline.data.loaders import Loader, held_as
 from dplint.pipeline.data.samplers import Order, orders_of, rank_sampler, samplers_of
 from dplint.pipeline.loops.passes import Usage
 from dplint.pipeline.options.scenarios import Case, Scenario
+from dplint.pipeline.workers.worker_pools import program_frames
 from dplint.semantics.arguments import given_to
 from dplint.semantics.bindings import Kind
-from dplint.semantics.calls import callees
+from dplint.semantics.calls import callees, own_frames
 from dplint.semantics.conditions import can_run
 from dplint.semantics.flow import Act
 from dplint.semantics.reach import reach
 from dplint.semantics.tree import assigned_by, dotted, last_name, receiver, walk, words
-from dplint.semantics.values import Site, constants
+from dplint.semantics.values import Frame, Site, constants
 
 _DIVIDES_BY_DATASET = re.compile(r"/=?\s*(float\()?len\([\w.]*(data|set)\w*\)")
 _REACHES = (cst.GreaterThan, cst.GreaterThanEqual, cst.Equal)
@@ -41,22 +43,40 @@ def is_meant(usage: Usage, sampler: Site | None) -> bool:
 
 def only_averages_loss(usage: Usage) -> bool:
     """Whether all passes are in sight, and none keeps more of a batch than its loss."""
+    returns = (site for act, site in usage.uses if act is Act.RETURNED)
+    if not usage.consumers and any(each.scope.name == VALIDATION_HOOK for each in returns):
+        frames = program_frames(usage.loader.analysis, VALIDATION_STEP)
+        steps = [each for each in frames if each.scope.name == VALIDATION_STEP]
+        return bool(steps) and all(map(_logs_only_loss, steps))
     is_seen = usage.complete and all(
         use.act not in (Act.PASSED, Act.RETURNED) for use in usage.uses
     )
     return is_seen and bool(usage.consumers) and all(map(_keeps_only_loss, usage.consumers))
 
 
+def _logs_only_loss(step: Frame) -> bool:
+    """Of Lightning's hook, with the methods that it calls."""
+    frames = own_frames(step)
+    nodes = [node for each in frames for node in each.scope.nodes]
+    made = {name for each in frames for name in each.scope.bindings if "." not in name}
+    kept = [e for e in nodes if isinstance(e, cst.Call) and last_name(e) in LIGHTNING_LOGGERS]
+    kept += (e for e in nodes if isinstance(e, cst.Call) and _outlasts_batch(e, made))
+    return _are_losses(kept, nodes)
+
+
+def _are_losses(kept: Sequence[cst.CSTNode], code: list[cst.CSTNode]) -> bool:
+    names = (each for each in code if isinstance(each, cst.Name | cst.SimpleString))
+    if any(hints.SCORE.search(words(each)) for each in names):
+        return False
+    return bool(kept) and all(hints.LOSS.search(words(each)) for each in kept)
+
+
 def _keeps_only_loss(loop: Site) -> bool:
     if not isinstance(loop.node, cst.For):
         return False
     nodes = list(walk(loop.node.body))
-    names = (each for each in nodes if isinstance(each, cst.Name | cst.SimpleString))
-    if any(hints.SCORE.search(words(each)) for each in names):
-        return False
     made = {dotted(each.targets[0].target) for each in nodes if isinstance(each, cst.Assign)} - {""}
-    kept = [each for each in nodes if _outlasts_batch(each, made)]
-    return bool(kept) and all(hints.LOSS.search(words(each)) for each in kept)
+    return _are_losses([each for each in nodes if _outlasts_batch(each, made)], nodes)
 
 
 def _outlasts_batch(node: cst.CSTNode, made: set[str]) -> bool:

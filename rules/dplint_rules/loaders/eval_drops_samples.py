@@ -56,7 +56,8 @@ RULE = Rule(
         It is only advice where little is lost or the drop is needed:
 
         - The loop stops after a fixed number of batches anyway.
-        - It is named for validation, and its loop only averages a loss.
+        - It is named for validation, and its loop only averages a loss. Under Lightning, every
+          `validation_step` in sight must log nothing else.
         - It is no test loader, its order is random, and its loop computes no accuracy or the like.
         - The dataset draws its samples without the index.
         - The model or the loss shapes a tensor by the batch size of the settings.

@@ -13,6 +13,24 @@ CALLERS = """
 """
 
 CASES = {
+    "Lightning's validation, which logs only a loss": """
+        import lightning
+        class Model(lightning.LightningModule):
+            def val_dataloader(self):
+                return DataLoader(self.rows, 8, drop_last=True)  # advice
+            def validation_step(self, batch, index):
+                self.log("val_loss", self.criterion(self(batch)))
+                return None
+    """,
+    "Lightning's validation, which logs an error too": """
+        import lightning
+        class Model(lightning.LightningModule):
+            def val_dataloader(self):
+                return DataLoader(self.rows, 8, drop_last=True)  # warning
+            def validation_step(self, batch, index):
+                self.log("val_loss", self.criterion(self(batch)))
+                self.log("val_mae", self.mae(batch))
+    """,
     "the settings of a Hugging Face Trainer": """
         from transformers import Trainer, TrainingArguments
         scored = TrainingArguments(dataloader_drop_last=True)  # warning
