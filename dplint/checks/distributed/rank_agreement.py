@@ -20,7 +20,14 @@ from dplint.pipeline.data.samplers import sampler_option, shuffle_option
 from dplint.pipeline.jobs.jobs import is_in_lightning_class, parallel_sign, parallel_trainer
 from dplint.pipeline.jobs.parallelism import job_frames
 from dplint.pipeline.jobs.trainers import strategies
-from dplint.pipeline.randomness.draws import Seeding, runs_before, seeding_at, seedings_in
+from dplint.pipeline.randomness.draws import (
+    Seeding,
+    global_package,
+    is_left_to_chance,
+    runs_before,
+    seeding_at,
+    seedings_in,
+)
 from dplint.pipeline.workers.worker_pools import frames_beyond
 from dplint.semantics.arguments import argument, argument_sites, argument_values, arguments_of
 from dplint.semantics.callers import call_stacks, in_each_context
@@ -29,7 +36,7 @@ from dplint.semantics.conditions import can_run
 from dplint.semantics.dependence import sources
 from dplint.semantics.patterns import followed_by, word_pattern
 from dplint.semantics.reach import whole_reach
-from dplint.semantics.tree import dotted
+from dplint.semantics.tree import dotted, walk
 from dplint.semantics.values import Frame, Missing, Site, is_always, library_name
 
 if TYPE_CHECKING:
@@ -41,6 +48,7 @@ _JOINS_GROUP = re.compile(r"init_process_group\s*\(")
 
 class Fault(enum.Enum):
     SEED_BY_RANK = enum.auto()
+    SEED_BY_CHANCE = enum.auto()
     LOCAL_RANK = enum.auto()
     UNSEEDED_SPLIT = enum.auto()
     SPLIT_BY_RANK = enum.auto()
@@ -81,7 +89,20 @@ def _seed_by_rank(sampler: Site) -> Disagreement | None:
         for seed in _given(call, "seed") if shuffles != {False} and not is_alone else ():
             if rank := own_rank(seed):
                 return Disagreement(Fault.SEED_BY_RANK, call, seed, rank, shuffles == {True})
+            if draw := _drawn_apart(seed):
+                return Disagreement(Fault.SEED_BY_CHANCE, call, seed, draw, False)
     return None
+
+
+def _drawn_apart(seed: Site) -> Site | None:
+    """A clock or a draw in the argument itself, where no broadcast can come between."""
+    found = [seed.at(each) for each in walk(seed.node) if isinstance(each, cst.Call)]
+    draw = next(filter(is_left_to_chance, found), None)
+    if not draw or any(hints.SHARED_BY_RANKS.search(each.name) for each in found):
+        return None
+    package = global_package(draw)
+    seedings = [each for each in seedings_in(job_frames(seed, seed)) if package in each.packages]
+    return draw if not package or (seedings and all(map(_differs_by_rank, seedings))) else None
 
 
 def _local_rank(sampler: Site) -> Disagreement | None:

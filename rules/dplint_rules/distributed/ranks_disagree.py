@@ -19,6 +19,12 @@ _TEXTS = {
         "Give all ranks one seed. The sampler already gives each a different share",
         "the rank is read here",
     ),
+    "SEED_BY_CHANCE": (
+        "Each rank picks this sampler's seed by itself, so the ranks can take their shares of "
+        "different orders: some samples then repeat and others are never seen",
+        "Give all ranks one seed, or pick it on one rank and broadcast it",
+        "the seed is picked here",
+    ),
     "LOCAL_RANK": (
         "This sampler is given the local rank, so on several nodes all take the same shares and "
         "the other shares are never read",
@@ -43,13 +49,14 @@ _TEXTS = {
 def check(facts: Facts) -> Iterator[Report]:
     for found in facts.rank_disagreements():
         message, remedy, cause = _TEXTS[found.fault.name]
+        has_fix = found.fault.name != "SEED_BY_CHANCE"
         yield Report(
             found.call,
             Severity.ADVICE if found.is_hypothetical else Severity.of(proved=found.certain),
             message,
             remedy,
             [(found.cause, cause)],
-            partial(facts.rewrites.agree_ranks, found),
+            partial(facts.rewrites.agree_ranks, found) if has_fix else None,
         )
 
 
@@ -85,6 +92,8 @@ RULE = Rule(
     """,
     reported="""
         - A shuffling `DistributedSampler` whose `seed` depends on the rank: an error.
+        - One whose `seed` argument reads the clock, or draws from a generator that is seeded by the
+          rank: a warning.
         - One whose `rank` is the local rank: a warning, as the harm needs several nodes. It is
           advice if neither the code nor a config speaks of nodes.
         - `random_split` in a data-parallel job with no seed, or with one that depends on the rank.

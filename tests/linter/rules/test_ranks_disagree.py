@@ -1,4 +1,13 @@
 CASES = {
+    "a seed that each rank picks": """
+        import time
+        random.seed(dist.get_rank())
+        np.random.seed(0)
+        DistributedSampler(data, seed=int(time.time()))  # warning
+        DistributedSampler(data, seed=random.randrange(100))  # warning
+        DistributedSampler(data, seed=np.random.randint(100))
+        DistributedSampler(data, seed=broadcast(int(time.time())))
+    """,
     "Fabric's own method seeds by rank": """
         import lightning as L
         fabric = L.Fabric(devices=4)
