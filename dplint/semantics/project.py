@@ -159,16 +159,15 @@ class Project:
         """The star imports that may bring `name`, the last first.
 
         A package may gather thousands of modules so, which are passed through without being read.
+        That holds only within the program of a listed file, where a change of imports is noticed.
         """
         pending, seen, index = self.star_sources(path), {path}, self.index
-        holders = (
-            index.having(name, Where.TOP_LEVEL, index.program(path))
-            if any(p for _, p in pending)
-            else ()
-        )
+        is_searched = str(path) in index.paths and any(other for _, other in pending)
+        program = index.program(path) if is_searched else frozenset[str]()
+        holders = index.having(name, Where.TOP_LEVEL, program) if program else ()
         while pending:
             source, other = pending.pop()
-            if other is None or str(other) in holders or str(other) not in index.paths:
+            if other is None or str(other) in holders or str(other) not in program:
                 yield source, other
             elif other not in seen:
                 seen.add(other)

@@ -39,7 +39,10 @@ class Workspace:
         """The configs that the last check refused, and why."""
 
     def update(self, path: Path, data: bytes | None) -> None:
-        """`data` stands in for the file. With None, the disk has news of the path."""
+        """`data` stands in for the file. With None, the disk has news of the path.
+
+        Tell of each file under each of its names: a folder or a link's target stands for no other.
+        """
         was_unsaved = self._unsaved.pop(path, None) is not None
         if data is not None:
             self._unsaved[path] = data

@@ -121,6 +121,22 @@ def test_a_file_that_was_only_searched_counts_by_its_answers(workspace, text, ag
     assert check(files[:1], frozenset({"DPL601"})) == (found, again)
 
 
+@pytest.mark.parametrize("ignored", ["", "train.py", "kinds.py"])
+def test_a_star_import_on_the_way_to_a_name_is_watched(workspace, monkeypatch, ignored):
+    monkeypatch.setattr("dplint.workspace.cache.states._COARSEST_CLOCK_NS", 0)
+    texts = {
+        "train.py": "from kinds import *\n\nloader = Feed(data, shuffle=True, sampler=[0])\n",
+        "kinds.py": "from more import *\n",
+        "more.py": "",
+        "feeds.py": HEIR,
+        ".gitignore": ignored,
+    }
+    files = [workspace.write(*each) for each in texts.items()]
+    assert check(files[:1], frozenset({"DPL601"})) == ([], 1)
+    workspace.write("more.py", "from feeds import *\n")
+    assert [each.code for each in check(files[:1], frozenset({"DPL601"}))[0]] == ["DPL601"]
+
+
 def test_an_edit_outside_the_files_that_were_searched_costs_nothing(workspace, files):
     """`Images` is searched for among the users of data.py, and helpers.py is none."""
     workspace.write("train.py", f"import helpers\n{TRAIN}")
