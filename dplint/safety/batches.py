@@ -23,7 +23,14 @@ from dplint.safety.accounting import Verdict, account, inert, is_call_of, requir
 from dplint.safety.counters import COUNTING, is_counter
 from dplint.safety.effects import Does, carried_reads, effects_in, sites_of, whole
 from dplint.safety.readings import Readings
-from dplint.safety.results import computed, is_inner_entry, logging_branch, reported, trained_on
+from dplint.safety.results import (
+    computed,
+    is_inner_entry,
+    is_percent,
+    logging_branch,
+    reported,
+    trained_on,
+)
 from dplint.safety.shapes import has_parts
 from dplint.safety.sites import axis_of, is_fixed, is_reported, is_undefined, possible_values
 from dplint.semantics import limits
@@ -385,7 +392,7 @@ def _numbers_in(site: Site, code: Site) -> Iterator[Site]:
     for side in map(site.at, sides):
         is_number = bool(possible_values(side)) and is_fixed(side)
         is_number |= side.name == "len" and any(_is_all_data(e, code) for e in given_to(side))
-        yield from [side] * (is_number and side.code() not in ("1", "100", "100.0"))
+        yield from [side] * (is_number and side.code() != "1" and not is_percent(side))
 
 
 def _is_all_data(measured: Site, code: Site) -> bool:

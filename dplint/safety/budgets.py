@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import chain
 
 import libcst as cst
 
 from dplint.editing.editor import Editor
 from dplint.pipeline.data.loaders import Loader, loader_of
 from dplint.safety.accounting import all_sources, require_none
+from dplint.safety.resuming import loops_over
 from dplint.safety.sight import all_code
+from dplint.semantics.arguments import given_to
 from dplint.semantics.values import Instance, Site
 
 _SCALINGS = (cst.Multiply, cst.Divide, cst.FloorDivide)
@@ -38,7 +41,18 @@ def require_no_budget(editor: Editor, loader: Loader, steps: Sequence[Site]) -> 
         if not isinstance(site.frame.receiver, Instance)
         if not any(map(is_followed, [site, *all_sources(editor, [site])]))
     )
-    require_none(editor, others, "{} does not stand for the present length of a pass")
+    epochs = (loop for step in steps for loop in loops_over(editor, step))
+    doubts = chain((each for each in epochs if not _counts_a_setting(editor, each)), others)
+    require_none(editor, doubts, "{} does not stand for the present length of a pass")
+
+
+def _counts_a_setting(editor: Editor, loop: Site) -> bool:
+    """As `range(epochs)` and `range(1, epochs + 1)` do."""
+    given = given_to(loop.at(getattr(loop.node, "iter", loop.node)))
+    parts = all_sources(editor, given)
+    sums = (each for each in parts if isinstance(each.node, cst.BinaryOperation))
+    is_plain = all(each.code().endswith("+ 1") for each in sums)
+    return 0 < len(given) < 3 and is_plain and not any(each.name == "len" for each in parts)
 
 
 def _scales(site: Site) -> bool:

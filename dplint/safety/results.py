@@ -85,7 +85,12 @@ def _other_operands(use: Use) -> list[Site]:
 
 
 def is_percent(site: Site) -> bool:
-    return site.code() in ("100", "100.0", "100.")
+    """As a divisor, or as the weight of what a step adds up, it may be a number of samples."""
+    product = site.scope.parent_of(site.node)
+    if not isinstance(product, cst.BinaryOperation) or site.code() not in ("100", "100.0", "100."):
+        return False
+    is_added_up = isinstance(site.scope.parent_of(product), cst.AugAssign)
+    return isinstance(product.operator, cst.Multiply) and not is_added_up
 
 
 def only_reports(branch: Site) -> bool:

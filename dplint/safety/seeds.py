@@ -204,9 +204,11 @@ def require_only_training_in(editor: Editor, loop: Site, found: RepeatedSeed) ->
     for draw in (each for each in sites_of(effects, Does.DRAW) if each.node not in own):
         if "split" in draw.name and not given_generator(draw):
             raise NoFixError(f"{quoted(draw)} would hold out other samples in each epoch")
-        require_none(
-            editor, [draw] * (not seeding_at(draw)), "{} need not be the same in every epoch"
+        is_seeding = seeding_at(draw)
+        assumption = (
+            "does not undo the new seed" if is_seeding else "need not be the same in every epoch"
         )
+        require_none(editor, [draw], f"{{}} {assumption}")
     require_none(editor, sites_of(effects, Does.UNKNOWN), "{} need not be the same in every epoch")
     loaders = [*dict.fromkeys(_loaders_in_reach(loop, node))]
     shuffled = [each for each in loaders if data.may_draw(each)]

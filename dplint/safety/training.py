@@ -53,6 +53,7 @@ from dplint.source.edits import NoFixError
 
 _RATE = re.compile(r"param_groups|\[.lr.\]")
 _LABEL = re.compile(r"(?i)^(n|num|max|total)?_?epochs?$|device|^lr$")
+_FIELD, _NUMBER = re.compile(r"\{[^}]*\}|%[\d.]+\w"), re.compile(r"\b\d")
 _SCHEDULE = "{} does not count on the present number of steps"
 
 
@@ -193,6 +194,11 @@ def _shown_beside(is_alike: Callable[[Site], bool]) -> Judge:
 
     def is_known(site: Site, depth: int = limits.PROOF_DEPTH) -> bool:
         node = site.node
+        if isinstance(node, cst.SimpleString | cst.FormattedStringText):
+            is_of_all_ranks = any(calls_named("all_reduce", site))
+            return is_of_all_ranks or not _NUMBER.search(_FIELD.sub("", node.value))
+        if isinstance(node, cst.FormattedStringExpression):
+            return is_known(site.at(node.expression), depth)
         if site.name == "len" and given_to(site):
             return is_alike(site) or _is_of_this_round(given_to(site)[0])
         if isinstance(node, cst.Call):

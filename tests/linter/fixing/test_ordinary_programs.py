@@ -306,6 +306,8 @@ def test_one_update_for_a_whole_pass(workspace, code, number):
         ("DPL402", "Sampler(data)", "Sampler(data, dist.get_world_size(), dist.get_rank())"),
         ("DPL401", "print(total /", "print(f'{epoch}/{args.epochs}', dist.get_rank(), total /"),
         ("DPL402", "#step", "print(y.tolist())"),
+        ("DPL401", "range(args.epochs)", "range(1, args.epochs + 1)"),
+        ("DPL401", "hits / seen", "f'{100 * hits / seen:.1f}%'"),
         ("DPL506", "nn.ReLU()", "nn.ReLU(inplace=True)"),
         ("DPL401", "tqdm(loader)", "tqdm(loader, total=len(loader))"),
         ("DPL402", "range(args.epochs)", "range(1, args.epochs + 1)"),
@@ -548,6 +550,10 @@ STREAM = [
             [("#before", "per_epoch = 64"), ("hits / seen", "hits, per_epoch")],
             SHORT_PASS,
         ),
+        ("DPL401", [("range(args.epochs)", "range(0, 32, 8)")], BUDGET),
+        ("DPL401", [("hits / seen", "hits / 100")], SHORT_PASS),
+        ("DPL401", [("hits / seen", "f'{hits}/64'")], SHORT_PASS),
+        ("DPL401", [("total += loss.item()", "total += loss.item() * 100")], "shorter than `100`"),
         # Code that the fix drops, or runs earlier
         ("DPL402", [("#epoch", "loader.sampler.set_epoch(args.epochs)")], NO_EFFECT),
         ("DPL403", [("seed=", "seed=args.epochs * ")], NO_EFFECT),
@@ -569,6 +575,7 @@ STREAM = [
         ("DPL506", [("nn.ReLU()", "nn.LeakyReLU(0.2, True)")], UNKNOWN_WORD),
         # Other ways to a seed or to a total
         ("DPL604", [("print(total /", "print(20, len(loader.dataset), total /")], "whole dataset"),
+        ("DPL302", [("#step", "torch.manual_seed(step)")], "does not undo the new seed"),
         ("DPL302", [("#after", "print(torch.initial_seed())")], "other random numbers"),
         ("DPL604", [("print(total /", "hits.mul_(5); print(total /")], "make up for the wrong"),
     ],
@@ -617,6 +624,7 @@ def test_a_shorter_stream_still_has_a_last_loss(workspace, place, applicability)
             "index):\n        return torch.load(index, map_location=DEVICE)\n    def f(index):\n",
             "holds only tensors",
         ),
+        ("fixed_epoch_length", "DPL501", "lambda engine, batch: None", "print", "step function"),
         ("split_shares_transform", "DPL603", "index + 1", "[[1, 2]][index]", "takes the rows of"),
         (
             "device_in_dataset",

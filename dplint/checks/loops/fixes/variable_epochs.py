@@ -143,7 +143,8 @@ def _require_whole_epochs(editor: Editor, made: Site, found: DataChange) -> None
     counted = written_reads([each for each in effects if each.does is Does.WRITE])
     kept = [reported, logging_branch, combined_with(lambda _: False)]
     account(editor, map(Holder, counted), kept, _ASSUMPTION)
-    if not frames and possible_values(given_to(made)[0]) and made.name == "Engine":
+    callables = (value for given in given_to(made)[:1] for value in possible_values(given))
+    if made.name == "Engine" and not all(isinstance(each, Function) for each in callables):
         editor.guess("the step function does not rely on epochs of one length")
     steps = [Holder(e.site) for e in uses if e.how is How.READ and e.site.name == "iteration"]
     judges = [reported, logging_branch, combined_with(lambda _: False)]
