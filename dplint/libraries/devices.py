@@ -61,7 +61,8 @@ BRING_BACK = frozenset({"cpu", "numpy", "item", "tolist"})
 HOST_VALUES = Names("builtins:int", "builtins:float", "numpy:*")
 IS_ON_GPU = (".is_cuda", ".get_device() >= 0", ".get_device() > -1")
 IS_ON_CPU = (".get_device() == -1", ".get_device() < 0")
-ABOUT_A_TENSOR = frozenset({"device", "is_cuda"})
+HOST_MEMBERS = frozenset({"device", "is_cuda", "tokenizer", "image_processor", "feature_extractor"})
+"""They hold no data on the device, whether of a tensor or of a Hugging Face pipeline."""
 TENSOR_MEMBERS = frozenset({"detach", "numpy", "ndim", "requires_grad"})
 """A model or a config has none of these."""
 

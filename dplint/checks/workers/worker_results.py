@@ -23,7 +23,7 @@ from dplint.pipeline.data.storage import (
 from dplint.pipeline.data.touches import touches_of
 from dplint.pipeline.loops.passes import usage_of
 from dplint.pipeline.options.settings import is_later
-from dplint.pipeline.workers.worker_lives import fewest_workers, may_persist
+from dplint.pipeline.workers.worker_lives import fewest_workers, has_endless_sampler, may_persist
 from dplint.pipeline.workers.worker_pools import loader_workers, possible_loaders, readers_of
 from dplint.semantics.attributes import stores
 from dplint.semantics.calls import method_frame, own_frames, setup_frames
@@ -77,6 +77,7 @@ def lost_results(dataset: Dataset) -> Iterator[LostResult]:
     if not loaders and any(map(may_persist, possible)):
         return
     passing = [each for each in possible if each.switches("num_workers") and not may_persist(each)]
+    passing = [each for each in passing if not has_endless_sampler(each)]
     for cache in {each.name: each for each in reversed(caches)}.values() if passing else ():
         yield _lost(Need.CACHE, cache, None, passing)
 

@@ -67,7 +67,7 @@ def _on_the_same_device(step: Step) -> Iterator[Input]:
     if isinstance(node, cst.Call):
         yield from _of_call(step)
     elif isinstance(node, cst.Name | cst.Attribute):
-        if isinstance(node, cst.Name) or site.name not in known.ABOUT_A_TENSOR:
+        if isinstance(node, cst.Name) or site.name not in known.HOST_MEMBERS:
             yield from (each for each in usual_inputs(step) if _counts(each, step))
         changes = map(site.at, site.scope.changes.get(dotted(node), ()))  # type: ignore[arg-type]
         yield from (Input(each) for each in changes if each.name in known.FORMATTERS)

@@ -8,9 +8,10 @@ import libcst as cst
 
 from dplint.pipeline.data.loaders import Loader
 from dplint.semantics.arguments import passed_for
-from dplint.semantics.calls import setup_frames
+from dplint.semantics.calls import method_frame, setup_frames
 from dplint.semantics.conditions import conditions_along, conditions_of
 from dplint.semantics.control import Guard
+from dplint.semantics.tree import code
 from dplint.semantics.values import Conditions, Constant, Instance, Site
 
 
@@ -61,3 +62,18 @@ def _as_passed(conditions: Conditions, site: Site) -> Conditions:
 def may_persist(loader: Loader) -> bool:
     """Also true where the arguments are unknown."""
     return bool(loader.switches("persistent_workers") or persistence(loader))
+
+
+def has_endless_sampler(loader: Loader) -> bool:
+    """Its one pass keeps the workers for good."""
+    samplers = (each for name in ("sampler", "batch_sampler") for each in loader.values(name))
+    return any(_is_endless(each) for each in samplers if isinstance(each, Instance))
+
+
+def _is_endless(sampler: Instance) -> bool:
+    if step := method_frame(sampler, "__next__"):
+        return not step.scope.all(cst.Raise) and all(each.name != "next" for each in step.calls())
+    start = method_frame(sampler, "__iter__")
+    if not start or start.scope.all(cst.Break) or start.scope.all(cst.Return):
+        return False
+    return any(code(each.test) == "True" for each in start.scope.all(cst.While))

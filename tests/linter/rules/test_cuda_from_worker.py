@@ -4,6 +4,13 @@ ON_GPU = """
                 return self.x[i].cuda()
 """
 CASES = {
+    "the tokenizer of a pipeline on the GPU": """
+        from functools import partial
+        def collate(rows, encode):
+            return rows, encode
+        pipe = make_pipeline().to("cuda")
+        DataLoader(data, num_workers=2, collate_fn=partial(collate, encode=pipe.tokenizer))
+    """,
     "one entry of a dict whose tensors are moved": """
         def moved(batch):
             return {k: v.cuda() if torch.is_tensor(v) else v for k, v in batch.items()}

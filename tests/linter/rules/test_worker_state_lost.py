@@ -178,6 +178,26 @@ CASES = {
         DataLoader(Cached(), num_workers=2), DataLoader(Memoized(), num_workers=2)
         DataLoader(Kept(), num_workers=2, persistent_workers=True), DataLoader(Kept())
     """,
+    "a cache in workers that an endless sampler keeps": """
+        class Cached(Dataset):
+            def __init__(self):
+                self.cache = {}
+            def __getitem__(self, i):
+                if i not in self.cache:
+                    self.cache[i] = self.load(i)
+                return self.cache[i]
+        class Drawing:
+            def __iter__(self):
+                return self
+            def __next__(self):
+                return random.randrange(9)
+        class Rounds:
+            def __iter__(self):
+                while True:
+                    yield from range(9)
+        DataLoader(Cached(), num_workers=2, sampler=Drawing())
+        DataLoader(Cached(), num_workers=2, sampler=Rounds())
+    """,
     "counters": """
         class Tally(Dataset):
             def __init__(self):
