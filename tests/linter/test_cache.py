@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from dplint.configs.nodes import MOST_BYTES
 from dplint.process.deep_stack import on_deep_stack
 from dplint.source import roots
 from dplint.workspace import runner
@@ -135,6 +136,20 @@ def test_a_star_import_on_the_way_to_a_name_is_watched(workspace, monkeypatch, i
     assert check(files[:1], frozenset({"DPL601"})) == ([], 1)
     workspace.write("more.py", "from feeds import *\n")
     assert [each.code for each in check(files[:1], frozenset({"DPL601"}))[0]] == ["DPL601"]
+
+
+def test_a_json_file_that_shrinks_to_a_config_is_read(workspace, monkeypatch):
+    monkeypatch.setattr("dplint.workspace.cache.states._COARSEST_CLOCK_NS", 0)
+    script = workspace.write(
+        "train.py",
+        "import json, sys, torch\ncfg = json.load(open(sys.argv[1]))\n"
+        "torch.utils.data.DataLoader(data, num_workers=cfg['jobs'], persistent_workers=True)\n",
+    )
+    workspace.write("large.json", '{"jobs": 2}')
+    workspace.write("small.json", '{"jobs": 0}' + " " * MOST_BYTES)
+    assert check([script], frozenset({"DPL601"}))[0] == []
+    workspace.write("small.json", '{"jobs": 0}')
+    assert [each.code for each in check([script], frozenset({"DPL601"}))[0]] == ["DPL601"]
 
 
 def test_an_edit_outside_the_files_that_were_searched_costs_nothing(workspace, files):

@@ -82,7 +82,9 @@ class Catalog:
         files = [f for f in files if any(fnmatchcase(f.as_posix(), each) for each in tails)]
         if not self._chosen:
             files = self._for_role(self._of_program(files), source.script.stem)
-            files = [each for each in files if not _is_data_dump(each)]
+            dumps = set(filter(_is_data_dump, files))
+            self._project.index.lookups.files.update(dumps)  # One may shrink.
+            files = [each for each in files if each not in dumps]
         return map(Experiment, [*named, *files])
 
     def _top_folder(self, file: Path) -> str:

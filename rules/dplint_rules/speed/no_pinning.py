@@ -70,7 +70,7 @@ RULE = Rule(
         for batch in DataLoader(images, batch_size=16, pin_memory=True):
             model(batch.cuda(non_blocking=True))
     """,
-    triggers=("loader",),
+    triggers=("loader", "batch_size", "shuffle"),
     only_advice=True,
     check=check,
 )

@@ -50,7 +50,7 @@ RULE = Rule(
 
         loader = DataLoader(images, batch_size=16, num_workers=4)
     """,
-    triggers=("loader",),
+    triggers=("loader", "batch_size", "shuffle"),
     only_advice=True,
     check=check,
 )
