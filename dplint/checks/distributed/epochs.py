@@ -13,6 +13,7 @@ from dplint.checks.distributed.epoch_setters import (
     is_set_out_of_sight,
     setters_of,
 )
+from dplint.checks.distributed.settled_numbers import is_settled_when_built
 from dplint.libraries.loops import LIGHTNING_HOOKS_RUN_ONCE, RAY
 from dplint.libraries.ranks import EPOCH_STREAM_WORDS, EPOCH_STREAMS
 from dplint.pipeline import hints
@@ -57,6 +58,12 @@ class StaleEpoch(NamedTuple):
     fault: Fault
     setter: Site | None
     certain: bool
+
+    @property
+    def has_fix(self) -> bool:
+        """A constant call on the way from the loop to the pass would undo a new one in the loop."""
+        inner = {each.scope for each in self.repeated.stack} - {self.repeated.loop.scope}
+        return not (self.fault is Fault.CONSTANT and self.setter and self.setter.scope in inner)
 
 
 def stale_epochs(loader: Loader) -> Iterator[StaleEpoch]:
@@ -145,15 +152,18 @@ def _fault(setter: Site, repeated: RepeatedPass, usage: Usage) -> Fault | None:
         return Fault.ONE_RANK
     epoch = setter.at(call.args[0].value)
     if scope is not loop.scope or loop == repeated.step:
-        is_setting = isinstance(epoch.node, cst.Attribute) and _is_fixed_setting(epoch, loop)
-        if is_setting or isinstance(epoch.node, cst.Integer):
+        if all(_is_fixed_anywhere(each, loop, usage) for each in _terms(epoch)):
             return Fault.CONSTANT
         return Fault.ONCE if _runs_once(setter, repeated, usage) else None
     if not scope.is_inside(call, loop.node):
         outer = (site for stack in call_stacks(loop) for site in stack)
         is_repeated = any(each.scope.loops_around(each.node) for each in (setter, *outer))
         return None if is_repeated else Fault.ONCE
-    if _is_fixed_during(epoch, loop) or _is_for_one_round(setter, loop):
+    is_fixed = all(
+        _is_fixed_during(each, loop) or _is_fixed_anywhere(each, loop, usage)
+        for each in _terms(epoch)
+    )
+    if is_fixed or _is_for_one_round(setter, loop):
         return Fault.CONSTANT
     # With no workers, an iterator draws its order only when its first batch is asked for.
     drawn = (
@@ -191,6 +201,20 @@ def _is_for_one_round(setter: Site, loop: Site) -> bool:
             if isinstance(operator, cst.Equal) and _is_fixed_during(setter.at(other), loop):
                 return True
     return False
+
+
+def _terms(number: Site) -> list[Site]:
+    node = number.node
+    if isinstance(node, cst.BinaryOperation):
+        return [*_terms(number.at(node.left)), *_terms(number.at(node.right))]
+    return [number]
+
+
+def _is_fixed_anywhere(epoch: Site, loop: Site, usage: Usage) -> bool:
+    if not isinstance(epoch.node, cst.Attribute):
+        return isinstance(epoch.node, cst.Integer)
+    is_built_once = not any(each.is_inside(loop) for each in usage.loader.site.stack())
+    return _is_fixed_setting(epoch, loop) or (is_built_once and is_settled_when_built(epoch))
 
 
 def _is_fixed_setting(epoch: Site, loop: Site) -> bool:

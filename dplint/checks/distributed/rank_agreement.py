@@ -15,34 +15,53 @@ from dplint.libraries.loops import LIGHTNING_DATA_HOOKS, SPAWNING_STRATEGIES
 from dplint.libraries.ranks import ANY_RANK_SAMPLER, DEVICE_PICKERS, GLOBAL_RANK_GETTERS, NODE_WORDS
 from dplint.pipeline import hints
 from dplint.pipeline.data.preparers import model_preparer_of
-from dplint.pipeline.data.ranks import devices_picked_by, own_rank, rank_words, runs_only_on
+from dplint.pipeline.data.ranks import (
+    devices_picked_by,
+    is_aside,
+    is_rank,
+    own_rank,
+    rank_words,
+    runs_only_on,
+)
 from dplint.pipeline.data.samplers import sampler_option, shuffle_option
 from dplint.pipeline.jobs.jobs import is_in_lightning_class, parallel_sign, parallel_trainer
 from dplint.pipeline.jobs.parallelism import job_frames
 from dplint.pipeline.jobs.trainers import strategies
 from dplint.pipeline.randomness.draws import (
     Seeding,
+    drawn_generator,
+    generators_at,
     global_package,
     is_left_to_chance,
     runs_before,
     seeding_at,
     seedings_in,
 )
+from dplint.pipeline.randomness.shuffles import is_same_variable, shuffles_in
 from dplint.pipeline.workers.worker_pools import frames_beyond
-from dplint.semantics.arguments import argument, argument_sites, argument_values, arguments_of
+from dplint.semantics.arguments import (
+    argument,
+    argument_sites,
+    argument_values,
+    arguments_of,
+    given_to,
+)
 from dplint.semantics.callers import call_stacks, in_each_context
 from dplint.semantics.calls import called_names, is_plainly_named
-from dplint.semantics.conditions import can_run
+from dplint.semantics.conditions import can_run, conditions_along
 from dplint.semantics.dependence import sources
+from dplint.semantics.flow import Act, follow
+from dplint.semantics.names import definitions
 from dplint.semantics.patterns import followed_by, word_pattern
 from dplint.semantics.reach import whole_reach
 from dplint.semantics.tree import dotted, walk
-from dplint.semantics.values import Frame, Missing, Site, is_always, library_name
+from dplint.semantics.values import Frame, Missing, Site, is_always, library_name, may_coincide
 
 if TYPE_CHECKING:
     from dplint.semantics.analysis import Analysis
 
 _WORDS = (*ANY_RANK_SAMPLER.words, *libraries.DATASET_SPLITTERS.words)
+_SHUFFLES = re.compile(r"shuffle\s*\(")
 _JOINS_GROUP = re.compile(r"init_process_group\s*\(")
 
 
@@ -52,6 +71,7 @@ class Fault(enum.Enum):
     LOCAL_RANK = enum.auto()
     UNSEEDED_SPLIT = enum.auto()
     SPLIT_BY_RANK = enum.auto()
+    SHUFFLE_BY_RANK = enum.auto()
 
 
 class Disagreement(NamedTuple):
@@ -75,6 +95,44 @@ def disagreements(analysis: Analysis) -> Iterator[Disagreement]:
                 yield from filter(None, (_seed_by_rank(call), _local_rank(call)))
             elif libraries.DATASET_SPLITTERS.has_any(names):
                 yield from filter(None, [_split(call)])
+    for shuffle in shuffles_in(analysis.frames_matching(_SHUFFLES)):
+        yield from filter(None, [_shuffle_by_rank(shuffle)])
+
+
+def _shuffle_by_rank(shuffle: Site) -> Disagreement | None:
+    """A list that each rank shuffles in its own way, and of which it then takes a slice."""
+    shuffled = given_to(shuffle)[:1] if shuffle.name == "shuffle" else []
+    seeding = _last_seeding(shuffle) if shuffled else None
+    if not seeding or not _differs_by_rank(seeding):
+        return None
+    if any(hints.SHARED_BY_RANKS.search(each.name) for each in shuffle.frame.calls()):
+        return None
+    reads = map(shuffle.at, shuffle.scope.reads.get(dotted(shuffled[0].node), ()))
+    starts = [each for each in reads if is_same_variable(each, shuffled[0])]
+    starts += (each.value for each in definitions(shuffled[0]) if each.value)
+    uses = (use for start in starts for use in follow(start, lambda *_: ()))
+    for cut in (site for act, site in uses if act is Act.TOUCHED and _is_share_of_rank(site)):
+        is_together = may_coincide(conditions_along(cut), conditions_along(shuffle))
+        if is_together and not runs_before(cut, shuffle):
+            return Disagreement(Fault.SHUFFLE_BY_RANK, shuffle, None, cut, False)
+    return None
+
+
+def _last_seeding(shuffle: Site) -> Seeding | None:
+    """Of the shuffle's generator, where it is made or in the shuffle's own function."""
+    generator, package = drawn_generator(shuffle), global_package(shuffle)
+    if generator:
+        made = [seeding_at(each.site) for each in generators_at(generator)]
+        return made[0] if len(made) == 1 else None
+    own = (each for each in seedings_in([shuffle.frame]) if package in each.packages)
+    earlier = (each for each in own if runs_before(each.call, shuffle))
+    return max(earlier, key=lambda each: shuffle.scope.order[each.call.node], default=None)
+
+
+def _is_share_of_rank(cut: Site) -> bool:
+    key = cut.node.slice[0].slice if isinstance(cut.node, cst.Subscript) else None
+    starts = [cut.at(key.lower)] if isinstance(key, cst.Slice) and key.lower else []
+    return any(is_rank(each, hints.SOME_RANK) for each in sources(starts, skip=is_aside))
 
 
 def _given(call: Site, name: str) -> list[Site]:

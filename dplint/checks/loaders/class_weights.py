@@ -22,7 +22,7 @@ from dplint.semantics.inputs import Input
 from dplint.semantics.names import definitions
 from dplint.semantics.patterns import word_pattern
 from dplint.semantics.stores import stored_definitions
-from dplint.semantics.tree import COMPREHENSIONS, dotted, receiver, walk
+from dplint.semantics.tree import COMPREHENSIONS, assigned_by, code, dotted, receiver, walk
 from dplint.semantics.values import Site, constants
 
 if TYPE_CHECKING:
@@ -143,7 +143,9 @@ def _has_one_per_class(step: Step) -> bool:
         )
     if isinstance(node, cst.BinaryOperation) and isinstance(node.operator, cst.Multiply):
         sides = [site.at(node.left), site.at(node.right)]
-        return any(isinstance(s.node, cst.List) for s in sides) and any(map(_is_class_count, sides))
+        return any(isinstance(s.node, cst.List) for s in sides) and any(
+            _is_class_count(each, is_tally=_is_counted_into(site)) for each in sides
+        )
     # Only the name of counts is trusted: `class_weights` often has one for each sample.
     is_named = hints.CLASS_SIZES.search(site.name) or hints.CLASSES.fullmatch(site.name)
     return bool(is_named) and not stored_definitions(site) and not isinstance(node, cst.Call)
@@ -165,8 +167,21 @@ def _counts_classes(step: Step, node: cst.Call) -> bool:
     if owner and call.name in ("size", "count") and not given:
         grouped = call.at(owner.value if isinstance(owner, cst.Subscript) else owner)
         return grouped.name == "groupby" and any(map(_is_about_labels, given_to(grouped)))
-    is_sized = call.name in known.SIZED_ARRAYS and any(map(_is_class_count, given[:1]))
-    return is_sized or call.name in known.CLASS_COUNTERS
+    if call.name in known.SIZED_ARRAYS and given:
+        return _is_class_count(given[0], is_tally=_is_counted_into(call))
+    return call.name in known.CLASS_COUNTERS
+
+
+def _is_counted_into(array: Site) -> bool:
+    """It is followed by `counts[label] += 1`."""
+    held = assigned_by(array.scope.parent_of(array.node))
+    return held is not None and any(
+        isinstance(each.target, cst.Subscript)
+        and each.target.value.deep_equals(held)
+        and isinstance(each.operator, cst.AddAssign)
+        and code(each.value) in ("1", "1.", "1.0")
+        for each in array.scope.all(cst.AugAssign)
+    )
 
 
 def _sums_rows(call: Site) -> bool:
@@ -181,10 +196,13 @@ def _is_tallied(distinct: Step) -> bool:
     return any(dotted(part) in counted for each in tallies for part in walk(each))
 
 
-def _is_class_count(number: Site) -> bool:
+def _is_class_count(number: Site, *, is_tally: bool) -> bool:
+    """`classes` may hold each sample's class, but then its length sizes no tally."""
     for step in trace_back([number], Link.COPY):
         site, given = step.site, given_to(step.site)
         if site.name == "len" and len(given) == 1:
+            if is_tally and hints.CLASSES.fullmatch(_public_name(given[0])):
+                return True
             return any(not isinstance(e.node, cst.List | cst.Tuple) for e in _per_class(given[0]))
         if hints.CLASS_COUNT.search(_public_name(site)):
             return True

@@ -81,8 +81,11 @@ def _resizes_by(variable: str, binding: Binding, built: Site) -> Iterator[Resize
             and loaders_at(old)
             and compare(old, built) is not Length.SAME
         ):
-            is_resized = _is_resized(datasets) or not _same_sizes(old, sizes)
-            yield from [Resize(built, variable, frozenset({variable}))] * is_resized
+            # A count may have been worked out from the old batch size, and not from the loader.
+            before = [] if _same_sizes(old, sizes) else _given(loaders_at(old), "batch_size")
+            names = {dotted(each.node) for each in before if each.scope is scope} - {""}
+            if _is_resized(datasets) or not _same_sizes(old, sizes):
+                yield Resize(built, variable, frozenset({variable, *names}))
 
 
 def _is_loader(call: Site) -> bool:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from dplint.checks.samples.overlaps import is_fetched_again
+from dplint.checks.samples.overlaps import is_fetched_again, windows_overlap
 from dplint.checks.samples.picks import as_far_as_attributes
 from dplint.libraries import samples as known
 from dplint.libraries.flows import Link, Slot
@@ -62,7 +62,9 @@ def mutations(dataset: Dataset) -> Iterator[Mutation]:
         changes = sorted(_changes_in_place(frame), key=lambda each: frame.scope.order[each[0].node])
         for site, changed, needs_array in changes:
             for alias in aliases(changed):
-                if not _is_sample(alias, site, dataset) or not _compounds(site):
+                if not _is_sample(alias, site, dataset):
+                    continue
+                if not _compounds(site, in_windows=windows_overlap(alias, dataset)):
                     continue
                 if (needs_array or alias.is_sliced) and not _is_array(changed, alias, site):
                     continue
@@ -234,8 +236,11 @@ def _is_inspected(read: Site, *, by_length: bool) -> bool:
     return name in ("isinstance", *known.STATISTICS) or (by_length and name == "len")
 
 
-def _compounds(change: Site) -> bool:
-    """Whether doing it a second time changes the data further."""
+def _compounds(change: Site, *, in_windows: bool) -> bool:
+    """Whether doing it a second time changes the data further.
+
+    Windows that overlap each have statistics of their own, so normalising them never settles.
+    """
     node = change.node
     if _flips_sign_by_chance(change):
         return False
@@ -245,7 +250,7 @@ def _compounds(change: Site) -> bool:
         return change.name != "pop" or len(node.args) < 2
     if isinstance(node, cst.AugAssign):
         is_padding = "len" in words(node.value).split() and _has_list(node.value)
-        return not is_padding and not _normalises(change, node.target, node.value)
+        return not is_padding and (in_windows or not _normalises(change, node.target, node.value))
     if not isinstance(node, cst.Assign):
         return False
     target = node.targets[0].target
@@ -261,7 +266,7 @@ def _compounds(change: Site) -> bool:
     inputs = [each for each in inputs if each.frame is change.frame]
     if not any(_is_same_part(each.node, target) for each in inputs):
         return isinstance(target, cst.Subscript) and _is_drawn(change, target.slice)
-    if _normalises(change, target, node.value):
+    if not in_windows and _normalises(change, target, node.value):
         return False
     calls = (each for each in inputs if isinstance(each.node, cst.Call))
     if isinstance(node.value, cst.Subscript) and _is_same_part(node.value.value, target):

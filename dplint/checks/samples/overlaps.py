@@ -14,9 +14,17 @@ from dplint.semantics.values import Site
 
 def is_fetched_again(alias: Alias, dataset: Dataset) -> bool:
     """Windows overlap, or the index wraps around the data."""
+    return _repeating_key(alias, dataset) is not None
+
+
+def windows_overlap(alias: Alias, dataset: Dataset) -> bool:
+    return isinstance(_repeating_key(alias, dataset), cst.Slice)
+
+
+def _repeating_key(alias: Alias, dataset: Dataset) -> cst.BaseSlice | None:
     taken, indexer = alias.taken, dataset.indexer
     if indexer is None or not isinstance(taken.node, cst.Subscript):
-        return False
+        return None
     picks = [taken.node]
     while isinstance(outer := taken.scope.parent_of(picks[-1]), cst.Subscript):
         picks.append(outer)
@@ -32,10 +40,11 @@ def is_fetched_again(alias: Alias, dataset: Dataset) -> bool:
             is_listed = not steps and any(isinstance(each.node, cst.Subscript) for each in parts)
             strides = [code(each) for each in steps if isinstance(each.operator, cst.Multiply)]
             width = _width(taken, key)
-            return width not in ("", "1") and not is_listed and width not in " ".join(strides)
+            is_apart = width in ("", "1") or is_listed or width in " ".join(strides)
+            return None if is_apart else key
         if any(isinstance(each.operator, cst.Modulo) and _is_size(each.right) for each in steps):
-            return True
-    return False
+            return key
+    return None
 
 
 def _width(within: Site, window: cst.Slice) -> str:

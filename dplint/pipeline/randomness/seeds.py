@@ -108,6 +108,16 @@ def _is_base_seed(seed: Site) -> bool:
     return isinstance(parent, cst.BinaryOperation) and isinstance(parent.operator, cst.Subtract)
 
 
+def _is_set_at_launch(definition: Definition) -> bool:
+    """A script's main function publishes what it was given, and no loop calls that function."""
+    given = assigned(definition)
+    kinds = {each.binding.kind for site in given for each in stored_definitions(site)}
+    return kinds == {Kind.PARAMETER} and all(
+        stack[-1].scope.parent is None and not any(s.scope.loops_around(s.node) for s in stack)
+        for stack in call_stacks(definition.target)
+    )
+
+
 def _of_definition(
     definition: Definition, in_worker: Collection[Scope], starts: Collection[Scope], seed: Site
 ) -> Varies:
@@ -123,7 +133,7 @@ def _of_definition(
     is_attribute = isinstance(binding.target, cst.Attribute) and scope.is_self(binding.target.value)
     # `global args` shares the command line, and keeps nothing from one call for the next.
     is_parsed = isinstance(binding.value, cst.Call) and last_name(binding.value) in SETTINGS_PARSERS
-    is_shared = name in scope.shared_names and not is_parsed
+    is_shared = name in scope.shared_names and not is_parsed and not _is_set_at_launch(definition)
     is_kept = (is_attribute and scope.name not in _SETS_UP) or is_shared
     is_counted = EACH in binding.path or bool(scope.loops_around(binding.target))
     # The loops of a helper that works the seed out have ended when it returns.

@@ -52,7 +52,11 @@ def early_shuffles(dataset: Dataset) -> Iterator[EarlyShuffle]:
         return
     analysis = dataset.analysis
     stream = stream_of(dataset)
-    shuffles = [] if stream.is_endless else list(shuffles_in(stream.code))
+    shuffles = list(shuffles_in(stream.code))
+    if stream.is_endless:
+        # Shares that are drawn again and again even out. Those that are drawn once stay.
+        again = {each.node for each in shuffles if _may_run_again(each)}
+        shuffles = [each for each in shuffles if each.node not in again]
     splits = list(_splits(stream.code)) if shuffles else []
     for shuffle in shuffles:
         split = next((at for at, whole in splits if _reorders(shuffle, whole, at)), None)
@@ -64,6 +68,18 @@ def early_shuffles(dataset: Dataset) -> Iterator[EarlyShuffle]:
         is_handed_on = readers.handovers and not readers.loaders
         if workers and not is_handed_on and differs_by_worker(shuffle, code):
             yield EarlyShuffle(shuffle, split, workers)
+
+
+def _may_run_again(call: Site) -> bool:
+    """In one pass over the stream."""
+    stack = call.stack()
+    around = (node for site in stack for node, _ in site.scope.ancestors(site.node))
+    return (
+        any(site.scope.name in ("__next__", "<lambda>") for site in stack)
+        or not any(site.scope.name == "__iter__" for site in stack)
+        or any(site.scope.loops_around(site.node) for site in stack)
+        or any(isinstance(each, COMPREHENSIONS) for each in around)
+    )
 
 
 def shuffles_in(code: Iterable[Frame]) -> Iterator[Site]:
@@ -174,7 +190,7 @@ def _reorders(shuffle: Site, whole: Site, split: Site) -> bool:
         return any(may_be_same(each, shuffle) for each in parts) and runs_before(shuffle, split)
     shuffled = given_to(shuffle)[:1]
     return any(
-        _is_same_variable(part, each) and runs_before(shuffle, part)
+        is_same_variable(part, each) and runs_before(shuffle, part)
         for each in shuffled
         for part in parts
     )
@@ -184,7 +200,7 @@ def _is_size(node: cst.CSTNode) -> bool:
     return isinstance(node, cst.Call) and dotted(node.func) == "len"
 
 
-def _is_same_variable(first: Site, second: Site) -> bool:
+def is_same_variable(first: Site, second: Site) -> bool:
     variable = dotted(first.node)
     if not variable or variable != dotted(second.node):
         return False

@@ -82,6 +82,7 @@ RULE = Rule(
         was just read from a file or another dataset. A change is also fine if it does nothing the
         second time, or if the workers end with the epoch and take it with them. That
         does not excuse windows that overlap, or data that one epoch goes through several times.
+        Centring or scaling by a window's own statistics is reported too if the windows overlap.
 
         A work buffer is not reported, and nor is a list that is rotated, a count of visits or a
         sign that is flipped at random. dplint takes a store for a work buffer if it starts empty,

@@ -25,6 +25,12 @@ _TEXTS = {
         "Give all ranks one seed, or pick it on one rank and broadcast it",
         "the seed is picked here",
     ),
+    "SHUFFLE_BY_RANK": (
+        "The seed of this shuffle differs by rank, so the ranks take their shares of different "
+        "orders: some samples repeat and others are never seen",
+        "Shuffle with one seed on all ranks, or take the share first and shuffle that",
+        "the share is taken here",
+    ),
     "LOCAL_RANK": (
         "This sampler is given the local rank, so on several nodes all take the same shares and "
         "the other shares are never read",
@@ -49,7 +55,7 @@ _TEXTS = {
 def check(facts: Facts) -> Iterator[Report]:
     for found in facts.rank_disagreements():
         message, remedy, cause = _TEXTS[found.fault.name]
-        has_fix = found.fault.name != "SEED_BY_CHANCE"
+        has_fix = found.fault.name not in ("SEED_BY_CHANCE", "SHUFFLE_BY_RANK")
         yield Report(
             found.call,
             Severity.ADVICE if found.is_hypothetical else Severity.of(proved=found.certain),
@@ -96,6 +102,8 @@ RULE = Rule(
           rank: a warning.
         - One whose `rank` is the local rank: a warning, as the harm needs several nodes. It is
           advice if neither the code nor a config speaks of nodes.
+        - A list that is shuffled with a seed that depends on the rank, and of which each rank then
+          takes a slice: a warning.
         - `random_split` in a data-parallel job with no seed, or with one that depends on the rank.
           It is an error if the project never seeds torch or the split's own generator takes the
           rank, and otherwise a warning. With no seed under Accelerate or Fabric it is a warning,
@@ -123,7 +131,7 @@ RULE = Rule(
 
         sampler = DistributedSampler(dataset, seed=42)
     """,
-    triggers=("sampler", "random_split"),
+    triggers=("sampler", "random_split", "shuffle"),
     check=check,
     watched="""
         It sees ranks whose shares overlap by more than padding, because their samplers have

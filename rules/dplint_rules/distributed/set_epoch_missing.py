@@ -70,7 +70,7 @@ def check(facts: Facts) -> Iterator[Report]:
                 (stale.repeated.start, "each pass begins here"),
                 (stale.setter, "this call does not help"),
             ],
-            partial(facts.rewrites.insert_set_epoch, stale, loader),
+            partial(facts.rewrites.insert_set_epoch, stale, loader) if stale.has_fix else None,
             cause=made.node,
         )
 

@@ -75,7 +75,8 @@ RULE = Rule(
         - A fixed seed that a dataset, a transform or a collate function sets for every sample.
         - A seed in a stream that makes all workers draw the same samples, even if it changes with
           the epoch, or that repeats the stream's draws in every epoch.
-        - A fixed seed with which a sampler starts every pass of training.
+        - A fixed seed with which a sampler starts every pass of training, also as the
+          `random_state` of its shuffle.
         - A fixed seed for torch or for the loader's generator, which repeats the loader's order if
           it is set in the epoch loop, in a function that the loop calls, or in an epoch hook.
           A seed for torch there also repeats what new workers draw, as in torchvision's transforms.
@@ -131,9 +132,9 @@ RULE = Rule(
     """,
     triggers=(
         *("seed(", "seeds(", "seed_", "worker_init_fn"),
-        *("default_rng", "randomstate", "random.random("),
+        *("default_rng", "randomstate", "random_state", "random.random("),
     ),
-    reports_in=("seed", "worker", "default_rng", "randomstate", "random.random("),
+    reports_in=("seed", "worker", "default_rng", "randomstate", "random_state", "random.random("),
     check=check,
     watched="""
         It sees a generator that is seeded to the same state in several workers, in successive

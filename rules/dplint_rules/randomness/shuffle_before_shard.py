@@ -60,7 +60,7 @@ RULE = Rule(
     fine="""
         You may shuffle after the split. You may shuffle before it with a seed that all workers
         share, or with a generator that was made before they started. The order does not matter if
-        you split by a key of each item, or if the stream is endless.
+        you split by a key of each item, or if an endless stream draws its share again and again.
     """,
     bad="""
         import random

@@ -13,6 +13,29 @@ def per_class(setup):
 
 
 CASES = {
+    "a tally that is as long as a list of classes": weighted(
+        """class Clips:
+            def __init__(self, text):
+                self.classes = text.split()
+            def shares(self):
+                seen = np.zeros(len(self.classes))
+                for _, kind in self.rows:
+                    seen[kind] += 1
+                return 1 / seen
+        weights = Clips(text).shares()""",
+        "# error",
+    ),
+    "as long as a list that may hold each sample's class": weighted(
+        """class Clips:
+            def __init__(self, text):
+                self.classes = text.split()
+            def shares(self):
+                shares = np.zeros(len(self.classes))
+                for position, kind in enumerate(self.classes):
+                    shares[position] = rarity[kind]
+                return shares
+        weights = Clips(text).shares()"""
+    ),
     "a count with its noun first": weighted(
         "weights = [1 / (labels == c).sum() for c in range(data.cls_num)]", "# warning"
     ),

@@ -5,6 +5,19 @@ ENGINE = """
         small, large = DataLoader(data, batch_size=8), DataLoader(data, batch_size=32)
 """
 CASES = {
+    "a schedule that was worked out from the old batch size": """
+        def train(size, other):
+            loader = DataLoader(data, batch_size=size)
+            scheduler = OneCycleLR(optimizer, 0.1, total_steps=len(data) // size * 9)  # warning
+            second_scheduler = OneCycleLR(optimizer, 0.1, total_steps=9000 // other)
+            for epoch in range(9):
+                if epoch == 2:
+                    loader = DataLoader(data, batch_size=size // 2)
+                for batch in loader:
+                    model(batch).backward()
+                    scheduler.step()
+                    second_scheduler.step()
+    """,
     "epochs that were counted from a number of steps": """
         def by_steps(steps, size):
             loader = DataLoader(data, batch_size=size)

@@ -1,4 +1,37 @@
 CASES = {
+    "a list that each rank shuffles in its own way, and then slices": """
+        class Files(IterableDataset):
+            def __init__(self, paths, rank, ranks):
+                self.paths, self.rank, self.ranks = paths, rank, ranks
+            def __iter__(self):
+                yield from self.paths[self.rank :: self.ranks]
+        def stream(rank, ranks):
+            paths = sorted(os.listdir("data"))
+            random.seed(7 + rank)
+            random.shuffle(paths)  # warning
+            return Files(paths, rank, ranks)
+        def share(paths, rank, ranks):
+            random.Random(rank).shuffle(paths)  # warning
+            return paths[rank::ranks]
+    """,
+    "a list that the ranks shuffle alike, after the slice or for no slice": """
+        def alike(paths, rank, ranks):
+            random.seed(rank)
+            random.seed(7)
+            random.shuffle(paths)
+            return paths[rank::ranks]
+        def after(paths, rank, ranks):
+            paths = paths[rank::ranks]
+            random.Random(rank).shuffle(paths)
+            return paths
+        def whole(paths, rank):
+            random.Random(rank).shuffle(paths)
+            return paths[10:]
+        def sent(paths, rank, ranks):
+            random.Random(rank).shuffle(paths)
+            dist.broadcast_object_list(paths)
+            return paths[rank::ranks]
+    """,
     "a seed that each rank picks": """
         import time
         random.seed(dist.get_rank())

@@ -1,4 +1,20 @@
 CASES = {
+    "windows that are centred in place, if they overlap": """
+        class Sliding(Dataset):
+            def __init__(self, path):
+                self.series = np.loadtxt(path)
+            def __getitem__(self, index):
+                window = self.series[index : index + 8]
+                window -= window.mean()  # warning
+                return window
+        class Tiled(Dataset):
+            def __init__(self, path):
+                self.series = np.loadtxt(path)
+            def __getitem__(self, index):
+                window = self.series[index * 8 : index * 8 + 8]
+                window -= window.mean()
+                return window
+    """,
     "a test of the length does not stop a change of one entry": """
         class Histories(Dataset):
             def __init__(self, lines):

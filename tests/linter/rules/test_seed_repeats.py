@@ -10,6 +10,63 @@ NOISY = """
 """
 
 CASES = {
+    "settings that the main function makes global": NOISY
+    + """
+        def start(worker):
+            np.random.seed(options.seed + worker)  # error
+        def main(given):
+            global options
+            options = given
+            train(start)
+        main(read_settings())
+    """,
+    "a global that a loop sets through a function": NOISY
+    + """
+        def start(worker):
+            np.random.seed(base + worker)
+        def rebase(given):
+            global base
+            base = given
+        while more():
+            rebase(fetch())
+            train(start)
+    """,
+    "a sampler's shuffle that is given a number": """
+        from sklearn.utils import shuffle
+        class Order(Sampler):
+            def __init__(self):
+                self.state = np.random.RandomState(0)
+            def __iter__(self):
+                return iter(shuffle(self.rows, random_state=3))  # warning
+        loader = DataLoader(data, sampler=Order())
+        for epoch in range(3):
+            for batch in loader:
+                model(batch).backward()
+    """,
+    "a sampler's shuffle that is given a generator": """
+        from sklearn.utils import shuffle
+        class Order(Sampler):
+            def __init__(self):
+                self.state = np.random.RandomState(0)
+            def __iter__(self):
+                return iter(shuffle(self.rows, random_state=self.state))
+        loader = DataLoader(data, sampler=Order())
+        for epoch in range(3):
+            for batch in loader:
+                model(batch).backward()
+    """,
+    "a sampler's fixed shuffle before a fresh one": """
+        from sklearn.utils import shuffle
+        class Order(Sampler):
+            def __init__(self):
+                self.state = np.random.RandomState(0)
+            def __iter__(self):
+                return iter(shuffle(shuffle(self.rows, random_state=3)))
+        loader = DataLoader(data, sampler=Order())
+        for epoch in range(3):
+            for batch in loader:
+                model(batch).backward()
+    """,
     "a function for runs with a seed, with and without epochs in sight": """
         from functools import partial
         class Noisy(Dataset):

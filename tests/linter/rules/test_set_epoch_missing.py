@@ -1,4 +1,60 @@
 CASES = {
+    "a number that only the constructor sets": """
+        class Fitter:
+            def __init__(self, saved):
+                self.order = DistributedSampler(data)  # error
+                self.loader = DataLoader(data, sampler=self.order)
+                self.done = -1
+                if saved:
+                    self.restore(saved)
+            def restore(self, saved):
+                self.done = saved["done"]
+            def one_pass(self):
+                self.order.set_epoch(self.done + 1)
+                for batch in self.loader:
+                    model(batch).backward()
+        fitter = Fitter(saved)
+        for epoch in range(3):
+            fitter.one_pass()
+    """,
+    "a number that the loop sets from outside": """
+        class Fitter:
+            def __init__(self, saved):
+                self.order = DistributedSampler(data)
+                self.loader = DataLoader(data, sampler=self.order)
+                self.done = -1
+                if saved:
+                    self.restore(saved)
+            def restore(self, saved):
+                self.done = saved["done"]
+            def one_pass(self):
+                self.order.set_epoch(self.done + 1)
+                for batch in self.loader:
+                    model(batch).backward()
+        fitter = Fitter(saved)
+        for epoch in range(3):
+            fitter.one_pass()
+            fitter.done = epoch
+    """,
+    "a number that a method sets for the constructor and the loop": """
+        class Fitter:
+            def __init__(self, saved):
+                self.order = DistributedSampler(data)
+                self.loader = DataLoader(data, sampler=self.order)
+                self.done = -1
+                if saved:
+                    self.restore(saved)
+            def restore(self, saved):
+                self.done = saved["done"]
+            def one_pass(self):
+                self.order.set_epoch(self.done + 1)
+                for batch in self.loader:
+                    model(batch).backward()
+        fitter = Fitter(saved)
+        for epoch in range(3):
+            fitter.one_pass()
+            fitter.restore({"done": epoch})
+    """,
     "a builder that is called by a computed name, and a setter for validation": """
         def build(data):
             train_loader = DataLoader(data, sampler=DistributedSampler(data))  # error

@@ -10,6 +10,17 @@ def stream(body):
 
 
 CASES = {
+    "an endless stream that takes its share once": stream("""
+        random.shuffle(self.rows)  # warning
+        share = self.rows[worker::workers]
+        while True:
+        > yield from share
+    """),
+    "an endless stream that takes a new share each time": stream("""
+        while True:
+        > random.shuffle(self.rows)
+        > yield from self.rows[worker::workers]
+    """),
     "a slice": stream("""
         random.shuffle(self.rows)  # error
         yield from self.rows[worker::workers]
