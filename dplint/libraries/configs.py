@@ -81,6 +81,9 @@ PARTIAL, RECURSIVE, POSITIONAL = "_partial_", "_recursive_", "_args_"
 RUNNER_LOADERS = ("train_dataloader", "val_dataloader", "test_dataloader")
 """mmengine's `Runner` gives what is under each of these keys to torch's `DataLoader`."""
 RUNNER_LOADER = "torch.utils.data.DataLoader"
+LOADER_MODULES = ("torch.utils.data", "torch.utils.data.dataloader")
+TYPE_AND_ARGS = Recipe("type", "args", builds_nested=False)
+"""A project's own factory looks the class up in a module that its caller gives."""
 MMCV_DATA = "data"
 MMCV_OPTIONS = {
     "num_workers": "workers_per_gpu",

@@ -55,7 +55,134 @@ class Params:
 cfg = Params(input())
 """
 
+OWN_CONFIG = """
+class Config:
+    @staticmethod
+    def fromfile(path):
+        return Config(run(path))
+"""
+FACTORY = """
+class Batches:
+    def __iter__(self):
+        yield [0]
+class Parser:
+    def build(self, key, module, **given):
+        return getattr(module, self[key]["type"])(**{**self[key]["args"], **given})
+config = Parser(input())
+"""
+DELEGATING = """
+from sets import Sets
+class Model(L.LightningModule):
+    def __init__(self, name):
+        self.sets = Sets.known[name]()
+    def train_dataloader(self):
+        return self.sets.train_dataloader(**self.hparams.loader)
+@hydra.main(config_path="conf", config_name="base", version_base=None)
+def main(cfg):
+    L.Trainer(**cfg.trainer).fit(Model(cfg.name))
+"""
+SETS = """
+class Sets:
+    known = {{}}
+    def train_dataloader(self, **options):
+        return self.make(self.rows, {}**options)
+    def make(self, rows, **options):
+        return DataLoader(rows, **options)
+"""
+
 CASES = {
+    "a test section that drops, after a validation that does not": {
+        "configs/base.py": """
+            # bare
+            val_dataloader = dict(batch_size=8, drop_last=False, dataset=dict(type="Rows"))
+            test_dataloader = dict(
+                batch_size=8,
+                drop_last=True,  # DPL602
+                dataset=dict(type="Rows"),
+            )
+        """,
+    },
+    "a project's own reader of Python configs, and a section for each split": {
+        "reader.py": OWN_CONFIG,
+        "main.py": """
+            from reader import Config
+            def build(cfg, mode):
+                if mode == "train":
+                    own = cfg.fitting.loader
+                elif mode == "val":
+                    own = cfg.val.loader
+                else:
+                    own = cfg.test.loader
+                return DataLoader(rows, own.batch_size, drop_last=own.drop_last)
+            cfg = Config.fromfile(input())
+            train_loader = build(cfg, "train")
+            val_loader = build(cfg, "val")
+            test_loader = build(cfg, "test")
+        """,
+        "configs/a.py": """
+            # bare
+            fitting = dict(loader=dict(batch_size=8, drop_last=True))
+            val = dict(loader=dict(batch_size=8, drop_last=False))
+            test = dict(loader=dict(batch_size=8, drop_last=True))  # DPL602
+        """,
+    },
+    "one section for all splits, which are told apart by a part of their names": {
+        "reader.py": OWN_CONFIG,
+        "main.py": """
+            from reader import Config
+            cfg, loaders = Config.fromfile(input()), {}
+            for mode, rows in splits.items():
+                loaders[mode] = DataLoader(rows, 8, shuffle="train" in mode, **cfg.shared)
+            for part, rows in splits.items():
+                if "train" in part:
+                    loaders[part] = DataLoader(rows, 8, drop_last=True)
+            for name, rows in splits.items():
+                if "val" not in name:
+                    loaders[name] = DataLoader(rows, 8, drop_last=True)
+                loaders[name] = DataLoader(rows, 8, drop_last="val" not in name)
+        """,
+        "configs/a.py": "# bare\nshared = dict(drop_last=True)  # DPL602",
+    },
+    "a factory that is given a section's key and torch's module": {
+        "main.py": FACTORY
+        + """
+a = config.build("first", torch.utils.data, dataset=rows, batch_sampler=Batches())
+b = config.build("second", torch.utils.data, dataset=rows, batch_sampler=Batches(), batch_size=1)
+c = config.build("third", torch.utils.data, dataset=rows, batch_sampler=Batches())
+""",
+        "a.yaml": """
+            first:
+              type: DataLoader
+              args:
+                drop_last: true  # DPL601
+            second: {type: DataLoader, args: {batch_size: 8, drop_last: false}}
+            third: {type: Other, args: {drop_last: true}}
+        """,
+    },
+    "a hook that hands on to a registry's object, which shuffles": {
+        "train.py": DELEGATING,
+        "sets.py": SETS.format("shuffle=True, "),
+        "conf/base.yaml": "trainer:\n  devices: 4\n  use_distributed_sampler: false  # DPL401",
+    },
+    "a hook that hands on to one of two objects, which a config names": {
+        "train.py": DELEGATING,
+        "sets.py": SETS.format("shuffle=True, ")
+        + """
+class Digits(Sets):
+    label = "digits"
+class Texts(Sets):
+    label = "texts"
+    def train_dataloader(self):
+        return OwnShare(self.rows)
+""",
+        "conf/base.yaml": "label: texts\ntrainer:\n  devices: 4\n  use_distributed_sampler: false",
+        "conf/other.yaml": "label: digits\ntrainer:\n  use_distributed_sampler: false  # DPL401",
+    },
+    "a hook that hands on to a registry's object, which may get a sampler": {
+        "train.py": DELEGATING,
+        "sets.py": SETS.format(""),
+        "conf/base.yaml": "trainer:\n  devices: 4\n  use_distributed_sampler: false",
+    },
     "no workers in another section": {
         "main.py": HYDRA + "    " + PERSISTENT.replace("cfg.", "cfg.train."),
         "conf/base.yaml": "train:\n  workers: ${cpus:}\nval:\n  workers: 0",

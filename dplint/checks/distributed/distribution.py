@@ -36,6 +36,8 @@ from dplint.pipeline.jobs.parallelism import (
     prepared_model,
 )
 from dplint.pipeline.jobs.trainers import (
+    delegating_hook,
+    is_delegate,
     is_passed_over,
     lightning_with_sampler,
     runs_in_several_processes,
@@ -65,6 +67,7 @@ from dplint.semantics.values import (
     Opaque,
     Site,
     Value,
+    is_always,
     library_name,
     may_coincide,
     origin,
@@ -99,6 +102,8 @@ def unsharded(loader: Loader) -> Unsharded | None:
     if not loader.analysis.mentions_any(words):
         return None
     orders = orders_of(loader)
+    if Order.UNKNOWN in orders and _refuses_samplers(loader) and _lightning_hook(usage_of(loader)):
+        orders = {Order.RANDOM}
     unsplit = _unsplit_choice(loader) if orders & _MAY_BE_SPLIT else ALWAYS
     if unsplit is None:
         unsplit = ALWAYS if _is_configured_without(loader) else _lightning_without_sampler(loader)
@@ -135,6 +140,22 @@ def unsharded(loader: Loader) -> Unsharded | None:
     if unsplit:
         return found._replace(certain=False, kind=Kind.ONE_BRANCH)
     return found._replace(certain=found.certain and not doubtful)
+
+
+def _refuses_samplers(loader: Loader) -> bool:
+    """With `shuffle` on, torch would raise for any that `**options` held."""
+    given = loader.sites("shuffle")
+    if len(given) != 1 or loader.sites("sampler") or loader.sites("batch_sampler"):
+        return False
+    if loader.kind in libraries.SHARDING_LOADERS or not is_always(given[0].values(), True):
+        return False
+    for call in loader.site.stack():
+        arguments = getattr(call.node, "args", ())
+        if any(each.value is given[0].node for each in arguments):
+            return True  # A keyword cannot be given twice.
+        if any(each.star and dotted(each.value) in call.scope.changes for each in arguments):
+            return False
+    return False
 
 
 def _is_configured_without(loader: Loader) -> bool:
@@ -227,8 +248,12 @@ def _is_other_choice(first: Conditions, second: Conditions) -> bool:
     return any(tests.values()) and not any(map(hints.KIND_OF_JOB.search, tests))
 
 
+def _lightning_hook(usage: Usage) -> Site | None:
+    return usage.lightning or delegating_hook(usage)
+
+
 def _under_a_trainer(usage: Usage, is_stream: bool) -> Unsharded | None:
-    if handover := usage.lightning:
+    if handover := _lightning_hook(usage):
         is_for_validation = handover.name == "fit" and usage.role is Role.EVALUATION
         if is_for_validation or not {*usage.handovers} <= {handover}:
             return None
@@ -236,6 +261,8 @@ def _under_a_trainer(usage: Usage, is_stream: bool) -> Unsharded | None:
         if is_stream and (parallel := parallel_trainer(handover)):
             trainer = parallel.site
         if not trainer or is_passed_over(handover, trainer):
+            return None
+        if not usage.lightning and not is_delegate(usage, handover):
             return None
         return Unsharded(trainer, handover, False, SPLITTING[Framework.LIGHTNING])
     handover = unprepared_for_trainer(usage)

@@ -141,7 +141,9 @@ def _evaluating(selector: Site) -> list[Case]:
 
 def _compared_with(selector: Site) -> list[str]:
     """The splits that the function tells apart. If it knows of training alone, there is another."""
-    tests = (selector.scope.parent_of(each) for each in selector.scope.reads.get(selector.name, ()))
+    scope = selector.scope
+    users = map(scope.parent_of, scope.reads.get(selector.name, ()))
+    tests = (scope.parent_of(e) if isinstance(e, cst.ComparisonTarget) else e for e in users)
     parts = (part for test in tests if isinstance(test, cst.Comparison) for part in walk(test))
     found = [part.raw_value for part in parts if isinstance(part, cst.SimpleString)]
     return ["val"] if found and all(map(hints.TRAINING.search, found)) else found

@@ -15,6 +15,7 @@ from dplint.pipeline import hints
 from dplint.pipeline.launches import sources
 from dplint.pipeline.launches.builders import Builders, written_node
 from dplint.pipeline.launches.experiments import Catalog
+from dplint.pipeline.launches.factories import Request, loader_requests
 from dplint.pipeline.launches.namespaces import copied_into
 from dplint.pipeline.launches.settings import Address, Defaults, Given, Merged, Settings
 from dplint.pipeline.launches.sources import Source
@@ -156,12 +157,29 @@ class Launch(ConfigModel):
             is_wanted = known.RUNNER_LOADER.endswith(tuple(names))
             builders = (self._runner_loaders, self._mmcv_loaders) if is_wanted else ()
             return [each for build in builders for each in build(self._experiment, root)]
+        asked = loader_requests(root.analysis) if known.RUNNER_LOADER.endswith((*names,)) else ()
+        requested = [each for request in asked for each in self._requested(request)]
         if not any(map(root.analysis.project.configs_with, names)):
-            return []
+            return requested
         frames = root.analysis.frames_matching(_ANY_CALL)
         calls = (call for frame in frames for call in frame.calls() if _asks_config(call))
         sites = (site for call in calls for site in in_each_context(call) if can_run(site))
-        return [each for site in sites for each in _with_parts(site.values(), names)]
+        return requested + [each for site in sites for each in _with_parts(site.values(), names)]
+
+    def _requested(self, request: Request) -> Iterator[Value]:
+        root, settings, recipe = self._root(request.source), self.settings, known.TYPE_AND_ARGS
+        section = root and root.inner(request.key)
+        named = section and settings.read(section.inner(recipe.target))
+        if not (section and named and named.value == known.RUNNER_LOADER.rpartition(".")[2]):
+            return
+        home = settings.setting(section, request.call)
+        maker = self._builders.function(known.RUNNER_LOADER, home, request.key)
+        if maker and settings.read(section.inner(recipe.arguments)):
+            options = settings.setting(section.inner(recipe.arguments), request.call)
+            maker = maker._replace(arguments=(self._builders.starred(options),))
+            for call in filter(can_run, in_each_context(request.call)):
+                frames = invoke(maker, call, request._replace(call=call).keywords)
+                yield from union(map(returned_values, frames))
 
     def own_setting(self, path: tuple[str, ...], asker: Site) -> Values:
         if not self._experiment or self._experiment.file != asker.analysis.module.path:
@@ -191,14 +209,15 @@ class Launch(ConfigModel):
             return []
         self.sought_keys.add(key)
         paths = list(paths_to(self._catalog.files.tree(root.experiment), key))
-        paths = [each for each in paths if not section or each[-2:-1] == (section,)]
+        tail = (*filter(None, section.split(".")), key)
+        paths = [each for each in paths if each[-len(tail) :] == tail]
         if any(address.path in paths for address in self.settings.reads.keys() - self._guessed):
             return []  # The code is seen to read it, so the setting in question is another.
         if hints.ASKS_TO_DROP.search(key):  # That is right in training.
             paths = [each for each in paths if not hints.TRAINING.search(str(each))]
         found = [root._replace(path=each) for each in paths]
         self._guessed.update(found)
-        return [self.settings.setting(each, asker) for each in found]
+        return [self.settings.in_this_phase(each, asker) for each in found]
 
     def _root(self, source: Source, *, is_read: bool = True) -> Address | None:
         self.sources[source] = is_read or self.sources.get(source, False)

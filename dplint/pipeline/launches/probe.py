@@ -23,6 +23,7 @@ from dplint.pipeline.data.loaders import Loader, loaders_in, unbuilt_loaders
 from dplint.pipeline.facts import FileFacts
 from dplint.pipeline.launches import sources
 from dplint.pipeline.launches.experiments import Catalog
+from dplint.pipeline.launches.factories import loader_requests
 from dplint.pipeline.launches.namespaces import copied_into
 from dplint.pipeline.launches.sources import Source
 from dplint.pipeline.launches.targets import ALWAYS_READ, sections_naming, targets_in
@@ -95,11 +96,13 @@ class Probe(ConfigModel):
                 found += sources.merged_files(call)
             done += 1
         found += (sources.hydra_source(each.frame) for each in list(self._parameters))
-        if self._met_setting and not any(found):
-            found += sources.unfollowed_sources(analysis)
+        if self._met_setting:
+            guess = sources.vendored_sources if any(found) else sources.unfollowed_sources
+            found += guess(analysis)
         names = [each.scope.name for each in self._classes]
         if with_launchers or any(map(analysis.project.configs_with, names)):
             found += sources.launchers(root)
+        found += (each.source for each in loader_requests(analysis))
         if with_launchers or names:
             found += map(sources.any_file, sources.command_line_calls(root.at(root.scope.node)))
         return list(dict.fromkeys(filter(None, found)))
@@ -135,6 +138,8 @@ def open_topics(
     )
     if may_build and any(map(project.configs_with, class_names(analysis, options.LOADERS))):
         yield Topic.OBJECTS
+    if Topic.OPTIONS in wanted and any(loader_requests(analysis)):
+        yield Topic.OPTIONS
     if probe.met_builder:
         given = (
             v

@@ -95,8 +95,13 @@ class Settings:
     def setting(self, address: Address, asker: Site) -> Site:
         return self.site(Setting(self, address), self.frame(asker))
 
+    def in_this_phase(self, asked: Address, asker: Site) -> Site:
+        address = self._aliases.get(asked, asked)
+        meaning = Setting(self, address, None if asked == address else asked)
+        return self.site(meaning, self.frame(asker))
+
     def choices(self, address: Address, asker: Site) -> list[Choice]:
-        address = self._aliases.get(address, address)
+        asked, address = address, self._aliases.get(address, address)
         node = self.read(address)
         if node is None:
             return [Choice(Missing.ABSENT)] if self._hidden is not None else _UNREAD
@@ -106,7 +111,7 @@ class Settings:
             is_hidden = address in self._hidden
         if node.value is Mark.UNKNOWN or is_hidden:
             return _UNREAD
-        return [Choice(self.setting(address, asker))]
+        return [Choice(self.in_this_phase(asked, asker))]
 
     def entries(self, address: Address, asker: Site) -> tuple[Entry, ...]:
         self.listed.add(address)
@@ -141,6 +146,8 @@ def _meaning_of(value: object) -> Meaning | None:
 class Setting:
     settings: Settings
     address: Address
+    in_place_of: Address | None = None
+    """Keeps an alias apart from its original, or two findings would join as of one cause."""
 
     @property
     def place(self) -> Place | None:

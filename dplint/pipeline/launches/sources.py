@@ -48,7 +48,15 @@ def any_file(site: Site) -> Source:
 
 def unfollowed_sources(analysis: Analysis) -> list[Source]:
     """Where a setting may come from that could not be followed."""
-    return launchers(analysis.root_frame) if analysis.mentions_any(known.YAML_WORDS) else []
+    found = launchers(analysis.root_frame) if analysis.mentions_any(known.YAML_WORDS) else []
+    return [*found, *vendored_sources(analysis)]
+
+
+def vendored_sources(analysis: Analysis) -> list[Source]:
+    """The Python configs of a program that has its own copy of mmcv's `Config`."""
+    here, project = analysis.module, analysis.project
+    copies = (project.program_with(w, here, rf"def {w}\(") for w in known.PYTHON_CONFIG_WORDS)
+    return [Source(here.path, here.path, suffixes=(".py",))] if any(copies) else []
 
 
 def source_of(name: str, call: Site) -> Source | None:

@@ -13,6 +13,7 @@ from itertools import islice
 
 import libcst as cst
 
+from dplint.pipeline import hints
 from dplint.pipeline.options.scenarios import (
     ANYWAY,
     TRUE,
@@ -288,7 +289,20 @@ def _comparison(site: Site) -> list[Case]:
     for subject, other, asked in sides if len(node.comparisons) == 1 else ():
         for operand in _constant(site.at(other)):
             return _tested(site, site.at(subject), asked._replace(operand=operand))
+    word = left.raw_value if isinstance(left, cst.SimpleString) else ""
+    is_part = word and test.relation is is_in and len(node.comparisons) == 1
+    if is_part and _may_name_split(word, site.at(right)):
+        return _tested(site, site.at(right), Test(operator.contains, word, test.outcome))
     return _open(site)
+
+
+def _may_name_split(word: str, holder: Site) -> bool:
+    """As in `"train" in mode`."""
+    if not isinstance(holder.node, cst.Name):
+        return False
+    is_split = hints.TRAINING.search(word) or hints.EVALUATION_SPLIT.fullmatch(word)
+    given = (each.value for each in cases(holder) if each.value)
+    return bool(is_split) and all(isinstance(each, Constant) for each in given)
 
 
 def _constant(site: Site) -> Iterator[Hashable]:

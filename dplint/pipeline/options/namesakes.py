@@ -10,14 +10,39 @@ import libcst as cst
 from dplint.pipeline.data.loaders import Loader
 from dplint.pipeline.options.scenarios import Basis, Case, assuming, equals
 from dplint.pipeline.options.settings import is_taken_out, setting_name
+from dplint.semantics import limits
 from dplint.semantics.arguments import passed_sites
 from dplint.semantics.tree import dotted
-from dplint.semantics.values import Constant, Missing, Site
+from dplint.semantics.values import Constant, Missing, Opaque, Site
 
 
 def namesake(key: str, asker: Site, section: str = "") -> Case | None:
     """If all entries of the config with this key agree, since any of them may be meant."""
-    sites = asker.analysis.configs.namesakes(key, asker, section)
+    return _agreed(asker.analysis.configs.namesakes(key, asker, section))
+
+
+def _nearest_namesake(setting: Site) -> Case | None:
+    """Of the entries whose path ends most like the way that the code takes to the setting."""
+    configs, key = setting.analysis.configs, setting_name(setting)
+    sections = _sections_to(setting) if configs.is_launched else []
+    tails = (".".join(sections[start:]) for start in range(len(sections) + 1))
+    return _agreed(next(filter(None, (configs.namesakes(key, setting, e) for e in tails)), []))
+
+
+def _sections_to(setting: Site, depth: int = limits.NESTING) -> list[str]:
+    """`test` and `loader` for `own.drop_last`, after `own = cfg.test.loader`."""
+    node = setting.node
+    if not depth or not isinstance(node, cst.Attribute | cst.Subscript):
+        return []
+    holders = list(setting.at(node.value).evident_values())
+    holder = holders[0].site if len(holders) == 1 and isinstance(holders[0], Opaque) else None
+    if not holder or not isinstance(holder.node, cst.Attribute | cst.Subscript):
+        return []
+    name = setting_name(holder)
+    return [*_sections_to(holder, depth - 1), name] if name else []
+
+
+def _agreed(sites: list[Site]) -> Case | None:
     values = {value for each in sites for value in each.values()}
     value = values.pop() if len(values) == 1 else None
     return Case(sites[0], Basis.DEFAULT, value) if isinstance(value, Constant) else None
@@ -46,7 +71,7 @@ def with_namesakes(found: list[Case]) -> list[Case]:
             return found
         guessed = with_namesakes(asked)
         return guessed if all(each.value for each in guessed) else found
-    guesses = [namesake(setting_name(c.site), c.site) if _is_setting(c) else None for c in found]
+    guesses = [_nearest_namesake(c.site) if _is_setting(c) else None for c in found]
     pairs = zip(found, guesses, strict=True)
     return [case for own, guess in pairs for case in (_in_place_of(own, guess) if guess else [own])]
 

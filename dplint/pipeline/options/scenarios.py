@@ -145,4 +145,6 @@ def _has_solution(tests: frozenset[Test]) -> bool:
             candidates.append(operand)
             if isinstance(operand, int | float):
                 candidates += (operand - 1, operand + 1)
+    if parts := [test for test in tests if test.relation is operator.contains]:
+        candidates.append(" ".join(str(test.operand) for test in parts if test.outcome))
     return any(all(test.passes(each) for test in tests) for each in candidates)
