@@ -1,6 +1,7 @@
 """What only the stack can say: whether Lightning is reading a loader, and who made a call."""
 
 import inspect
+import linecache
 import sysconfig
 from collections.abc import Callable
 from contextvars import ContextVar
@@ -10,6 +11,7 @@ from dplint_runtime._random import derive_seed
 
 LIGHTNING_PACKAGES = ("lightning.pytorch", "pytorch_lightning")
 _LOOPS = tuple(f"{package}.loops." for package in LIGHTNING_PACKAGES)
+_OWN_LOOPS = (f"{__package__}._engine.", f"{__package__}._repeat")
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 
 # Set by NoPrefetchCallback while it steers Lightning. A fetcher that Lightning would read ahead of
@@ -46,6 +48,23 @@ def _epoch(loop: Any) -> int:
         return int(loop.trainer.fit_loop.epoch_progress.current.processed)
     except AttributeError:
         return 0
+
+
+def is_in_runtimes_loop() -> bool:
+    """Whether the engine or `repeat` led to this call. They train on what they take."""
+    frame = inspect.currentframe()
+    while frame and not frame.f_globals.get("__name__", "").startswith(_OWN_LOOPS):
+        frame = frame.f_back
+    return frame is not None
+
+
+def is_in_next_of_iter() -> bool:
+    """Whether the nearest line outside the runtime is written as `next(iter(...))`."""
+    frame = inspect.currentframe()
+    while frame and frame.f_globals.get("__name__", "").startswith(f"{__package__}."):
+        frame = frame.f_back
+    line = linecache.getline(frame.f_code.co_filename, frame.f_lineno) if frame else ""
+    return "next(iter(" in line
 
 
 def call_site(*, in_libraries: bool = True) -> int:

@@ -3,7 +3,7 @@
 import pytest
 from rt_sharing_job import KeepsPlace
 
-from dplint_runtime import auto_dataloader
+from dplint_runtime import auto_dataloader, repeat
 
 EPOCHS, STEPS = 3, 4
 
@@ -58,19 +58,54 @@ def test_a_peek_still_uses_up_an_order():
     assert list(peeked) == list(plain)
 
 
-@pytest.mark.parametrize("workers", [0, 1])
-def test_a_stream_that_keeps_its_place_gives_the_peeked_items_again(workers):
-    lasting = {"persistent_workers": True, "multiprocessing_context": "fork"} if workers else {}
-    loader = auto_dataloader(KeepsPlace(range(9)), batch_size=None, num_workers=workers, **lasting)
-    for epoch in range(2):
-        next(iter(loader))
-        loader.set_epoch(epoch)
-        assert list(loader) == list(range(9))
+def resumed_after(batches):
+    first, second = (auto_dataloader(range(8), shuffle=True, seed=0) for _ in range(2))
+    for _ in zip(range(batches), first, strict=False):
+        pass
+    second.load_state_dict(first.state_dict())
+    return second
 
 
-def test_a_place_that_the_caller_loads_after_a_peek_is_kept():
-    stream = KeepsPlace(range(9))
-    loader = auto_dataloader(stream, batch_size=None)
+def test_one_batch_that_may_be_a_last_step_ends_the_resumed_epoch_with_a_warning():
+    loader = resumed_after(3)
+    for _ in loader:
+        break
+    with pytest.warns(UserWarning, match="the rest of that epoch is skipped"):
+        assert len(list(loader)) == 8
+
+
+def test_a_last_step_whose_state_is_saved_is_no_peek():
+    loader = resumed_after(3)
     next(iter(loader))
-    stream.load_state_dict({"place": 6})
-    assert list(loader) == [6, 7, 8]
+    loader.state_dict()
+    assert len(list(loader)) == 8
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_last_step_of_an_endless_loop_is_no_peek():
+    loader = resumed_after(3)
+    next(repeat(loader))
+    assert len(list(loader)) == 8
+
+
+def test_single_batches_from_two_places_in_a_loop_move_on():
+    loader, seen = auto_dataloader(KeepsPlace(range(99)), batch_size=None), []
+    for _ in range(4):
+        seen.append(next(iter(loader)))
+        seen.append(next(iter(loader)))
+    assert seen == list(range(8))
+
+
+@pytest.mark.parametrize("names_epochs", [False, True])
+def test_a_peek_at_the_top_of_each_epoch_resumes_from_between_two(names_epochs):
+    def epochs(loader, first):
+        for epoch in range(first, 3):
+            if names_epochs:
+                loader.set_epoch(epoch)
+            next(iter(loader))
+            yield list(loader), loader.state_dict()
+
+    first, second = (auto_dataloader(range(9), shuffle=True, seed=0) for _ in range(2))
+    whole = list(epochs(first, 0))
+    second.load_state_dict(whole[0][1])
+    assert list(epochs(second, 1)) == whole[1:]

@@ -74,6 +74,6 @@ def _is_endless(sampler: Instance) -> bool:
     if step := method_frame(sampler, "__next__"):
         return not step.scope.all(cst.Raise) and all(each.name != "next" for each in step.calls())
     start = method_frame(sampler, "__iter__")
-    if not start or start.scope.all(cst.Break) or start.scope.all(cst.Return):
+    if not start or start.scope.all(cst.Break) or start.scope.returned:
         return False
     return any(code(each.test) == "True" for each in start.scope.all(cst.While))

@@ -4,6 +4,7 @@ import operator
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+from dplint_runtime._callers import is_in_next_of_iter
 from dplint_runtime._epochs import watch_epochs
 from dplint_runtime._state import Maybe
 from dplint_runtime._warn import warn
@@ -25,6 +26,10 @@ class Position(NamedTuple):
 
 
 POSITION_SCHEMA = {"seed": int, "epoch": int, "consumed": int, "checksum": Maybe(int)}
+_REST_SKIPPED = (
+    "The last pass took one batch from the loaded position and was left, so the rest of that epoch "
+    "is skipped. If it was only a peek, make it before load_state_dict."
+)
 
 
 class Cursor:
@@ -41,9 +46,9 @@ class Cursor:
         self.requested = False  # the caller has named the upcoming epoch
         self._passes = 0
         self.peeks = 0  # among the epochs so far, since the caller last named one
-        self._site: int | None = None
-        self._short_passes = 0  # in a row at that site, which are peeks if the next is elsewhere
-        self._short_pass_resumed = self._was_short = False
+        self._short_passes = 0  # in a row, which are peeks if the next is at a new site
+        self._short_pass_resumed = self._is_plain_peek = False
+        self._short_sites: set[int] = set()  # since the last pass that was no peek
         self._watches = list(filter(None, map(watch_epochs, epoch_takers)))
         self._calls_seen = [0] * len(self._watches)
 
@@ -73,12 +78,13 @@ class Cursor:
             raise ValueError(f"The epoch cannot be negative, but is {epoch}.")
         self._take_back_resumed_peek()
         upcoming = self._upcoming
-        saved_epoch = upcoming.epoch - self.peeks * self._is_loaded
+        is_resuming = self._is_loaded and upcoming.consumed > 0
+        saved_epoch = upcoming.epoch - self.peeks * is_resuming
         if upcoming.consumed and epoch < saved_epoch:
             warn(f"set_epoch({epoch}) discards the position loaded in epoch {saved_epoch}.")
         if epoch != saved_epoch:  # naming the epoch being resumed keeps the position in it
             self._upcoming = upcoming.at_epoch(epoch)
-        if epoch != saved_epoch or not self._is_loaded:
+        if epoch != saved_epoch or not is_resuming:
             self.peeks = 0
         self._short_passes = 0
         self._latest = self._upcoming
@@ -112,22 +118,28 @@ class Cursor:
         return self.requested or self._is_loaded
 
     def _take_back_resumed_peek(self) -> None:
-        """Or the rest of the saved epoch would be lost."""
-        if self._short_passes and self._short_pass_resumed and self._loaded:
+        """Any other single batch may be the last step of the resumed loop."""
+        if self._short_passes and self._is_plain_peek and self._loaded:
             self._upcoming, self._is_loaded, self._short_passes = self._loaded, True, 0
 
-    def approach(self, site: int) -> bool:
-        """Before a pass begins at that place in the code. Tells whether it follows a peek."""
+    def approach(self, site: int) -> None:
+        """Before a pass begins at that place in the code."""
         self._notice_requests()
-        follows_peek = self._was_short and site != self._site
-        if site != self._site:
+        # A loop may take single batches at several places, and train on them.
+        if self._short_sites and site not in self._short_sites:
             self._take_back_resumed_peek()
+            if self._short_passes and self._short_pass_resumed:
+                warn(_REST_SKIPPED)
             self.peeks, self._short_passes = self.peeks + self._short_passes, 0
-        self._site = site
-        return follows_peek
+        self._short_sites.add(site)
+
+    def note_saved(self) -> None:
+        """Whoever saves the position after a batch has used that batch."""
+        self._short_pass_resumed = self._is_plain_peek = False
 
     def note_no_peek(self) -> None:
-        self._short_passes, self._was_short = 0, False
+        self._short_passes = 0
+        self._short_sites.clear()
 
     def begin_pass(self, start: Position) -> tuple[int, Position]:
         """A ticket for the new pass, and its start with all that is known about it."""
@@ -135,8 +147,8 @@ class Cursor:
             start = self._loaded  # a peek by this rank alone has been taken back
         self.peeks = max(self.peeks - max(self._upcoming.epoch - start.epoch, 0), 0)
         self._short_passes += 1
-        self._was_short = True
-        self._short_pass_resumed = start is self._loaded
+        self._short_pass_resumed = start is self._loaded and start.consumed > 0
+        self._is_plain_peek = self._short_pass_resumed and is_in_next_of_iter()
         self._latest = start
         self._upcoming = start.at_epoch(start.epoch + 1)
         self.requested = self._is_loaded = False

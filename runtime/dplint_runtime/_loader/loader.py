@@ -166,7 +166,7 @@ class AutoDataLoader(DataLoader[Any]):
         plan, cursor = self._plan, self._cursor
         if self.sharding.other_items:
             raise ValueError(self.sharding.other_items)
-        plan.follows_peek = cursor.approach(call_site(in_libraries=False))
+        cursor.approach(call_site(in_libraries=False))
         note_pass(self.generator, getattr(plan, "source", None))
         self._avoid_a_repeated_order()
         depends_on_epoch = plan.kind != "sequential" and not plan.already_sharded
@@ -223,6 +223,7 @@ class AutoDataLoader(DataLoader[Any]):
 
     def state_dict(self) -> dict[str, Any]:
         """The position after the last batch handed out. Rank 0's serves every rank."""
+        self._cursor.note_saved()
         return state_at(self._plan, self._cursor.latest, self.num_workers, self._cursor.peeks)
 
     def _dataset_length(self) -> int | None:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
-from dplint_runtime._callers import lightning_training_fetch
+from dplint_runtime._callers import is_in_runtimes_loop, lightning_training_fetch
 from dplint_runtime._device import move
 from dplint_runtime._loader.cursor import Position
 from dplint_runtime._loader.plan import Loaded
@@ -71,7 +71,7 @@ class Pass:
         if not is_first:
             self._peers.keep_in_step()
         loaded = next(self._batches, None)
-        if is_current and (loaded is None or not is_first):
+        if is_current and (loaded is None or not is_first or is_in_runtimes_loop()):
             cursor.note_no_peek()
         if loaded is None:
             if is_first:

@@ -53,7 +53,6 @@ class Plan(ABC):
     kind: str  # what a saved position counts; see `order` in the saved state
     epoch_takers: list[Any]
     already_sharded: bool
-    follows_peek = False  # the upcoming pass does
     needs_equal_parts = False  # it is sharded, and nothing else would keep the ranks in step
 
     def __init__(self, dataset: Any, sharding: Sharding, batching: Any) -> None:

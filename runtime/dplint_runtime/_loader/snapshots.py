@@ -13,8 +13,6 @@ from dplint_runtime._state import Maybe
 WORKER_SCHEMA = {"place": int, "ended": bool, "snapshot": Maybe(dict)}
 PROGRESS_SCHEMA = {"turn": int, "workers": [WORKER_SCHEMA]}
 
-DEPTH = 40  # to which two states are compared
-
 
 def is_stateful(part: Any) -> bool:
     if isinstance(part, torch.nn.Module) or not callable(getattr(part, "load_state_dict", None)):

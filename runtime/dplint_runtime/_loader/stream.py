@@ -125,12 +125,7 @@ class StreamPlan(Plan):
         turn, workers = progress["turn"], progress["workers"]
         openings = [
             Opening(
-                layout,
-                reading,
-                **worker,
-                sits_out=number < turn,
-                workers_asked=self._workers_asked,
-                rewinds=self.follows_peek,
+                layout, reading, **worker, sits_out=number < turn, workers_asked=self._workers_asked
             )
             for number, worker in enumerate(workers)
         ]

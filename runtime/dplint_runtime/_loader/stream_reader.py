@@ -12,7 +12,6 @@ from torch.utils.data import get_worker_info
 from dplint_runtime._adapters.base import Adapter, Reading
 from dplint_runtime._fingerprint import fingerprint
 from dplint_runtime._loader import snapshots
-from dplint_runtime._loader.rewind import Rewind
 from dplint_runtime._loader.same_stream import ITEMS_JUDGED, Row, row_of
 from dplint_runtime._loader.splitting import Signs, SplitWatch
 from dplint_runtime._loader.worker_info import edit_worker_info
@@ -29,6 +28,7 @@ from dplint_runtime._random import (
 )
 from dplint_runtime._shard import split_by_loader
 
+_STATE_DEPTH = 40
 _MOST_OPAQUE = 8  # at the start of a stream
 
 _OPAQUE = (
@@ -54,7 +54,6 @@ class Opening(NamedTuple):
     snapshot: Any
     sits_out: bool  # the turn of a later worker comes first
     workers_asked: int
-    rewinds: bool  # the last pass was a peek
 
 
 class Step(NamedTuple):
@@ -69,12 +68,10 @@ class Step(NamedTuple):
 
 
 class Undo:
-    """For a stream that would begin a pass where a peek or a loaded state has left it."""
+    """For a stream that would begin every later pass at the place that was loaded into it."""
 
-    def __init__(self) -> None:
-        self.peek = Rewind()
-        self.unloaded: bytes | None = None  # its state before one was loaded
-        self.after_first_item: int | None = None  # a mark of its state, one item after that place
+    unloaded: bytes | None = None  # its state before that
+    after_first_item: int | None = None  # the fingerprint of its state, one item after the place
 
 
 class Reader:
@@ -151,7 +148,6 @@ class Reader:
             self._adapter.forget_position()
         if self._stateful:
             self._snapshot = self._take_snapshot(one_before)
-            self._undo.peek.note(self._adapter.stream, self._snapshot)
         if self._is_compared and self._described < ITEMS_JUDGED:
             self._draws_early = not are_equal(self._random_state(), self._unused_randomness)
         return items
@@ -168,10 +164,6 @@ class Reader:
         opening = self._opening
         snapshot = None if opening.snapshot is None else snapshots.unpacked(opening.snapshot)
         self._unused_randomness = seed_and_capture(self.seed)
-        if opening.layout.adapter is Adapter:
-            self._undo.peek.begin(
-                self._adapter.stream, rewinds=opening.rewinds, resumes=bool(snapshot)
-            )
         self._adapter.set_epoch(opening.reading.epoch)
         is_own_state = snapshot and "stream" in snapshot and self._opening.layout.adapter is Adapter
         if is_own_state and not self._undo.unloaded:
@@ -214,7 +206,7 @@ class Reader:
             self._undo.after_first_item = self._state_mark()
 
     def _state_mark(self) -> int:
-        return fingerprint([part.state_dict() for part in self._stateful.values()], snapshots.DEPTH)
+        return fingerprint([part.state_dict() for part in self._stateful.values()], _STATE_DEPTH)
 
     def _open_at_start(self) -> None:
         self._open({})
@@ -249,8 +241,8 @@ class Reader:
         next(self._items or iter(()), None)
         self._undo.after_first_item = self._state_mark()
         return all(
-            fingerprint(part.state_dict(), snapshots.DEPTH)
-            == fingerprint(snapshot.get(name), snapshots.DEPTH)
+            fingerprint(part.state_dict(), _STATE_DEPTH)
+            == fingerprint(snapshot.get(name), _STATE_DEPTH)
             for name, part in self._stateful.items()
         )
 
