@@ -176,7 +176,8 @@ class Texts(Sets):
         return OwnShare(self.rows)
 """,
         "conf/base.yaml": "label: texts\ntrainer:\n  devices: 4\n  use_distributed_sampler: false",
-        "conf/other.yaml": "label: digits\ntrainer:\n  use_distributed_sampler: false  # DPL401",
+        "conf/other.yaml": "defaults: [{trainer: own}]\nlabel: digits",
+        "conf/trainer/own.yaml": "use_distributed_sampler: false  # DPL401",
     },
     "a hook that hands on to a registry's object, which may get a sampler": {
         "train.py": DELEGATING,

@@ -36,13 +36,12 @@ from dplint.pipeline.jobs.parallelism import (
     prepared_model,
 )
 from dplint.pipeline.jobs.trainers import (
-    delegating_hook,
-    is_delegate,
     is_passed_over,
     lightning_with_sampler,
     runs_in_several_processes,
     unprepared_for_trainer,
 )
+from dplint.pipeline.launches.delegates import delegating_hook, is_delegate
 from dplint.pipeline.launches.opt_ins import is_never_on
 from dplint.pipeline.loops.passes import Usage, usage_of
 from dplint.pipeline.loops.repetition import repeated_passes
