@@ -18,7 +18,7 @@ from dplint.pipeline import hints
 from dplint.pipeline.data.aliases import Alias, Stuff, aliases, holds_arrays, stuff_of
 from dplint.pipeline.data.datasets import Dataset
 from dplint.pipeline.data.loaders import Loader
-from dplint.pipeline.data.storage import own_changes
+from dplint.pipeline.data.storage import is_cached_for_good, own_changes
 from dplint.pipeline.workers.worker_lives import fewest_workers, may_persist, persistence
 from dplint.pipeline.workers.worker_pools import readers_of
 from dplint.semantics.arguments import argument_sites, given_to
@@ -58,6 +58,8 @@ class Mutation(NamedTuple):
 
 
 def mutations(dataset: Dataset) -> Iterator[Mutation]:
+    if dataset.indexer and is_cached_for_good(dataset.indexer):  # Each sample is made once.
+        return
     for frame in dataset.sample_code:
         changes = sorted(_changes_in_place(frame), key=lambda each: frame.scope.order[each[0].node])
         for site, changed, needs_array in changes:

@@ -11,7 +11,13 @@ from dplint.libraries.flows import Link
 from dplint.pipeline import hints
 from dplint.pipeline.data.aliases import Stuff, aliases, stuff_of
 from dplint.pipeline.data.datasets import Dataset
-from dplint.pipeline.data.storage import Change, binding_of, change_through, own_accesses
+from dplint.pipeline.data.storage import (
+    Change,
+    binding_of,
+    change_through,
+    is_cached_for_good,
+    own_accesses,
+)
 from dplint.semantics import limits
 from dplint.semantics.arguments import given_to
 from dplint.semantics.backward import Step, trace_back, usual_inputs
@@ -31,19 +37,13 @@ def memoized_loads(dataset: Dataset, frames: list[Frame]) -> Iterator[Change]:
     """`frames` are the dataset's own, which may also call a memoized function of their module."""
     callers = (each for each in frames if "cache" in each.scope.module.code)
     called = (f for frame in callers for call in frame.calls() for f in evident_callees(call))
-    for frame in dict.fromkeys([*frames, *filter(_is_unbounded, called)]):
+    for frame in dict.fromkeys([*frames, *filter(is_cached_for_good, called)]):
         keys = frame.scope.positional[bool(frame.scope.self_name) :]
         is_memoized = known.MEMOIZERS & {*frame.scope.decorators} and len(keys) == 1
         if not is_memoized or not _names_sample(frame.at(keys[0]), dataset):
             continue
         if not frame.site or not _is_picked_from(frame.site, dataset):
             yield Change(frame.at(keys[0]), frame.scope.name, True)
-
-
-def _is_unbounded(function: Frame) -> bool:
-    """A function with a small cache keeps the last few shards."""
-    decorators = getattr(function.scope.node, "decorators", ())
-    return "cache" in function.scope.decorators or any("None" in words(e) for e in decorators)
 
 
 def fields_kept(frames: list[Frame]) -> Iterator[Change]:

@@ -8,8 +8,9 @@ from typing import NamedTuple
 import libcst as cst
 
 from dplint.libraries.rows import TABLE
+from dplint.libraries.samples import MEMOIZERS
 from dplint.semantics.bindings import Binding, Kind
-from dplint.semantics.tree import dotted, last_name
+from dplint.semantics.tree import dotted, last_name, words
 from dplint.semantics.values import Frame, Site
 
 
@@ -53,3 +54,10 @@ def own_accesses(frame: Frame) -> Iterator[Site]:
 
 def own_changes(frame: Frame) -> Iterator[Change]:
     return filter(None, map(change_through, own_accesses(frame)))
+
+
+def is_cached_for_good(function: Frame) -> bool:
+    """A function with a small cache keeps only its last few results."""
+    decorators = (each.decorator for each in getattr(function.scope.node, "decorators", ()))
+    caches = [each for each in decorators if last_name(each) in MEMOIZERS]
+    return any(last_name(each) == "cache" or "None" in words(each) for each in caches)

@@ -1,4 +1,22 @@
 CASES = {
+    "a sample that is made once, and one that a small cache lets be made again": """
+        from functools import lru_cache
+        class Once(Dataset):
+            def __init__(self, rows):
+                self.rows = [list(each) for each in rows]
+            @lru_cache(maxsize=None)
+            def __getitem__(self, i):
+                row = self.rows[i]
+                return row.pop(0), row
+        class Again(Dataset):
+            def __init__(self, rows):
+                self.rows = [list(each) for each in rows]
+            @lru_cache(maxsize=8)
+            def __getitem__(self, i):
+                row = self.rows[i]
+                return row.pop(0), row  # error
+        DataLoader(Once(rows)), DataLoader(Again(rows))
+    """,
     "windows that are centred in place, if they overlap": """
         class Sliding(Dataset):
             def __init__(self, path):
