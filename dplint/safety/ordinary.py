@@ -10,6 +10,7 @@ import libcst as cst
 from dplint import libraries
 from dplint.libraries import effects
 from dplint.libraries import ordinary as known
+from dplint.pipeline.data.library import is_model
 from dplint.pipeline.data.loaders import loader_of
 from dplint.safety.counters import is_counter
 from dplint.safety.sites import axis_of, is_never_assigned, is_options, possible_values
@@ -22,7 +23,7 @@ from dplint.semantics.dependence import assigned, sources
 from dplint.semantics.names import Definition
 from dplint.semantics.references import references, routes
 from dplint.semantics.stores import class_definitions, stored_definitions
-from dplint.semantics.tree import children, code, subscript_key
+from dplint.semantics.tree import children, code, receiver, subscript_key
 from dplint.semantics.uses import entered_by
 from dplint.semantics.values import (
     Class,
@@ -97,6 +98,8 @@ def _is_ordinary_call(call: Site, node: cst.Call) -> bool:
         around = (call.at(each) for each, _ in call.scope.ancestors(node))
         taker = next((each for each in around if isinstance(each.node, cst.Call)), call)
         return known.WEIGHT_TAKERS.has_any(called_names(taker))
+    if call.name in known.CONVERSIONS and _converts_a_model_midway(call):
+        return False
     if entered_by(call) or not possible_values(call.at(node.func)):
         return True
     names = called_names(call)
@@ -129,6 +132,18 @@ def _is_ordinary_call(call: Site, node: cst.Call) -> bool:
         if any(type(value) is bool for each in unnamed for value in constants(each)):
             return False  # It may stand for `inplace`.
     return known.KEYWORDS.issuperset(keywords) and not any(each.star for each in node.args)
+
+
+def _converts_a_model_midway(call: Site) -> bool:
+    """A model is converted in place, so only code that runs once may do that."""
+    owner = receiver(call.node)
+    if owner is None or not any(map(is_model, call.at(owner).values())):
+        return False
+    sites = (each for route in routes(call) or [call.stack()] for each in route)
+    return any(
+        each.scope.loops_around(each.node) or (each.scope.owner and each.scope.name != "__init__")
+        for each in sites
+    )
 
 
 def _is_ordinary_word(site: Site) -> bool:

@@ -561,6 +561,9 @@ STREAM = [
         ("DPL504", [("shuffle=True", "shuffle=True, drop_last=True")], "where `cycle` ends"),
         ("DPL201", [("self.y[self.at]", "self.y[i]")], "another sample than the index"),
         ("DPL506", [("#step", "torch.save(model.state_dict(), f'{step}.pt')")], "position"),
+        ("DPL506", [("#step", "print(step)")], "may start again in each epoch"),
+        ("DPL506", [("#epoch", "model.half()")], UNKNOWN_WORD),
+        ("DPL403", [("seed=", "seed=100 * args.epochs + ")], ON_ALL_RANKS),
         # What a rank prepares for its own samples
         ("DPL402", [("#before", "own = DistributedSampler(range(64))")], "each rank has now"),
         ("DPL402", [("#top", "table = torch.zeros(8); table[HELD] = 1")], UNKNOWN_WORD),

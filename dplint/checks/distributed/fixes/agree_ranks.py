@@ -28,7 +28,7 @@ from dplint.semantics.dependence import assigned
 from dplint.semantics.names import definitions
 from dplint.semantics.programs import program_of, reads_named
 from dplint.semantics.uses import How
-from dplint.semantics.values import Site
+from dplint.semantics.values import Constant, Site
 from dplint.source.edits import Fix, NoFixError
 
 
@@ -49,10 +49,16 @@ def agree_ranks(found: Disagreement) -> Fix:
         editor.replace(argument, f"{rank}()")
         return editor.done("Use the global rank")
     editor.replace(argument, _without_rank(editor, argument))
-    rest = (each for each in _terms(argument) if not own_rank(each) and not is_setting(each))
+    rest = (each for each in _terms(argument) if not own_rank(each) and not _is_base_seed(each))
     require_none(editor, rest, "{} is the same on all ranks")
     _require_only_order_changes(editor, call)
     return editor.done("Take the rank out of the seed")
+
+
+def _is_base_seed(term: Site) -> bool:
+    """Any other option may be given to each node by itself, as its number is."""
+    is_number = all(isinstance(each, Constant) for each in term.values())
+    return is_setting(term) and (is_number or "seed" in term.name.lower())
 
 
 def _require_only_order_changes(editor: Editor, call: Site) -> None:

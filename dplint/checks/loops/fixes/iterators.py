@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import libcst as cst
@@ -22,6 +22,7 @@ from dplint.pipeline.loops.batch_sources import Source, source_at
 from dplint.pipeline.loops.roles import evaluates
 from dplint.pipeline.loops.rounds import is_named_for_epochs, lies_in
 from dplint.safety.accounting import account, inert, require_none
+from dplint.safety.counters import counter_reads
 from dplint.safety.data import is_table
 from dplint.safety.effects import effects_in
 from dplint.safety.noise import require_only_noise
@@ -249,6 +250,7 @@ def build_in_the_loop(found: SpentIterator) -> Fix:
     require_none(editor, schedules(effects), "{} does not count on the present number of steps")
     require_an_update_in_each_step(editor, effects, loop, "more")
     require_more_passes_will_do(editor, loop)
+    require_none(editor, _lone_numbers(found), "{} may start again in each epoch")
     if may_have_ranks(loop):
         counted = loop.at(getattr(loop.node, "iter", None) or getattr(loop.node, "test", loop.node))
         require_none(editor, [counted] * (not is_setting(counted)), "{} is the same on all ranks")
@@ -257,6 +259,15 @@ def build_in_the_loop(found: SpentIterator) -> Fix:
     editor.remove_statement(statement)
     editor.insert_before(statement_of(reads[0]), [text_of(statement)])
     return editor.done("Make the iterator inside the loop")
+
+
+def _lone_numbers(found: SpentIterator) -> Iterator[Site]:
+    """The iterator's numbers, where no epoch beside them shows that they count within one."""
+    epochs, step = list(counter_reads(found.loop)), found.consumer
+    for read in counter_reads(step):
+        is_handed_out = all(each.binding.path for each in definitions(read))
+        own = statement_of(read)
+        yield from [read] * (is_handed_out and not any(each.is_inside(own) for each in epochs))
 
 
 def _require_whole_new_passes(editor: Editor, found: SpentIterator) -> list[Loader]:
