@@ -116,3 +116,11 @@ def assigned(definition: Definition) -> list[Site]:
 def earlier_values(site: Site) -> list[Site]:
     """The expressions that a variable or an attribute was given."""
     return [each for definition in stored_definitions(site) for each in assigned(definition)]
+
+
+def terms_of(number: Site) -> list[Site]:
+    """The operands of an arithmetic expression, at any depth."""
+    node = number.node
+    if isinstance(node, cst.BinaryOperation):
+        return [*terms_of(number.at(node.left)), *terms_of(number.at(node.right))]
+    return [number]

@@ -35,7 +35,7 @@ from dplint.pipeline.loops.repetition import RepeatedPass, repeated_passes
 from dplint.pipeline.loops.roles import Role
 from dplint.semantics.arguments import argument_sites, given_to
 from dplint.semantics.callers import call_stacks
-from dplint.semantics.dependence import sources, varies_with
+from dplint.semantics.dependence import sources, terms_of, varies_with
 from dplint.semantics.names import definitions
 from dplint.semantics.stores import stored_definitions
 from dplint.semantics.tree import dotted
@@ -152,7 +152,7 @@ def _fault(setter: Site, repeated: RepeatedPass, usage: Usage) -> Fault | None:
         return Fault.ONE_RANK
     epoch = setter.at(call.args[0].value)
     if scope is not loop.scope or loop == repeated.step:
-        if all(_is_fixed_anywhere(each, loop, usage) for each in _terms(epoch)):
+        if all(_is_fixed_anywhere(each, loop, usage) for each in terms_of(epoch)):
             return Fault.CONSTANT
         return Fault.ONCE if _runs_once(setter, repeated, usage) else None
     if not scope.is_inside(call, loop.node):
@@ -161,7 +161,7 @@ def _fault(setter: Site, repeated: RepeatedPass, usage: Usage) -> Fault | None:
         return None if is_repeated else Fault.ONCE
     is_fixed = all(
         _is_fixed_during(each, loop) or _is_fixed_anywhere(each, loop, usage)
-        for each in _terms(epoch)
+        for each in terms_of(epoch)
     )
     if is_fixed or _is_for_one_round(setter, loop):
         return Fault.CONSTANT
@@ -201,13 +201,6 @@ def _is_for_one_round(setter: Site, loop: Site) -> bool:
             if isinstance(operator, cst.Equal) and _is_fixed_during(setter.at(other), loop):
                 return True
     return False
-
-
-def _terms(number: Site) -> list[Site]:
-    node = number.node
-    if isinstance(node, cst.BinaryOperation):
-        return [*_terms(number.at(node.left)), *_terms(number.at(node.right))]
-    return [number]
 
 
 def _is_fixed_anywhere(epoch: Site, loop: Site, usage: Usage) -> bool:

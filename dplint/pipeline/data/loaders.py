@@ -120,6 +120,10 @@ class Loader:
         return all(isinstance(each, Constant) and each.value for each in self.values(name))
 
     @property
+    def always_shuffles(self) -> bool:
+        return bool(self.sites("shuffle")) and self.is_always_on("shuffle")
+
+    @property
     def has_thread_workers(self) -> bool:
         """Whether the workers may be threads, which share the memory of the main process."""
         asked = self.sites("use_thread_workers") if self.kind in options.THREAD_LOADERS else []

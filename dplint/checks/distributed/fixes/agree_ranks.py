@@ -24,7 +24,7 @@ from dplint.semantics import limits
 from dplint.semantics.arguments import argument_sites, given_to
 from dplint.semantics.bindings import EACH
 from dplint.semantics.calls import called_names
-from dplint.semantics.dependence import assigned
+from dplint.semantics.dependence import assigned, terms_of
 from dplint.semantics.names import definitions
 from dplint.semantics.programs import program_of, reads_named
 from dplint.semantics.uses import How
@@ -49,7 +49,7 @@ def agree_ranks(found: Disagreement) -> Fix:
         editor.replace(argument, f"{rank}()")
         return editor.done("Use the global rank")
     editor.replace(argument, _without_rank(editor, argument))
-    rest = (each for each in _terms(argument) if not own_rank(each) and not _is_base_seed(each))
+    rest = (each for each in terms_of(argument) if not own_rank(each) and not _is_base_seed(each))
     require_none(editor, rest, "{} is the same on all ranks")
     _require_only_order_changes(editor, call)
     return editor.done("Take the rank out of the seed")
@@ -107,14 +107,7 @@ def _is_common(epoch: Site, depth: int = limits.PROOF_DEPTH) -> bool:
         )
 
     told = ("state.epoch", "sampler.epoch")
-    return all(e.code().endswith(told) or is_setting(e) or is_count(e) for e in _terms(epoch))
-
-
-def _terms(seed: Site) -> list[Site]:
-    node = seed.node
-    if isinstance(node, cst.BinaryOperation):
-        return [*_terms(seed.at(node.left)), *_terms(seed.at(node.right))]
-    return [seed]
+    return all(e.code().endswith(told) or is_setting(e) or is_count(e) for e in terms_of(epoch))
 
 
 def _without_rank(editor: Editor, seed: Site) -> str:

@@ -112,7 +112,7 @@ def _proof(found: Unsharded, loader: Loader) -> Editor:
     require_none(editor, others, "{} needs only this rank's share, and runs on all ranks")
     require_any_order_will_do(editor, [loader], uses)
     require_short_batches_will_do(editor, loader, map(body_of, steps))
-    if loader.sites("shuffle") and loader.is_always_on("shuffle"):
+    if loader.always_shuffles:
         require_any_size_of_batch(editor, loader)
     else:
         editor.guess("the rows that are stored side by side need not share a batch")

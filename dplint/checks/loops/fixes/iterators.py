@@ -87,13 +87,9 @@ def repeat_instead_of_cycle(found: CycledLoader) -> Fix:
     return fix.or_else(partial(rewritten, generator, "Begin a new pass each time"))
 
 
-def _shuffles(loader: Loader) -> bool:
-    return bool(loader.sites("shuffle")) and loader.is_always_on("shuffle")
-
-
 def _may_be_empty(source: Source) -> bool:
     """Torch refuses to shuffle an empty dataset."""
-    return any(e.switches("drop_last") or not _shuffles(e) for e in source.loaders)
+    return any(e.switches("drop_last") or not e.always_shuffles for e in source.loaders)
 
 
 def _require_new_shares_will_do(editor: Editor, source: Source, steps: list[Site]) -> None:
