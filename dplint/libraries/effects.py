@@ -105,9 +105,9 @@ TABLES = Names(
 )
 """They give samples by index, as do their own methods' results."""
 TABLE_PACKAGES = ("torchvision.datasets.", "torchaudio.datasets.")
-ORDINARY_HOOKS = tuple(
-    f"__{n}__" for n in ("init", "len", "getitem", "iter", "call", "repr", "str")
-)
+OUTPUT_ARGUMENTS = ("out", "output", "dst")
+"""NumPy and torch, SciPy and OpenCV fill the array that is given there."""
+ORDINARY_HOOKS = tuple(f"__{n}__" for n in ("init", "len", "getitem", "iter", "call"))
 IMMUTABLE = Names("torch:device", "pathlib:Path", "re:compile", "os:path.join")
 PLAIN_BASES = Names("torch:Dataset", "builtins:object", "typing:Generic", "abc:ABC")
 STREAM_BASES = Names("torch:IterableDataset")

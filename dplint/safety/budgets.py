@@ -8,7 +8,7 @@ from itertools import chain
 import libcst as cst
 
 from dplint.editing.editor import Editor
-from dplint.pipeline.data.loaders import Loader, loader_of
+from dplint.pipeline.data.loaders import Loader
 from dplint.safety.accounting import all_sources, require_none
 from dplint.safety.resuming import loops_over
 from dplint.safety.sight import all_code
@@ -21,18 +21,15 @@ _SCALINGS = (cst.Multiply, cst.Divide, cst.FloorDivide)
 def require_no_budget(editor: Editor, loader: Loader, steps: Sequence[Site]) -> None:
     """As `updates // steps_per_epoch` or `len(data) / seconds` are.
 
-    Other proofs follow what the steps count, and the loader's length. Any other product or quotient
-    must belong to a class, such as the model, or to the making of the data.
+    Other proofs follow what the steps count. Any other product or quotient must belong to a class,
+    such as the model, or to the making of the data.
     """
     if editor.is_guessing:  # The fix is unsafe already, and this reads the whole program.
         return
     of_data = {each.node for each in all_sources(editor, loader.sites("dataset"))}
 
     def is_followed(part: Site) -> bool:
-        in_step = any(e.scope is part.scope and e.scope.is_inside(part.node, e.node) for e in steps)
-        argument = part.scope.parent_of(part.node)
-        call = part.at(part.scope.parent_of(argument or part.node) or part.node)
-        return in_step or (call.name == "len" and any(map(loader_of, part.values())))
+        return any(e.scope is part.scope and e.scope.is_inside(part.node, e.node) for e in steps)
 
     others = (
         site

@@ -10,7 +10,7 @@ import libcst as cst
 
 from dplint import libraries
 from dplint.libraries import effects as known
-from dplint.libraries import samples, workers
+from dplint.libraries import objects, samples, workers
 from dplint.pipeline.data.library import is_model, passed_values
 from dplint.pipeline.randomness.draws import given_generator, seeding_at
 from dplint.safety.sites import is_report, possible_values
@@ -131,7 +131,7 @@ class _Search:
 
     def _lookup(self, entry: Site, table: Site) -> Iterator[Effect]:
         """One in a `defaultdict` adds its key, and one in the project's object runs its code."""
-        for value in table.evident_values():
+        for value in _with_parts(table.evident_values()):
             if isinstance(value, Instance):
                 getters = filter(None, (method(value, n) for n in ("__getitem__", "__missing__")))
                 self._enter(frame for each in getters for frame in invoke(each, entry))
@@ -149,7 +149,8 @@ class _Search:
             yield from [Effect(Does.DRAW, call)] * is_built
             self._enter(frames)
             return
-        filled = given_to(call)[:1] if call.name.endswith("into") else argument_sites(call, "out")
+        named = (each for name in known.OUTPUT_ARGUMENTS for each in argument_sites(call, name))
+        filled = given_to(call)[:1] if call.name.endswith("into") else named
         for out in filled:
             yield from self._write(call, out)
         if is_report(call):
@@ -170,6 +171,8 @@ class _Search:
             return
         if is_model(value) or libraries.DATA_PARALLEL.made(name):
             yield Effect(Does.TRAIN, call)
+            own = (each for each in _with_parts([value]) if isinstance(each, Instance))
+            self._enter(frame for each in own for frame in invoke(each, None))
         elif isinstance(value, Library):
             yield from self._function(name, call)
         elif name.endswith("()") and name in known.COMPUTING:
@@ -252,6 +255,16 @@ class _Search:
         loop = region.scope.parent_of(region.node)
         is_item = isinstance(loop, cst.For) and site.is_inside(region.at(loop.target))
         return site.frame is region.frame and (is_item or site.is_inside(region))
+
+
+def _with_parts(values: Iterable[Value]) -> list[Value]:
+    """A library's container runs the code of what it holds."""
+    containers = libraries.DATASET_WRAPPERS | objects.LAYER_LISTS
+    found = list(values)
+    for value in found:
+        if isinstance(value, Opaque) and containers.made(value.name):
+            found += (each for each in passed_values(arguments_of(value.site)) if each not in found)
+    return found
 
 
 def may_view(call: Site) -> list[Site]:

@@ -93,12 +93,11 @@ def require_any_length_will_do(editor: Editor, loop: Site, *, is_a_share: bool =
     require_an_update_in_each_step(editor, effects, loop, "fewer")
     totals = [*carried_reads(loop), *counter_reads(loop), *written_reads(effects)]
     totals += [] if isinstance(loop.node, cst.For) else [whole_step(loop)]
-    names = {each.name for each in totals} | {each.name for each in sites_of(effects, Does.WRITE)}
 
     def is_per_rank(other: Site) -> bool:
         counted = next(iter(given_to(other)), other) if other.name in ("len", "float") else other
         is_small = isinstance(other.node, cst.Integer) and other.code() == "1"
-        return is_percent(other) or is_small or _is_length(other) or _mentions(counted, names)
+        return is_percent(other) or is_small or _is_length(other) or _comes_from(counted, totals)
 
     def refuse(use: Use) -> Verdict:
         node = use.site.node
@@ -166,10 +165,9 @@ def require_an_update_in_each_step(
 def require_more_passes_will_do(editor: Editor, epochs: Site) -> None:
     """What is added up over all epochs is set against nothing that stands for a single pass."""
     totals = [*carried_reads(epochs), *written_reads(effects_in([body_of(epochs)]))]
-    names = {each.name for each in totals}
 
     def grows_too(other: Site) -> bool:
-        return is_percent(other) or other.code() == "1" or _mentions(other, names)
+        return is_percent(other) or other.code() == "1" or _comes_from(other, totals)
 
     judges = [_shown_beside(grows_too), _filled, logging_branch, _every_so_often]
     judges.append(combined_with(grows_too))
@@ -180,8 +178,9 @@ def _filled(use: Use) -> Verdict:
     return () if use.how is How.CALLED and use.site.name in FILLS else None
 
 
-def _mentions(site: Site, names: set[str]) -> bool:
-    return any(site.at(each).name in names - {""} for each in walk(site.node))
+def _comes_from(site: Site, totals: Sequence[Site]) -> bool:
+    nodes = {each.node for each in totals}
+    return any(each.node in nodes for each in sources([site]))
 
 
 def _every_so_often(use: Use) -> Verdict:

@@ -209,6 +209,7 @@ NEIGHBOURS = [
     ("DPL501", "#after", "trainer.state_dict()", "`trainer.state_dict()`"),
     ("DPL502", "#hook", "self.trainer.train_dataloader.dataset", "the loader itself"),
     ("DPL502", "#hook", "self.trainer.is_last_batch", "!would stay false"),
+    ("DPL503", "#hook", "len(self.train_dataloader().dataset)", "`self.train_dataloader()`"),
     ("DPL502", "max_epochs=2", "val_check_interval=0.5", "val_check_interval"),
     ("DPL503", "#hook", "self.trainer.estimated_stepping_batches", "!needs a length"),
     ("DPL504", "#epoch", "data.x = data.x * 2", "does not change what the loader gives"),

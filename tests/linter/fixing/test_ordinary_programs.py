@@ -564,6 +564,23 @@ STREAM = [
         ("DPL506", [("#step", "print(step)")], "may start again in each epoch"),
         ("DPL506", [("#epoch", "model.half()")], UNKNOWN_WORD),
         ("DPL403", [("seed=", "seed=100 * args.epochs + ")], ON_ALL_RANKS),
+        ("DPL401", [("#before", "print(len(data) / len(loader))")], BUDGET),
+        (
+            "DPL401",
+            [("#top", "def share(hits, seen=64): print(hits / seen)"), ("#after", "share(hits)")],
+            SHORT_PASS,
+        ),
+        # Code that runs with no call in sight
+        (
+            "DPL302",
+            [
+                ("#top", "class Noise(nn.Module):\n    def forward(self, x): return torch.rand(1)"),
+                ("#before", "noise = nn.Sequential(Noise())"),
+                ("print(total /", "noise(torch.ones(1)); print(total /"),
+            ],
+            "need not be the same in every epoch",
+        ),
+        ("DPL402", [("#top", "class Shown:\n    def __repr__(self): return 'x'")], UNKNOWN_WORD),
         # What a rank prepares for its own samples
         ("DPL402", [("#before", "own = DistributedSampler(range(64))")], "each rank has now"),
         ("DPL402", [("#top", "table = torch.zeros(8); table[HELD] = 1")], UNKNOWN_WORD),
@@ -626,6 +643,13 @@ def test_a_shorter_stream_still_has_a_last_loss(workspace, place, applicability)
             "index):\n",
             "index):\n        return torch.load(index, map_location=DEVICE)\n    def f(index):\n",
             "holds only tensors",
+        ),
+        (
+            "device_in_dataset",
+            "DPL101",
+            "index):\n",
+            "index):\n        row = torch.blur(self.a, output=self.b)\n",
+            "later samples do not depend",
         ),
         ("fixed_epoch_length", "DPL501", "lambda engine, batch: None", "print", "step function"),
         ("split_shares_transform", "DPL603", "index + 1", "[[1, 2]][index]", "takes the rows of"),

@@ -46,6 +46,8 @@ def require_only_lightning_reads(editor: Editor, made: Site, handover: Site) -> 
         is_stream = all(isinstance(each, Instance) for each in use.holder.site.values())
         return () if is_member and is_stream and use.site.name != "__len__" else None
 
+    if handover.name != "fit":  # Only Lightning may call the hook.
+        require_none(editor, calls_named(handover.scope.name, handover), _ASSUMPTION)
     refuse_reads_of(handover, ["is_last_batch"], "{} would stay false in the last step")
     account(editor, [made], [inert, handed_over, holdings.wrapped, set_up], _ASSUMPTION)
     require_none(editor, _trainer_doubts(handover), _ASSUMPTION)
