@@ -6,7 +6,7 @@ or sum over all of them. What is summed may only be trained on, added up and sho
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 
 import libcst as cst
 
@@ -16,7 +16,7 @@ from dplint.libraries import objects
 from dplint.libraries import ordinary as known
 from dplint.libraries.effects import FILLS
 from dplint.pipeline.data.library import is_model, passed_values
-from dplint.pipeline.data.loaders import Loader, loader_of
+from dplint.pipeline.data.loaders import Loader
 from dplint.pipeline.data.models import has_weights
 from dplint.pipeline.loops.batch_sources import is_progress_bar
 from dplint.safety.accounting import Verdict, account, inert, is_call_of, require_none
@@ -25,8 +25,6 @@ from dplint.safety.effects import Does, carried_reads, effects_in, sites_of, who
 from dplint.safety.readings import Readings
 from dplint.safety.results import (
     computed,
-    is_inner_entry,
-    is_percent,
     logging_branch,
     reported,
     trained_on,
@@ -36,11 +34,10 @@ from dplint.safety.sites import axis_of, is_fixed, is_reported, is_undefined, po
 from dplint.semantics import limits
 from dplint.semantics.arguments import arguments_of, given_to, parameter_positions
 from dplint.semantics.calls import called_names, function_values, invoke
-from dplint.semantics.dependence import earlier_values, sources
+from dplint.semantics.dependence import earlier_values
 from dplint.semantics.flow import Holder
 from dplint.semantics.holders import variable_reads
 from dplint.semantics.names import definitions
-from dplint.semantics.reach import reach
 from dplint.semantics.tree import children, receiver, walk
 from dplint.semantics.uses import How, Use, entered_by, items_of
 from dplint.semantics.values import (
@@ -195,7 +192,7 @@ class _Rows:
         if name == "size":
             return self._size(site)
         if name in ("view", "reshape"):
-            is_by_row = bool(given) and _is_size(given[0]) and all(map(is_fixed, given[1:]))
+            is_by_row = bool(given) and is_batch_size(given[0]) and all(map(is_fixed, given[1:]))
             return [Holder(site)] if is_by_row else None
         if name in known.CONVERSIONS or (name == "flatten" and _is_listed(site)):
             return [Holder(site)]
@@ -330,10 +327,10 @@ def _adds_up(loss: Site, rows: set[cst.CSTNode], depth: int = limits.PROOF_DEPTH
 
 
 def _is_plain_operand(site: Site) -> bool:
-    return is_fixed(site) or _is_size(site)
+    return is_fixed(site) or is_batch_size(site)
 
 
-def _is_size(site: Site) -> bool:
+def is_batch_size(site: Site) -> bool:
     """`len(x)`, `x.size(0)` or `x.shape[0]`, of a variable of the step."""
     node = site.node
     measured: cst.CSTNode | None = None
@@ -354,49 +351,3 @@ def _picks_columns(entry: Site) -> bool:
     first, *others = cst.ensure_type(entry.node, cst.Subscript).slice
     keys = (n for each in others for n in walk(each) if isinstance(n, cst.BaseExpression))
     return entry.at(first.slice).code() == ":" and all(map(is_fixed, map(entry.at, keys)))
-
-
-def require_short_batches_will_do(editor: Editor, loader: Loader, regions: Iterable[Site]) -> None:
-    """The fix moves the end of a pass, so no number in a step may stand for its batch's size."""
-    if loader.is_always_on("drop_last") and loader.sites("drop_last"):
-        return
-    for region in regions:
-        entered = (frame for call in _parts(region) for frame in _helpers(call))
-        for code in (region, *map(whole, reach(entered))):
-            numbers = (each for part in _parts(code) for each in _numbers_in(part, code))
-            require_none(editor, numbers, "the last batch may be shorter than {}")
-
-
-def _parts(region: Site) -> Iterator[Site]:
-    is_function = region.node is region.scope.node
-    return map(region.at, region.scope.nodes if is_function else walk(region.node))
-
-
-def _helpers(call: Site) -> list[Frame]:
-    """A model's numbers are those of one row."""
-    frames = entered_by(call) if isinstance(call.node, cst.Call) else None
-    return [each for each in frames or () if each.scope.name != "forward"]
-
-
-def _numbers_in(site: Site, code: Site) -> Iterator[Site]:
-    node = site.node
-    if isinstance(node, cst.BinaryOperation) and not isinstance(node.operator, cst.Modulo):
-        sides = [node.left, node.right]
-    else:
-        sides = [node.value] if isinstance(node, cst.AugAssign) else []
-    if isinstance(getattr(node, "operator", None), cst.Subtract) and _is_size(site.at(sides[0])):
-        yield site
-    if is_inner_entry(site):
-        picked = site.at(cst.ensure_type(node, cst.Subscript).value)
-        yield from [site] * any(each.name == "tolist" for each in sources([picked]))
-    for side in map(site.at, sides):
-        is_number = bool(possible_values(side)) and is_fixed(side)
-        is_number |= side.name == "len" and any(_is_all_data(e, code) for e in given_to(side))
-        yield from [side] * (is_number and side.code() != "1" and not is_percent(side))
-
-
-def _is_all_data(measured: Site, code: Site) -> bool:
-    """Its length is that of a batch only while one batch holds it all."""
-    step = code.at(code.scope.parent_of(code.node) or code.node)
-    is_own = any(each.target.is_inside(step) for each in definitions(measured))
-    return not is_own and not any(map(loader_of, measured.values()))

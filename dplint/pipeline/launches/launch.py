@@ -153,11 +153,11 @@ class Launch(ConfigModel):
         return found
 
     def built_here(self, names: list[str], root: Frame) -> list[Value]:
+        is_wanted = known.RUNNER_LOADER.endswith(tuple(names))
         if self._experiment and self._experiment.file == root.scope.module.path:
-            is_wanted = known.RUNNER_LOADER.endswith(tuple(names))
             builders = (self._runner_loaders, self._mmcv_loaders) if is_wanted else ()
             return [each for build in builders for each in build(self._experiment, root)]
-        asked = loader_requests(root.analysis) if known.RUNNER_LOADER.endswith((*names,)) else ()
+        asked = loader_requests(root.analysis) if is_wanted else ()
         requested = [each for request in asked for each in self._requested(request)]
         if not any(map(root.analysis.project.configs_with, names)):
             return requested

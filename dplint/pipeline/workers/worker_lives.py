@@ -10,8 +10,7 @@ from dplint.pipeline.data.loaders import Loader
 from dplint.semantics.arguments import passed_for
 from dplint.semantics.calls import method_frame, setup_frames
 from dplint.semantics.conditions import conditions_along, conditions_of
-from dplint.semantics.control import Guard
-from dplint.semantics.tree import code
+from dplint.semantics.control import Guard, is_endless
 from dplint.semantics.values import Conditions, Constant, Instance, Site
 
 
@@ -67,13 +66,13 @@ def may_persist(loader: Loader) -> bool:
 def has_endless_sampler(loader: Loader) -> bool:
     """Its one pass keeps the workers for good."""
     samplers = (each for name in ("sampler", "batch_sampler") for each in loader.values(name))
-    return any(_is_endless(each) for each in samplers if isinstance(each, Instance))
+    return any(_never_ends(each) for each in samplers if isinstance(each, Instance))
 
 
-def _is_endless(sampler: Instance) -> bool:
+def _never_ends(sampler: Instance) -> bool:
     if step := method_frame(sampler, "__next__"):
         return not step.scope.all(cst.Raise) and all(each.name != "next" for each in step.calls())
     start = method_frame(sampler, "__iter__")
     if not start or start.scope.all(cst.Break) or start.scope.returned:
         return False
-    return any(code(each.test) == "True" for each in start.scope.all(cst.While))
+    return any(map(is_endless, start.scope.all(cst.While)))

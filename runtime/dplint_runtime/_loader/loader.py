@@ -224,13 +224,13 @@ class AutoDataLoader(DataLoader[Any]):
     def state_dict(self) -> dict[str, Any]:
         """The position after the last batch handed out. Rank 0's serves every rank."""
         self._cursor.note_saved()
-        return state_at(self._plan, self._cursor.latest, self.num_workers, self._cursor.peeks)
+        return self._state_at(self._cursor.latest, self._cursor.peeks)
 
     def _dataset_length(self) -> int | None:
         return self._plan.dataset_length()
 
-    def _state_at(self, position: Position) -> dict[str, Any]:
-        return state_at(self._plan, position, self.num_workers)
+    def _state_at(self, position: Position, peeks: int = 0) -> dict[str, Any]:
+        return state_at(self._plan, position, self.num_workers, peeks)
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         """Make the next pass the rest of the saved epoch. Bad state changes nothing."""

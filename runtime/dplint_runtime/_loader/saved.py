@@ -22,7 +22,7 @@ LOADER_SCHEMA = {
 }
 
 
-def state_at(plan: Plan, position: Position, workers: int, peeks: int = 0) -> dict[str, Any]:
+def state_at(plan: Plan, position: Position, workers: int, peeks: int) -> dict[str, Any]:
     plan.fit(workers, position)
     state = {
         **header("loader"),

@@ -22,7 +22,6 @@ from dplint.pipeline.loops.repetition import repeated_passes
 from dplint.pipeline.randomness.draws import runs_before
 from dplint.safety import data, training
 from dplint.safety.accounting import require_none
-from dplint.safety.batches import require_short_batches_will_do
 from dplint.safety.budgets import require_no_budget
 from dplint.safety.draws import require_no_other_draws
 from dplint.safety.neighbours import require_any_size_of_batch
@@ -35,6 +34,7 @@ from dplint.safety.ranks import (
     tests_over,
 )
 from dplint.safety.seeds import require_same_dataset
+from dplint.safety.short_batches import require_short_batches_will_do
 from dplint.safety.steps import require_any_order_will_do
 from dplint.semantics.arguments import argument_sites
 from dplint.semantics.calls import called_names

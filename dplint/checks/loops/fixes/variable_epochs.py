@@ -13,17 +13,14 @@ from dplint.editing.imports import RUNTIME, import_name
 from dplint.libraries import effects as known
 from dplint.pipeline.data.loaders import loader_of
 from dplint.safety.accounting import Verdict, account, inert, members, require_none
-from dplint.safety.batches import (
-    require_rows_alike_in,
-    require_rows_alike_through,
-    require_short_batches_will_do,
-)
+from dplint.safety.batches import require_rows_alike_in, require_rows_alike_through
 from dplint.safety.data import is_table, require_stock_order, require_tables
 from dplint.safety.effects import Does, effects_in, whole, written_reads
 from dplint.safety.neighbours import require_any_size_of_batch
 from dplint.safety.ranks import may_have_ranks
 from dplint.safety.results import combined_with, logging_branch, reported
 from dplint.safety.shapes import require_even_samples
+from dplint.safety.short_batches import require_short_batches_will_do
 from dplint.safety.sites import is_report, possible_values, quoted
 from dplint.safety.training import require_an_update_in_each_step, schedules
 from dplint.semantics.arguments import argument_sites, given_to, parameter_positions

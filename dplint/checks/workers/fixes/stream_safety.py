@@ -13,7 +13,6 @@ from dplint.pipeline.data.loaders import Loader
 from dplint.pipeline.workers.streams import Stream
 from dplint.safety import holdings
 from dplint.safety.accounting import Verdict, account, all_sources, inert, require_none
-from dplint.safety.batches import require_short_batches_will_do
 from dplint.safety.budgets import require_no_budget
 from dplint.safety.classes import require_plain_class
 from dplint.safety.data import is_sorted, unordered
@@ -21,6 +20,7 @@ from dplint.safety.effects import Does, carried_reads, effects_in, sites_of, who
 from dplint.safety.neighbours import require_neighbours_may_part
 from dplint.safety.passes import body_of, loader_uses, steps_among
 from dplint.safety.ranks import may_have_ranks
+from dplint.safety.short_batches import require_short_batches_will_do
 from dplint.safety.sites import possible_values, quoted
 from dplint.safety.steps import require_any_order_will_do
 from dplint.safety.training import require_any_length_will_do
