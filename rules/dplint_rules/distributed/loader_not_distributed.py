@@ -105,10 +105,12 @@ RULE = Rule(
     fix="""
         It builds the loader with `auto_dataloader(..., scale=False)`, so the batch size per process
         stays and an epoch has fewer steps. With `--no-runtime` it passes a `DistributedSampler` and
-        calls its `set_epoch`. That is safe if the job is always parallel and never resumes, and one
-        plain training loop reads the loader on all ranks. There is no fix if one rank also reads
-        the loader by itself, or if a sum is divided by the dataset's length. Nor is there one for a
-        stream, for ranks that are seeded apart, or for a loader that is split on another branch.
+        calls its `set_epoch`. That is safe if the job is always parallel and never resumes, the
+        loader shuffles, and one plain training loop reads it on all ranks.
+
+        There is no fix if one rank also reads the loader by itself, or if a sum is divided by the
+        dataset's length. Nor is there one for a stream, for ranks that are seeded apart, or for a
+        loader that is split on another branch.
 
         Under a framework the fix is the framework's own, and is unsafe. It calls
         `accelerator.prepare(loader)` under Accelerate and in a Hugging Face Trainer, and

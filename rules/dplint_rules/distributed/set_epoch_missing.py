@@ -125,7 +125,7 @@ RULE = Rule(
         from pass to pass, it advances the sampler's own `epoch`. Under Ignite it adds a handler.
 
         The fix is safe if all ranks make that pass and no other, they train one parallel model, and
-        nothing relies on a batch's position.
+        nothing relies on a batch's position. Under Ignite it is unsafe.
     """,
     bad="""
         from torch.utils.data import DataLoader, DistributedSampler
