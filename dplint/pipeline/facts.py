@@ -36,8 +36,12 @@ class FileFacts:
         """Who runs these loaders, and those of these datasets. Advice has to follow it."""
         return drivers.framework_of(subjects)
 
-    def is_left_out_of_accelerate(self, dataset: Dataset) -> bool:
-        return drivers.is_left_out_of_accelerate(dataset)
+    def should_be_prepared_by(self, subject: Loader | Dataset) -> Framework | None:
+        """Advice on such a loader is to prepare it, and so must not split it by rank as well."""
+        return drivers.should_be_prepared_by(subject)
+
+    def is_in_trainer_hook(self, loader: Loader) -> bool:
+        return drivers.is_in_trainer_hook(loader)
 
     @property
     def loaders(self) -> list[Loader]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from dplint.libraries.drivers import ACCELERATES_SAMPLER
+from dplint.libraries.drivers import ACCELERATES_SAMPLER, Framework
 from dplint.watching.likeness import FEWEST_SAMPLES, same_order
 from dplint.watching.loaders import Loader, Role, count_covered
 from dplint.watching.pairs import DDP, Pair, pairs_in, used_passes
@@ -22,6 +22,7 @@ class RepeatedOrder:
     told: int | None
     indices: int
     is_training: bool
+    splitter: Framework
 
 
 def repeated_orders(loader: Loader) -> Iterator[RepeatedOrder]:
@@ -36,6 +37,7 @@ def repeated_orders(loader: Loader) -> Iterator[RepeatedOrder]:
                 share.epoch,
                 count,
                 first.role is Role.TRAINING,
+                loader.splitter,
             )
             return
 

@@ -1,6 +1,6 @@
 """Advice that several rules give, in the terms of the framework that runs the loader."""
 
-from dplint.libraries.drivers import Framework
+from dplint.libraries.drivers import SPLITTING, Framework
 
 _EPOCH_HOOKS = {
     Framework.IGNITE: "in a handler for `Events.EPOCH_STARTED`",
@@ -12,6 +12,11 @@ _EPOCH_HOOKS = {
 
 def each_epoch(framework: Framework) -> str:
     return _EPOCH_HOOKS.get(framework, "before each pass")
+
+
+def prepare(framework: Framework) -> str:
+    """How to give a loader to Accelerate, as the later part of a sentence."""
+    return SPLITTING[framework][0].lower() + SPLITTING[framework][1:]
 
 
 def move_batches(framework: Framework) -> str:

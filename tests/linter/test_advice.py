@@ -360,3 +360,71 @@ def test_lightning_is_given_no_endless_iterator(follow):
     cycled = "fit(model, itertools.cycle(loader))"
     text = program("lightning", TABLE, "shuffle=True", ("fit(model, loader)", cycled))
     assert "repeat(" not in follow(text, "DPL504", ("`max_steps`", (cycled, "fit(model, loader)")))
+
+
+NOT_PREPARED, NOW_PREPARED = (PREPARE, ""), (LOOP, PREPARE + LOOP)
+UNPREPARED = {
+    "accelerate": ([NOT_PREPARED], NOW_PREPARED, "`accelerator.prepare(loader)`"),
+    "unprepared": ([("self.train_dataset", "data")], RETURN_PREPARED, "self.accelerator.prepare("),
+}
+
+
+def test_a_sampler_beside_a_prepared_model_goes_or_is_told_the_epoch(follow):
+    prepared = "`accelerator.prepare(loader)`", (SAMPLER, "shuffle=True"), NOW_PREPARED
+    text = program("accelerate", TABLE, SAMPLER, NOT_PREPARED)
+    follow(text, "DPL402", prepared, ("leave it unprepared", SET_EPOCH))
+
+
+@pytest.mark.parametrize("stack", UNPREPARED)
+@pytest.mark.parametrize(
+    ("data", "options", "dropped", "words"),
+    [
+        (TABLE, f"{SAMPLER}, shuffle=True", f"{SAMPLER}, ", "drop it and keep `shuffle`"),
+        (STREAM, "shuffle=True", "shuffle=True", "shuffle inside the dataset; to split it by rank"),
+    ],
+)
+def test_clashing_options_leave_the_split_to_accelerate(
+    found, stack, data, options, dropped, words
+):
+    edits, prepared, call = UNPREPARED[stack]
+    text = program(stack, data, options, *edits)
+    message = dict(found(text))["DPL601"]
+    assert words in message
+    assert call in message
+    assert found(changed(text, (dropped, ""), prepared)) == []
+
+
+def test_a_prepared_loader_keeps_shuffle_and_loses_its_sampler(found):
+    text = program("accelerate", TABLE, f"{SAMPLER}, shuffle=True")
+    assert "keep `shuffle`, since Accelerate does that" in dict(found(text))["DPL601"]
+    assert found(changed(text, (f"{SAMPLER}, ", ""))) == []
+
+
+HUB_STREAM = 'import datasets\ndata = datasets.load_dataset("c4", split="train", streaming=True)\n'
+
+
+@pytest.mark.parametrize("stack", UNPREPARED)
+def test_a_stream_of_datasets_is_left_to_accelerate(follow, workspace, stack):
+    edits, prepared, call = UNPREPARED[stack]
+    text = program(stack, HUB_STREAM, "batch_size=2", *edits)
+    assert "by_node" not in follow(text, "DPL401", (call, prepared))
+    workspace.write("train.py", text)
+    assert "prepare the loader" in workspace.findings()[0]["fix"]["message"]
+
+
+@pytest.mark.parametrize("stack", ["ddp", "fabric", "lightning"])
+def test_a_stream_of_datasets_is_otherwise_split_by_node(follow, stack):
+    split = "data = datasets.distributed.split_dataset_by_node(data, rank, world_size)\n"
+    way = "split_dataset_by_node(", (HUB_STREAM, HUB_STREAM + split)
+    follow(program(stack, HUB_STREAM, "batch_size=2"), "DPL401", way)
+
+
+def test_rollouts_under_a_trainer_get_a_bare_loader(follow, found):
+    seed = "torch.manual_seed(self.args.seed + self.args.process_index)\n        return loader"
+    bare = ("num_workers=1", "num_workers=0"), (RETURN_PREPARED[1], seed)
+    named = "self.train_dataset", "data"
+    text = program("unprepared", ROLLOUTS, "num_workers=1", RETURN_PREPARED, named)
+    message = follow(text, "DPL502", ("`get_train_dataloader` return a `DataLoader`", *bare))
+    assert "accelerator.device" not in message
+    # `dplint run` gives this advice too, where the code does not show what the dataset is.
+    assert found(program("unprepared", ROLLOUTS, "num_workers=1", RETURN_PREPARED, *bare)) == []

@@ -15,6 +15,7 @@ ADVICE = {
         "DPL401": PREPARE,
         "DPL202": f"{PREPARE}, and split the stream by worker only",
     },
+    ("accelerate_own_sampler", 2): {"DPL402": f"in place of the sampler, and r{PREPARE[1:]}"},
     ("accelerate_stream", 2): {"DPL202": "by worker only, since Accelerate splits it by rank"},
     ("accelerate_rollouts", 1): {"DPL502": "Leave the loader out of `prepare`"},
     ("fabric_left_out", 2): {"DPL401": "`fabric.setup_dataloaders(loader)`"},

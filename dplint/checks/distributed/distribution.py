@@ -134,7 +134,7 @@ def unsharded(loader: Loader) -> Unsharded | None:
     doubtful = [] if Order.RANDOM in orders else [d.made for d in datasets if is_unknown(d)]
     if any(isinstance(each, Opaque) and each.name for each in doubtful):
         return None
-    if Order.RANDOM in orders and (kind := _seeded_apart(usage, frames)):
+    if (Order.RANDOM in orders or doubtful) and (kind := _seeded_apart(usage, frames)):
         return found._replace(certain=False, kind=kind)
     if unsplit:
         return found._replace(certain=False, kind=Kind.ONE_BRANCH)

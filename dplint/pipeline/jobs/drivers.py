@@ -31,15 +31,23 @@ def framework_of(subjects: Iterable[Loader | Dataset]) -> Framework:
     return Framework.UNKNOWN if may_be_hidden else Framework.PLAIN
 
 
-def is_left_out_of_accelerate(dataset: Dataset) -> bool:
-    """Accelerate is given the model that trains on it, but not its loader."""
-    for usage in map(usage_of, readers_of(dataset).loaders):
+def should_be_prepared_by(subject: Loader | Dataset) -> Framework | None:
+    """Who runs the model that trains on it with Accelerate, which is not given its loader."""
+    if framework_of([subject]) is Framework.HF_UNPREPARED:
+        return Framework.HF_UNPREPARED
+    loaders = [subject] if isinstance(subject, Loader) else readers_of(subject).loaders
+    for usage in map(usage_of, loaders):
         if (loop := usage.training_loop) and not usage.preparations:
             call = prepared_model(loop, job_frames(usage.loader.site, loop))
             preparer = model_preparer_of(call) if call else None
             if preparer and Framework(preparer.title) is Framework.ACCELERATE:
-                return True
-    return False
+                return Framework.ACCELERATE
+    return None
+
+
+def is_in_trainer_hook(loader: Loader) -> bool:
+    """A Hugging Face Trainer has the user's code build it."""
+    return any(each.scope.name == HF_LOADER_HOOK for each in loader.site.stack())
 
 
 @shared

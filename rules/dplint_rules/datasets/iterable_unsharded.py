@@ -49,8 +49,8 @@ def check(facts: Facts) -> Iterator[Report]:
         source, name = found.stream.sources[0], found.stream.dataset.name
         who = "worker" if found.workers else "rank"
         remedy = _remedy(facts.framework_of(found.stream.dataset))
-        if facts.is_left_out_of_accelerate(found.stream.dataset):
-            remedy = _once_prepared(Framework.ACCELERATE)
+        if preparer := facts.should_be_prepared_by(found.stream.dataset):
+            remedy = _once_prepared(preparer)
         message = (
             f"Nothing splits `{name}` by {who}, so every {who} yields all of it and each sample "
             f"comes once per {who}"

@@ -43,7 +43,8 @@ def check(facts: Facts) -> Iterator[Report]:
     for loader in facts.loaders:
         if found := facts.unsharded(loader):
             kind = found.kind.name
-            remedy = _SPLIT_STREAM if kind == "STREAM" else found.remedy
+            is_by_hand = kind == "STREAM" and not facts.should_be_prepared_by(loader)
+            remedy = _SPLIT_STREAM if is_by_hand else found.remedy
             yield Report(
                 loader.site,
                 Severity.ADVICE if kind == "SAMPLED_APART" else Severity.of(proved=found.certain),
@@ -109,8 +110,8 @@ RULE = Rule(
         loader shuffles, and one plain training loop reads it on all ranks.
 
         There is no fix if one rank also reads the loader by itself, or if a sum is divided by the
-        dataset's length. Nor is there one for a stream, for ranks that are seeded apart, or for a
-        loader that is split on another branch.
+        dataset's length. Nor is there one for ranks that are seeded apart, for a loader that is
+        split on another branch, or for a stream that Accelerate cannot be given.
 
         Under a framework the fix is the framework's own, and is unsafe. It calls
         `accelerator.prepare(loader)` under Accelerate and in a Hugging Face Trainer, and

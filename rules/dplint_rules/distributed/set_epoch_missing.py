@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from dplint.libraries.drivers import Framework
 from dplint.rule import Report, Rule, Severity, Sighting, Topic
-from dplint_rules.advice import each_epoch
+from dplint_rules.advice import each_epoch, prepare
 
 if TYPE_CHECKING:
     from dplint.checks.facts import Facts
@@ -25,11 +25,20 @@ _FAULTS = {
 }
 
 
-def _remedy(framework: Framework) -> str:
+def _once_prepared(framework: Framework) -> str:
+    return (
+        f"Pass `shuffle=True` in place of the sampler, and {prepare(framework)}; Accelerate then "
+        "splits and reshuffles it"
+    )
+
+
+def _remedy(framework: Framework, preparer: Framework | None = None) -> str:
     if framework is Framework.HF_UNPREPARED:
+        return _once_prepared(framework)
+    if preparer is Framework.ACCELERATE and not framework.splits_everything:
         return (
-            "Pass `shuffle=True` in place of the sampler, and return "
-            "`self.accelerator.prepare(loader)`, which splits and reshuffles it"
+            f"{_once_prepared(preparer)}. Or leave it unprepared, and call "
+            f"`sampler.set_epoch(epoch)` on every rank {each_epoch(framework)}"
         )
     if framework.splits_everything:
         return f"Use a plain random order in place of this sampler; {framework.value} splits it"
@@ -55,7 +64,7 @@ def check(facts: Facts) -> Iterator[Report]:
     found = ((stale, loader) for loader in facts.loaders for stale in facts.stale_epochs(loader))
     for stale, loader in found:
         made, message = stale.sampler.site, _FAULTS[stale.fault.name]
-        remedy = _remedy(facts.framework_of(loader))
+        remedy = _remedy(facts.framework_of(loader), facts.should_be_prepared_by(loader))
         if stale.sampler.is_stream:
             message = message.replace("this sampler", "this shuffled stream")
             remedy = "Call the stream's `set_epoch(epoch)` on every rank before each pass"
@@ -82,7 +91,7 @@ def watch(job: Observations) -> Iterator[Sighting]:
             Severity.of(proved=seen.is_training),
             f"{job.named('Epochs', seen.epochs)} began with the same {seen.indices} indices in the "
             f"same order, since the `{seen.sampler}` was at epoch {seen.told} in both",
-            _remedy(seen.where.framework),
+            _remedy(seen.where.framework, seen.splitter),
         )
     for clash in job.disagreements():
         if clash.about == "epoch":

@@ -5,6 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from dplint.rule import Report, Rule, Severity, Topic
+from dplint_rules.advice import prepare
 
 if TYPE_CHECKING:
     from dplint.checks.facts import Facts
@@ -17,12 +18,13 @@ _OBSTACLES = {
     "num_workers": ("`num_workers=0`", "the number of workers comes from here"),
 }
 _REMEDIES = {
-    "sampler": "Write `shuffle=sampler is None`, and let the sampler shuffle",
+    "sampler": "Write `shuffle=sampler is None`, and let the sampler shuffle{unless}",
     "batch_sampler": "Give `{option}` to the batch sampler and not to the loader",
     "dataset": "Leave out `{option}` for a stream, and {inside}",
     "batch_size": "Leave out `drop_last`, and drop the last batch where batches are made",
     "num_workers": "Set `{option}` only if `num_workers > 0`",
 }
+_KEEP_SHUFFLE = "If it only splits by rank, drop it and keep `shuffle`"
 
 
 def check(facts: Facts) -> Iterator[Report]:
@@ -30,9 +32,13 @@ def check(facts: Facts) -> Iterator[Report]:
         obstacle, origin = _OBSTACLES[clash.other]
         meets = "is given" if clash.certain else "can be given"
         framework = facts.framework_of(clash.loader)
-        inside = "shuffle or split inside the dataset"
+        inside, unless = "shuffle or split inside the dataset", ""
         if framework.splits_everything:
             inside = f"shuffle inside the dataset; {framework.value} splits it by rank"
+            unless = f". {_KEEP_SHUFFLE}, since {framework.value} does that"
+        elif preparer := facts.should_be_prepared_by(clash.loader):
+            inside = f"shuffle inside the dataset; to split it by rank, {prepare(preparer)}"
+            unless = f". {_KEEP_SHUFFLE}, and {prepare(preparer)}"
         option = clash.loader.keyword(clash.option)
         written = clash.loader.sites(clash.option)
         yield Report(
@@ -40,7 +46,7 @@ def check(facts: Facts) -> Iterator[Report]:
             Severity.ADVICE if clash.is_hypothetical else Severity.of(proved=clash.certain),
             f"This loader {meets} `{option}` together with {obstacle}, "
             "for which torch raises an error",
-            _REMEDIES[clash.other].format(option=option, inside=inside),
+            _REMEDIES[clash.other].format(option=option, inside=inside, unless=unless),
             [(clash.second.site, origin), (clash.first.site, f"`{option}` is set here")],
             partial(facts.rewrites.tie_options, clash) if option == clash.option else None,
             cause=(clash.other, *(each.node for each in written or [clash.first.site])),

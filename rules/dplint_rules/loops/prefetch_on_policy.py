@@ -27,7 +27,7 @@ _ON_TIME = {
     Framework.ACCELERATE: "leave the loader out of `prepare`, move each batch to "
     "`accelerator.device`, and seed each rank's stream apart",
     Framework.HF_TRAINER: "have `get_train_dataloader` return a `DataLoader` that is not prepared "
-    "and has no workers, and seed each rank's stream apart",
+    "and has no workers, and seed each rank's stream apart there",
 }
 
 
@@ -43,6 +43,8 @@ def check(facts: Facts) -> Iterator[Report]:
     for found in facts.early_fetches():
         reason, label = _FETCHERS[found.fetcher.name]
         framework = Framework.ACCELERATE if found.prepared else Framework.PLAIN
+        if found.loader and facts.is_in_trainer_hook(found.loader):
+            framework = Framework.HF_TRAINER
         has_workers = bool(found.loader and found.loader.switches("num_workers"))
         yield Report(
             found.site,

@@ -36,6 +36,15 @@ def accelerate_left_out(mended):
         learner.fit(accelerator.prepare(each) if mended else each)
 
 
+def accelerate_own_sampler(mended):
+    accelerator, data = Accelerator(cpu=True), rows(64)
+    learner = Learner(accelerator.prepare)
+    if mended:
+        learner.fit(accelerator.prepare(DataLoader(data, 4, shuffle=True)), 2)
+    else:
+        learner.fit(DataLoader(data, 4, sampler=DistributedSampler(data)), 2)
+
+
 def accelerate_stream(mended):
     accelerator, seen = Accelerator(cpu=True), []
     learner = Learner(accelerator.prepare)

@@ -17,6 +17,7 @@ from dplint.editing.names import fresh_name
 from dplint.pipeline.data.datasets import datasets_of
 from dplint.pipeline.data.loaders import Loader, loader_of
 from dplint.pipeline.devices.transfers import device_data
+from dplint.pipeline.jobs.drivers import should_be_prepared_by
 from dplint.pipeline.loops.passes import usage_of
 from dplint.pipeline.loops.repetition import repeated_passes
 from dplint.pipeline.randomness.draws import runs_before
@@ -56,7 +57,9 @@ def use_auto_dataloader(found: Unsharded, loader: Loader, all_loaders: list[Load
     site = loader.site
     call = cst.ensure_type(site.node, cst.Call)
     data.refuse_self_splitting(loader)
-    if found.kind is not Kind.ALIKE:
+    if found.kind is not Kind.ALIKE and not (
+        found.kind is Kind.STREAM and should_be_prepared_by(loader)
+    ):
         raise NoFixError(_LEFT_ALONE.get(found.kind, "ranks are seeded apart, perhaps on purpose"))
     same_call = [each for each in all_loaders if each.site.node is call]
     if any(usage_of(each).consumers and not unsharded(each) for each in same_call):
