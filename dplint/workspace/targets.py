@@ -19,6 +19,7 @@ from dplint.source.config_text import DATA_SUFFIXES, is_data
 from dplint.source.discovery import Exclusion, files_under, is_in_environment, python_files
 from dplint.source.disk import lexists
 from dplint.source.roots import project_root
+from dplint.workspace.set_aside import SetAside, set_aside
 
 _CONFIG_FOLDERS = frozenset({"_base_", "config", "configs"})
 
@@ -31,6 +32,8 @@ class Wanted(NamedTuple):
     declared: Declared = NOTHING_DECLARED
     elsewhere: Callable[[Path], Wanted] | None = None
     """What is wanted in a config that was not named, by its settings and the exclusions."""
+    aside: SetAside | None = None
+    """The folder of copied code that holds the file, unless the user asked for a path in it."""
 
     def without(self, codes: set[str]) -> Wanted:
         return self._replace(codes=self.codes - codes, advice=self.advice - codes)
@@ -77,13 +80,14 @@ class TargetFinder(NamedTuple):
     force_exclude: bool | None
 
     def find(self, paths: Iterable[Path], unsaved: Iterable[Path] = ()) -> Targets:
+        paths = list(paths)
         files = [file for path in paths for file in self._expand(path)]
         files += filter(self._is_wanted, unsaved)
         found, folder = {}, None
         for file in sorted(files, key=lambda each: each.parts):
             if file.parts[:-1] != folder:
                 folder, config = file.parts[:-1], self.configs.for_folder(file.parent)
-                usual = self._wanted(config)
+                usual = self._wanted(config)._replace(aside=self._aside(file.parent, paths))
             ignored = config.ignored_in(file)
             found[file] = usual.without(ignored) if ignored else usual
         return found
@@ -104,10 +108,20 @@ class TargetFinder(NamedTuple):
             may_be_config, files_under(path, DATA_SUFFIXES, exclusions)
         )
 
+    def _aside(self, folder: Path, given: list[Path]) -> SetAside | None:
+        """Where exclusion is forced, a tool names the paths, and only the current folder tells."""
+        if (found := set_aside(folder)) is None:
+            return None
+        asked = [Path()] if self._is_forced(folder) else given
+        return None if any(absolute(e).is_relative_to(found.folder) for e in asked) else found
+
+    def _is_forced(self, folder: Path) -> bool:
+        forced = self.force_exclude
+        return bool(self.configs.for_folder(folder).force_exclude if forced is None else forced)
+
     def _is_wanted(self, path: Path) -> bool:
         """A path that is named is checked even if it is excluded, unless exclusion is forced."""
-        forced = self.force_exclude
-        if not (self.configs.for_folder(path.parent).force_exclude if forced is None else forced):
+        if not self._is_forced(path.parent):
             return True
         inside = path.relative_to(project_root(path.parent))
         return not self._is_excluded(path, path.is_dir()) and not is_in_environment(inside)

@@ -150,7 +150,7 @@ def test_the_commands_in_the_manual_run(workspace, page):
 def test_the_baseline_config_in_the_manual_accepts_findings(workspace):
     workspace.write("images.py", workspace.buggy)
     workspace.run("check", "--write-baseline", "dplint-baseline.json")
-    workspace.write("third_party/images.py", workspace.buggy)
+    workspace.write("generated/images.py", workspace.buggy)
     assert len(workspace.places()) == 2
     workspace.write("pyproject.toml", *code_in("docs/adopting.md", "toml"))
     assert workspace.places() == []
