@@ -1,16 +1,33 @@
-"""Writing one argument of a call in terms of another."""
+"""Writing one argument of a loader in terms of another, and taking arguments out."""
 
 from __future__ import annotations
 
 import libcst as cst
 
-from dplint.editing.editor import text_of
+from dplint.editing.editor import Editor, text_of
 from dplint.pipeline.data.loaders import Loader
 from dplint.semantics.tree import walk
 from dplint.semantics.values import Instance, Site
 from dplint.source.edits import NoFixError
 
 _ATOMS = (cst.Name, cst.Attribute, cst.Subscript, cst.Call, cst.BaseNumber, cst.BaseString)
+_DEPENDENTS = {
+    "num_workers": ("prefetch_factor", "persistent_workers", "multiprocessing_context", "timeout"),
+    "pin_memory": ("pin_memory_device",),
+}
+
+
+def switch_off(editor: Editor, loader: Loader, *options: str) -> None:
+    """Take out those of the options that may be on, with the ones that torch ties to them."""
+    call, gone = cst.ensure_type(loader.site.node, cst.Call), []
+    for option in filter(loader.switches, options):
+        names = (option, *_DEPENDENTS[option])
+        own = [each for each in call.args if each.keyword and each.keyword.value in names]
+        given = {site.node for name in names for site in loader.sites(name)}
+        if not loader.sites(option) or not given <= {each.value for each in own}:
+            raise NoFixError(f"`{option}` is not set by a keyword of this call")
+        gone += own
+    editor.remove_items(loader.site, call.args, gone)
 
 
 def has_workers_text(loader: Loader) -> str:

@@ -283,6 +283,6 @@ def _siblings(statement: Site) -> list[cst.CSTNode]:
 
 
 def _indented(statement: Site, lines: Sequence[str]) -> str:
-    found = re.search(r":[ \t]*\n+([ \t]+)\S", statement.scope.module.code)
+    found = re.search(r"(?m)^\S.*:[ \t]*\n(?:[ \t]*\n)*([ \t]+)\S", statement.scope.module.code)
     unit, indent = found[1] if found else "    ", _indent_of(statement)
     return "".join(f"{indent}{line.replace(chr(9), unit)}\n" if line else "\n" for line in lines)

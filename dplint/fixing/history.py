@@ -11,6 +11,7 @@ from dplint.source.edits import Edit
 class History:
     def __init__(self, first_findings: Iterable[Finding] = ()) -> None:
         self._first = list(first_findings)
+        self._first += [f._replace(place=place) for f in self._first for place in f.stands_for]
         self._rounds: list[Sequence[Edit]] = []
 
     def add_round(self, fixed: Iterable[Finding]) -> None:

@@ -168,7 +168,8 @@ def setback(finding: Finding, old: _Counts, new: _Counts) -> str:
 
 
 def counts(findings: Iterable[Finding]) -> _Counts:
-    return Counter((each.place.path, each.code) for each in findings)
+    """With the places that a finding stands for, which are fixed one after another."""
+    return Counter((f.place.path, f.code) for f in findings for _ in (f.place, *f.stands_for))
 
 
 def _compiles(path: Path, data: bytes) -> bool:

@@ -105,6 +105,8 @@ def setters_of(sampler: EpochSampler, stack: list[Site], usage: Usage) -> Iterat
     readers = usage.consumers if any(each.scope.all(cst.Yield) for each in stack) else []
     others = (site for each in (sampler.site, *readers) for site in _shared_stack(each, stack))
     job, analysis = Job([*stack, *others]), sampler.site.analysis
+    # The loader may be followed to a place from which the way back to it is lost.
+    taken = {site.node for act, site in usage.uses if act is Act.TOUCHED and site.name == "sampler"}
     yield from job.lookups_of("set_epoch")
     paths = analysis.mentioning("set_epoch", *job.modules)
     for path in [*paths, *analysis.strays_mentioning("set_epoch")]:
@@ -113,7 +115,7 @@ def setters_of(sampler: EpochSampler, stack: list[Site], usage: Usage) -> Iterat
                 continue
             owner = setter.at(cst.ensure_type(setter.node, cst.Attribute).value)
             owners = {} if _is_default_sampler(owner, usage.loader) else owner.values()
-            if any(_may_be(each, sampler.site) for each in owners):
+            if (owners and owner.node in taken) or any(_may_be(e, sampler.site) for e in owners):
                 yield from [setter] * job.may_run(setter.frame, in_any_script=True)
             elif _is_named(setter) and any(map(_may_be_anything, owners)):
                 yield from [setter] * job.may_run(setter.frame, in_any_script=False)

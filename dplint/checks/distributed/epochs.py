@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import enum
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, islice
 from typing import NamedTuple
 
 import libcst as cst
@@ -75,17 +75,21 @@ def stale_epochs(loader: Loader) -> Iterator[StaleEpoch]:
             or is_set_out_of_sight(sampler, usage)
         ):
             continue
-        certain = sampler.always_shuffles and usage.training_loop is not None
-        judged = set()
-        for repeated in chain(repeated_passes(usage), _passes_by_trainer(usage)):
-            # Only the innermost loop that repeats an order has to set the epoch.
-            if tuple(repeated.stack) in judged or _is_made_anew(sampler, loader, repeated.loop):
-                continue
-            judged.add(tuple(repeated.stack))
-            found = _unhelpful(sampler, repeated, usage)
-            if found and usage.may_train_from(repeated.start):
-                yield StaleEpoch(sampler, repeated, *found, certain)
-                break
+        yield from islice(stale_passes(sampler, loader), 1)
+
+
+def stale_passes(sampler: EpochSampler, loader: Loader) -> Iterator[StaleEpoch]:
+    """One is enough for a finding, and a fix must mend them all."""
+    usage, judged = usage_of(loader), set()
+    certain = sampler.always_shuffles and usage.training_loop is not None
+    for repeated in chain(repeated_passes(usage), _passes_by_trainer(usage)):
+        # Only the innermost loop that repeats an order has to set the epoch.
+        if tuple(repeated.stack) in judged or _is_made_anew(sampler, loader, repeated.loop):
+            continue
+        judged.add(tuple(repeated.stack))
+        found = _unhelpful(sampler, repeated, usage)
+        if found and usage.may_train_from(repeated.start):
+            yield StaleEpoch(sampler, repeated, *found, certain)
 
 
 def _added_samplers(loader: Loader) -> Iterator[EpochSampler]:

@@ -1,7 +1,8 @@
-"""Streams that each worker shuffles in its own way before it takes its share."""
+"""Data that each worker or rank shuffles in its own way before it takes its share."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -33,12 +34,16 @@ from dplint.pipeline.workers.worker_pools import (
 from dplint.pipeline.workers.worker_shares import may_split
 from dplint.pipeline.workers.worker_starts import depends_on_worker, start_code
 from dplint.semantics.arguments import given_to
-from dplint.semantics.calls import is_plainly_named
+from dplint.semantics.calls import called_names, evident_callees, is_plainly_named, setup_frames
 from dplint.semantics.conditions import can_run, conditions_along, conditions_of
 from dplint.semantics.dependence import sources
 from dplint.semantics.names import definitions
+from dplint.semantics.programs import frames_in, program_of
+from dplint.semantics.reach import reach
 from dplint.semantics.tree import COMPREHENSIONS, dotted, last_name, walk
 from dplint.semantics.values import Frame, Instance, Site, may_be_same, may_coincide
+
+_SEEDS = re.compile(r"(?i)seed|determinis")
 
 
 class EarlyShuffle(NamedTuple):
@@ -86,6 +91,35 @@ def shuffles_in(code: Iterable[Frame]) -> Iterator[Site]:
     for call in filter(can_run, draws_in(code)):
         if call.name in known.SHUFFLES or (call.name == "sample" and "len(" in call.code()):
             yield call
+
+
+def shuffles_behind(given: list[Site], datasets: Iterable[Dataset]) -> Iterator[Site]:
+    """Those that order what the expressions are made from, or that run as a dataset is built."""
+    made = (each.made for each in datasets if isinstance(each.made, Instance))
+    yield from shuffles_in(reach(frame for each in made for frame in setup_frames(each)))
+    parts = list(sources(given, skip=_is_size))
+    for shuffle in shuffles_in(dict.fromkeys(each.frame for each in parts)):
+        lists = given_to(shuffle)[:1] if shuffle.name == "shuffle" else []
+        if shuffle in parts or any(is_same_variable(p, each) for each in lists for p in parts):
+            yield shuffle
+
+
+def is_never_seeded(draw: Site) -> bool:
+    """It draws from a global generator, and nothing in the program may seed that."""
+    package, program = global_package(draw), program_of(draw)
+    if not package or package == "torch" or not program.is_complete:
+        return False  # Frameworks seed torch, and may share its state among ranks.
+    calls = (call for frame in frames_in(program, draw, _SEEDS) for call in frame.calls())
+    for call in (each for each in calls if _SEEDS.search(each.name)):
+        seeding = seeding_at(call)
+        if package in seeding.packages if seeding else _may_seed_all(call):
+            return False
+    return True
+
+
+def _may_seed_all(call: Site) -> bool:
+    is_torch = any(name.startswith("torch.") for name in called_names(call))
+    return not is_torch and not evident_callees(call)
 
 
 def differs_by_worker(shuffle: Site, code: list[Frame]) -> bool:

@@ -100,8 +100,12 @@ RULE = Rule(
     """,
     fix="""
         The fix is the same as for DPL101. It also handles a transfer in a collate function, in the
-        arguments of a `TensorDataset`, or in Hugging Face's `with_format` under a framework. It
-        leaves alone any other data that is moved ahead of time.
+        arguments of a `TensorDataset`, or in Hugging Face's `with_format` or `set_format`.
+
+        Other data that is moved ahead of time, as by a dataset's constructor, stays on the device.
+        The fix then takes the workers and the pinning off the loader, which is unsafe because
+        loading may get slower. There is no such fix if the same call also builds a loader for data
+        on the CPU, or if the dataset calls `get_worker_info`.
     """,
     bad="""
         from torch.utils.data import DataLoader, TensorDataset

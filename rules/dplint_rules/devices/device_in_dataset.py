@@ -104,9 +104,10 @@ RULE = Rule(
         - a transform or a collate function is involved, or
         - you also take a tensor from the dataset by hand. That tensor then gets its own transfer.
 
-        If a framework or your loop already moves the batches, or no loader is in sight, the fix
-        only takes the transfer out. That is unsafe too. There is no fix if the sample meets
-        something that stays on the device, or if the device changes later.
+        If a framework or your loop already moves the batches, or nothing imports the dataset's
+        file, the fix only takes the transfer out. That is unsafe too. There is no fix if the sample
+        meets something that stays on the device, if the device changes later, or if no code that
+        would move the samples is in sight.
     """,
     bad="""
         from torch.utils.data import Dataset

@@ -111,7 +111,8 @@ RULE = Rule(
 
         There is no fix if one rank also reads the loader by itself, or if a sum is divided by the
         dataset's length. Nor is there one for ranks that are seeded apart, for a loader that is
-        split on another branch, or for a stream that Accelerate cannot be given.
+        split on another branch, or for a stream that Accelerate cannot be given. Data that each
+        rank shuffles with an unseeded `random` or NumPy generator gets none until you seed that.
 
         Under a framework the fix is the framework's own, and is unsafe. It calls
         `accelerator.prepare(loader)` under Accelerate and in a Hugging Face Trainer, and

@@ -30,6 +30,19 @@ LIGHTNING = """
     optimizer = torch.optim.SGD(net.parameters())
 """
 SAFE = {
+    "the indent of the file, and not of its first inner block": """
+    def main(args):  # noqa
+        if args.many:
+            sampler = DistributedSampler(data)
+        else:
+            sampler = None
+        loader = DataLoader(data, sampler=sampler)
+        for epoch in range(args.start, 3):
+   +        if sampler is not None:
+   +            sampler.set_epoch(epoch)
+            for batch in loader:
+                unknown(batch).backward()
+    """,
     "dtype stays": """
    +from dplint_runtime import DeviceLoader
     class Data(Dataset):
@@ -164,6 +177,91 @@ SAFE = {
 }
 ADVICE = {"a random pick that is tried again": "DPL201"}
 UNSAFE = {
+    "tensors that the constructor moves": """
+    class Data(Dataset):
+        def __init__(self, device):
+            self.x = torch.load("x").to(device)
+        def __getitem__(self, i):
+            return self.x[i]
+    data = Data("cuda")
+   -first = DataLoader(data, 8, num_workers=2, persistent_workers=True, shuffle=True)
+   -second = DataLoader(data, pin_memory=True, num_workers=0)
+   +first = DataLoader(data, 8, shuffle=True)
+   +second = DataLoader(data, num_workers=0)
+    """,
+    "tensors that are moved beforehand, and used elsewhere": """
+    x = torch.load("x").cuda()
+   -loader = DataLoader(TensorDataset(x), pin_memory=True)
+   +loader = DataLoader(TensorDataset(x))
+    model(x)
+    """,
+    "a format with a device in each branch": """
+   +from dplint_runtime import DeviceLoader
+    data = load()
+    if only_inputs:
+   -    data.set_format("torch", columns=["x"], device="cuda")
+   +    data.set_format("torch", columns=["x"])
+    else:
+   -    data.set_format("torch", device="cuda")
+   -first = DataLoader(data, num_workers=2)
+   -second = DataLoader(data)
+   +    data.set_format("torch")
+   +first = DeviceLoader(DataLoader(data, num_workers=2), "cuda")
+   +second = DeviceLoader(DataLoader(data), "cuda")
+    """,
+    "a helper that the transform's constructor calls too": """
+   +from dplint_runtime import DeviceLoader
+    class Crop:
+        def __init__(self):
+            self.usual = self.grid(8)
+        def grid(self, n):
+   -        return torch.linspace(0, 1, n, device="cuda")
+   +        return torch.linspace(0, 1, n)
+        def __call__(self, x):
+            return x, self.grid(len(x))
+    class Data(Dataset):
+        def __init__(self, transform):
+            self.transform = transform
+        def __getitem__(self, i):
+            return self.transform(self.x[i])
+   -loader = DataLoader(Data(Crop()), num_workers=2)
+   +loader = DeviceLoader(DataLoader(Data(Crop()), num_workers=2), "cuda")
+    """,
+    "a loader that a subclass puts in place of its base's": """
+    class Base:
+        def __init__(self):
+            self.build()
+        def build(self):
+            self.loader = DataLoader(data, sampler=torch.utils.data.RandomSampler(data))
+        def train(self):
+            for self.epoch in range(9):
+                self.run()
+        def run(self):
+   +        if hasattr(self.loader.sampler, "set_epoch"):
+   +            self.loader.sampler.set_epoch(self.loader.sampler.epoch + 1)
+            for batch in self.loader:
+                model(batch).backward()
+    # file: train.py
+    from main import Base
+    class Parallel(Base):
+        def build(self):
+            self.loader = DataLoader(data, sampler=DistributedSampler(data))
+    Parallel().train()
+    """,
+    "a sampler that two loops pass over": """
+    sampler = DistributedSampler(data)
+    loader = DataLoader(data, sampler=sampler)
+    for epoch in range(2):
+   +    sampler.set_epoch(epoch)
+        for batch in loader:
+            warm(batch).backward()
+    for epoch in range(2, 9):
+   +    sampler.set_epoch(epoch)
+        for batch in loader:
+            model(batch).backward()
+        for batch in loader:
+            critic(batch).backward()
+    """,
     "ignite handler": """
    -from ignite.engine import Engine
    +from ignite.engine import Engine, Events
@@ -354,6 +452,62 @@ UNSAFE = {
     """,
 }
 DECLINED = {
+    "a loader for data on the CPU": """
+    def build(data):
+        return DataLoader(data, num_workers=2)
+    x = x.cuda()
+    build(TensorDataset(x))
+    build(TensorDataset(y))
+    """,
+    "expects to run in a worker": """
+    class Data(Dataset):
+        def __init__(self):
+            self.x = torch.load("x").cuda()
+        def __getitem__(self, i):
+            return self.x[i], torch.utils.data.get_worker_info().id
+    loader = DataLoader(Data(), num_workers=2)
+    """,
+    "`num_workers` is not set by a keyword": """
+    options = dict(num_workers=2)
+    x = x.cuda()
+    loader = DataLoader(TensorDataset(x), **options)
+    """,
+    "and must move them, is out of sight": """
+    class Data(Dataset):
+        def __getitem__(self, i):
+            return self.x[i].cuda()
+    # file: train.py
+    import main
+    def begin(tracker):
+        tracker.frames = main.Data()
+    """,
+    "must move them": """
+    class Data(Dataset):
+        def __getitem__(self, i):
+            return self.render(self.x[i].cuda()) + 1
+    """,
+    "nothing seeds `random.shuffle(paths)`": """
+    import random
+    torch.manual_seed(0)
+    paths = sorted(listing)
+    random.shuffle(paths)
+    loader = DataLoader([load(each) for each in paths[:90]], shuffle=True)
+    model = torch.nn.parallel.DistributedDataParallel(net)
+    for batch in loader:
+        model(batch).backward()
+    """,
+    "nothing seeds `random.shuffle(self.paths)`": """
+    import random
+    class Lines(IterableDataset):
+        def __init__(self):
+            self.paths = ["a", "b"]
+            random.shuffle(self.paths)
+        def __iter__(self):
+            yield from self.paths
+    model = torch.nn.parallel.DistributedDataParallel(net)
+    for batch in DataLoader(Lines(), num_workers=2):
+        model(batch).backward()
+    """,
     "other code than a loader takes samples": DATA.replace("cuda()", "cuda(), i")
     + """
     data = Data()
@@ -467,3 +621,21 @@ def test_declined(workspace, reason):
     result = workspace.run("fix", "--unsafe-fixes", "--output-format", "concise")
     assert (result.exit_code, on_disk(workspace)) == (1, before)
     assert reason in result.stdout
+
+
+def test_a_finding_is_fixed_in_all_the_places_that_it_stands_for(workspace):
+    case = """
+    import random
+    class Data(Dataset):
+        def __init__(self):
+            self.a = random.Random(0)
+            self.b = random.Random(1)
+        def __getitem__(self, i):
+            return self.a.random() + self.b.random()
+    loader = DataLoader(Data(), num_workers=2)
+    """
+    written(workspace, case)
+    assert [bool(each["fix"]) for each in workspace.findings()] == [True]
+    result = workspace.run("fix", "--unsafe-fixes")
+    assert re.findall(r"Fixed DPL301 at main.py:(\d+)", result.stdout) == ["7", "8"]
+    assert workspace.findings() == []

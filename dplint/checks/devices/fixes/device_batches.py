@@ -11,25 +11,31 @@ from dplint.checks.devices.fixes import device_safety
 from dplint.checks.devices.fixes.device_moves import moved_parts, remove_transfer
 from dplint.checks.devices.fixes.device_names import device_text
 from dplint.checks.devices.fixes.device_safety import Takers
+from dplint.checks.devices.fixes.resident_data import read_in_place
 from dplint.editing.editor import Changes, Editor, text_of
 from dplint.editing.imports import RUNTIME, import_name
 from dplint.libraries.devices import FORMATTERS, TENSOR_DATASETS
 from dplint.pipeline.data.datasets import Dataset, datasets_in, datasets_of
 from dplint.pipeline.data.library import flattened, passed_values
 from dplint.pipeline.data.loaders import Loader
-from dplint.pipeline.devices.devices import Transfer, transfers_in
+from dplint.pipeline.devices.devices import Transfer, transfer_at, transfers_in
 from dplint.pipeline.devices.transfers import Clash, highest_holder, relatives, sample_transfers
 from dplint.pipeline.jobs.drivers import framework_of
 from dplint.pipeline.loops.passes import usage_of
 from dplint.safety import data, holdings
+from dplint.safety.draws import loaders_of_program
 from dplint.safety.sites import is_report
 from dplint.semantics.arguments import passed_sites
+from dplint.semantics.bindings import place_of
 from dplint.semantics.calls import evident_callees
 from dplint.semantics.classes import library_bases
+from dplint.semantics.dependence import assigned
 from dplint.semantics.flow import Act
+from dplint.semantics.programs import program_of
 from dplint.semantics.reach import reach
 from dplint.semantics.references import anywhere
-from dplint.semantics.tree import subscript_key, walk
+from dplint.semantics.stores import stored_definitions
+from dplint.semantics.tree import dotted, receiver, subscript_key, walk
 from dplint.semantics.values import Class, Frame, Instance, Opaque, Site, library_name, origin
 from dplint.source.edits import Fix, NoFixError
 
@@ -77,15 +83,15 @@ def resolve_clash(clash: Clash, loader: Loader, all_loaders: list[Loader]) -> Fi
                 [dataset],
             )
             return editor.done(_MESSAGE)
-    if site.name in FORMATTERS and _is_moved_by_framework(loader):
-        editor.guess("only this loader reads the dataset, and the framework trains on that device")
-        remove_transfer(editor, site, may_change_later=False)
-        return editor.done("Leave moving the batches to the framework")
+    if site.name in FORMATTERS:
+        return _format_on_cpu(editor, site, loader)
     roots = loader.collate_frames()
     frames = list(reach(roots))
     found = [each for frame in frames for each in transfers_in(frame)]
+    if not found:
+        return read_in_place(loader, all_loaders)
     if clash.transfer.move not in (each.move for each in found) or len(roots) > 1:
-        raise NoFixError("the data is moved ahead of time, and other code may rely on that")
+        raise NoFixError("the data is moved ahead of time as well as when it is collated")
     transfers = list(map(_removable, found))
     device_safety.require_no_other_callers(editor, transfers, frames, root=roots[0])
     for each in device_safety.loaders_collating_with(editor, roots[0]):
@@ -94,6 +100,23 @@ def resolve_clash(clash: Clash, loader: Loader, all_loaders: list[Loader]) -> Fi
         code = list(reach(own))
         moved = [_removable(transfer) for frame in code for transfer in transfers_in(frame)]
         _rewrite(editor, own[0].outputs(), moved, code, Takers([each], []), [])
+    return editor.done(_MESSAGE)
+
+
+def _format_on_cpu(editor: Editor, call: Site, loader: Loader) -> Fix:
+    """A dataset of Hugging Face's moves each sample as it is read. Branches may each say so."""
+    owner, calls, made = call.at(receiver(call.node) or call.node), [call], [call]
+    if call.name.startswith("set_"):
+        changes = (call.at(place_of(e)) for e in call.scope.changes.get(dotted(owner.node), ()))
+        calls = [each for each in changes if each.name == call.name and transfer_at(each)]
+        owners = (each.at(receiver(each.node) or each.node) for each in calls)
+        made = [value for o in owners for each in stored_definitions(o) for value in assigned(each)]
+    if _is_moved_by_framework(loader):
+        editor.guess("only this loader reads the dataset, and the framework trains on that device")
+        for each in calls:
+            remove_transfer(editor, each, may_change_later=False)
+        return editor.done("Leave moving the batches to the framework")
+    _rewrite(editor, [], calls, [], device_safety.takers_of(editor, made, []), [])
     return editor.done(_MESSAGE)
 
 
@@ -138,6 +161,8 @@ def _rewrite(
     if not transfers:
         raise NoFixError("the same code also serves a loader whose data stays on the CPU")
     if not takers.loaders:
+        if not is_last_step or not (takers.samples or _all_loaders_are_moved(editor, transfers[0])):
+            raise NoFixError("the code that takes the samples, and must move them, is out of sight")
         editor.guess("the code that takes the samples, which is out of sight, moves them itself")
     for loader in takers.loaders:
         _move_batches(editor, loader, transfers, family)
@@ -154,6 +179,14 @@ def _rewrite(
         device = _one_device(editor, transfers, taken, None)
         editor.guess(f"`{text_of(taken)}` is one tensor")
         editor.wrap(taken, "", ".cuda()" if device == '"cuda"' else f".to({device})")
+
+
+def _all_loaders_are_moved(editor: Editor, place: Site) -> bool:
+    """Code that has had its samples on the device has no other cause to move them."""
+    loaders = list(loaders_of_program(editor, place))
+    if not loaders:
+        return len(program_of(place).users) == 1  # A library, whose users may do anything.
+    return all(_is_moved_by_framework(each) or _is_moved_by_its_loops(each) for each in loaders)
 
 
 def _is_a_look(taken: Site) -> bool:

@@ -50,7 +50,8 @@ def remove_transfer(editor: Editor, call: Site, *, may_change_later: bool) -> No
     ]
     is_own, owner = bool(evident_callees(call)), receiver(node)
     is_move = call.name in ("to", "cuda") and not is_own
-    if not is_move and any(a.keyword and a.keyword.value != "dtype" for a in others):
+    has_options = any(a.keyword and a.keyword.value != "dtype" for a in others)
+    if has_options and not is_move and call.name not in FORMATTERS:
         editor.guess(f"it does not matter that `{call.name}` makes its result before the move")
     keeps_copy = may_change_later and is_move and _is_changed_in_place(call)
     if is_move and not others:

@@ -10,6 +10,7 @@ import libcst as cst
 
 from dplint.editing.editor import Editor
 from dplint.libraries import effects as known
+from dplint.libraries.devices import FORMATTERS
 from dplint.pipeline import hints
 from dplint.pipeline.data.datasets import serves_as_dataset
 from dplint.pipeline.data.loaders import Loader
@@ -31,7 +32,7 @@ from dplint.safety.sites import is_report, quoted
 from dplint.semantics import limits
 from dplint.semantics.arguments import given_to
 from dplint.semantics.calls import called_names
-from dplint.semantics.classes import methods_matching
+from dplint.semantics.classes import method, methods_matching
 from dplint.semantics.dependence import earlier_values
 from dplint.semantics.flow import Holder
 from dplint.semantics.memo import memoized, nothing
@@ -81,6 +82,8 @@ def takers_of(editor: Editor, objects: list[Site], code: Sequence[Frame]) -> Tak
             if any(frame.scope in scopes for frame in reach(frames)):
                 raise NoFixError(_TAKES_SAMPLES)
             return None if any(sites_of(effects_in(map(whole, frames)), Does.WRITE)) else ()
+        if use.how is How.CALLED and site.name in FORMATTERS:
+            return None if site.name.startswith("with_") else ()
         is_sample_code = any(scope.name == site.name for scope in scopes) or site.name == "tensors"
         return () if use.how is How.READ and not is_sample_code else None
 
@@ -131,7 +134,7 @@ def require_no_other_callers(
     own = {frame.scope for frame in code}
     for site in transfers:
         for frame in site.frame.stack():
-            if frame.site is None or (root and frame.scope is root.scope):
+            if frame.site is None or frame.scope not in own or (root and frame.scope is root.scope):
                 break
             name, found = frame.scope.name, references(frame)
             if name in ("__call__", "forward") and isinstance(frame.receiver, Instance):
@@ -150,8 +153,9 @@ def require_no_other_callers(
 def _is_in_a_dataset(site: Site) -> bool:
     """Or in a transform. Such code hands samples on, and may well do so on the CPU."""
     owner = site.frame.receiver
-    is_transform = site.scope.name == "__call__"
-    return isinstance(owner, Instance) and (is_transform or serves_as_dataset(owner.cls))
+    if not isinstance(owner, Instance):
+        return False
+    return method(owner, "__call__") is not None or serves_as_dataset(owner.cls)
 
 
 def _require_one_owner(editor: Editor, transform: Instance, own: set[Scope]) -> None:

@@ -21,8 +21,9 @@ from dplint.pipeline.jobs.drivers import should_be_prepared_by
 from dplint.pipeline.loops.passes import usage_of
 from dplint.pipeline.loops.repetition import repeated_passes
 from dplint.pipeline.randomness.draws import runs_before
+from dplint.pipeline.randomness.shuffles import is_never_seeded, shuffles_behind
 from dplint.safety import data, training
-from dplint.safety.accounting import require_none
+from dplint.safety.accounting import refuse_any, require_none
 from dplint.safety.budgets import require_no_budget
 from dplint.safety.draws import require_no_other_draws
 from dplint.safety.neighbours import require_any_size_of_batch
@@ -50,6 +51,7 @@ _LEFT_ALONE = {
     Kind.STREAM: "a stream takes no sampler",
     Kind.ONE_BRANCH: "on other branches the loader is split already",
 }
+_SHUFFLED_APART = "nothing seeds {}, so each rank has its own order and the shares would overlap"
 _JOINS_GROUP = re.compile(r"init_process_group")
 
 
@@ -64,6 +66,8 @@ def use_auto_dataloader(found: Unsharded, loader: Loader, all_loaders: list[Load
     same_call = [each for each in all_loaders if each.site.node is call]
     if any(usage_of(each).consumers and not unsharded(each) for each in same_call):
         raise NoFixError("the same call also builds a loader that must not be sharded")
+    shuffles = list(shuffles_behind(loader.sites("dataset"), datasets_of(loader)))
+    refuse_any(filter(is_never_seeded, shuffles), _SHUFFLED_APART)
     if found.remedy:
         return leave_split_to_framework(found, loader)
     is_stock = all(name in libraries.TORCH_LOADERS for name in called_names(site))
@@ -71,7 +75,7 @@ def use_auto_dataloader(found: Unsharded, loader: Loader, all_loaders: list[Load
         raise NoFixError("the loader's class is not torch's own `DataLoader`")
     if any(each.star == "*" for each in call.args):
         raise NoFixError("the loader's positional arguments cannot be named")
-    proof = _proof(found, loader)
+    proof = _proof(found, loader, shuffles)
     editor = Editor(proof)
     if any(each.scope.loops_around(each.node) for r in known_routes(editor, site) for each in r):
         editor.guess("torch's generator has moved on each time that the loader is rebuilt")
@@ -86,8 +90,10 @@ def use_auto_dataloader(found: Unsharded, loader: Loader, all_loaders: list[Load
     return fix.or_else(partial(_use_sampler, Editor(proof), found, loader))
 
 
-def _proof(found: Unsharded, loader: Loader) -> Editor:
+def _proof(found: Unsharded, loader: Loader, shuffles: list[Site]) -> Editor:
     editor, site = Editor(), loader.site
+    in_place = (each for each in shuffles if isinstance(statement_of(each).node, cst.Expr))
+    require_none(editor, in_place, "{} gives the same order on all ranks")
     if not found.certain:
         editor.guess("every rank builds this loader, and trains the parallel model on it")
     if not all(map(_is_script_guard, (t for s in found.parallel.stack() for t in tests_over(s)))):

@@ -41,8 +41,10 @@ def require_new_orders_will_do(editor: Editor, stale: StaleEpoch, loader: Loader
     others = (each for each in users if each.node is not loader.site.node and _builds_loader(each))
     require_none(editor, others, assumption)
     starts = starts_among(uses)
-    require_none(editor, (s for s in starts if s.node is not _first(stale, starts)), assumption)
-    for start in starts:
+    first = _first(stale, starts)
+    require_none(editor, (each for each in starts if each.node is not first), assumption)
+    # Any other pass has made the fix unsafe already, and may well be one rank's.
+    for start in (each for each in starts if each.node is first):
         require_every_rank(editor, start)
     if editor.is_guessing:
         # The fix is unsafe already, and the rest of the proof reads all of the model.

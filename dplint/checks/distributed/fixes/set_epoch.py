@@ -8,7 +8,7 @@ from typing import NamedTuple
 import libcst as cst
 
 from dplint import libraries
-from dplint.checks.distributed.epochs import Fault, StaleEpoch
+from dplint.checks.distributed.epochs import Fault, StaleEpoch, stale_passes
 from dplint.checks.distributed.fixes.epoch_safety import require_new_orders_will_do
 from dplint.editing.editor import Editor, statement_of, text_of
 from dplint.editing.imports import import_name
@@ -55,10 +55,20 @@ class _Handle(NamedTuple):
 
 
 def insert_set_epoch(stale: StaleEpoch, loader: Loader) -> Fix:
-    editor, repeated = Editor(), stale.repeated
+    editor = Editor()
     if stale.sampler.is_stream:
         editor.guess("the stream may be shuffled anew for each of its users")
     require_new_orders_will_do(editor, stale, loader)
+    told: set[cst.CSTNode] = set()
+    for each in (stale, *stale_passes(stale.sampler, loader)):
+        if told.isdisjoint((each.repeated.loop.node, each.repeated.start.node)):
+            told |= _tell_epoch(editor, each, loader)
+    return editor.done("Call `set_epoch` before each pass")
+
+
+def _tell_epoch(editor: Editor, stale: StaleEpoch, loader: Loader) -> set[cst.CSTNode]:
+    """Returns the loop if the new call serves all passes in it, and otherwise this pass."""
+    repeated = stale.repeated
     counter = epoch_counter(editor, repeated)
     if repeated.loop == repeated.start:
         _attach_handler(editor, stale, loader)
@@ -76,7 +86,11 @@ def insert_set_epoch(stale: StaleEpoch, loader: Loader) -> Fix:
         _insert(editor, statement_of(repeated.step), handle, counter)
     else:
         _count_on_the_sampler(editor, stale, loader)
-    return editor.done("Call `set_epoch` before each pass")
+        return {repeated.start.node}
+    is_every_round = repeated.step.scope.guards_of(repeated.step.node) == (
+        repeated.loop.scope.guards_of(repeated.loop.node)
+    )
+    return {repeated.loop.node} if is_every_round else set()
 
 
 def _insert(editor: Editor, statement: Site, handle: _Handle, epoch: str) -> None:

@@ -111,6 +111,8 @@ def keep_one_iterator(found: Restart) -> Fix:
         raise NoFixError("another iterator has to be renewed")
     if not dotted(subject.node) or _is_assigned_in(subject, loop):
         raise NoFixError("the loader has no name before the loop")
+    if not _full_batches(found.source):
+        editor.guess("the loop can take the short batch at the end of a pass, which it never met")
     loaders = found.source.loaders
     # The new line reads it even if the loop makes no round.
     needed = _tests_on_the_way([take, *(each.site for each in loaders)])
@@ -121,8 +123,6 @@ def keep_one_iterator(found: Restart) -> Fix:
     ahead_of = _loop_that_keeps(editor, found, loop)
     require_fresh_passes(editor, subject, found.source, during=loop)
     _require_one_pass_will_do(editor, found, loop)
-    if not _full_batches(found.source):
-        editor.guess("the loop can take the short batch at the end of a pass")
     # Of the loader's whole name, since fixes for two loaders do not see each other.
     name = fresh_name(dotted(subject.node).replace(".", "_").removeprefix("self_") + "_iter", loop)
 

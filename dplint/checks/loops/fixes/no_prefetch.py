@@ -14,10 +14,11 @@ from dplint.checks.loops.fixes.lightning_safety import (
     require_validation_to_stand_apart,
 )
 from dplint.checks.loops.rollouts import EarlyFetch
+from dplint.editing.arguments import switch_off
 from dplint.editing.editor import Editor, statement_of, text_of
 from dplint.editing.imports import RUNTIME, import_name
 from dplint.libraries.effects import TRAINER_LENGTHS
-from dplint.pipeline.data.loaders import Loader, loader_of
+from dplint.pipeline.data.loaders import loader_of
 from dplint.pipeline.data.models import lightning_module
 from dplint.pipeline.loops.passes import lightning_handover
 from dplint.pipeline.loops.wrappers import through_library
@@ -34,21 +35,14 @@ from dplint.semantics.tree import dotted, receiver
 from dplint.semantics.values import Generator, Instance, Opaque, Site, is_always
 from dplint.source.edits import Fix, NoFixError
 
-_WORKER_OPTIONS = (
-    "num_workers",
-    "prefetch_factor",
-    "persistent_workers",
-    "multiprocessing_context",
-    "timeout",
-)
-
 
 def fetch_on_time(found: EarlyFetch) -> Fix:
     editor = Editor()
     if not found.certain:
         editor.guess("the data is made with weights that are out of date")
     if found.loader and found.loader.switches("num_workers"):
-        _drop_workers(editor, found.loader)
+        editor.guess("one process gives the data that the workers gave between them")
+        switch_off(editor, found.loader, "num_workers")
     if found.lightning:
         built = found.loader.site if found.loader else _training_data(found.lightning)
         require_only_lightning_reads(editor, built, found.lightning)
@@ -88,15 +82,6 @@ def drop_fake_length(found: FakeLength) -> Fix:
     editor.remove_statement(frame.at(frame.scope.node), [frame.scope.node, *others])
     _feed_lightning(editor, found.handover)
     return editor.done("Remove `__len__` and use `NoPrefetchFetcher`")
-
-
-def _drop_workers(editor: Editor, loader: Loader) -> None:
-    call = cst.ensure_type(loader.site.node, cst.Call)
-    gone = [each for each in call.args if each.keyword and each.keyword.value in _WORKER_OPTIONS]
-    if not {site.node for site in loader.sites("num_workers")} & {each.value for each in gone}:
-        raise NoFixError("the number of workers is not set by a keyword of this call")
-    editor.guess("one process gives the data that the workers gave between them")
-    editor.remove_items(loader.site, call.args, gone)
 
 
 def _training_data(handover: Site) -> Site:

@@ -70,6 +70,7 @@ def spare_sample(mutation: Mutation) -> Fix:
         if not isinstance(step, cst.Assign) or not taken.scope.is_inside(taken.node, step.value):
             raise NoFixError("the sample is not taken into a variable, where it could be copied")
         _refuse_work_buffer(mutation)
+        editor.guess("the change is not meant to last from one read of the sample to the next")
         _copy(editor, _field_of(taken))
     return editor.done("Change a new object, and leave the stored sample as it is")
 

@@ -13,7 +13,8 @@ from dplint.editing.imports import RUNTIME, import_name
 from dplint.editing.names import fresh_name
 from dplint.libraries import workers as known
 from dplint.pipeline.randomness.draws import runs_before
-from dplint.pipeline.randomness.shuffles import shuffles_in
+from dplint.pipeline.randomness.shuffles import is_never_seeded, shuffles_behind, shuffles_in
+from dplint.safety.accounting import refuse_any
 from dplint.safety.ranks import may_have_ranks
 from dplint.semantics.bindings import place_of
 from dplint.semantics.tree import dotted, walk
@@ -28,11 +29,14 @@ def shard_stream(found: CopiedStream) -> Fix:
     source = _only_source(stream.sources)
     if any(runs_before(each, source) for each in shuffles_in(stream.code)):
         raise NoFixError("the stream is shuffled first, so the shares could overlap")
+    is_parallel = any(map(parallel_reader, readers.loaders))
+    if is_parallel and not knows_rank(stream, readers):
+        shuffles = shuffles_behind([source], [stream.dataset])
+        refuse_any(filter(is_never_seeded, shuffles), "nothing seeds {}, so ranks would overlap")
     require_shareable(proof, stream, source)
     if knows_rank(stream, readers):
         proof.guess("each rank's part of the stream may be split further")
         return _by_hand(proof, source, by_rank=False)
-    is_parallel = any(map(parallel_reader, readers.loaders))
     if is_parallel:
         proof.guess("nothing needs all ranks to get as many samples as before, or as each other")
     elif may_have_ranks(source) or readers.trainers or not readers.loaders:
