@@ -49,7 +49,24 @@ def test_no_rank_reads_more_than_one_skipped_sample_for_each_worker(ranks):
 
 
 def test_a_pass_that_one_rank_makes_alone_at_the_same_line_is_taken_back(ranks):
-    assert sorted(flat(each(ranks, "same site"))) == list(range(LENGTH))
+    seen, said = zip(*each(ranks, "same site"), strict=True)
+    assert sorted(flat(seen)) == list(range(LENGTH))
+    assert ["only rank 0's share" in message for message in flat(said)] == [True] * (len(ranks) > 1)
+
+
+def test_a_peek_is_harmless_if_the_stream_begins_anew(ranks):
+    for results in zip(*each(ranks, "peek at a stream that begins anew"), strict=True):
+        seen, said = map(flat, zip(*results, strict=True))
+        assert (sorted(seen), said) == (list(range(LENGTH)), [])
+
+
+def test_batches_that_lasting_workers_read_ahead_are_not_skipped_in_silence(ranks):
+    assert "had read ahead are skipped" in str(ranks[0]["peek through lasting workers"])
+
+
+def test_a_collate_function_may_pack_or_filter(ranks):
+    assert sorted(flat(each(ranks, "collate packs"))) == list(range(LENGTH))
+    assert sorted(flat(each(ranks, "collate filters"))) == [n for n in range(LENGTH) if n % 12 >= 6]
 
 
 def test_ranks_may_read_in_loops_of_their_own(ranks):
@@ -80,6 +97,10 @@ def test_a_stream_may_be_read_on_another_thread(ranks):
         ("own loops after a pass", "a pass more", any),
         ("sampler drift", "same value on every rank", any),
         ("not by rank", "once for each rank", any),
+        ("peek at a stream that keeps its place", "Peek at a copy", all),
+        ("peek through lasting workers", "Peek at a copy", all),
+        ("collate strides", "collate_fn keeps only one rank's part", all),
+        ("collate takes a block", "collate_fn keeps only one rank's part", all),
         ("one tar", "1 shards for", all),
         ("one item", "some rank no batch at all", all),
         ("uneven", "left out of the epoch", any),

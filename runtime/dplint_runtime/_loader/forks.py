@@ -50,9 +50,14 @@ def in_a_fork(ask: Callable[[], T]) -> T | None:
         return pickle.loads(answer) if answer[0] else None
 
 
+def allow_more_time() -> None:
+    """In a fork that has made progress, and so is slow but not stuck."""
+    signal.alarm(_MOST_SECONDS)
+
+
 def _isolate(answer: mmap.mmap) -> None:
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
-    signal.alarm(_MOST_SECONDS)
+    allow_more_time()
     gc.disable()  # the parent's garbage is the parent's to finalise
     torch.set_num_threads(1)  # the threads of its pool were left behind
     nowhere = os.open(os.devnull, os.O_RDWR)

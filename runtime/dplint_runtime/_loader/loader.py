@@ -9,8 +9,10 @@ import torch
 from torch.utils.data import DataLoader, DistributedSampler, IterableDataset
 
 from dplint_runtime._callers import call_site
+from dplint_runtime._loader.collation import CheckedCollate
 from dplint_runtime._loader.cursor import Cursor, Position
 from dplint_runtime._loader.indexed import IndexedPlan, claimed_share
+from dplint_runtime._loader.inert import is_inert_collate
 from dplint_runtime._loader.job import (
     Sharding,
     divide_batch,
@@ -19,14 +21,14 @@ from dplint_runtime._loader.job import (
 )
 from dplint_runtime._loader.passes import Pass, Transport
 from dplint_runtime._loader.peers import Peers
-from dplint_runtime._loader.plan import Loaded, Plan
+from dplint_runtime._loader.plan import Collate, Loaded, Plan
 from dplint_runtime._loader.samplers import ShardBatchSampler, ShardSampler, StreamSampler
 from dplint_runtime._loader.saved import LOADER_SCHEMA as LOADER_SCHEMA
 from dplint_runtime._loader.saved import position_in, state_at
 from dplint_runtime._loader.seeds import count_repeats, note_pass
 from dplint_runtime._loader.stream import SHARDED, StreamPlan
 from dplint_runtime._loader.workers import Workers, needs_torch
-from dplint_runtime._parts import length_of
+from dplint_runtime._parts import is_whole, length_of
 from dplint_runtime._random import derive_seed
 from dplint_runtime._warn import warn
 from dplint_runtime._world import World, current_world
@@ -164,15 +166,16 @@ class AutoDataLoader(DataLoader[Any]):
         self._join_job()
         warn_if_job_never_started()
         plan, cursor = self._plan, self._cursor
-        if self.sharding.other_items:
-            raise ValueError(self.sharding.other_items)
         cursor.approach(call_site(in_libraries=False))
         note_pass(self.generator, getattr(plan, "source", None))
         self._avoid_a_repeated_order()
         depends_on_epoch = plan.kind != "sequential" and not plan.already_sharded
         # Input that shards itself may be given an epoch for each rank, but must not drift into one.
         depends_on_epoch |= bool(plan.epoch_takers) and not cursor.is_named
-        peers = Peers(self.sharding, must_start_alike=depends_on_epoch)
+        splits = not plan.already_sharded
+        peers = Peers(self.sharding, must_start_alike=depends_on_epoch, splits=splits)
+        if self.sharding.other_items:
+            raise ValueError(self.sharding.other_items)
         mine = cursor.upcoming
         seeded = mine._replace(seed=self.sharding.seed_at(mine))
         agreed = peers.agree_on(seeded, is_named=cursor.is_named)
@@ -180,7 +183,7 @@ class AutoDataLoader(DataLoader[Any]):
         seed = self.sharding.seed_at(start)
         start = start._replace(seed=seed)
         plan.fit(self.num_workers, start)
-        fetcher = plan.fetcher(self.collate_fn)
+        fetcher = plan.fetcher(self._checked_collate(peers.world.size))
         if not needs_torch(self):
             run = partial(map, fetcher.__getitem__)
             return ticket, start, peers, plan.batches(run, start, peers)
@@ -191,6 +194,13 @@ class AutoDataLoader(DataLoader[Any]):
         if self.persistent_workers:
             vars(self).update(_iterator=workers, _workers_ticket=ticket)
         return ticket, start, peers, plan.batches(workers.run, start, peers)
+
+    def _checked_collate(self, ranks: int) -> Collate:
+        is_split_here = ranks > 1 and not self._plan.already_sharded and not is_whole(self.dataset)
+        is_batched = self.batch_sampler is not None
+        if is_split_here and is_batched and not is_inert_collate(self.collate_fn):
+            return CheckedCollate(self.collate_fn, ranks)
+        return self.collate_fn
 
     def _avoid_a_repeated_order(self) -> None:
         sharding, plan, cursor = self.sharding, self._plan, self._cursor

@@ -29,6 +29,10 @@ _DRIFTED = (
     "a pass more, so their shares overlap: epoch {0} here went with epoch {1} on another rank. "
     "Call set_epoch with the same value on every rank before each pass."
 )
+_ALONE = (
+    "Rank 0 has read this auto_dataloader to its end while rank 1 has not begun. That pass gave "
+    "only rank 0's share, 1/{} of the data. To read all of it on one rank, use a plain DataLoader."
+)
 _OTHER_DATA = (
     "The {0} gives different items on different ranks, so splitting it would lose some. If it "
     "already splits by rank{1}, set `shards_itself = True` on it and it is used as it is. If not, "
@@ -45,14 +49,14 @@ _found_alike: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionar
 class Peers:
     """The other ranks of one pass. In a single process it has nothing to do."""
 
-    def __init__(self, sharding: Sharding, *, must_start_alike: bool) -> None:
+    def __init__(self, sharding: Sharding, *, must_start_alike: bool, splits: bool) -> None:
         self.world = World() if get_worker_info() else current_world()
         has_store = self.world.size > 1 and self.world.runner == "torch"
         self._in_background = has_store and sharding.is_read_in_background
         self._rendezvous = (
             Rendezvous(sharding.loader_id, self._in_background) if has_store else None
         )
-        self._must_start_alike = must_start_alike
+        self._must_start_alike, self._splits = must_start_alike, splits
         self._point: list[int] = []
         self._requests = self._steps = self._mark = self._first_mark = 0
         self._source = "sampler"
@@ -103,6 +107,8 @@ class Peers:
             and (theirs := self._rendezvous.epoch_at_other_site()) is not None
         ):
             raise RuntimeError(_DRIFTED.format(self._point[1], theirs))
+        if self._splits and self._rendezvous.was_rank_zeros_alone():
+            self._sharding.warn_once(_ALONE.format(self.world.size))
 
     def lacks_samples(self) -> bool:
         """Whether this pass must load the samples that the ranks compare."""

@@ -11,7 +11,7 @@ from typing import Any
 
 from dplint_runtime._fingerprint import fingerprint
 from dplint_runtime._loader.fixed_chance import fix_chance
-from dplint_runtime._loader.forks import in_a_fork
+from dplint_runtime._loader.forks import allow_more_time, in_a_fork
 from dplint_runtime._loader.records import parts_of
 from dplint_runtime._loader.worker_info import WatchedInfo, edit_worker_info, pose_as_worker
 from dplint_runtime._shard import split_by_loader
@@ -25,7 +25,10 @@ _LEFT_OUT = re.compile("seed|^__", re.IGNORECASE)
 def _first_parts(stream: Any) -> list[list[int]]:
     """For a fork. The marks of each part of the first items, whatever the generators held."""
     fix_chance(stream)()
-    rows = [list(map(fingerprint, parts_of(item))) for item in islice(stream, _FIRST_ITEMS)]
+    rows = []
+    for item in islice(stream, _FIRST_ITEMS):
+        allow_more_time()
+        rows.append(list(map(fingerprint, parts_of(item))))
     return list(map(list, zip(*rows, strict=False)))
 
 

@@ -55,6 +55,8 @@ class _History:
         self.in_step: Counter[int] = Counter()  # by the collectives at their start
         self.ever_begun: Counter[int] = Counter()  # by site
         self.ever_in_step: Counter[int] = Counter()  # by site, unless their epoch was named
+        self.whole_passes = 0
+        self.was_alone = False
         self.apart: list[list[int]] = []  # whole passes since then that not all ranks began there
         self.latest: Rendezvous | None = None
         self.waited_in_vain: set[tuple[str, int]] = set()
@@ -90,6 +92,9 @@ class Rendezvous:
         self._met: bool | None = None
         self._votes = 0
         self.is_in_step = False  # collectives run between its batches, so all ranks must be in it
+        if dist.get_rank() == 1:
+            with suppress(dist.DistError):
+                job_store().add(f"{self._loader}/begun", 1)
 
     def _all_have_begun(self) -> bool:
         return self.is_in_step or not job_store().check([self._key])  # the last one deletes it
@@ -184,6 +189,18 @@ class Rendezvous:
                 if lead + self._nth != epoch:
                     return int(lead + self._nth)
         return None
+
+    def was_rank_zeros_alone(self) -> bool:
+        """At the end. Any other rank may well be ahead, while rank 0 saves a checkpoint."""
+        history, key = self._history, f"{self._loader}/begun"
+        history.whole_passes += 1
+        if dist.get_rank() or self.is_in_step or history.was_alone:
+            return False
+        with suppress(dist.DistError):
+            history.was_alone = not wait_until(
+                lambda: job_store().add(key, 0) >= history.whole_passes, PATIENCE_SECONDS
+            )
+        return history.was_alone
 
     def _sample_keys(self) -> list[str]:
         return [f"{place}/samples/{self._point}" for place in (self._interval, self._at_site)]

@@ -13,7 +13,7 @@ from torch.utils.data import Subset, TensorDataset
 
 from dplint_runtime._fingerprint import fingerprint
 from dplint_runtime._loader.fixed_chance import fix_chance
-from dplint_runtime._loader.forks import in_a_fork
+from dplint_runtime._loader.forks import allow_more_time, in_a_fork
 from dplint_runtime._loader.holdings import mark_of
 from dplint_runtime._loader.noise import is_array
 from dplint_runtime._loader.records import parts_of
@@ -44,8 +44,12 @@ def sample_marks(dataset: Any, load: Callable[[Any], Any], indices: list[Any]) -
     if type(inner) in (list, tuple, range, TensorDataset) or is_array(inner):
         return _steady_marks(*_rounds(load, indices, seed=lambda: None))
 
+    def load_in_time(index: Any) -> Any:
+        allow_more_time()
+        return load(index)
+
     def rounds() -> list[Round] | None:
-        return in_a_fork(lambda: _rounds(load, indices, fix_chance(dataset)))
+        return in_a_fork(lambda: _rounds(load_in_time, indices, fix_chance(dataset)))
 
     if not (first := rounds()):
         return [None]

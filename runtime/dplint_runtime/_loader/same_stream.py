@@ -6,6 +6,7 @@ which all ranks have the same random numbers.
 """
 
 import pickle
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import groupby, pairwise
@@ -23,6 +24,7 @@ from dplint_runtime._loader.rendezvous import ANY_MARK, Tally
 ITEMS_JUDGED = 32
 _PARTS = 16
 _MOST_NUMBERS = 64
+_LONGEST_KEY = 256
 
 _PARTS_DIFFER = (
     "Parts of the stream's items differ between ranks. They look like augmentation, timestamps or "
@@ -38,13 +40,20 @@ Numbers = list[Any] | None  # the first ones of a part, if it consists of number
 class Row(NamedTuple):
     marks: list[int]  # of each part of an item
     numbers: list[Numbers]
+    serials: list[Numbers]  # the last number in each part that is a short text
 
 
 def row_of(item: Any, *, with_numbers: bool) -> Row:
     parts = parts_of(item)
     if len(parts) > _PARTS:
         parts[_PARTS - 1 :] = [parts[_PARTS - 1 :]]
-    return Row(list(map(fingerprint, parts)), list(map(_numbers, parts)) if with_numbers else [])
+    read = parts if with_numbers else []
+    return Row(list(map(fingerprint, parts)), list(map(_numbers, read)), list(map(_serial, read)))
+
+
+def _serial(part: Any) -> Numbers:
+    is_key = type(part) is str and len(part) < _LONGEST_KEY
+    return list(map(int, re.findall(r"\d+", part)[-1:])) if is_key else None
 
 
 def _numbers(part: Any) -> Numbers:
@@ -121,7 +130,8 @@ class SameStream:
 
     def _judge(self) -> tuple[bool, int]:
         """Whether the differences can be harmless, and a mark that all ranks must share."""
-        rows, has_key, has_labels, has_hint = self._first_rows, False, False, False
+        rows = self._first_rows
+        has_key = has_labels = has_serial = has_hint = False
         others: dict[int, list[Numbers]] = {}
         for part in range(_PARTS):
             marks = [row.marks[part] if part < len(row.marks) else 0 for row in rows]
@@ -132,11 +142,15 @@ class SameStream:
                 others[part] = numbers
             elif len(set(marks)) > 1:
                 has_hint = True
+                serials = [row.serials[part] if part < len(row.serials) else None for row in rows]
+                if _is_count(serials):
+                    has_serial = True  # each shard may number its own, so it needs a rehearsal
+                    continue
                 # Split streams agree too in a count, or in a draw from the same seed.
                 is_data = not _is_count(numbers) and not (self._has_drawn and any(numbers))
                 has_key |= is_data and len(set(marks)) == len(marks)
                 has_labels |= is_data and not self._has_drawn
-        has_witness, columns = has_key or has_labels, list(others.values())
+        has_witness, columns = has_key or has_labels or has_serial, list(others.values())
         looks_harmless = all(map(_are_real, columns)) if has_hint else _are_synthetic(columns)
         if not (has_witness or looks_harmless) or (rehearsed := self._rehearse()) is None:
             return has_key or (has_labels and looks_harmless), ANY_MARK

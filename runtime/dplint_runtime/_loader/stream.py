@@ -16,7 +16,7 @@ from dplint_runtime._loader.rehearsal import steady_parts
 from dplint_runtime._loader.snapshots import is_stateful, take
 from dplint_runtime._loader.stream_fetcher import StreamFetcher
 from dplint_runtime._loader.stream_reader import Layout, Opening, Undo
-from dplint_runtime._loader.stream_steps import AT_START, StreamSteps
+from dplint_runtime._loader.stream_steps import AT_START, Beginning, StreamSteps
 from dplint_runtime._parts import length_of, shards_itself
 from dplint_runtime._shard import Shard
 from dplint_runtime._world import current_world
@@ -53,6 +53,7 @@ class StreamPlan(Plan):
         self._has_lasting_workers = loader.persistent_workers
         self._undo = Undo()
         self._has_finished_here = False
+        self._unfinished: Beginning | None = None
         self.fit(0, Position())
 
     def fit(self, workers: int, position: Position) -> None:
@@ -120,6 +121,8 @@ class StreamPlan(Plan):
         adapter = layout.adapter(self.dataset)
         self._check_shards(adapter, reading)
         self._has_finished_here = False
+        if start.consumed or start.progress:
+            self._unfinished = None  # the loaded state decides where it begins
         progress = self._progress_at(start, adapter, reading)
         adapter.prepare(reading)
         turn, workers = progress["turn"], progress["workers"]
@@ -141,12 +144,24 @@ class StreamPlan(Plan):
         return self.kind == DEALT
 
     @property
+    def reads_ahead(self) -> bool:
+        return self._workers_asked > 0
+
+    @property
     def keeps_its_place(self) -> bool:
         """From one pass to the next. Other workers begin each pass with a new copy."""
         is_same_copy = self._has_lasting_workers or not self._workers_asked
         return is_same_copy and not self.has_adapter and is_stateful(self.dataset)
 
+    def goes_on_at(self, beginning: Beginning) -> Beginning | None:
+        """The pass that was left, if the stream seems to go on from there and not to begin anew."""
+        left, self._unfinished = self._unfinished, beginning
+        if not (left and self.keeps_its_place):
+            return None
+        return left if left.item != beginning.item and left.state != beginning.state else None
+
     def note_end(self) -> None:
+        self._unfinished = None
         self._has_finished_here = not self._workers_asked
 
     def _check_shards(self, adapter: Adapter, reading: Reading) -> None:

@@ -1,7 +1,7 @@
 """The steps that a stream's workers send, as this rank's batches."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from dplint_runtime._loader.cursor import Position
 from dplint_runtime._loader.peers import Peers, share_progress
@@ -17,6 +17,24 @@ if TYPE_CHECKING:
 
 AT_START = {"place": 0, "ended": False, "snapshot": None}
 _MARKS = 2**32
+
+_MOVED_ALONE = (
+    "One rank has read from this stream alone, and the stream keeps its place, so that rank's "
+    "share is now shorter and the others would lose samples too. Peek at a copy of the stream."
+)
+_READ_AHEAD = (
+    "The last pass was left before its end. If the stream goes on where its persistent workers "
+    "stopped, the batches that they had read ahead are skipped. To keep them, go on with the same "
+    "iterator, or peek at a copy of the stream."
+)
+
+
+class Beginning(NamedTuple):
+    """Of a pass, after its first step."""
+
+    epoch: int
+    item: int | None
+    state: list[bytes | None]
 
 
 class StreamSteps:
@@ -45,7 +63,9 @@ class StreamSteps:
         # If the workers begin at the start of their streams, what was consumed is dropped here.
         self._consumed = start.consumed if any(worker["place"] for worker in workers) else 0
         self._checksum = start.checksum
-        self._has_checked_order = self._has_compared = self._may_be_ahead = False
+        self._has_begun = bool(start.consumed)
+        self._repeats_epoch = False  # from a later place, as after a peek that was taken back
+        self._has_checked_order = self._has_compared = self._has_voted = self._may_be_ahead = False
 
     def __iter__(self) -> "StreamSteps":
         return self
@@ -80,6 +100,7 @@ class StreamSteps:
             self._workers = list(self._workers)
             worker = {"place": loaded.consumed, "ended": step.ended, "snapshot": step.snapshot}
             self._workers[step.worker] = worker
+            self._note_beginning(loaded.checksum)
             if not step.has_batch and self._layout.by_rank:
                 continue  # what `drop_last` leaves out
             self._consumed = loaded.consumed if self._counts_places else self._consumed + 1
@@ -90,8 +111,19 @@ class StreamSteps:
             progress = {owner: {"turn": turn, "workers": self._workers}}
             details = step.has_batch, progress
             return Loaded(loaded.batch, self._consumed, self._checksum, details)
+        self._note_beginning(None)
         self._plan.note_end()
         return None
+
+    def _note_beginning(self, item: int | None) -> None:
+        if self._has_begun:
+            return
+        self._has_begun, epoch = True, self._start.epoch
+        state = [worker["snapshot"] for worker in self._workers]
+        if left := self._plan.goes_on_at(Beginning(epoch, item, state)):
+            self._repeats_epoch = left.epoch == epoch
+            if self._plan.reads_ahead:
+                self._sharding.warn_once(_READ_AHEAD)
 
     def _check_order(self, first_mark: int | None) -> None:
         """A stream that is read again up to the saved place must begin as it did."""
@@ -126,7 +158,10 @@ class StreamSteps:
         if self._is_compared:
             tally = self._same.vote(has_batch, abstains=self._may_be_ahead)
         else:
-            tally = peers.vote(has_batch, 0)
+            tally = peers.vote(has_batch, 0 if self._has_voted else 1 + self._repeats_epoch)
+            self._has_voted = True
+            if not tally.marks_agree:
+                raise RuntimeError(_MOVED_ALONE)
         is_first = self._consumed == has_batch and not self._start.consumed
         if tally.any_has and not tally.all_have and is_first:
             raise RuntimeError(

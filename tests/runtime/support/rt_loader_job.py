@@ -3,6 +3,7 @@
 import pickle
 import time
 import warnings
+from contextlib import contextmanager
 from datetime import timedelta
 from itertools import count, islice
 
@@ -63,6 +64,16 @@ def caught(action):
     return result, [
         str(w.message) for w in log if "worker processes in total" not in str(w.message)
     ]
+
+
+@contextmanager
+def impatient():
+    """For a rank that is known to be alone. Elsewhere a busy machine must not look like that."""
+    rendezvous.PATIENCE_SECONDS = 0.01
+    try:
+        yield
+    finally:
+        rendezvous.PATIENCE_SECONDS = TIMEOUT
 
 
 def in_step(loader):
@@ -225,7 +236,8 @@ def out_of_step(job):
 
     found = {}
     if job.rank == 0:
-        found["alone"] = rows(auto_dataloader(Noisy(12), batch_size=6, even_batches=False))
+        with impatient():
+            found["alone"] = rows(auto_dataloader(Noisy(12), batch_size=6, even_batches=False))
     dist.barrier()
 
     if job.rank == 0:

@@ -6,7 +6,7 @@ import sqlite3
 import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from datetime import date
 from functools import partial
@@ -21,7 +21,7 @@ from datasets.distributed import split_dataset_by_node
 from rt_data import Buckets, DeclaredShard, Noisy, Stream, augmented, flat, ids, rows, seed_all
 from rt_launch import TIMEOUT
 from rt_libraries import Resumable, collate_hf, hf, noisy_hf, pipe, web, web_pipeline, write_tars
-from rt_loader_job import caught, in_step
+from rt_loader_job import caught, impatient, in_step
 from torch.utils.data import (
     Dataset,
     DistributedSampler,
@@ -133,16 +133,6 @@ def build(kind, job, workers=0, batch_size=3, **more):
     )
 
 
-@contextmanager
-def impatient():
-    """For a rank that is known to be alone. Elsewhere a busy machine must not look like that."""
-    rendezvous.PATIENCE_SECONDS = 0.01
-    try:
-        yield
-    finally:
-        rendezvous.PATIENCE_SECONDS = TIMEOUT
-
-
 def attempt(action):
     try:
         return action()
@@ -166,6 +156,8 @@ def run(job):
         traces,
         differing_streams,
         cut_short,
+        lone_peeks,
+        collating,
         caught_errors,
         after_messages,
     ):
@@ -240,12 +232,14 @@ def mistakes(job):
             return ids(loader)
 
     def same_site():
-        loader = build("shuffled", job)
+        loader, said = build("shuffled", job), []
         for is_alone in (True, False):
             if job.rank == 0 or not is_alone:
-                seen = ids(loader)
+                with impatient() if is_alone else nullcontext():
+                    seen, messages = caught(partial(ids, loader))
+                said += messages
             dist.barrier()
-        return seen
+        return seen, said
 
     def other_sites(kind):
         loader = build(kind, job)
@@ -548,6 +542,7 @@ def differing_streams(job):
         "ids beside text": Made(lambda n: (n, f"text {n}", uuid.uuid4().hex)),
         "text beside draws": Made(lambda n: (n, f"text {n}", random.random(), time.time_ns())),
         "pixels and labels": Made(lambda n: (n, own.integers(256, size=9), LABELS[n])),
+        "names, no rehearsal": Made(lambda n: (here(n), f"item {n * 19 % 37}", image(n))),
         "synthetic": Made(lambda n: (own.normal(size=9).tolist(), int(own.integers(3)))),
         "vouched for": declared(Made(lambda n: (n + own.random(),)), False),
     }
@@ -561,6 +556,9 @@ def differing_streams(job):
         "the same labels": Made(lambda p: (image(mine(job)[p]), LABELS[p]), range(12)),
         "the same keys": Made(lambda p: (f"item {p}", f"text {mine(job)[p]}"), range(12)),
         "no rehearsal": Made(lambda p: (f"text {here(mine(job)[p])}", LABELS[p]), range(12)),
+        "the same keys, no rehearsal": Made(
+            lambda p: (f"item {p}", image(here(mine(job)[p]))), range(12)
+        ),
         "stored noise": Listed(torch.randn(LENGTH, 9, generator=torch.Generator())[mine(job)]),
         "from outside": Made(lambda p: (p, image(time.perf_counter())), range(12)),
     }
@@ -602,6 +600,55 @@ def cut_short(job):
 
     lasting = {"num_workers": 1, "persistent_workers": True, "multiprocessing_context": "fork"}
     return {"cut short": [epochs(), epochs(**lasting)]}
+
+
+class BeginsAnew(KeepsPlace):
+    def __iter__(self):
+        self.place = 0
+        return super().__iter__()
+
+
+def lone_peeks(job):
+    def after_a_peek(kind, **options):
+        loader = auto_dataloader(kind(mine(job)), scale=False, **options)
+        if job.rank == 0:
+            with impatient():
+                next(iter(loader))
+        dist.barrier()
+        found = caught(lambda: list(map(int, loader)))
+        dist.barrier()
+        return found
+
+    lasting = {"num_workers": 1, "persistent_workers": True, "multiprocessing_context": "fork"}
+    return {
+        "peek at a stream that keeps its place": after_a_peek(KeepsPlace),
+        "peek through lasting workers": after_a_peek(KeepsPlace, **lasting),
+        "peek at a stream that begins anew": [after_a_peek(BeginsAnew, **o) for o in ({}, lasting)],
+    }
+
+
+def collating(job):
+    def read(collate, data=None):
+        data = data or list(range(LENGTH))
+        loader = auto_dataloader(data, batch_size=6, scale=False, collate_fn=collate)
+        with impatient():
+            found = caught(lambda: flat(list(batch) for batch in loader))[0]
+        dist.barrier()
+        return found
+
+    def block(samples):
+        share = len(samples) // job.size
+        return torch.tensor(samples[job.rank * share :][:share])
+
+    def packed(samples):
+        return [samples[n : n + job.size] for n in range(0, len(samples), job.size)]
+
+    return {
+        "collate strides": read(lambda samples: samples[job.rank :: job.size]),
+        "collate takes a block": read(block, Listed(range(LENGTH))),
+        "collate packs": flat(read(packed)),
+        "collate filters": read(lambda samples: [n for n in samples if n % 12 >= 6]),
+    }
 
 
 def caught_errors(job):
