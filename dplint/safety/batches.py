@@ -130,7 +130,7 @@ class _Rows:
         strangers = (e for e in self._operands if e.node not in rows and not _is_plain_operand(e))
         require_none(editor, strangers, _PARTICULAR)
         carried = {each.node for each in carried_reads(step)}
-        held = (use for use in uses if inert(use) is None)
+        held = (use for use in uses if inert(use) is None and not _shows_the_loss(use, uses))
         require_none(editor, (e.site for e in held if self._outlives_step(e, carried)), _KEPT)
         effects = effects_in(map(whole, self._forwards))
         require_none(editor, sites_of(effects, Does.WRITE, Does.UNKNOWN, Does.DRAW), _BY_PLACE)
@@ -276,6 +276,13 @@ class _Rows:
         """By a model to its container, or by a step to its engine."""
         is_end = use.site.frame in self._forwards or use.site.scope.node is self._step.node
         return () if use.how is How.RETURNED and is_end and not use.holder.path else None
+
+
+def _shows_the_loss(use: Use, uses: list[Use]) -> bool:
+    """As `print(loss.item())` does, which may stand after the loop for its last batch."""
+    trained = (each.holder.site.code() for each in uses if trained_on(each) is not None)
+    is_number = use.site.name in ("item", "float") and is_reported(use.site)
+    return is_number and use.holder.site.code() in trained
 
 
 def _layers(model: Value, depth: int = limits.WRAPPING) -> list[Value]:

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 import libcst as cst
 
 from dplint.editing.editor import Editor
-from dplint.pipeline.data.ranks import depends_on_rank
-from dplint.safety.accounting import all_sources, require_none
+from dplint.safety.accounting import require_none
 from dplint.safety.ranks import may_have_ranks, require_one_model
 from dplint.safety.sites import calls_named
 from dplint.safety.training import updates_weights
-from dplint.semantics.arguments import argument_sites
+from dplint.semantics import limits
+from dplint.semantics.arguments import argument_sites, given_to
+from dplint.semantics.calls import called_names
+from dplint.semantics.dependence import earlier_values
 from dplint.semantics.values import Site
 
 
@@ -24,16 +27,22 @@ def require_shares_may_change(editor: Editor, sampler: Site, steps: list[Site]) 
     if may_have_ranks(sampler) or is_chosen or any(map(updates_weights, steps)):
         require_one_model(editor, steps)
         sizes = argument_sites(sampler, "num_replicas", 1)
-        others = (each for each in sizes if not _is_world_size(editor, each))
+        others = (each for each in sizes if not is_told_by_job(each, "world_size"))
         require_none(editor, others, "{} is the number of ranks, so that no share is left out")
 
 
-def _is_world_size(editor: Editor, size: Site) -> bool:
-    """As the job tells it or as the process group was told it, with no arithmetic."""
-    if any(isinstance(each.node, cst.BinaryOperation) for each in all_sources(editor, [size])):
-        return False
-    told = (argument_sites(call, "world_size") for call in calls_named("init_process_group", size))
-    return depends_on_rank([size]) or any(e.code() == size.code() for each in told for e in each)
+def is_told_by_job(site: Site, what: str, depth: int = limits.PROOF_DEPTH) -> bool:
+    """Whether it is the `rank` or `world_size` of the whole job, and not of a node or a group."""
+    node, given = site.node, given_to(site)
+    joins = calls_named("init_process_group", site)
+    if any(each.code() == site.code() for call in joins for each in argument_sites(call, what)):
+        return True
+    if site.name == f"get_{what}" and isinstance(node, cst.Call):
+        return not given and all(each.startswith("torch.") for each in called_names(site))
+    if re.fullmatch(rf"(os\.)?(environ\[|environ\.get\(|getenv\().{what.upper()}\W.*", site.code()):
+        return True
+    earlier = given if site.name == "int" else earlier_values(site)
+    return bool(earlier and depth) and all(is_told_by_job(e, what, depth - 1) for e in earlier)
 
 
 def _twins(sampler: Site) -> Iterator[Site]:

@@ -73,7 +73,7 @@ def _changes_to(device: Site, place: Site) -> Iterator[Site]:
             later = (
                 each for each in attribute_stores(part.name, part) if not _is_before(each, place)
             )
-            yield from (each for each in later if each.scope.name != "__init__")
+            yield from (e for e in later if e.scope.name != "__init__" or not e.is_own_attribute)
         elif isinstance(part.node, cst.Name):
             homes = {each.frame.scope for each in definitions(part)} - {part.scope}
             targets = [b.target for home in homes for b in home.bindings.get(part.name, ())]

@@ -9,15 +9,15 @@ from dplint.checks.distributed.rank_agreement import Disagreement, Fault
 from dplint.editing.editor import Editor, text_of
 from dplint.editing.imports import import_name
 from dplint.pipeline.data.datasets import datasets_of
-from dplint.pipeline.data.ranks import depends_on_rank, own_rank
+from dplint.pipeline.data.ranks import own_rank
 from dplint.safety import data, holdings
-from dplint.safety.accounting import account, all_sources, inert, measured, members, require_none
+from dplint.safety.accounting import account, inert, measured, members, require_none
 from dplint.safety.counters import is_counter
 from dplint.safety.passes import loader_uses, steps_among
 from dplint.safety.ranks import is_setting, known_routes, require_same_steps
 from dplint.safety.resuming import loops_over
 from dplint.safety.seeds import require_same_dataset
-from dplint.safety.shares import require_shares_may_change
+from dplint.safety.shares import is_told_by_job, require_shares_may_change
 from dplint.safety.sites import calls_named
 from dplint.safety.steps import require_any_order_will_do
 from dplint.semantics import limits
@@ -75,10 +75,8 @@ def _require_only_order_changes(editor: Editor, call: Site) -> None:
         editor.guess("the ranks train one model, and are not meant to hold out different samples")
         return
     ranks, sizes = argument_sites(call, "rank", 2), argument_sites(call, "num_replicas", 1)
-    parts = all_sources(editor, [*ranks, *sizes])
-    is_computed = any(isinstance(each.node, cst.BinaryOperation) for each in parts)
-    doubts = [each for each in ranks if is_computed or not own_rank(each)]
-    doubts += (each for each in sizes if not depends_on_rank([each]))
+    doubts = [each for each in ranks if not is_told_by_job(each, "rank")]
+    doubts += (each for each in sizes if not is_told_by_job(each, "world_size"))
     require_none(editor, doubts, "{} gives each rank a share of its own")
     epochs = (each for setter in calls_named("set_epoch", call) for each in given_to(setter))
     require_none(editor, (e for e in epochs if not _is_common(e)), "{} is the same on all ranks")

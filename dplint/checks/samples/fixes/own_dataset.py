@@ -156,7 +156,14 @@ def _is_arithmetic(transform: Function) -> bool:
         and all(isinstance(each, _ARITHMETIC) for each in parts)
         and all(isinstance(each, _OPERATORS) for each in operators)
         and not any(isinstance(each, cst.Name) for divisor in divisors for each in walk(divisor))
+        and not any(map(_needs_a_sign, parts))
     )
+
+
+def _needs_a_sign(node: cst.CSTNode) -> bool:
+    """`1 - x` and `-x` raise for a mask, and wrap round for the bytes of an image."""
+    is_negative = isinstance(getattr(node, "operator", None), cst.Subtract | cst.Minus)
+    return is_negative and not any(map(_gives_a_float, walk(node)))
 
 
 def _sets_every_subset(shared: SharedSetting) -> bool:
