@@ -35,7 +35,8 @@ class CheckedCollate:
         shares, first = self._shares(samples), samples[: _SAMPLES_PER_RANK * self._ranks]
         batch = self.__wrapped__(samples)
         sized = [*parts_of(batch), *[batch] * isinstance(batch, list)]
-        if shares & set(map(length_of, sized)) and in_a_fork(partial(self._uses_a_share, first)):
+        has_shrunk = not shares.isdisjoint(map(length_of, sized))
+        if has_shrunk and in_a_fork(partial(self._uses_a_share, first)):
             raise ValueError(_SPLITS_AGAIN)
         return batch
 

@@ -159,6 +159,8 @@ NEIGHBOURS = [
         "isinstance(loader, DataLoader)",
         "`isinstance(loader, DataLoader)` works",
     ),
+    ("DPL101", ".to(self.device)", "[::2].to(self.device).view(-1)", "a contiguous tensor"),
+    ("DPL603", "torch.neg", "lambda x: 1 - x", "has never run"),
     ("DPL101", "#after", "len(iter(loader))", "works on a `DeviceLoader`"),
     ("DPL101", "#after", "torch.save(data, 'x')", "does not need samples on the device"),
     ("DPL101", "#after", "[x for x in loader.dataset]", "!takes samples from the dataset"),

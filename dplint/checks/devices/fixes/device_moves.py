@@ -23,6 +23,8 @@ from dplint.semantics.tree import dotted, receiver, subscript_key
 from dplint.semantics.values import Site
 from dplint.source.edits import NoFixError
 
+_DENSE = ("tensor", "stack", "cat", "contiguous")
+
 
 def device_argument(call: Site) -> cst.Arg | None:
     arguments = cst.ensure_type(call.node, cst.Call).args
@@ -53,6 +55,11 @@ def remove_transfer(editor: Editor, call: Site, *, may_change_later: bool) -> No
     has_options = any(a.keyword and a.keyword.value != "dtype" for a in others)
     if has_options and not is_move and call.name not in FORMATTERS:
         editor.guess(f"it does not matter that `{call.name}` makes its result before the move")
+    if is_move and call.at(owner or node).name not in _DENSE:  # A transfer closes a slice's gaps.
+        views = (
+            each for site in call.stack() for each in site.frame.calls() if each.name == "view"
+        )
+        require_none(editor, views, "{} is given a contiguous tensor without the transfer too")
     keeps_copy = may_change_later and is_move and _is_changed_in_place(call)
     if is_move and not others:
         statement, variable = statement_of(call), dotted(owner or node)
