@@ -195,6 +195,17 @@ UNSAFE = {
    +loader = DataLoader(TensorDataset(x))
     model(x)
     """,
+    "one of several datasets that an option picks": """
+   +from dplint_runtime import DeviceLoader
+    class Data(Dataset):
+        def __getitem__(self, i):
+   -        return self.x[i].cuda()
+   +        return self.x[i]
+    data = Data() if args.implicit else TensorDataset(x)
+   -for batch in DataLoader(data, num_workers=2):
+   +for batch in DeviceLoader(DataLoader(data, num_workers=2), "cuda"):
+        model(batch)
+    """,
     "a format with a device in each branch": """
    +from dplint_runtime import DeviceLoader
     data = load()

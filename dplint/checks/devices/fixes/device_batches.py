@@ -211,13 +211,14 @@ def _move_batches(
     trial = Editor(editor)
     try:
         device_safety.require_wrappable(trial, loader)
-        _require_no_other_data(loader, family)
+        _require_no_other_data(trial, loader, family)
         _one_device(trial, transfers, loader.site, loader)
     except NoFixError:
         if not _is_moved_by_its_loops(loader):
             raise
         editor.guess("the loops, which move batches themselves, move every part that needs it")
         return
+    _require_no_other_data(editor, loader, family)
     device_safety.require_wrappable(editor, loader)
     device = _one_device(editor, transfers, loader.site, loader)
     wrapper = import_name(editor, loader.site, RUNTIME, "DeviceLoader")
@@ -247,7 +248,10 @@ def _is_moved_by_its_loops(loader: Loader) -> bool:
     return bool(usage.consumers) and not usage.handovers and all(moves)
 
 
-def _require_no_other_data(loader: Loader, family: list[Dataset]) -> None:
+def _require_no_other_data(editor: Editor, loader: Loader, family: list[Dataset]) -> None:
+    """But for those that the loader takes in turn, whose readers must take device data anyway."""
+    choices = {origin(each) for each in loader.values("dataset")}
+    chosen = {each.node for each in choices if each}
     moving = [*filter(sample_transfers, family)] or family
     own = {each.made.site.node for each in moving if each.made.site}
     for other in holdings.loaders_made_by(anywhere(loader.site)):
@@ -260,5 +264,8 @@ def _require_no_other_data(loader: Loader, family: list[Dataset]) -> None:
         parts = [value for each in joined for value in passed_values(each.arguments)]
         for made in (*(each.made for each in datasets), *parts):
             is_wrapper = libraries.DATASET_WRAPPERS.made(library_name(made))
-            if not (is_wrapper or getattr(origin(made), "node", None) in own):
+            if is_wrapper or (node := getattr(origin(made), "node", None)) in own:
+                continue
+            if node not in chosen:
                 raise NoFixError("the same call also builds a loader for other data")
+            editor.guess("the batches of the loader's other datasets may go to the device too")
