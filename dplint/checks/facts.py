@@ -10,6 +10,7 @@ from dplint.checks.randomness.facts import RandomnessFacts, RandomnessRewrites
 from dplint.checks.samples.facts import SampleFacts, SampleRewrites
 from dplint.checks.workers.facts import WorkerFacts, WorkerRewrites
 from dplint.pipeline.data.library import TorchLibrary
+from dplint.pipeline.jobs.unchosen import why_unchosen
 from dplint.pipeline.jobs.unused import why_unused
 from dplint.rule import Report, Severity
 from dplint.semantics.analysis import Analysis
@@ -45,9 +46,9 @@ class Facts(
         super().__init__(self.analysis)
 
     def weighed(self, report: Report) -> Report:
-        """A bug in code that nothing uses is advice."""
+        """A bug in code that nothing uses, or that no config leads to, is advice."""
         is_judged = report.severity is not Severity.ADVICE and self.is_here(report.site)
-        if not is_judged or not (reason := why_unused(report.site)):
+        if not is_judged or not (reason := why_unused(report.site) or why_unchosen(report.site)):
             return report
         return report._replace(severity=Severity.ADVICE, message=f"{report.message}. {reason}")
 

@@ -101,7 +101,6 @@ LIGHTNING_SAMPLER_SWITCHES = ("use_distributed_sampler", "replace_sampler_ddp")
 """With either off the Trainer adds no sampler. It still sets the epoch of the loader's own."""
 LIGHTNING_RELOADS = ("reload_dataloaders_every_n_epochs", "reload_dataloaders_every_epoch")
 VALIDATION_HOOK, VALIDATION_STEP = "val_dataloader", "validation_step"
-LIGHTNING_LOGGERS = ("log", "log_dict")
 LIGHTNING_HOOKS_RUN_ONCE = ("setup", "on_fit_start", "on_train_start")
 IGNITE_EVENTS_FIRED_ONCE = ("STARTED", "COMPLETED")
 HF_LOADER_HOOK = "get_train_dataloader"

@@ -42,15 +42,18 @@ EVALUATION_FLAG = re.compile(
     r"(?i)(is_?|for_)?(test|testing|eval|evaluation|val|valid|validation)(_mode)?"
 )
 ASKS_FOR_TRAINING = re.compile(r"""(?i)^["']train\w*["'] in |startswith\(["']train""")
+IS_TRAINING = re.compile(r"""^["']train["'] in ([\w.]+)$|^([\w.]+) == ["']train["']$""")
 SPLIT_CHOICE = re.compile(
     r"(?i)(\w+_)?(mode|split|phase|stage|flag|subset|partition|set|set_?name)"
 )
 EVALUATION_SPLIT = re.compile(r"(?i)val(id(at(e|ion))?)?|test(ing)?|eval(uat(e|ion))?|dev")
 VALIDATION = _word("val(id)?(set|loader|data|dataset|dataloader)?|validat[a-z]+")
 METRIC = _word("accuracy|metrics?|f1|auc|auroc|iou|psnr")
-SCORE = re.compile(
-    rf"{METRIC.pattern}|{_word('accs?|correct|ssim|wer|cer|bleu|scores?|argmax|topk').pattern}"
+_SCORES = _word(
+    "accs?|correct|ssim|wer|cer|bleu|scores?|argmax|topk|mae|rmse|errs?|errors?|dice|miou|precision"
+    "|recall|pesq|stoi|sdr|fid|lpips|evaluator|confusion"
 )
+SCORE = re.compile(rf"{METRIC.pattern}|{_SCORES.pattern}")
 LOSS = re.compile(r"(?i)loss|criterion")
 TRIAL_RUN = _word("debug|debugging|dry|fast|quick|sanity|smoke|dummy|profile")
 DATASET_CLASS = re.compile(r"Dataset$")

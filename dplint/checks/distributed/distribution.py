@@ -49,7 +49,7 @@ from dplint.pipeline.loops.roles import Role
 from dplint.pipeline.options.cases import taking
 from dplint.pipeline.options.option_cases import option_cases
 from dplint.pipeline.options.scenarios import subjects
-from dplint.pipeline.options.settings import Branch, branches_to
+from dplint.pipeline.options.settings import Branch, branches_to, is_later
 from dplint.semantics.arguments import (
     argument_sites,
     given_to,
@@ -334,9 +334,11 @@ def _is_for_one_process(loader: Loader) -> bool:
 def _has_sharded_twin(loader: Loader) -> bool:
     """Whether another branch builds a loader for the same use, and shards that one."""
     built, conditions = loader.site, conditions_at(loader.site)
-    for call in built.frame.calls() if conditions else ():
+    for call in built.frame.calls():
         others = conditions_at(call)
-        if _use_of(call) != _use_of(built) or may_coincide(others, conditions):
+        if others == conditions or _use_of(call) != _use_of(built):
+            continue
+        if may_coincide(others, conditions) and not _replaces(call, built, others - conditions):
             continue
         is_ruled_out = call.analysis.configs.is_launched and not taking(branches_to(call))
         if is_ruled_out or _is_other_split(conditions, others):
@@ -348,6 +350,12 @@ def _has_sharded_twin(loader: Loader) -> bool:
             if not (is_chosen and _is_other_choice(conditions, others)):
                 return True
     return False
+
+
+def _replaces(call: Site, built: Site, when: Conditions) -> bool:
+    """Whether it takes the variable over, on a branch for several ranks."""
+    is_for_job = all(hints.KIND_OF_JOB.search(e) or hints.DEVICE.search(e) for e, _ in when)
+    return is_for_job and bool(_use_of(built)[1]) and is_later(call, built)
 
 
 def _is_other_split(first: Conditions, second: Conditions) -> bool:

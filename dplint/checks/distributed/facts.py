@@ -8,6 +8,7 @@ from dplint.checks.distributed import distribution, epochs, rank_agreement, resh
 from dplint.checks.distributed.fixes import agree_ranks, auto_loader, set_epoch
 from dplint.pipeline.data.loaders import Loader
 from dplint.pipeline.facts import FileFacts
+from dplint.pipeline.loops.roles import is_for_other_splits
 
 
 class DistributedRewrites:
@@ -23,7 +24,8 @@ class DistributedFacts(FileFacts):
 
     def stale_epochs(self, loader: Loader) -> Iterator[epochs.StaleEpoch]:
         """The loader's samplers that are passed over again without being told the epoch."""
-        return epochs.stale_epochs(loader)
+        found = epochs.stale_epochs(loader)
+        return (each for each in found if not is_for_other_splits(each.sampler.site))
 
     def lacks_epoch_hook(self, loader: Loader) -> bool:
         """Whether mmengine builds it from a config that removes the call of `set_epoch`."""

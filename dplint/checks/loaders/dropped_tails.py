@@ -12,8 +12,9 @@ from dplint.checks.loaders.held_out import around_evaluation, evaluations_of, is
 from dplint.checks.loaders.meant_tails import (
     is_for_loss,
     is_meant,
-    only_averages_loss,
+    is_off_for_test,
     only_validates,
+    shows_no_score,
 )
 from dplint.libraries.options import TRAINER_HELD_OUT, TRAINER_METRICS
 from dplint.pipeline import hints
@@ -81,7 +82,7 @@ def dropped_tails(loader: Loader) -> Iterator[DroppedTail]:
                 validates = only_validates(usage, scenario)
                 certain = is_used and is_fixed and not validates
                 meant = is_meant(usage, sampler) or is_for_loss(case) or _has_single_samples(loader)
-                meant = meant or (validates and only_averages_loss(usage))
+                meant = meant or (validates and (is_off_for_test(loader) or shows_no_score(usage)))
                 yield DroppedTail(loader, case, sampler, where, certain, bool(reason), meant)
 
 

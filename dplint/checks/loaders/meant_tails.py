@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import libcst as cst
 
-from dplint.libraries.loops import LIGHTNING_LOGGERS, VALIDATION_HOOK, VALIDATION_STEP
+from dplint.libraries.loops import VALIDATION_HOOK, VALIDATION_STEP
 from dplint.libraries.options import COLLECTING_METHODS, JOINING_CALLS, SHAPING_CALLS
 from dplint.pipeline import hints
 from dplint.pipeline.data.datasets import datasets_of
@@ -18,14 +18,16 @@ from dplint.pipeline.options.scenarios import Case, Scenario
 from dplint.pipeline.workers.worker_pools import program_frames
 from dplint.semantics.arguments import given_to
 from dplint.semantics.bindings import Kind
-from dplint.semantics.calls import callees, own_frames
+from dplint.semantics.calls import callees, evident_callees
 from dplint.semantics.conditions import can_run
 from dplint.semantics.flow import Act
 from dplint.semantics.reach import reach
 from dplint.semantics.tree import assigned_by, dotted, last_name, receiver, walk, words
-from dplint.semantics.values import Frame, Site, constants
+from dplint.semantics.values import Site, constants
 
-_DIVIDES_BY_DATASET = re.compile(r"/=?\s*(float\()?len\([\w.]*(data|set)\w*\)")
+_DIVIDES_BY_DATASET = re.compile(r"/=?\s*(float\()?len\([\w.]*(data|set)(?!_?loader\w*\))\w*\)")
+_TESTING = re.compile("(?i)test")
+_METERS = ("add", "update")
 _REACHES = (cst.GreaterThan, cst.GreaterThanEqual, cst.Equal)
 
 
@@ -41,63 +43,55 @@ def is_meant(usage: Usage, sampler: Site | None) -> bool:
     return any(map(_needs_full_batches, consumers))
 
 
-def only_averages_loss(usage: Usage) -> bool:
-    """Whether all passes are in sight, and none keeps more of a batch than its loss."""
+def shows_no_score(usage: Usage) -> bool:
+    """Whether the passes are in sight, and none scores the batches or keeps their predictions."""
     returns = (site for act, site in usage.uses if act is Act.RETURNED)
     if not usage.consumers and any(each.scope.name == VALIDATION_HOOK for each in returns):
         frames = program_frames(usage.loader.analysis, VALIDATION_STEP)
         steps = [each for each in frames if each.scope.name == VALIDATION_STEP]
-        return bool(steps) and all(map(_logs_only_loss, steps))
-    is_seen = usage.complete and all(
-        use.act not in (Act.PASSED, Act.RETURNED) for use in usage.uses
-    )
-    return is_seen and bool(usage.consumers) and all(map(_keeps_only_loss, usage.consumers))
-
-
-def _logs_only_loss(step: Frame) -> bool:
-    """Of Lightning's hook, with the methods that it calls."""
-    frames = own_frames(step)
-    nodes = [node for each in frames for node in each.scope.nodes]
-    made = {name for each in frames for name in each.scope.bindings if "." not in name}
-    kept = [e for e in nodes if isinstance(e, cst.Call) and last_name(e) in LIGHTNING_LOGGERS]
-    kept += (e for e in nodes if isinstance(e, cst.Call) and _outlasts_batch(e, made))
-    return _are_losses(kept, nodes)
-
-
-def _are_losses(kept: Sequence[cst.CSTNode], code: list[cst.CSTNode]) -> bool:
-    names = (each for each in code if isinstance(each, cst.Name | cst.SimpleString))
-    if any(hints.SCORE.search(words(each)) for each in names):
+        passes = [each.at(each.scope.node) for each in steps]
+    elif usage.complete and all(use.act not in (Act.PASSED, Act.RETURNED) for use in usage.uses):
+        passes = usage.consumers
+    else:
         return False
-    return bool(kept) and all(hints.LOSS.search(words(each)) for each in kept)
+    is_seen = all(isinstance(each.node, cst.For | cst.FunctionDef) for each in passes)
+    return bool(passes) and is_seen and not any(map(_scores, passes))
 
 
-def _keeps_only_loss(loop: Site) -> bool:
-    if not isinstance(loop.node, cst.For):
-        return False
-    nodes = list(walk(loop.node.body))
+def _scores(region: Site) -> bool:
+    """It, or a helper that it calls, names a score or collects something other than a loss."""
+    nodes = list(region.scope.nodes if region.node is region.scope.node else walk(region.node))
+    calls = [region.at(each) for each in nodes if isinstance(each, cst.Call)]
+    helpers = (frame.scope for call in calls for frame in evident_callees(call))
+    inner = [node for each in helpers if each.name != "forward" for node in each.nodes]
+    names = (each for each in (*nodes, *inner) if isinstance(each, cst.Name | cst.SimpleString))
+    if any(hints.SCORE.search(e) and not hints.LOSS.search(e) for e in map(words, names)):
+        return True
     made = {dotted(each.targets[0].target) for each in nodes if isinstance(each, cst.Assign)} - {""}
-    return _are_losses([each for each in nodes if _outlasts_batch(each, made)], nodes)
+    return any(_collects(each, made) and not hints.LOSS.search(words(each)) for each in nodes)
 
 
-def _outlasts_batch(node: cst.CSTNode, made: set[str]) -> bool:
-    """Whether it adds to something other than a count. `made` are assigned for each batch."""
-    if isinstance(node, cst.AugAssign):
-        return not _is_count(node.value)
+def _collects(node: cst.CSTNode, made: set[str]) -> bool:
+    """Whether it keeps a part of a batch for later. `made` are assigned for each batch."""
     if isinstance(node, cst.Assign):
         target, value = node.targets[0].target, node.value
-        is_sum = isinstance(value, cst.BinaryOperation) or last_name(value) in JOINING_CALLS
-        return is_sum and any(map(target.deep_equals, walk(value)))
+        return last_name(value) in JOINING_CALLS and any(map(target.deep_equals, walk(value)))
     if isinstance(node, cst.Call) and last_name(node) in COLLECTING_METHODS:
-        return dotted(receiver(node) or node) not in made
+        is_average = isinstance(receiver(node), cst.Subscript) and last_name(node) in _METERS
+        return not is_average and dotted(receiver(node) or node) not in made
     return isinstance(node, cst.Yield)
 
 
-def _is_count(step: cst.BaseExpression) -> bool:
-    """`1`, `len(batch)`, `x.size(0)` or `x.shape[0]`."""
-    measure = step.value if isinstance(step, cst.Subscript) else step
-    name = last_name(measure)
-    is_size = name in ("len", "size", "shape", "numel") or hints.BATCH_SIZE.search(name)
-    return isinstance(step, cst.BaseNumber) or bool(is_size)
+def is_off_for_test(loader: Loader) -> bool:
+    """The same file turns `drop_last` off for testing, so validation drops knowingly."""
+    for frame in loader.analysis.frames_matching(_TESTING, loader.site.scope.module):
+        for off in (each for each in frame.scope.all(cst.Name) if each.value == "False"):
+            given, step = frame.scope.parent_of(off), frame.scope.step_of(off)
+            names = f"{frame.scope.name} {words(assigned_by(step) or off)}"
+            is_option = isinstance(given, cst.Arg | cst.Assign | cst.DictElement)
+            if is_option and "drop_last" in words(given) and "test" in names.lower():
+                return True
+    return False
 
 
 def is_for_loss(cause: Case) -> bool:

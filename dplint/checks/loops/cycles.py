@@ -10,12 +10,13 @@ import libcst as cst
 from dplint import libraries
 from dplint.pipeline.data.samplers import Order, orders_of
 from dplint.pipeline.loops.batch_sources import Source, names_loaders, source_at, source_behind
+from dplint.pipeline.loops.roles import evaluates, gathers, trains
 from dplint.semantics.arguments import given_to
 from dplint.semantics.callers import in_each_context
 from dplint.semantics.conditions import can_run
 from dplint.semantics.containers import elements
 from dplint.semantics.patterns import use_pattern
-from dplint.semantics.tree import receiver
+from dplint.semantics.tree import last_name, receiver
 from dplint.semantics.values import Site, library_name
 
 if TYPE_CHECKING:
@@ -35,7 +36,24 @@ class CycledLoader(NamedTuple):
         """Whether a new order is proved to be lost, and not only memory."""
         orders = [orders_of(each) for each in self.source.loaders]
         shuffled = {Order.RANDOM, Order.BY_RANK}
-        return self.source.proved and bool(orders) and all(each & shuffled for each in orders)
+        is_shuffled = bool(orders) and all(each & shuffled for each in orders)
+        return self.source.proved and is_shuffled and not self._pairing_loop
+
+    @property
+    def only_evaluates(self) -> bool:
+        """It supplies partners for one pass of evaluation, where no order is lost."""
+        loop = self._pairing_loop
+        return bool(loop and not trains(loop) and (evaluates(loop) or gathers(loop)))
+
+    @property
+    def _pairing_loop(self) -> Site | None:
+        """`for ... in zip(cycle(short), long)`, which makes a new cycle for each pass."""
+        around = [parent for parent, _ in self.call.scope.ancestors(self.call.node)]
+        loop = next((each for each in around if isinstance(each, cst.For)), None)
+        zips = (each for each in around if isinstance(each, cst.Call) and last_name(each) == "zip")
+        ends = (given for each in zips for given in given_to(self.call.at(each)))
+        has_end = any(each.name != self.function.name and source_behind(each) for each in ends)
+        return self.call.at(loop) if loop and loop.iter in around and has_end else None
 
 
 def cycled_loaders(analysis: Analysis) -> Iterator[CycledLoader]:

@@ -10,7 +10,7 @@ import libcst as cst
 
 from dplint import libraries
 from dplint.checks.loops.peeks import taken_from
-from dplint.pipeline.data.loaders import Loader, loaders_in
+from dplint.pipeline.data.loaders import Loader, loader_of, loaders_in
 from dplint.pipeline.jobs.trainers import reloads
 from dplint.pipeline.loops.batch_sources import (
     OneShot,
@@ -19,6 +19,7 @@ from dplint.pipeline.loops.batch_sources import (
     one_shot,
     source_behind,
 )
+from dplint.pipeline.loops.endless import has_endless_pass
 from dplint.pipeline.loops.passes import lightning_handover, usage_of
 from dplint.pipeline.loops.repetition import repeated_passes, runs_again
 from dplint.pipeline.loops.rounds import (
@@ -262,6 +263,8 @@ def _is_endless(value: Value, depth: int = 3) -> bool:
         return any(map(is_endless, scope.all(cst.While))) or any(map(scope.loops_around, passes))
     if libraries.ENDLESS_ITERATORS.made(library_name(value)):
         return True
+    if loader := loader_of(value):
+        return has_endless_pass(loader)
     iterator = one_shot(value)
     inputs = iterator.inputs if iterator and depth else []
     return bool(inputs) and all(any(_is_endless(v, depth - 1) for v in e.values()) for e in inputs)

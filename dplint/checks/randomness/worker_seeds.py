@@ -11,6 +11,7 @@ from dplint.pipeline import hints
 from dplint.pipeline.data.datasets import datasets_of
 from dplint.pipeline.data.loaders import Loader
 from dplint.pipeline.launches.opt_ins import is_opt_in
+from dplint.pipeline.loops.endless import CUTS, has_endless_pass
 from dplint.pipeline.loops.passes import usage_of
 from dplint.pipeline.loops.repetition import repeated_passes
 from dplint.pipeline.loops.roles import Role
@@ -26,7 +27,6 @@ from dplint.pipeline.randomness.draws import (
 )
 from dplint.pipeline.randomness.repeated_seeds import Place, Repeat, RepeatedSeed
 from dplint.pipeline.randomness.seeds import Varies, uses_old_recipe, variation
-from dplint.pipeline.workers.streams import stream_of
 from dplint.pipeline.workers.worker_lives import persistence
 from dplint.pipeline.workers.worker_pools import (
     is_unknown,
@@ -34,10 +34,9 @@ from dplint.pipeline.workers.worker_pools import (
     program_frames,
 )
 from dplint.pipeline.workers.worker_starts import start_functions
-from dplint.semantics.calls import called_names, evident_callees, is_plainly_named, method_frame
+from dplint.semantics.calls import called_names, evident_callees, is_plainly_named
 from dplint.semantics.classes import method
 from dplint.semantics.conditions import can_run, conditions_along
-from dplint.semantics.control import is_endless
 from dplint.semantics.dependence import earlier_values, sources
 from dplint.semantics.reach import reach
 from dplint.semantics.tree import receiver
@@ -45,8 +44,6 @@ from dplint.semantics.values import Constant, Frame, Instance, Library, Site, ma
 
 if TYPE_CHECKING:
     from dplint.semantics.analysis import Analysis
-
-_CUTS = ("islice", "zip")
 
 
 def seeds_at_worker_start(loader: Loader) -> RepeatedSeed | None:
@@ -128,25 +125,13 @@ def _is_stored(call: Site) -> bool:
 def restarts_workers(loader: Loader) -> bool:
     if persistence(loader):
         return False
-    given = [site for name in ("sampler", "batch_sampler") for site in loader.sites(name)]
-    is_one_pass = any(map(_never_ends, sources(given, into_calls=False))) or any(
-        each.is_stream and stream_of(each).is_endless for each in datasets_of(loader)
-    )
-    return not is_one_pass or is_cut_into_epochs(loader)
-
-
-def _never_ends(sampler: Site) -> bool:
-    made = sampler.evident_values() if isinstance(sampler.node, cst.Call) else ()
-    passes = (method_frame(each, "__iter__") for each in made if isinstance(each, Instance))
-    whole = (each for each in passes if each and not any(c.name in _CUTS for c in each.calls()))
-    loops = (loop for frame in reach(whole) for loop in frame.scope.all(cst.While))
-    return any(map(is_endless, loops)) or bool(hints.ENDLESS.search(sampler.name))
+    return not has_endless_pass(loader) or is_cut_into_epochs(loader)
 
 
 def is_cut_into_epochs(loader: Loader) -> bool:
     """A loop takes some batches again and again, each time from new workers."""
     starts = (each.start for each in repeated_passes(usage_of(loader)))
-    return not persistence(loader) and any(each.name in _CUTS for each in starts)
+    return not persistence(loader) and any(each.name in CUTS for each in starts)
 
 
 def _draw_under(loader: Loader, seeding: Seeding) -> tuple[Site | None, bool]:

@@ -21,6 +21,7 @@ from dplint.semantics.tree import dotted, last_name, walk, words
 from dplint.semantics.values import Frame, Generator, Site, library_name
 
 _STOP_CODE = re.compile(r"next\(|StopIteration")
+_BOUNDS = (cst.GreaterThan, cst.GreaterThanEqual, cst.LessThan, cst.LessThanEqual)
 _CATCH_IT = frozenset({"StopIteration", "Exception", "BaseException"})
 
 
@@ -61,11 +62,10 @@ def _is_past_end(site: Site) -> bool:
     tests = (guard.test for guard in site.scope.guards_of(site.node))
     compared = (n for test in tests for n in walk(test) if isinstance(n, cst.Comparison))
     index = [each.name.value for each in site.scope.positional[1:2]]
-    bounds = cst.GreaterThan | cst.GreaterThanEqual | cst.LessThan | cst.LessThanEqual
     sides = (
         (dotted(each.left), dotted(last.comparator))
         for each in compared
-        if isinstance((last := each.comparisons[-1]).operator, bounds)
+        if isinstance((last := each.comparisons[-1]).operator, _BOUNDS)
         or (
             not isinstance(last.operator, cst.In | cst.NotIn)
             and not isinstance(last.comparator, cst.Integer)
@@ -96,8 +96,15 @@ def _is_search(site: Site) -> bool:
     node = site.node
     if isinstance(node, cst.GeneratorExp):
         among = site.at(node.for_in.iter)
-        return bool(node.for_in.ifs) and not (is_spelled_out(among) or _seeks_kind(site, node))
+        if not node.for_in.ifs or all(_is_bound(each.test) for each in node.for_in.ifs):
+            return False
+        return not (is_spelled_out(among) or _seeks_kind(site, node))
     return isinstance(node, cst.Call) and site.name == "filter"
+
+
+def _is_bound(test: cst.BaseExpression) -> bool:
+    """`index < end` seeks the range that holds a number, and the ranges cover them all."""
+    return isinstance(test, cst.Comparison) and isinstance(test.comparisons[0].operator, _BOUNDS)
 
 
 def _seeks_kind(search: Site, node: cst.GeneratorExp) -> bool:

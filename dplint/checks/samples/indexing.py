@@ -17,6 +17,7 @@ from dplint.pipeline import hints
 from dplint.pipeline.data.datasets import Dataset, datasets_in, objects_of
 from dplint.pipeline.data.loaders import Loader
 from dplint.pipeline.data.samplers import Order, orders_of
+from dplint.pipeline.jobs.unused import is_guessed
 from dplint.pipeline.workers.worker_lives import fewest_workers
 from dplint.pipeline.workers.worker_pools import readers_of
 from dplint.semantics.arguments import argument_sites, given_to
@@ -62,6 +63,7 @@ def ignored_index(dataset: Dataset) -> list[IgnoredIndex]:
                 _is_endless(dataset) or is_for_stream(returned)
             )
             is_meant |= bool(pick and pick.name in _NEXT and _adapts_stream(pick, dataset))
+            is_meant |= source is Source.QUEUE and is_guessed(dataset)
             if pick and not (is_part and is_meant):
                 found.append(IgnoredIndex(source, index, returned, pick, cause, is_part, is_meant))
     return found if decisions.complete else []

@@ -34,6 +34,7 @@ from dplint.semantics.values import (
     Site,
     Value,
     constants,
+    is_always,
     may_coincide,
     names_a_class,
 )
@@ -161,8 +162,13 @@ def _start_method(loader: Loader) -> StartMethod:
     for call in spawns_of(loader):
         return StartMethod("spawn", call)
     trainer = parallel_trainer(loader.site)
-    if trainer and any(
-        known.SPAWNING_STRATEGY in str(each) for each in constants(told(trainer, "strategy"))
+    is_rehearsal = trainer and is_always(told(trainer, "accelerator"), "cpu")  # As in templates.
+    if (
+        trainer
+        and not is_rehearsal
+        and any(
+            known.SPAWNING_STRATEGY in str(each) for each in constants(told(trainer, "strategy"))
+        )
     ):
         return StartMethod("spawn", trainer.site)
     return _required_method(loader)

@@ -31,11 +31,12 @@ class Reopening(enum.Enum):
     IN_EACH_WORKER = enum.auto()
 
 
-def reopening(held: Held, dataset: Dataset) -> Reopening:
+def reopening(held: Held, dataset: Dataset, code: list[Frame]) -> Reopening:
+    """`code` is what runs for each sample."""
     if _has_fork_hook(held):
         return Reopening.IN_EACH_WORKER
     at_start = list(_run_at_start(held, dataset))
-    in_samples = [site for frame in dataset.sample_code for site in _accesses(frame, held.name)]
+    in_samples = [site for frame in code for site in _accesses(frame, held.name)]
     releases = [site for frame in at_start for site in releases_in(frame, held)]
     if not (
         releases
@@ -45,7 +46,7 @@ def reopening(held: Held, dataset: Dataset) -> Reopening:
         )
     ):
         return Reopening.NEVER
-    releases += (site for frame in dataset.sample_code for site in releases_in(frame, held))
+    releases += (site for frame in code for site in releases_in(frame, held))
     return Reopening.REFUSED if held.kind.exclusive and not releases else Reopening.IN_EACH_WORKER
 
 

@@ -32,6 +32,8 @@ from dplint.semantics.tree import code, last_name, receiver, root_of, subscript_
 from dplint.semantics.values import Frame, Instance, Site
 from dplint.semantics.variables import parameter_sources
 
+_FEWEST_CACHED = 1000
+
 
 def memoized_loads(dataset: Dataset, frames: list[Frame]) -> Iterator[Change]:
     """`frames` are the dataset's own, which may also call a memoized function of their module."""
@@ -40,10 +42,22 @@ def memoized_loads(dataset: Dataset, frames: list[Frame]) -> Iterator[Change]:
     for frame in dict.fromkeys([*frames, *filter(is_cached_for_good, called)]):
         keys = frame.scope.positional[bool(frame.scope.self_name) :]
         is_memoized = known.MEMOIZERS & {*frame.scope.decorators} and len(keys) == 1
-        if not is_memoized or not _names_sample(frame.at(keys[0]), dataset):
+        if (
+            not is_memoized
+            or _is_small_cache(frame)
+            or not _names_sample(frame.at(keys[0]), dataset)
+        ):
             continue
         if not frame.site or not _is_picked_from(frame.site, dataset):
             yield Change(frame.at(keys[0]), frame.scope.name, True)
+
+
+def _is_small_cache(function: Frame) -> bool:
+    """It holds the last few results, and would save little in the next epoch either."""
+    decorators = getattr(function.scope.node, "decorators", ())
+    caches = (each for each in decorators if last_name(each.decorator) in known.MEMOIZERS)
+    sizes = (given.value for each in caches for given in getattr(each.decorator, "args", ())[:1])
+    return any(isinstance(n, cst.Integer) and n.evaluated_value < _FEWEST_CACHED for n in sizes)
 
 
 def fields_kept(frames: list[Frame]) -> Iterator[Change]:

@@ -12,11 +12,16 @@ import libcst as cst
 from dplint.checks.workers.handles import Held, file_suffixes, handles_in, may_keep_handle
 from dplint.checks.workers.main_process import MainProcess
 from dplint.checks.workers.reopening import Reopening, may_be_replaced_unseen, reopening
+from dplint.libraries import LIGHTNING_PACKAGES
 from dplint.libraries import handles as known
-from dplint.libraries.workers import START_METHOD_SETTERS
+from dplint.libraries.loops import PARALLEL_STRATEGIES, STRATEGY_ARGUMENTS
+from dplint.libraries.workers import SPAWNING_STRATEGY, START_METHOD_SETTERS
 from dplint.pipeline.data.datasets import Dataset, has_dataset_base, is_dataset_class, objects_of
+from dplint.pipeline.data.loaders import Loader
 from dplint.pipeline.data.storage import own_accesses
 from dplint.pipeline.devices.transfers import starts_fresh_workers
+from dplint.pipeline.jobs.trainers import lightning_trainers, strategies, told
+from dplint.pipeline.jobs.unused import is_guessed
 from dplint.pipeline.workers.worker_lives import fewest_workers
 from dplint.pipeline.workers.worker_pools import program_frames, readers_of, workers_of
 from dplint.semantics import limits
@@ -29,7 +34,7 @@ from dplint.semantics.patterns import word_pattern
 from dplint.semantics.reach import reach
 from dplint.semantics.searches import classes_matching
 from dplint.semantics.tree import last_name, receiver, subscript_key
-from dplint.semantics.values import Frame, Instance, Site, is_always, may_coincide
+from dplint.semantics.values import Frame, Instance, Site, constants, is_always, may_coincide
 
 
 class SharedHandle(NamedTuple):
@@ -45,7 +50,7 @@ class SharedHandle(NamedTuple):
     is_refused: bool
     """The workers try to open it again, which fails while they have the inherited one."""
     is_tolerated: bool
-    """One worker alone reads it, or it is a lock-free LMDB that may never meet any."""
+    """One worker alone reads it, it reads well after a fork, or it may never meet a worker."""
     is_repeat: bool = False
     """The reader is in another file, and another of its datasets answers for it."""
 
@@ -93,7 +98,7 @@ def _shared_handles(dataset: Dataset) -> Iterator[SharedHandle]:
     if not isinstance(dataset.made, Instance) or not _may_open(dataset, dataset.made):
         return
     main, seen = MainProcess(dataset, dataset.made), set()
-    code = dict.fromkeys([*dataset.sample_code, *_indexed_readers(dataset)])
+    code = list(dict.fromkeys([*dataset.sample_code, *_indexed_readers(dataset)]))
     frames = (frame for frame in code if _may_hold(frame, dataset))
     for read in (site for frame in frames for site in _uses(frame)):
         for held in handles_in(read):
@@ -103,7 +108,7 @@ def _shared_handles(dataset: Dataset) -> Iterator[SharedHandle]:
                 seen.add(held.opening.node)
                 is_released = main.releases(held, conditions_along(read))
                 if not is_released and not may_be_replaced_unseen(held, dataset, main):
-                    yield from _with_workers(dataset, held, read, main)
+                    yield from _with_workers(dataset, held, read, main, code)
 
 
 def _may_open(dataset: Dataset, made: Instance) -> bool:
@@ -204,9 +209,9 @@ def _reads_through(use: Site, held: Held) -> bool:
 
 
 def _with_workers(
-    dataset: Dataset, held: Held, read: Site, main: MainProcess
+    dataset: Dataset, held: Held, read: Site, main: MainProcess, code: list[Frame]
 ) -> Iterator[SharedHandle]:
-    if (reopened := reopening(held, dataset)) is Reopening.IN_EACH_WORKER:
+    if (reopened := reopening(held, dataset, code)) is Reopening.IN_EACH_WORKER:
         return
     readers, kind, owner = readers_of(dataset), held.kind, held.keeper.frame.receiver
     workers = workers_of(readers, dataset.analysis)
@@ -228,8 +233,38 @@ def _with_workers(
     is_tolerated = kind == known.LMDB and not is_refused
     is_tolerated = is_tolerated and (not workers.site or main.opens_on_demand(held))
     is_tolerated |= not is_refused and not workers_of(readers, dataset.analysis, 2)
-    certain &= not is_refused
+    is_tolerated |= not is_refused and is_guessed(dataset)
+    if not is_refused and _survives_fork(held, code):
+        kind = kind._replace(corrupts=False)
+        is_tolerated = is_tolerated or not _may_be_pickled(dataset, loaders)
+    certain &= kind.corrupts and not is_refused
     yield SharedHandle(kind.noun, kind.corrupts, *places, certain, is_refused, is_tolerated)
+
+
+def _survives_fork(held: Held, code: list[Frame]) -> bool:
+    """h5py reads with `pread`. LMDB takes a reader's slot only when a transaction begins."""
+    if held.kind.openers is known.LMDB.openers:
+        return not any(call.name == "begin" for frame in code for call in frame.calls())
+    modes = argument_values(held.opening, "mode", 1)
+    is_read = not modes or is_always(modes, "r")
+    return is_read and known.POSITIONLESS_READERS.has_any(called_names(held.opening))
+
+
+def _may_be_pickled(dataset: Dataset, loaders: list[Loader]) -> bool:
+    """For spawned workers, or for the ranks of a Lightning strategy that the user picks."""
+    if _may_spawn(dataset) or any(map(starts_fresh_workers, loaders)):
+        return True
+    analysis = dataset.analysis
+    if not analysis.mentions_any(LIGHTNING_PACKAGES):
+        return False
+    modules = list(map(analysis.project.module, analysis.mentioning("Trainer")))
+    for trainer in lightning_trainers(analysis.root_frame.at(analysis.module.scope.node), modules):
+        given = (told(trainer, name) for name in STRATEGY_ARGUMENTS)
+        is_open = any(0 < len(constants(each)) < len(each) for each in given)  # A default.
+        named = strategies(trainer)
+        if SPAWNING_STRATEGY in named or (is_open and PARALLEL_STRATEGIES.search(named)):
+            return True
+    return False
 
 
 def _may_spawn(dataset: Dataset) -> bool:

@@ -5,13 +5,16 @@ from __future__ import annotations
 import re
 
 from dplint.libraries.loops import TRAINING_WORDS
+from dplint.pipeline.data.datasets import Dataset, has_dataset_base, objects_of
 from dplint.pipeline.jobs.named import is_named_by_text
+from dplint.pipeline.workers.worker_pools import readers_of
 from dplint.semantics.analysis import Analysis
+from dplint.semantics.classes import family_of
 from dplint.semantics.modules import Module
 from dplint.semantics.patterns import word_pattern
 from dplint.semantics.scopes import Scope
 from dplint.semantics.tree import words
-from dplint.semantics.values import Site
+from dplint.semantics.values import Instance, Site
 
 _DATA_CLASS = re.compile(r"def __getitem__|class \w*(?:Dataset|Loader)")
 
@@ -24,6 +27,14 @@ def why_unused(site: Site) -> str:
     if top.parent is None:
         return "Only this module's demo runs it" if _is_in_demo(site) else ""
     return f"Nothing in the project uses `{top.name}`" if _is_unused(top, site.analysis) else ""
+
+
+def is_guessed(dataset: Dataset) -> bool:
+    """Only its name says that it is a dataset. It may be a reader that one uses in its own way."""
+    made = dataset.made
+    if not isinstance(made, Instance) or any(map(has_dataset_base, family_of(made.cls))):
+        return False
+    return not any(readers_of(each).loaders for each in (dataset, *objects_of(made.cls)))
 
 
 def _is_in_demo(site: Site) -> bool:

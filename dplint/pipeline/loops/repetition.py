@@ -12,6 +12,7 @@ from dplint.pipeline.loops.passes import Usage
 from dplint.semantics.arguments import argument_values, arguments_of
 from dplint.semantics.callers import call_stacks
 from dplint.semantics.calls import called_names
+from dplint.semantics.control import is_endless
 from dplint.semantics.dependence import varies_with
 from dplint.semantics.tree import last_name, subscript_key, walk
 from dplint.semantics.values import Site, is_always
@@ -29,6 +30,11 @@ class RepeatedPass(NamedTuple):
     @property
     def start(self) -> Site:
         return self.stack[0]
+
+    @property
+    def is_counted(self) -> bool:
+        """False where steps are counted, and a pass begins again only if the data runs out."""
+        return not is_endless(self.loop.node) and not self.step.scope.is_in_handler(self.step.node)
 
 
 def repeated_passes(usage: Usage) -> Iterator[RepeatedPass]:

@@ -12,7 +12,7 @@ from dplint.pipeline import hints
 from dplint.pipeline.data.loaders import Loader, held_as
 from dplint.semantics.callers import call_stacks
 from dplint.semantics.calls import called_names, callees
-from dplint.semantics.conditions import can_run
+from dplint.semantics.conditions import can_run, conditions_along
 from dplint.semantics.reach import reach
 from dplint.semantics.tree import last_name, receiver, walk, words
 from dplint.semantics.values import Site, library_name
@@ -110,6 +110,15 @@ def evaluates(consumer: Site) -> bool:
     switches = (call for call in consumer.frame.calls() if call.name in ("train", "eval"))
     modes = {call.name == "eval" or call.code().endswith("(False)") for call in switches}
     return modes == {True}
+
+
+def is_for_other_splits(site: Site) -> bool:
+    """A test such as `"train" in split` has failed, and none has picked other training."""
+    conditions = conditions_along(site)
+    failed = (hints.IS_TRAINING.search(test) for test, holds in conditions if not holds)
+    picks = [test for test, holds in conditions if holds and not hints.EVALUATION.search(test)]
+    splits = (each[1] or each[2] for each in failed if each)
+    return any(all(split not in test.split() for test in picks) for split in splits)
 
 
 def role_by_name(loader: Loader) -> Role:

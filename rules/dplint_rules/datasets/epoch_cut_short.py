@@ -56,8 +56,8 @@ RULE = Rule(
         unnoticed.
 
         dplint also leaves alone `next(iter(mapping))` for a first entry, a search among options
-        that the code spells out, a search for a fixed kind of part in a library's object, and a
-        `StopIteration` for an index past the end.
+        that the code spells out, a search for the range that holds a number, a search for a fixed
+        kind of part in a library's object, and a `StopIteration` for an index past the end.
     """,
     bad="""
         from torch.utils.data import Dataset

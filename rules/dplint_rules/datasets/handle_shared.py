@@ -63,7 +63,12 @@ RULE = Rule(
         constructor, `__len__` or a look at `dataset[0]` opens early. It is an error for files,
         archives and LMDB with its lock under two or more workers, and otherwise a warning. A
         lock-free LMDB is only advice if it is opened on demand or behind an option, or if no
-        loader is in sight. So is a handle whose loaders have at most one worker.
+        loader is in sight. So is a handle whose loaders have at most one worker, and one in a
+        class with no dataset among its bases and no loader in sight.
+
+        A read-only h5py file reads correctly in forked workers, and so does an LMDB transaction
+        that was begun before the fork. These are only advice, unless the job may pickle the
+        dataset: it spawns processes, or lets the user pick a parallel strategy of Lightning.
 
         A reader class that datasets in several files use is reported once.
     """,

@@ -90,7 +90,8 @@ RULE = Rule(
         endless stream, with a length such as `int(1e10)`, gets only advice, and so does the branch
         of a wrapper that is given a stream. A dataset that calls `next` is advice too if it reads
         an `IterableDataset` and is not seen to have several workers, or if its loaders have
-        neither workers nor a shuffle.
+        neither workers nor a shuffle. So is a class that reads on in turn, if it has no dataset
+        among its bases and no loader in sight.
 
         A random pick is a warning if it simply stands in for the index. It is only advice if it
         looks intended, which it does when:

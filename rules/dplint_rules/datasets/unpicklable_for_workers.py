@@ -51,8 +51,8 @@ RULE = Rule(
         The finding is usually advice, which you see only if you select the rule. It is a warning if
         `multiprocessing_context`, `set_start_method` or `requires-python` shows a start method
         that pickles, or if the loader's own process is spawned, as by `torch.multiprocessing.spawn`
-        or Lightning's `ddp_spawn`. It is an error if the code chooses both that method and a number
-        of workers, and builds the loader on every run.
+        or Lightning's `ddp_spawn` on other devices than the CPU. It is an error if the code chooses
+        both that method and a number of workers, and builds the loader on every run.
     """,
     fine="""
         Nothing is pickled if the loader has no workers, or if your code chooses `fork`. A class may

@@ -70,7 +70,7 @@ def check(facts: Facts) -> Iterator[Report]:
             remedy = "Call the stream's `set_epoch(epoch)` on every rank before each pass"
         yield Report(
             made if facts.is_here(made) else loader.site,
-            Severity.of(proved=stale.certain),
+            Severity.of(proved=stale.certain and stale.repeated.is_counted),
             message,
             remedy,
             [
@@ -119,8 +119,9 @@ RULE = Rule(
 
         A `set_epoch` does not help if it is constant, outside the loop, too late, on one rank only,
         in an Ignite handler or a Lightning hook that runs once, or in code that the job never runs.
-        The finding is an error if the sampler always shuffles and the batches are seen to update a
-        model, and otherwise a warning. An mmengine config with `sampler_seed=None` gets a warning.
+        The finding is an error if the sampler always shuffles, the batches are seen to update a
+        model, and a loop counts the passes. Otherwise it is a warning, since a run of so many steps
+        may end within one pass. An mmengine config with `sampler_seed=None` gets a warning.
     """,
     fine="""
         The call is made through `loader.sampler`, a batch sampler, a dict, a hook or another file.

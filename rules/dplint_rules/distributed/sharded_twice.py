@@ -24,7 +24,7 @@ def check(facts: Facts) -> Iterator[Report]:
         remedy = f"Leave the splitting to {title}, or pass `{switch}=False` and split all loaders"
         yield Report(
             found.given,
-            Severity.of(proved=found.certain),
+            Severity.ADVICE if found.is_hypothetical else Severity.of(proved=found.certain),
             f"This loader is split by rank already and {title} splits it again, so N ranks "
             "together see 1/N of the data in an epoch",
             remedy if switch else _leave_to(title),
@@ -83,7 +83,8 @@ RULE = Rule(
         a share by rank, as the streams of litdata and mosaicml-streaming do. Under Lightning and
         Fabric, a sampler that keeps a share and does not inherit from `DistributedSampler`. It is
         an error if Accelerate gets a library's sampler or Ignite's loader that no branch avoids,
-        and otherwise a warning.
+        and otherwise a warning. It is only advice if the sampler needs a count of GPUs above 1, and
+        every config gives 1.
     """,
     fine="""
         Only the model and the optimizer are prepared. The sampler is for a branch that does not

@@ -56,8 +56,9 @@ RULE = Rule(
         It is only advice where little is lost or the drop is needed:
 
         - The loop stops after a fixed number of batches anyway.
-        - It is named for validation, and its loop only averages a loss. Under Lightning, every
-          `validation_step` in sight must log nothing else.
+        - It is named for validation, and its loop or `validation_step` neither names a score, such
+          as an accuracy, nor collects predictions.
+        - It is named for validation, and the same file turns `drop_last` off for testing.
         - It is no test loader, its order is random, and its loop computes no accuracy or the like.
         - The dataset draws its samples without the index.
         - The model or the loss shapes a tensor by the batch size of the settings.

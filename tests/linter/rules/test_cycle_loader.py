@@ -80,6 +80,14 @@ CASES = {
         from main import cycle
         cycle(DataLoader(data))
     """,
+    "beside a longer loader": """
+        short, long = DataLoader(a, shuffle=True), DataLoader(b, shuffle=True)
+        for first, second in zip(itertools.cycle(short), long):  # warning
+            model(first, second).backward()
+        with torch.no_grad():
+            for first, second in zip(itertools.cycle(short), long):  # advice
+                model(first, second)
+    """,
 }
 
 

@@ -85,6 +85,11 @@ CASES = {
             def __getitem__(self, index):
                 return process(self.noise, self.waves[index])
     """,
+    "the range that holds the index": """
+        class Joined(Dataset):
+            def __getitem__(self, index):
+                return next(part for part, end in self.parts if index < end)
+    """,
 }
 
 

@@ -333,7 +333,7 @@ CASES = {
         val_loader = DataLoader(a, 8, drop_last=True)  # warning
         test_loader = DataLoader(b, 8, drop_last=True)  # error
         for batch in val_loader:
-            model(batch)
+            accuracy(model(batch))
         for batch in test_loader:
             model(batch)
     """,
@@ -347,6 +347,29 @@ CASES = {
         val_loader = DataLoader(a, 8, shuffle=True, drop_last=True)  # warning
         for inputs, labels in val_loader:
             top.update(accuracy(model(inputs), labels))
+    """,
+    "a validation that shows no score": """
+        val_loader = DataLoader(a, 8, drop_last=True)  # advice
+        for batch in val_loader:
+            for key, value in model.losses(batch).items():
+                totals[key] += value
+        print(totals["kl"] / len(val_dataloader))
+    """,
+    "turned off for testing alone": """
+        val_loader = DataLoader(a, 8, drop_last=True)  # advice
+        test_loader = DataLoader(b, 8, drop_last=False)
+        for batch in val_loader:
+            accuracy(model(batch))
+    """,
+    "a kind of task that no config picks": """
+        def build(cfg):
+            if cfg["task"] == "forecast":
+                test_loader = DataLoader(a, 8, drop_last=True)  # advice
+            elif cfg["task"] == "detect":
+                test_loader = DataLoader(b, 8, drop_last=True)  # warning
+            return test_loader
+        # file: configs/usual.yaml
+        task: detect
     """,
 }
 

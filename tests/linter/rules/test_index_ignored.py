@@ -52,7 +52,7 @@ CASES = {
             def __len__(self):
                 return self.count
             def __getitem__(self, index):
-                return self.reader.readline()  # error
+                return self.reader.readline()  # advice
         class LineBuffer:
             def __len__(self):
                 return self.count

@@ -263,6 +263,16 @@ CASES = {
             for step, batch in zip(range(2), some):
                 model(batch).backward()
     """,
+    "an endless sampler": """
+        class Batches(Sampler):
+            def __iter__(self):
+                while True:
+                    yield torch.randperm(8).tolist()
+        batches = iter(DataLoader(data, batch_sampler=Batches()))
+        for epoch in range(3):
+            for batch in batches:
+                model(batch).backward()
+    """,
 }
 
 

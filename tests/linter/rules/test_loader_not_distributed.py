@@ -620,6 +620,15 @@ CASES = {
         trainer = L.Trainer(strategy="ddp", use_distributed_sampler=False)
         trainer.fit(model, datamodule=Whole())
     """,
+    "replaced on the branch for several GPUs": """
+        loader = DataLoader(data, shuffle=True)
+        if len(args.gpu_ids) > 1:
+            loader = DataLoader(data, sampler=DistributedSampler(data))
+        if torch.cuda.device_count() > 1:
+            model = DDP(model)
+        for batch in loader:
+            model(batch).backward()
+    """,
 }
 CASES["data split by the rank that spawn passes"] = (
     CASES["data split by rank"] + "    torch.multiprocessing.spawn(main, (2,))\n"

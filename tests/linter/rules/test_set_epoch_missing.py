@@ -178,7 +178,7 @@ CASES = {
     """,
     "endless generator and a factory": """
         def order(data, shuffle):
-            return DistributedSampler(data, shuffle=shuffle)  # error
+            return DistributedSampler(data, shuffle=shuffle)  # warning
         def forever(loader):
             while True:
                 yield from loader
@@ -188,7 +188,7 @@ CASES = {
     """,
     "restart in a handler, class chosen by a conditional": """
         kind = RandomSampler if args.local_rank == -1 else DistributedSampler
-        loader = DataLoader(data, sampler=kind(data))  # error
+        loader = DataLoader(data, sampler=kind(data))  # warning
         batches = iter(loader)
         for step in range(100):
             try:
@@ -874,6 +874,18 @@ CASES = {
                     sampler.set_epoch(epoch)
                 for batch in DataLoader(data, sampler=sampler):
                     model(batch).backward()
+    """,
+    "a sampler for the other splits": """
+        samplers = {}
+        for mode in datasets:
+            if "train" in mode:
+                samplers[mode] = DistributedSampler(datasets[mode])  # error
+            else:
+                samplers[mode] = DistributedSampler(datasets[mode])
+        loaders = {mode: DataLoader(datasets[mode], sampler=samplers[mode]) for mode in datasets}
+        for epoch in range(3):
+            for batch in loaders["train"]:
+                model(batch).backward()
     """,
 }
 BY_NAME = {"a call on one rank, which an unseen caller passes"}

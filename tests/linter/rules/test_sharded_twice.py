@@ -136,6 +136,15 @@ CASES = {
         loaders = {"train": DataLoader(data, sampler=DistributedSampler(data))}
         loaders["train"] = Accelerator().prepare(loaders["train"])  # error
     """,
+    "every config gives one GPU": """
+        from accelerate import Accelerator
+        def train(cfg):
+            sampler = DistributedSampler(data) if cfg.NUM_GPUS > 1 else None
+            loader = DataLoader(data, sampler=sampler)
+            Accelerator().prepare(loader)  # advice
+        # file: configs/usual.yaml
+        NUM_GPUS: 1
+    """,
 }
 
 

@@ -113,6 +113,11 @@ CASES = {
             if args.dataset == "depth":
                 DataLoader(data, num_workers=1, collate_fn=lambda rows: rows)  # warning
     """,
+    "ranks that are only rehearsed on the CPU": """
+        import lightning
+        loader = DataLoader(data, num_workers=2, collate_fn=lambda batch: batch)  # advice
+        lightning.Trainer(accelerator="cpu", devices=2, strategy="ddp_spawn").fit(model, loader)
+    """,
 }
 
 

@@ -496,6 +496,17 @@ CASES = {
                 return self.files[index].read_text()
         DataLoader(Texts(files), num_workers=4)
     """,
+    "a cache of the last few samples": """
+        import functools
+        class Images(Dataset):
+            @functools.lru_cache(maxsize=16)
+            def __getitem__(self, index):
+                return load(self.paths[index])
+        loader = DataLoader(Images(), num_workers=2)
+        for epoch in range(3):
+            for batch in loader:
+                model(batch).backward()
+    """,
 }
 
 
