@@ -6,9 +6,12 @@ from collections.abc import Iterator
 
 from dplint.checks.distributed import distribution, epochs, rank_agreement, resharding, runner_hooks
 from dplint.checks.distributed.fixes import agree_ranks, auto_loader, set_epoch
+from dplint.pipeline import hints
 from dplint.pipeline.data.loaders import Loader
 from dplint.pipeline.facts import FileFacts
 from dplint.pipeline.loops.roles import is_for_other_splits
+from dplint.semantics.conditions import conditions_along
+from dplint.semantics.values import Site
 
 
 class DistributedRewrites:
@@ -26,6 +29,10 @@ class DistributedFacts(FileFacts):
         """The loader's samplers that are passed over again without being told the epoch."""
         found = epochs.stale_epochs(loader)
         return (each for each in found if not is_for_other_splits(each.sampler.site))
+
+    def is_optional(self, site: Site) -> bool:
+        """Whether only a run that asks for several ranks gets there. There may be no such run."""
+        return any(hints.KIND_OF_JOB.search(test) for test, _ in conditions_along(site))
 
     def lacks_epoch_hook(self, loader: Loader) -> bool:
         """Whether mmengine builds it from a config that removes the call of `set_epoch`."""

@@ -219,7 +219,8 @@ def is_changed_from_outside(owner: Dataset) -> bool:
 def trains_again(loaders: list[Loader]) -> bool:
     """An epoch loop passes over one of them, and does not build it anew."""
     for usage in map(usage_of, loaders):
-        loops = (each.loop for each in repeated_passes(usage)) if usage.training_loop else ()
+        passes = repeated_passes(usage) if usage.training_loop else ()
+        loops = (each.loop for each in passes if usage.may_train_from(each.start))
         built = usage.loader.site.stack()
         if any(not any(site.is_inside(loop) for site in built) for loop in loops):
             return True

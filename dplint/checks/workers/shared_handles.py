@@ -245,8 +245,7 @@ def _survives_fork(held: Held, code: list[Frame]) -> bool:
     """h5py reads with `pread`. LMDB takes a reader's slot only when a transaction begins."""
     if held.kind.openers is known.LMDB.openers:
         return not any(call.name == "begin" for frame in code for call in frame.calls())
-    modes = argument_values(held.opening, "mode", 1)
-    is_read = not modes or is_always(modes, "r")
+    is_read = {*constants(argument_values(held.opening, "mode", 1))} <= {"r"}
     return is_read and known.POSITIONLESS_READERS.has_any(called_names(held.opening))
 
 

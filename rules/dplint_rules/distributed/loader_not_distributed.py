@@ -45,9 +45,12 @@ def check(facts: Facts) -> Iterator[Report]:
             kind = found.kind.name
             is_by_hand = kind == "STREAM" and not facts.should_be_prepared_by(loader)
             remedy = _SPLIT_STREAM if is_by_hand else found.remedy
+            is_optional = facts.is_optional(found.parallel)
+            is_mild = kind == "SAMPLED_APART" or (kind == "LONG_EPOCHS" and is_optional)
+            is_sure = found.certain and not is_optional
             yield Report(
                 loader.site,
-                Severity.ADVICE if kind == "SAMPLED_APART" else Severity.of(proved=found.certain),
+                Severity.ADVICE if is_mild else Severity.of(proved=is_sure),
                 _MESSAGES[kind],
                 remedy or _remedy(facts.framework_of(loader)),
                 [
@@ -81,8 +84,8 @@ RULE = Rule(
     reported="""
         A training loader with no sampler, or with a plain random or weighted one, in a job that
         uses DDP, FSDP, DeepSpeed, Horovod, Ray Train or ColossalAI's launcher, or that averages
-        gradients by hand. It is an error if the loop is seen to call the wrapped model and to
-        update it, and otherwise a warning. These are warnings too:
+        gradients by hand. It is an error if every run wraps the model, and the loop is seen to call
+        and update it. Otherwise it is a warning. These are warnings too:
 
         - A framework is kept from splitting the loader by `use_distributed_sampler=False` or
           `add_dist_sampler=False`, or is given the model but not the loader, in Accelerate's
@@ -94,8 +97,8 @@ RULE = Rule(
         - It reads a stream of Hugging Face's `datasets`, which only Accelerate splits by rank.
 
         Ranks that shuffle with seeds of their own get different batches, so that is only advice.
-        It is a warning if the job counts epochs and asks for the world size, since each epoch then
-        holds every sample once for each rank.
+        It is a warning if the job is always parallel, counts epochs and asks for the world size,
+        since each epoch then holds every sample once for each rank.
     """,
     fine="""
         Lightning, Fabric, Accelerate, Ray and any other library that is handed the loader, since it

@@ -68,9 +68,10 @@ def check(facts: Facts) -> Iterator[Report]:
         if stale.sampler.is_stream:
             message = message.replace("this sampler", "this shuffled stream")
             remedy = "Call the stream's `set_epoch(epoch)` on every rank before each pass"
+        is_sure = stale.certain and stale.repeated.is_counted and not facts.is_optional(made)
         yield Report(
             made if facts.is_here(made) else loader.site,
-            Severity.of(proved=stale.certain and stale.repeated.is_counted),
+            Severity.of(proved=is_sure),
             message,
             remedy,
             [
@@ -119,9 +120,10 @@ RULE = Rule(
 
         A `set_epoch` does not help if it is constant, outside the loop, too late, on one rank only,
         in an Ignite handler or a Lightning hook that runs once, or in code that the job never runs.
-        The finding is an error if the sampler always shuffles, the batches are seen to update a
-        model, and a loop counts the passes. Otherwise it is a warning, since a run of so many steps
-        may end within one pass. An mmengine config with `sampler_seed=None` gets a warning.
+        The finding is an error if every run has the sampler and shuffles, the batches are seen to
+        update a model, and a loop counts the passes. Otherwise it is a warning: the branch for
+        several ranks may be unused, and a run of so many steps may end within one pass. An mmengine
+        config with `sampler_seed=None` gets a warning.
     """,
     fine="""
         The call is made through `loader.sampler`, a batch sampler, a dict, a hook or another file.

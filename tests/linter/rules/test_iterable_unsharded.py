@@ -800,6 +800,17 @@ CASES = {
             shards = wds.ResampledShards(urls) if resampled else wds.SimpleShardList(urls)
             return DataLoader(wds.DataPipeline(shards, wds.tarfile_to_samples()), num_workers=4)
     """,
+    "the share goes to a function that is named as a generator": """
+        def pair_generator(rows):
+            for index in range(len(rows)):
+                yield rows[index]
+        class Pairs(IterableDataset):
+            def __iter__(self):
+                info = torch.utils.data.get_worker_info()
+                share = self.rows.select(range(info.id, len(self.rows), info.num_workers))
+                yield from pair_generator(share)
+        DataLoader(Pairs(), num_workers=2)
+    """,
 }
 
 

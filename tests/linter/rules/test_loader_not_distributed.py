@@ -420,7 +420,7 @@ CASES = {
         from main import wrap
         dist.init_process_group()
         model = wrap(net, load())
-        for batch in DataLoader(data, shuffle=True):  # error
+        for batch in DataLoader(data, shuffle=True):  # warning
             model(batch).backward()
     """,
     "gradients are averaged by hand": """

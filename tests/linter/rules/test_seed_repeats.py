@@ -566,6 +566,21 @@ CASES = {
             for batch in loader:
                 model(batch).backward()
     """,
+    "only the validation passes over a stream again": """
+        class Mixed(IterableDataset):
+            def __iter__(self):
+                rng = random.Random(0)
+                for _ in range(self.size):
+                    yield next(rng.choice(self.streams))
+        def validate(loader):
+            with torch.no_grad():
+                for batch in loader:
+                    model(batch)
+        loader = DataLoader(Mixed())
+        for batch in loader:
+            model(batch).backward()
+            validate(loader)
+    """,
 }
 BY_NAME = {"a loop over runs, which only its name tells from one over epochs"}
 

@@ -887,6 +887,13 @@ CASES = {
             for batch in loaders["train"]:
                 model(batch).backward()
     """,
+    "a sampler that only some runs have": """
+        sampler = DistributedSampler(data) if args.distributed else None  # warning
+        loader = DataLoader(data, sampler=sampler)
+        for epoch in range(3):
+            for batch in loader:
+                model(batch).backward()
+    """,
 }
 BY_NAME = {"a call on one rank, which an unseen caller passes"}
 
