@@ -10,8 +10,8 @@ from dplint.checks.randomness.facts import RandomnessFacts, RandomnessRewrites
 from dplint.checks.samples.facts import SampleFacts, SampleRewrites
 from dplint.checks.workers.facts import WorkerFacts, WorkerRewrites
 from dplint.pipeline.data.library import TorchLibrary
-from dplint.pipeline.jobs.unchosen import why_unchosen
 from dplint.pipeline.jobs.unused import why_unused
+from dplint.pipeline.launches.unchosen import why_unchosen
 from dplint.rule import Report, Severity
 from dplint.semantics.analysis import Analysis
 from dplint.semantics.configured import ConfigModel

@@ -19,7 +19,7 @@ from dplint.pipeline.data.preparers import prepared, preparer_of, splits
 from dplint.pipeline.data.ranks import is_rank
 from dplint.pipeline.data.samplers import given_samplers, rank_sampler, sampler_option, samplers_of
 from dplint.pipeline.jobs.trainers import lightning_with_sampler
-from dplint.pipeline.jobs.unchosen import needs_more_devices
+from dplint.pipeline.launches.unchosen import needs_more_devices
 from dplint.pipeline.loops.passes import usage_of
 from dplint.pipeline.options.cases import taking
 from dplint.pipeline.options.option_cases import option_cases

@@ -86,7 +86,7 @@ def is_off_for_test(loader: Loader) -> bool:
     """The same file turns `drop_last` off for testing, so validation drops knowingly."""
     for frame in loader.analysis.frames_matching(_TESTING, loader.site.scope.module):
         for off in (each for each in frame.scope.all(cst.Name) if each.value == "False"):
-            given, step = frame.scope.parent_of(off), frame.scope.step_of(off)
+            given, step = frame.scope.parent_of(off) or off, frame.scope.step_of(off)
             names = f"{frame.scope.name} {words(assigned_by(step) or off)}"
             is_option = isinstance(given, cst.Arg | cst.Assign | cst.DictElement)
             if is_option and "drop_last" in words(given) and "test" in names.lower():

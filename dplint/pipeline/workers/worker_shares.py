@@ -77,8 +77,8 @@ def _uses_beyond_seeds(site: Site, seen: set[Site], idle: tuple[str, ...]) -> It
         if isinstance(parent, cst.Call) and child is not parent.func:
             is_seed = name in known.GENERATORS.words or hints.SEEDING.search(name)
             called = evident_callees(site.at(parent)) if is_seed else ()
-            is_seed = is_seed and not any(each.scope.all(cst.Yield) for each in called)
-            if is_seed or hints.MESSAGE.search(name):
+            is_stream = any(each.scope.all(cst.Yield) for each in called)
+            if (is_seed and not is_stream) or hints.MESSAGE.search(name):
                 return
         elif isinstance(parent, cst.Attribute) and name in idle:
             return
