@@ -51,7 +51,7 @@ VALIDATION = _word("val(id)?(set|loader|data|dataset|dataloader)?|validat[a-z]+"
 METRIC = _word("accuracy|metrics?|f1|auc|auroc|iou|psnr")
 _SCORES = _word(
     "accs?|correct|ssim|wer|cer|bleu|scores?|argmax|topk|mae|rmse|errs?|errors?|dice|miou|precision"
-    "|recall|pesq|stoi|sdr|fid|lpips|evaluator|confusion"
+    "|recall|pesq|stoi|sdr|fid|lpips|evaluator|confusion|hits"
 )
 SCORE = re.compile(rf"{METRIC.pattern}|{_SCORES.pattern}")
 LOSS = re.compile(r"(?i)loss|criterion")

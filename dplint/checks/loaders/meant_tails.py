@@ -64,8 +64,8 @@ def _scores(region: Site) -> bool:
     calls = [region.at(each) for each in nodes if isinstance(each, cst.Call)]
     helpers = (frame.scope for call in calls for frame in evident_callees(call))
     inner = [node for each in helpers if each.name != "forward" for node in each.nodes]
-    names = (each for each in (*nodes, *inner) if isinstance(each, cst.Name | cst.SimpleString))
-    if any(hints.SCORE.search(e) and not hints.LOSS.search(e) for e in map(words, names)):
+    names = (words(e) if type(e) is cst.SimpleString else last_name(e) for e in (*nodes, *inner))
+    if any(hints.SCORE.search(each) and not hints.LOSS.search(each) for each in names):
         return True
     made = {dotted(each.targets[0].target) for each in nodes if isinstance(each, cst.Assign)} - {""}
     return any(_collects(each, made) and not hints.LOSS.search(words(each)) for each in nodes)
