@@ -52,14 +52,13 @@ def _submodules(root: Path) -> list[Path]:
 
 
 def weighed(finding: Finding, aside: SetAside, index_of: Callable[[Path], FileIndex]) -> Finding:
-    """Advice, unless the project's own code has a part in it or imports a file that causes it."""
+    """Advice, unless the project's own code is, or imports, a file that causes it."""
     if finding.severity is Severity.ADVICE or finding.is_fault:
         return finding
     graph = index_of(aside.root).graph
     causes = [finding.place.path, *finding.via]
-    involved = [*causes, *(place.path for place, _ in finding.related)]
-    involved += (Path(user) for each in causes for user in graph.users(str(each)))
-    if _has_own(involved) or not _has_own([Path(each) for each in graph.edges]):
+    users = [Path(user) for each in causes for user in graph.users(str(each))]
+    if _has_own(users) or not _has_own([Path(each) for each in graph.edges]):
         return finding
     reason = f"The project's own code does not use this part of `{aside.folder.name}`"
     return finding._replace(severity=Severity.ADVICE, message=f"{finding.message}. {reason}")

@@ -62,3 +62,21 @@ def test_a_path_that_the_user_names_is_checked(project, monkeypatch):
 def test_a_project_with_no_other_code_is_checked(workspace):
     workspace.write("external/images.py", workspace.buggy)
     assert len(workspace.places()) == 1
+
+
+def test_a_retired_script_that_uses_the_projects_code(workspace):
+    loop = """
+        def fit(loader):
+            for epoch in range(3):
+                for batch in loader:
+                    model(batch).backward()
+    """
+    workspace.write("loop.py", loop)
+    script = """
+        from torch.utils.data import DataLoader, DistributedSampler
+        from loop import fit
+        fit(DataLoader(data, sampler=DistributedSampler(data)))
+    """
+    workspace.write("old/train.py", script)
+    assert workspace.places() == []
+    assert workspace.places("old") == [("old/train.py", 4, "DPL402")]

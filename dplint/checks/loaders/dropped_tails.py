@@ -12,7 +12,7 @@ from dplint.checks.loaders.held_out import around_evaluation, evaluations_of, is
 from dplint.checks.loaders.meant_tails import (
     is_for_loss,
     is_meant,
-    is_off_for_test,
+    keeps_tail_for_test,
     only_validates,
     shows_no_score,
 )
@@ -82,7 +82,9 @@ def dropped_tails(loader: Loader) -> Iterator[DroppedTail]:
                 validates = only_validates(usage, scenario)
                 certain = is_used and is_fixed and not validates
                 meant = is_meant(usage, sampler) or is_for_loss(case) or _has_single_samples(loader)
-                meant = meant or (validates and (is_off_for_test(loader) or shows_no_score(usage)))
+                meant = meant or (
+                    validates and (keeps_tail_for_test(loader) or shows_no_score(usage))
+                )
                 yield DroppedTail(loader, case, sampler, where, certain, bool(reason), meant)
 
 

@@ -11,9 +11,10 @@ from dplint.libraries.loops import VALIDATION_HOOK, VALIDATION_STEP
 from dplint.libraries.options import COLLECTING_METHODS, JOINING_CALLS, SHAPING_CALLS
 from dplint.pipeline import hints
 from dplint.pipeline.data.datasets import datasets_of
-from dplint.pipeline.data.loaders import Loader, held_as
+from dplint.pipeline.data.loaders import Loader, held_as, loaders_in
 from dplint.pipeline.data.samplers import Order, orders_of, rank_sampler, samplers_of
 from dplint.pipeline.loops.passes import Usage
+from dplint.pipeline.loops.roles import trains
 from dplint.pipeline.options.scenarios import Case, Scenario
 from dplint.pipeline.workers.worker_pools import program_frames
 from dplint.semantics.arguments import given_to
@@ -26,6 +27,7 @@ from dplint.semantics.tree import assigned_by, dotted, last_name, receiver, walk
 from dplint.semantics.values import Site, constants
 
 _DIVIDES_BY_DATASET = re.compile(r"/=?\s*(float\()?len\([\w.]*(data|set)(?!_?loader\w*\))\w*\)")
+_OF_A_LOSS = re.compile(f"{hints.LOSS.pattern}|weight|lambda")
 _TESTING = re.compile("(?i)test")
 _METERS = ("add", "update")
 _REACHES = (cst.GreaterThan, cst.GreaterThanEqual, cst.Equal)
@@ -44,16 +46,14 @@ def is_meant(usage: Usage, sampler: Site | None) -> bool:
 
 
 def shows_no_score(usage: Usage) -> bool:
-    """Whether the passes are in sight, and none scores the batches or keeps their predictions."""
+    """Whether passes are in sight, and none scores the batches or keeps their predictions."""
     returns = (site for act, site in usage.uses if act is Act.RETURNED)
     if not usage.consumers and any(each.scope.name == VALIDATION_HOOK for each in returns):
         frames = program_frames(usage.loader.analysis, VALIDATION_STEP)
         steps = [each for each in frames if each.scope.name == VALIDATION_STEP]
         passes = [each.at(each.scope.node) for each in steps]
-    elif usage.complete and all(use.act not in (Act.PASSED, Act.RETURNED) for use in usage.uses):
-        passes = usage.consumers
     else:
-        return False
+        passes = [each for each in usage.consumers if each.name != "next" and not trains(each)]
     is_seen = all(isinstance(each.node, cst.For | cst.FunctionDef) for each in passes)
     return bool(passes) and is_seen and not any(map(_scores, passes))
 
@@ -65,25 +65,34 @@ def _scores(region: Site) -> bool:
     helpers = (frame.scope for call in calls for frame in evident_callees(call))
     inner = [node for each in helpers if each.name != "forward" for node in each.nodes]
     names = (words(e) if type(e) is cst.SimpleString else last_name(e) for e in (*nodes, *inner))
-    if any(hints.SCORE.search(each) and not hints.LOSS.search(each) for each in names):
+    if any(hints.SCORE.search(each) and not _OF_A_LOSS.search(each) for each in names):
         return True
-    made = {dotted(each.targets[0].target) for each in nodes if isinstance(each, cst.Assign)} - {""}
+    fresh = (each for each in nodes if isinstance(each, cst.Assign) and not _grows(each))
+    made = {dotted(each.targets[0].target) for each in fresh} - {""}
     return any(_collects(each, made) and not hints.LOSS.search(words(each)) for each in nodes)
 
 
 def _collects(node: cst.CSTNode, made: set[str]) -> bool:
     """Whether it keeps a part of a batch for later. `made` are assigned for each batch."""
     if isinstance(node, cst.Assign):
-        target, value = node.targets[0].target, node.value
-        return last_name(value) in JOINING_CALLS and any(map(target.deep_equals, walk(value)))
-    if isinstance(node, cst.Call) and last_name(node) in COLLECTING_METHODS:
+        return _grows(node) and dotted(node.targets[0].target) not in made
+    if isinstance(node, cst.Call) and node.args and last_name(node) in COLLECTING_METHODS:
         is_average = isinstance(receiver(node), cst.Subscript) and last_name(node) in _METERS
         return not is_average and dotted(receiver(node) or node) not in made
     return isinstance(node, cst.Yield)
 
 
-def is_off_for_test(loader: Loader) -> bool:
-    """The same file turns `drop_last` off for testing, so validation drops knowingly."""
+def _grows(node: cst.Assign) -> bool:
+    target, value = node.targets[0].target, node.value
+    return last_name(value) in JOINING_CALLS and any(map(target.deep_equals, walk(value)))
+
+
+def keeps_tail_for_test(loader: Loader) -> bool:
+    """The same file keeps the tail for testing, which gives the results that are reported."""
+    tests = (each for each in loaders_in(loader.analysis) if "test" in _names_of(each).lower())
+    plain = (e for e in tests if not any(each.star for each in getattr(e.site.node, "args", ())))
+    if any(not each.sites("drop_last") for each in plain):
+        return True
     for frame in loader.analysis.frames_matching(_TESTING, loader.site.scope.module):
         for off in (each for each in frame.scope.all(cst.Name) if each.value == "False"):
             given, step = frame.scope.parent_of(off) or off, frame.scope.step_of(off)
@@ -116,8 +125,10 @@ def only_validates(usage: Usage, scenario: Scenario) -> bool:
     """Such a score guides training, and may never be reported as a result."""
     splits = (f"{subject} {test.operand}" for subject, test in scenario if test.outcome)
     names = " ".join([_names_of(usage.loader), *splits])
-    is_named = hints.VALIDATION.search(names) and "test" not in names.lower()
-    return bool(is_named) and not _divides_by_dataset(usage)
+    loops = (words(each.node) for each in usage.consumers if not trains(each))
+    is_watched = "eval" in names and any(map(hints.LOSS.search, loops))
+    is_named = hints.VALIDATION.search(names) or is_watched
+    return bool(is_named) and "test" not in names.lower() and not _divides_by_dataset(usage)
 
 
 def _divides_by_dataset(usage: Usage) -> bool:

@@ -45,12 +45,10 @@ def check(facts: Facts) -> Iterator[Report]:
             kind = found.kind.name
             is_by_hand = kind == "STREAM" and not facts.should_be_prepared_by(loader)
             remedy = _SPLIT_STREAM if is_by_hand else found.remedy
-            is_optional = facts.is_optional(found.parallel)
-            is_mild = kind == "SAMPLED_APART" or (kind == "LONG_EPOCHS" and is_optional)
-            is_sure = found.certain and not is_optional
+            is_sure = found.certain and not facts.is_optional(found.parallel)
             yield Report(
                 loader.site,
-                Severity.ADVICE if is_mild else Severity.of(proved=is_sure),
+                Severity.ADVICE if kind == "SAMPLED_APART" else Severity.of(proved=is_sure),
                 _MESSAGES[kind],
                 remedy or _remedy(facts.framework_of(loader)),
                 [
@@ -97,8 +95,8 @@ RULE = Rule(
         - It reads a stream of Hugging Face's `datasets`, which only Accelerate splits by rank.
 
         Ranks that shuffle with seeds of their own get different batches, so that is only advice.
-        It is a warning if the job is always parallel, counts epochs and asks for the world size,
-        since each epoch then holds every sample once for each rank.
+        It is a warning if the job counts epochs and asks for the world size, since each epoch then
+        holds every sample once for each rank.
     """,
     fine="""
         Lightning, Fabric, Accelerate, Ray and any other library that is handed the loader, since it

@@ -48,7 +48,7 @@ RULE = Rule(
         one function or loop that builds the loaders of all splits. The finding is an error if
         `drop_last` is always on and dplint sees the evaluation loop, and otherwise a warning. A
         loader that is named for validation gets a warning, unless a sum over it is divided by the
-        length of the dataset.
+        length of the dataset. One named `eval` counts as such if its loop computes a loss.
 
         `dataloader_drop_last` is a warning if the Hugging Face `Trainer` has an `eval_dataset` and
         `compute_metrics`, and advice if it only has the first.
@@ -58,7 +58,7 @@ RULE = Rule(
         - The loop stops after a fixed number of batches anyway.
         - It is named for validation, and its loop or `validation_step` neither names a score, such
           as an accuracy, nor collects predictions.
-        - It is named for validation, and the same file turns `drop_last` off for testing.
+        - It is named for validation, and the same file has a test loader that keeps its tail.
         - It is no test loader, its order is random, and its loop computes no accuracy or the like.
         - The dataset draws its samples without the index.
         - The model or the loss shapes a tensor by the batch size of the settings.

@@ -371,6 +371,22 @@ CASES = {
         # file: configs/usual.yaml
         task: detect
     """,
+    "a test loader keeps its tail by default": """
+        val_loader = DataLoader(a, 8, drop_last=True)  # advice
+        test_loader = DataLoader(b, 8)
+    """,
+    "tensors that are joined within a batch": """
+        val_loader = DataLoader(a, 8, drop_last=True)  # advice
+        for batch in val_loader:
+            masks = model(batch[0])
+            masks = torch.cat([masks, model(batch[1])])
+            total += criterion(masks)
+    """,
+    "an `eval` loader that gives a loss": """
+        eval_loader = DataLoader(a, 8, drop_last=True)  # advice
+        for batch in eval_loader:
+            total += model(batch).loss * weight_dice
+    """,
 }
 
 
