@@ -58,3 +58,5 @@ NODE_WORDS = (
     *("NODE_RANK", "SLURM_PROCID", "SLURM_NNODES", "SLURM_LOCALID"),
 )
 """A project with none of these is not seen to run on several machines."""
+ARRAY_SPLITTERS = Names("sklearn:train_test_split")
+"""They shuffle by their `random_state`."""

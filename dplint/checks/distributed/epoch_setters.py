@@ -117,6 +117,8 @@ def setters_of(sampler: EpochSampler, stack: list[Site], usage: Usage) -> Iterat
             owners = {} if _is_default_sampler(owner, usage.loader) else owner.values()
             if (owners and owner.node in taken) or any(_may_be(e, sampler.site) for e in owners):
                 yield from [setter] * job.may_run(setter.frame, in_any_script=True)
+            elif owner.name == "dataset" and not sampler.is_stream:
+                continue
             elif _is_named(setter) and any(map(_may_be_anything, owners)):
                 yield from [setter] * job.may_run(setter.frame, in_any_script=False)
 

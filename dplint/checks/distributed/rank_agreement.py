@@ -12,13 +12,20 @@ import libcst as cst
 from dplint import libraries
 from dplint.libraries import workers as known
 from dplint.libraries.loops import LIGHTNING_DATA_HOOKS, SPAWNING_STRATEGIES
-from dplint.libraries.ranks import ANY_RANK_SAMPLER, DEVICE_PICKERS, GLOBAL_RANK_GETTERS, NODE_WORDS
+from dplint.libraries.ranks import (
+    ANY_RANK_SAMPLER,
+    ARRAY_SPLITTERS,
+    DEVICE_PICKERS,
+    GLOBAL_RANK_GETTERS,
+    NODE_WORDS,
+)
 from dplint.pipeline import hints
 from dplint.pipeline.data.preparers import model_preparer_of
 from dplint.pipeline.data.ranks import (
     devices_picked_by,
     is_aside,
     is_rank,
+    may_depend_on_rank,
     own_rank,
     rank_words,
     runs_only_on,
@@ -54,23 +61,35 @@ from dplint.semantics.flow import Act, follow
 from dplint.semantics.names import definitions
 from dplint.semantics.patterns import followed_by, word_pattern
 from dplint.semantics.reach import whole_reach
-from dplint.semantics.tree import dotted, walk
-from dplint.semantics.values import Frame, Missing, Site, is_always, library_name, may_coincide
+from dplint.semantics.tree import dotted, receiver, walk
+from dplint.semantics.values import (
+    Constant,
+    Frame,
+    Missing,
+    Site,
+    is_always,
+    library_name,
+    may_coincide,
+)
 
 if TYPE_CHECKING:
     from dplint.semantics.analysis import Analysis
 
-_WORDS = (*ANY_RANK_SAMPLER.words, *libraries.DATASET_SPLITTERS.words)
+_WORDS = (*ANY_RANK_SAMPLER.words, *libraries.DATASET_SPLITTERS.words, *ARRAY_SPLITTERS.words)
 _SHUFFLES = re.compile(r"shuffle\s*\(")
+_SETS_EPOCH = re.compile(r"set_epoch\s*\([^\n]*(?i:rank|process_index)")
 _JOINS_GROUP = re.compile(r"init_process_group\s*\(")
 
 
 class Fault(enum.Enum):
     SEED_BY_RANK = enum.auto()
     SEED_BY_CHANCE = enum.auto()
+    EPOCH_BY_RANK = enum.auto()
     LOCAL_RANK = enum.auto()
+    FIXED_RANK = enum.auto()
     UNSEEDED_SPLIT = enum.auto()
     SPLIT_BY_RANK = enum.auto()
+    ARRAYS_BY_RANK = enum.auto()
     SHUFFLE_BY_RANK = enum.auto()
 
 
@@ -92,11 +111,29 @@ def disagreements(analysis: Analysis) -> Iterator[Disagreement]:
         for call in (each for each in frame.calls() if each.name in words):
             names = called_names(call) if is_plainly_named(call) and can_run(call) else []
             if ANY_RANK_SAMPLER.has_any(names):
-                yield from filter(None, (_seed_by_rank(call), _local_rank(call)))
+                yield from filter(None, (_seed_by_rank(call), _local_rank(call), _fixed_rank(call)))
             elif libraries.DATASET_SPLITTERS.has_any(names):
                 yield from filter(None, [_split(call)])
+            elif ARRAY_SPLITTERS.has_any(names):
+                yield from filter(None, [_array_split(call)])
     for shuffle in shuffles_in(analysis.frames_matching(_SHUFFLES)):
         yield from filter(None, [_shuffle_by_rank(shuffle)])
+    for frame in analysis.frames_matching(_SETS_EPOCH):
+        calls = (each for each in frame.calls() if each.name == "set_epoch")
+        yield from filter(None, map(_epoch_by_rank, calls))
+
+
+def _epoch_by_rank(call: Site) -> Disagreement | None:
+    """The sampler adds the epoch to its seed."""
+    owner = receiver(call.node)
+    parts = (each.at(node) for each in given_to(call)[:1] for node in walk(each.node))
+    rank = next((each for each in parts if is_rank(each, hints.OWN_RANK)), None)
+    if not (owner and rank and own_rank(given_to(call)[0])):
+        return None
+    shuffles = {each for made in call.at(owner).values() for each in shuffle_option(made, call)}
+    if shuffles <= {False}:
+        return None
+    return Disagreement(Fault.EPOCH_BY_RANK, call, None, rank, False)
 
 
 def _shuffle_by_rank(shuffle: Site) -> Disagreement | None:
@@ -153,14 +190,22 @@ def _seed_by_rank(sampler: Site) -> Disagreement | None:
 
 
 def _drawn_apart(seed: Site) -> Site | None:
-    """A clock or a draw in the argument itself, where no broadcast can come between."""
-    found = [seed.at(each) for each in walk(seed.node) if isinstance(each, cst.Call)]
-    draw = next(filter(is_left_to_chance, found), None)
-    if not draw or any(hints.SHARED_BY_RANKS.search(each.name) for each in found):
+    """A clock or a draw in the argument or its local variable, with no broadcast in between."""
+    assigned = definitions(seed) if isinstance(seed.node, cst.Name) else []
+    value = assigned[0].value if len(assigned) == 1 else None
+    written = value if value and value.frame is seed.frame else seed
+    found = [seed.at(each) for each in walk(written.node) if isinstance(each, cst.Call)]
+    draw = next((each for each in found if _is_torchs_seed(each) or is_left_to_chance(each)), None)
+    between = found if written is seed else seed.frame.calls()
+    if not draw or any(hints.SHARED_BY_RANKS.search(each.name) for each in between):
         return None
-    package = global_package(draw)
+    package = "torch" if _is_torchs_seed(draw) else global_package(draw)
     seedings = [each for each in seedings_in(job_frames(seed, seed)) if package in each.packages]
     return draw if not package or (seedings and all(map(_differs_by_rank, seedings))) else None
+
+
+def _is_torchs_seed(call: Site) -> bool:
+    return call.name == "initial_seed" and "torch.initial_seed" in called_names(call)
 
 
 def _local_rank(sampler: Site) -> Disagreement | None:
@@ -183,6 +228,20 @@ def _local_rank(sampler: Site) -> Disagreement | None:
         if not _picks_device_by_global_rank(sampler.analysis):
             is_one_node = not _speaks_of_nodes(sampler.analysis)
             return Disagreement(Fault.LOCAL_RANK, sampler, rank, None, False, is_one_node)
+    return None
+
+
+def _fixed_rank(sampler: Site) -> Disagreement | None:
+    """Rank 0 of a job whose size is asked for, written out or as a default that a caller leaves."""
+    may_be = any(Constant(0) in each.values() for each in _given(sampler, "rank"))
+    for call in in_each_context(sampler) if may_be else ():
+        ranks, sizes = _given(call, "rank"), _given(call, "num_replicas")
+        if not ranks or not all(is_always(each.values(), 0) for each in ranks):
+            continue
+        asked = (each for each in sizes if not any(isinstance(v, Constant) for v in each.values()))
+        is_of_job = not sizes or any(is_rank(each, hints.RANK_COUNT) for each in sources(asked))
+        if is_of_job and can_run(call) and not any(map(runs_only_on, call.stack())):
+            return Disagreement(Fault.FIXED_RANK, call, ranks[0], None, False)
     return None
 
 
@@ -246,6 +305,15 @@ def _split(call: Site) -> Disagreement | None:
     # Under Accelerate and Fabric it is the launcher that decides on the number of ranks.
     certain = not seeding_files and not model_preparer_of(parallel)
     return Disagreement(Fault.UNSEEDED_SPLIT, call, None, parallel, certain)
+
+
+def _array_split(call: Site) -> Disagreement | None:
+    """Data that is the rank's own already may be split in the rank's own way."""
+    seeds = argument_sites(call, "random_state")
+    rank = next(filter(None, map(own_rank, seeds)), None)
+    if not rank or may_depend_on_rank(given_to(call)[:1]) or not parallel_sign(call):
+        return None
+    return Disagreement(Fault.ARRAYS_BY_RANK, call, seeds[0], rank, False)
 
 
 def _may_seed_far_off(frames: list[Frame], analysis: Analysis) -> bool:

@@ -25,7 +25,7 @@ from dplint.pipeline.options.cases import taking
 from dplint.pipeline.options.option_cases import option_cases
 from dplint.pipeline.options.scenarios import together
 from dplint.pipeline.options.settings import branches_to
-from dplint.semantics.arguments import argument_values
+from dplint.semantics.arguments import argument_sites, argument_values
 from dplint.semantics.callers import in_each_context
 from dplint.semantics.calls import called_names, method_frame, setup_frames
 from dplint.semantics.conditions import can_run, conditions_along
@@ -56,14 +56,18 @@ if TYPE_CHECKING:
 _PREPARE_CODE = re.compile(
     "|".join(rf"\b{word}\s*\(" for each in PREPARERS for word in each.calls.words)
 )
+_MAY_SHARE = re.compile(r"(?i)(?:range\(|\.shard\(|\[)[^\n]*(?:rank|process_index)")
 _SPLITS_NOTHING = re.compile(r"\.(?:num_processes|batch_sampler)\s*=(?!=)")
 
 
 class SecondSplit(NamedTuple):
-    """`given`, an argument of the preparer's call, was split by rank at `split`."""
+    """`given`, an argument of the preparer's call, was split by rank at `split`.
+
+    With no `preparer`, it is the loader's own sampler that splits again.
+    """
 
     given: Site
-    preparer: Preparer
+    preparer: Preparer | None
     loader: Site
     split: Site
     certain: bool
@@ -81,6 +85,8 @@ def second_splits(analysis: Analysis) -> Iterator[SecondSplit]:
             if preparer and not _is_undone(frame):
                 sites = in_each_context(call)
                 yield from (each for site in sites for each in _split_by(site, preparer))
+    for loader in loaders_in(analysis) if _MAY_SHARE.search(analysis.module.code) else ():
+        yield from _split_by_sampler(loader)
     for loader in (
         loaders_in(analysis) if analysis.mentions_any(libraries.LIGHTNING_PACKAGES) else ()
     ):
@@ -88,6 +94,23 @@ def second_splits(analysis: Analysis) -> Iterator[SecondSplit]:
             handover = usage_of(loader).lightning
             if handover and lightning_with_sampler(handover, added=True):
                 yield SecondSplit(loader.site, known.LIGHTNING, loader.site, split, False)
+
+
+def _split_by_sampler(loader: Loader) -> Iterator[SecondSplit]:
+    for sampler, when in given_samplers(loader).items():
+        made, row = origin(sampler), rank_sampler(sampler)
+        if not (made and row and row.is_torchs):
+            continue
+        counts = [s for s, _ in sampler_option(sampler, "num_replicas") if isinstance(s, Site)]
+        if all(_is_from(each, hints.RANK_COUNT) for each in counts):
+            for split in _shares_in(loader):
+                if may_coincide(conditions_along(split), when | conditions_along(made)):
+                    yield SecondSplit(made, None, loader.site, split, False)
+
+
+def _shares_in(loader: Loader) -> Iterator[Site]:
+    """Where the code that builds the dataset gives it only the rank's part."""
+    return filter(_takes_a_share, sources(loader.sites("dataset"), into_calls=False))
 
 
 def _is_undone(frame: Frame) -> bool:
@@ -155,10 +178,15 @@ def _first_splits(value: Value, preparer: Preparer) -> Iterator[tuple[Site, Cond
         made, is_stock = origin(sampler), rank_sampler(sampler) is not None
         if made is None or _has_one_replica(sampler, made):
             continue
-        if is_stock or (isinstance(sampler, Instance) and _rank_split_in(sampler)):
+        is_share = (
+            _rank_split_in(sampler) if isinstance(sampler, Instance) else _takes_a_share(made)
+        )
+        if is_stock or is_share:
             yield made, given.get(sampler, frozenset()), is_stock and not preparer.looks_first
     if not preparer.looks_first:
         yield from ((each, frozenset(), False) for each in _dataset_splits(loader))
+    elif loader.always_shuffles:  # So it is no stream, and gets a sampler.
+        yield from ((each, frozenset(), False) for each in _shares_in(loader))
 
 
 def _kept_samplers(loader: Loader) -> list[Value]:
@@ -202,6 +230,7 @@ def _rank_split_in(made: Instance) -> Site | None:
 def _takes_a_share(site: Site) -> bool:
     """`rows[rank::world_size]` in any spelling, `i % world_size == rank`, or a library's call."""
     node = site.node
+    parts: list[cst.CSTNode | None]
     if isinstance(node, cst.Slice):
         parts = [node.lower, node.step]
     elif isinstance(node, cst.Comparison) and isinstance(node.left, cst.BinaryOperation):
@@ -211,6 +240,9 @@ def _takes_a_share(site: Site) -> bool:
         if known.RANK_SHARDED_DATASETS.has_any(called_names(site)):
             return can_run(site) and not is_always(argument_values(site, "world_size", 2), 1)
         parts = [node, node]
+    elif isinstance(node, cst.Call) and site.name == "shard":
+        given = (argument_sites(site, "index", 1), argument_sites(site, "num_shards", 0))
+        parts = [each[0].node if each and each[0].frame is site.frame else None for each in given]
     elif isinstance(node, cst.Call) and site.name == "islice" and len(node.args) == 4:
         parts = [node.args[1].value, node.args[3].value]
     elif isinstance(node, cst.Call) and site.name in ("range", "arange") and len(node.args) == 3:

@@ -334,6 +334,8 @@ def _is_array(changed: Site, alias: Alias, change: Site) -> bool:
     stuff = stuff_of(alias)
     if Stuff.ARRAY in stuff or (Stuff.ROW in stuff and _adds_an_array(change)):
         return True
+    if Stuff.ROW in stuff and _is_input(changed):
+        return True
     if not stuff.isdisjoint({Stuff.ROW, Stuff.OBJECT}) and _is_named_as_array(changed, alias):
         return True
     scope = changed.scope
@@ -348,6 +350,25 @@ def _is_array(changed: Site, alias: Alias, change: Site) -> bool:
         if (is_sliced or is_asked or is_wrapped) and aliases(changed.at(read)):
             return True
     return False
+
+
+def _is_input(changed: Site) -> bool:
+    """It is handed out before its label, as it is or as a tensor. An input is seldom one number."""
+    if changed.scope.name != "__getitem__" or not isinstance(changed.node, cst.Name):
+        return False
+    pairs = (e for e in changed.scope.returned if isinstance(e, cst.Tuple) and len(e.elements) == 2)
+    for first in (changed.at(each.elements[0].value) for each in pairs):
+        given = given_to(first)[:1] if first.name.lower().endswith("tensor") else [first]
+        if any(each.code() == changed.code() for each in given):
+            return not hints.LABELS.search(changed.name) and not _is_for_key(changed)
+    return False
+
+
+def _is_for_key(changed: Site) -> bool:
+    """An id or a text, which is offset or added to."""
+    step = changed.scope.step_of(changed.node)
+    is_sum = isinstance(getattr(step, "operator", None), cst.AddAssign | cst.SubtractAssign)
+    return is_sum and isinstance(getattr(step, "value", None), cst.Integer | cst.BaseString)
 
 
 def _is_named_as_array(changed: Site, alias: Alias) -> bool:

@@ -31,9 +31,21 @@ _TEXTS = {
         "Shuffle with one seed on all ranks, or take the share first and shuffle that",
         "the share is taken here",
     ),
+    "EPOCH_BY_RANK": (
+        "This epoch differs by rank, so the ranks take their shares of different orders: some "
+        "samples repeat and others are never seen",
+        "Give all ranks one epoch. The sampler already gives each a different share",
+        "the rank is read here",
+    ),
     "LOCAL_RANK": (
         "This sampler is given the local rank, so on several nodes all take the same shares and "
         "the other shares are never read",
+        "Pass `torch.distributed.get_rank()`, or leave `rank` out",
+        "",
+    ),
+    "FIXED_RANK": (
+        "This sampler is told that every process is rank 0, so all take the same share and the "
+        "other shares are never read",
         "Pass `torch.distributed.get_rank()`, or leave `rank` out",
         "",
     ),
@@ -49,13 +61,20 @@ _TEXTS = {
         _SHARED_SPLIT,
         "the seed takes the rank here",
     ),
+    "ARRAYS_BY_RANK": (
+        "The seed of this split differs by rank, so each rank trains on samples that the others "
+        "hold out",
+        "Give all ranks one `random_state`",
+        "the seed takes the rank here",
+    ),
 }
+_FIXED = ("SEED_BY_RANK", "LOCAL_RANK", "UNSEEDED_SPLIT", "SPLIT_BY_RANK")
 
 
 def check(facts: Facts) -> Iterator[Report]:
     for found in facts.rank_disagreements():
         message, remedy, cause = _TEXTS[found.fault.name]
-        has_fix = found.fault.name not in ("SEED_BY_CHANCE", "SHUFFLE_BY_RANK")
+        has_fix = found.fault.name in _FIXED
         yield Report(
             found.call,
             Severity.ADVICE if found.is_hypothetical else Severity.of(proved=found.certain),
@@ -98,8 +117,9 @@ RULE = Rule(
     """,
     reported="""
         - A shuffling `DistributedSampler` whose `seed` depends on the rank: an error.
-        - One whose `seed` argument reads the clock, or draws from a generator that is seeded by the
-          rank: a warning.
+        - One whose `seed` reads the clock, or comes from a generator that is seeded by the rank,
+          and one whose `set_epoch` is given the rank: a warning.
+        - One whose `rank` is always 0, while `num_replicas` is the size of the job: a warning.
         - One whose `rank` is the local rank: a warning, as the harm needs several nodes. It is
           advice if neither the code nor a config speaks of nodes.
         - A list that is shuffled with a seed that depends on the rank, and of which each rank then
@@ -108,6 +128,7 @@ RULE = Rule(
           It is an error if the project never seeds torch or the split's own generator takes the
           rank, and otherwise a warning. With no seed under Accelerate or Fabric it is a warning,
           since the job may be launched as one process.
+        - scikit-learn's `train_test_split` with a `random_state` that takes the rank: a warning.
     """,
     fine="""
         One seed for all ranks, also a global one set before `random_split`. A seed that is
@@ -131,7 +152,7 @@ RULE = Rule(
 
         sampler = DistributedSampler(dataset, seed=42)
     """,
-    triggers=("sampler", "random_split", "shuffle"),
+    triggers=("set_epoch", "train_test_split", "sampler", "random_split", "shuffle"),
     check=check,
     watched="""
         It sees ranks whose shares overlap by more than padding, because their samplers have

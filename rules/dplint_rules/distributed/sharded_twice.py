@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from dplint.checks.facts import Facts
     from dplint.watching.observations import Observations
 
+_WHOLE_DATASET = "Give the loader and its sampler the whole dataset, in place of each rank's part"
+
 
 def _leave_to(splitter: str) -> str:
     return (
@@ -20,14 +22,17 @@ def _leave_to(splitter: str) -> str:
 
 def check(facts: Facts) -> Iterator[Report]:
     for found in facts.second_splits():
-        title, switch = found.preparer.title, found.preparer.switch
-        remedy = f"Leave the splitting to {title}, or pass `{switch}=False` and split all loaders"
+        title, remedy = "its sampler", _WHOLE_DATASET
+        if found.preparer:
+            title, switch = found.preparer.title, found.preparer.switch
+            own = f"Leave the splitting to {title}, or pass `{switch}=False` and split all loaders"
+            remedy = own if switch else _leave_to(title)
         yield Report(
             found.given,
             Severity.ADVICE if found.is_hypothetical else Severity.of(proved=found.certain),
             f"This loader is split by rank already and {title} splits it again, so N ranks "
             "together see 1/N of the data in an epoch",
-            remedy if switch else _leave_to(title),
+            remedy,
             [(found.split, "it is first split here"), (found.loader, "the loader is built here")],
         )
 
@@ -35,13 +40,12 @@ def check(facts: Facts) -> Iterator[Report]:
 def watch(job: Observations) -> Iterator[Sighting]:
     for subset in job.subsets_sharded_again():
         framework = subset.where.framework
-        remedy = "Give the loader and its sampler the whole dataset, in place of each rank's part"
         yield Sighting(
             subset.where,
             Severity.ERROR,
             f"{job.named('Ranks', subset.ranks)} each had their own part of the dataset, of which "
             f"a `{subset.share.sampler}` took only 1 in {subset.share.ranks} samples",
-            _leave_to(framework.value) if framework.splits_everything else remedy,
+            _leave_to(framework.value) if framework.splits_everything else _WHOLE_DATASET,
         )
     for stream in job.streams_split_twice():
         yield Sighting(
@@ -85,6 +89,9 @@ RULE = Rule(
         an error if Accelerate gets a library's sampler or Ignite's loader that no branch avoids,
         and otherwise a warning. It is only advice if the sampler needs a count of GPUs above 1, and
         every config gives 1.
+
+        A dataset that is built from the rank's part, as by `rows[rank::world_size]`, gets a warning
+        if its loader has a `DistributedSampler`, or is shuffled under Lightning or Fabric.
     """,
     fine="""
         Only the model and the optimizer are prepared. The sampler is for a branch that does not
@@ -107,7 +114,7 @@ RULE = Rule(
         loader = DataLoader(dataset, batch_size=16, shuffle=True)
         model, loader = Accelerator().prepare(model, loader)
     """,
-    triggers=(".prepare(", "prepare_data_loader", "setup_dataloaders", "sampler"),
+    triggers=(".prepare(", "prepare_data_loader", "setup_dataloaders", "sampler", "world_size"),
     topics=(Topic.TRAINER,),
     check=check,
     watched="""

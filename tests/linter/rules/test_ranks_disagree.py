@@ -32,6 +32,45 @@ CASES = {
             dist.broadcast_object_list(paths)
             return paths[rank::ranks]
     """,
+    "a seed in a variable, unless it is sent to all": """
+        import time
+        def own():
+            seed = int(time.time())
+            return DistributedSampler(data, seed=seed)  # warning
+        def sent():
+            seed = torch.tensor(int(time.time()))
+            dist.broadcast(seed, 0)
+            return DistributedSampler(data, seed=seed)
+    """,
+    "torch's own seed, after it has taken the rank": """
+        def main():
+            torch.manual_seed(7 + dist.get_rank())
+            return DistributedSampler(data, seed=torch.initial_seed())  # warning
+    """,
+    "an epoch that takes the rank": """
+        shuffled, plain = DistributedSampler(data), DistributedSampler(data, shuffle=False)
+        for epoch in range(3):
+            shuffled.set_epoch(epoch + dist.get_rank())  # warning
+            plain.set_epoch(epoch + dist.get_rank())
+            data.set_epoch(epoch + dist.get_rank())
+    """,
+    "rank 0 for every process": """
+        DistributedSampler(data, num_replicas=dist.get_world_size(), rank=0)  # warning
+        DistributedSampler(data, num_replicas=1, rank=0)
+        def forgotten(world_size, rank=0):
+            return DistributedSampler(data, world_size, rank)  # warning
+        def alone(world_size=1, rank=0):
+            return DistributedSampler(data, world_size, rank)
+        forgotten(dist.get_world_size())
+        alone(), alone(dist.get_world_size(), dist.get_rank())
+    """,
+    "scikit-learn's split": """
+        from sklearn.model_selection import train_test_split
+        model = DDP(model)
+        train_test_split(rows, random_state=7 + dist.get_rank())  # warning
+        train_test_split(rows, random_state=7)
+        train_test_split(rows[dist.get_rank() :: 4], random_state=dist.get_rank())
+    """,
     "a seed that each rank picks": """
         import time
         random.seed(dist.get_rank())

@@ -17,6 +17,16 @@ CASES = {
                 return row.pop(0), row  # error
         DataLoader(Once(rows)), DataLoader(Again(rows))
     """,
+    "a row that is handed out before its label is no number": """
+        class Rows(Dataset):
+            def __init__(self, first, second):
+                self.a, self.b = np.load(first), np.load(second)
+            def __getitem__(self, index):
+                one, other = self.a[index], self.b[index]
+                one /= 255  # warning
+                other /= 255
+                return torch.tensor(one), other
+    """,
     "windows that are centred in place, if they overlap": """
         class Sliding(Dataset):
             def __init__(self, path):

@@ -17,6 +17,14 @@ CASES = {
         for epoch in range(3):
             fitter.one_pass()
     """,
+    "only the dataset is told": """
+        order = DistributedSampler(data)  # error
+        loader = DataLoader(data, sampler=order)
+        for epoch in range(3):
+            loader.dataset.set_epoch(epoch)
+            for batch in loader:
+                model(batch).backward()
+    """,
     "a number that the loop sets from outside": """
         class Fitter:
             def __init__(self, saved):

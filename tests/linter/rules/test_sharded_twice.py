@@ -19,6 +19,36 @@ CASES = {
         accelerator.prepare(DataLoader(data, sampler=DistributedSampler(data, 1, 0)))
         accelerator.prepare(DataLoader(data, shuffle=True))
     """,
+    "a rank's part under a sampler that splits": """
+        import datasets
+        def main(path, streams):
+            rank, world_size = dist.get_rank(), dist.get_world_size()
+            part = Subset(data, range(rank, len(data), world_size))
+            DataLoader(part, sampler=DistributedSampler(part))  # warning
+            DataLoader(part, sampler=DistributedSampler(part, 1, 0))
+            DataLoader(part, shuffle=True)
+            table = datasets.load_from_disk(path).shard(world_size, rank)
+            DataLoader(table, sampler=DistributedSampler(table))  # warning
+            rows = data[rank::world_size] if streams else data
+            DataLoader(rows, sampler=None if streams else DistributedSampler(rows))
+    """,
+    "a rank's indices or part under Lightning": """
+        import lightning as L
+        class Indices(L.LightningDataModule):
+            def train_dataloader(self):
+                own = range(self.trainer.global_rank, 100, self.trainer.world_size)
+                return DataLoader(self.rows, sampler=own)  # warning
+        class Part(L.LightningDataModule):
+            def train_dataloader(self):
+                own = self.rows[self.trainer.global_rank :: self.trainer.world_size]
+                return DataLoader(own, shuffle=True)  # warning
+        class Stream(L.LightningDataModule):
+            def train_dataloader(self):
+                own = self.files[self.trainer.global_rank :: self.trainer.world_size]
+                return DataLoader(read(own))
+        trainer = L.Trainer(devices=2)
+        trainer.fit(model, Indices()), trainer.fit(model, Part()), trainer.fit(model, Stream())
+    """,
     "the runtime's loader, which Accelerate leaves as it is": """
         import ignite.distributed as idist
         from accelerate import Accelerator
