@@ -1,4 +1,4 @@
-"""Reads mmengine's Python configs as data. What only running them would tell is unknown."""
+"""Reads Python configs as data. What only running them would tell is unknown."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from dplint.source.limits import require_shallow
 from dplint.source.text import Source
 
 BASE = "_base_"
+_MAPPINGS = ("dict", "ConfigDict", "EasyDict", "edict", "Namespace", "SimpleNamespace")
 _CHANGES = ("update", "merge", "pop", "append", "extend", "insert", "remove", "clear", "setdefault")
 
 
@@ -30,8 +31,7 @@ def read_python(text: str, file: Path, load: Callable[[str], Node]) -> Node:
     reader = _Reader(source, file, load)
     for statement in tree.body:
         reader.take(statement)
-    own = reader.names.value
-    return merged(own[BASE], nodes.without(reader.names, BASE))
+    return merged(reader.names.value[BASE], nodes.without(reader.names, BASE))
 
 
 class _Reader:
@@ -56,12 +56,23 @@ class _Reader:
             case ast.With([ast.withitem(ast.Call(ast.Name("read_base")))], body):
                 for each in body:
                     self._import(each)
+            case ast.FunctionDef("get_config", body=[*body, ast.Return(ast.Name(name))]):
+                self._take_block("get_config", body, lambda names: names.get(name) or nodes.UNKNOWN)
+            case ast.ClassDef(name, bases=[], body=body):
+                self._take_block(name, body, lambda names: nodes.without(names, BASE))
             case ast.Import(names) | ast.ImportFrom(_, names):
                 for alias in names:  # A class stands for itself by its name, as in a registry.
                     name = alias.asname or alias.name
                     self._set((name,), Node(alias.name if name[0].isupper() else Mark.UNKNOWN))
             case _:
                 self._forget_changed_by(statement)
+
+    def _take_block(self, name: str, body: list[ast.stmt], result: Callable[[Node], Node]) -> None:
+        """A class of settings, or the function that ml_collections calls."""
+        inner = _Reader(self._source, self._file, self._load)
+        for statement in body:
+            inner.take(statement)
+        self._set((name,), result(inner.names))
 
     def _inherit(self, listed: Node) -> None:
         names = listed.texts()
@@ -117,7 +128,7 @@ class _Reader:
         match expression:
             case ast.Constant(str() | int() | float() | None as value):
                 return Node(value, place)
-            case ast.Call(ast.Name("dict" | "ConfigDict")):
+            case ast.Call(ast.Name(kind) | ast.Attribute(_, kind)) if kind in _MAPPINGS:
                 return self._called(expression)._replace(place=place)
             case ast.Call(ast.Name("deepcopy") | ast.Attribute(_, "deepcopy"), [copied]):
                 return self._node(copied, key)
@@ -169,6 +180,8 @@ def _entries(node: Node) -> dict[Hashable, Node]:
 def _with(node: Node, path: KeyPath, new: Node) -> Node:
     if not path:
         return new
+    if node.value is Mark.UNKNOWN and isinstance(path[0], str):
+        node = nodes.OPEN  # Whatever it was, it now has this entry.
     key, changed = path[0], node.value if node.is_scalar else node.value.copy()
     inner = node.get(key)
     if key is Mark.UNKNOWN or not (inner or isinstance(changed, dict)):

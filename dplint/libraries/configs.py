@@ -9,6 +9,7 @@ from dplint.libraries.names import Names
 
 YAML = (".yaml", ".yml")
 JSON = (".json",)
+TOML = (".toml",)
 ANY_FORMAT = (*YAML, *JSON, ".py")
 
 PACKAGES = frozenset(
@@ -21,7 +22,12 @@ PACKAGES = frozenset(
 PYTHON_CONFIG_WORDS = ("fromfile",)
 OPTION_DECLARATIONS = ("add_argument", "add_option", "option", "DEFINE_integer")
 YAML_WORDS = ("yaml", "YAML", "OmegaConf", "merge_from_file", "hydra")
-"""A program with none of these reads no YAML."""
+"""A program with none of these reads YAML only through some other library."""
+IMPORTS_BY_PATH = (
+    *("import_module", "__import__", "spec_from_file_location", "SourceFileLoader", "run_path"),
+    "DEFINE_config_file",
+)
+"""With these, the command line can choose a Python module as the config."""
 
 READERS = (
     (
@@ -33,7 +39,7 @@ READERS = (
         YAML,
     ),
     (Names("json|json5|orjson|ujson:load", "json|json5|orjson|ujson:loads"), JSON),
-    (Names("tomllib|tomli|toml|tomlkit:load", "tomllib|tomli|toml|tomlkit:loads"), (".toml",)),
+    (Names("tomllib|tomli|toml|tomlkit:load", "tomllib|tomli|toml|tomlkit:loads"), TOML),
     (Names("mmengine|mmcv:Config.fromfile"), ANY_FORMAT),
 )
 """Calls whose first argument is a file, its path or its text, and the endings that it may have."""
@@ -109,6 +115,8 @@ OWN_SPLIT_WORDS = ("DistributedSampler", "DistributedDataParallel", "init_proces
 """A program with none of these runs on one rank, or leaves the split to a framework."""
 TRAINER_SWITCHES = ("use_distributed_sampler", "replace_sampler_ddp")
 CONFIG_FOLDER = re.compile(r"/configs?/")
+CONFIG_PATH = re.compile(r"(?i)(?<![a-z])(conf(ig)?|cfg|h?param|option|setting)s?(?![a-z])")
+"""Tells a config from a data file, where no code is seen to load either."""
 TOOL_FILES = (
     *("docker-compose", "compose.", "environment", "mkdocs", "codecov", "meta.", "metafile"),
     *("model-index", "pyproject", "dplint", "package", "tsconfig", "conda", "readthedocs"),

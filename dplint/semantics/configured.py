@@ -14,6 +14,9 @@ from dplint.semantics.scopes import Scope
 from dplint.semantics.values import Choice, Class, Frame, Instance, Site, Value, Values
 from dplint.source.text import Source
 
+LOADER_SECTION = "**"
+"""Stands for the name of any section that holds nothing but a loader's options."""
+
 
 class Meaning(Protocol):
     @property
@@ -89,6 +92,6 @@ class ConfigModel:
     def namesakes(self, key: str, asker: Site, section: str = "") -> list[Site]:
         """The settings with this key, for a value that could not be followed to its config.
 
-        With a `section`, only those in a mapping of that name.
+        With a `section`, only those in a mapping of that name, or for a class of that name.
         """
         return []

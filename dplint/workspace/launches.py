@@ -83,7 +83,8 @@ def under_configs(
         return _Launches(plain, facts, catalog, chosen, check).of_runner()
     facts.start_anew()
     wanted = {topic for rule in rules for topic in rule.topics}
-    is_about_loaders = Topic.TRAINER in wanted or any("loader" in rule.triggers for rule in rules)
+    triggers = (word for rule in rules for word in rule.triggers)
+    is_about_loaders = Topic.TRAINER in wanted or any("loader" in word for word in triggers)
     loaders = loaders_of(analysis) if is_about_loaders else []
     switches = Switches(loaders, datasets_here(analysis))
     topics = set(open_topics(analysis, probe, catalog, loaders, wanted))

@@ -55,6 +55,8 @@ class Params:
 cfg = Params(input())
 """
 
+UNSEEN = "import reader\ncfg = reader.parse()\n"
+
 OWN_CONFIG = """
 class Config:
     @staticmethod
@@ -319,6 +321,98 @@ class Texts(Sets):
             """
         + indent(HYDRA + "    build(cfg)", " " * 12),
         "conf/base.yaml": "kind: Data\ndata: {num_workers: 0, prefetch_factor: null}",
+    },
+    "namesakes in JSON and TOML that no known call is seen to load": {
+        "main.py": UNSEEN + "val_loader = DataLoader([], 8, drop_last=cfg.val.drop_last)",
+        "configs/a.toml": "[val]\ndrop_last = true  # DPL602",
+        "configs/b.json": '{"val": {"drop_last": false}}',
+        "results/c.toml": "[val]\ndrop_last = true",
+    },
+    "namesakes in a module that is imported by its name": {
+        "main.py": """
+            import importlib
+            cfg = importlib.import_module("configs." + input()).cfg
+            val_loader = DataLoader([], 8, drop_last=cfg.val.drop_last)
+            """,
+        "configs/a.py": "# bare\ncfg = copy_of(base)\ncfg.val.drop_last = True  # DPL602",
+        "configs/b.py": "# bare\ncfg = copy_of(base)\ncfg.val.drop_last = False",
+    },
+    "namesakes in ml_collections": {
+        "main.py": """
+            from absl import flags
+            from ml_collections import config_flags
+            config_flags.DEFINE_config_file("config")
+            val_loader = DataLoader([], 8, drop_last=flags.FLAGS.config.val.drop_last)
+            """,
+        "configs/a.py": """
+            # bare
+            def get_config():
+                config = ml_collections.ConfigDict()
+                config.val = ml_collections.ConfigDict()
+                config.val.drop_last = True  # DPL602
+                return config
+            """,
+    },
+    "an evaluation that names the section for training, and one that does not": {
+        "main.py": UNSEEN
+        + "val_loader = DataLoader([], 8, drop_last=cfg.train.drop_last)\n"
+        + "test_loader = DataLoader([], 8, drop_last=cfg.test.get('drop_last', False))",
+        "configs/a.yaml": "train:\n  drop_last: true  # DPL602",
+    },
+    "namesakes for each split": {
+        "main.py": UNSEEN
+        + "train_loader = DataLoader([], **cfg.train.loader)\n"
+        + "val_loader = DataLoader([], **cfg.val.loader)",
+        "configs/a.yaml": "train: {loader: {drop_last: true}}\nval: {loader: {drop_last: false}}",
+        "configs/b.yaml": "train: {loader: {drop_last: true}}\n"
+        "val: {loader: {batch_size: 8, drop_last: true}}  # DPL602",
+    },
+    "a namesake that shuffles beside a sampler": {
+        "main.py": UNSEEN
+        + "DataLoader([], sampler=torch.utils.data.RandomSampler([]), **cfg.rows)",
+        "configs/a.yaml": "rows:\n  shuffle: true  # DPL601",
+        "configs/b.yaml": "rows: {shuffle: false}\nother: {shuffle: true}",
+    },
+    "a section of a loader's options, under another name": {
+        "main.py": UNSEEN + "DataLoader([], **cfg.resolve())",
+        "configs/a.yaml": "reading:\n  num_workers: 0\n  prefetch_factor: 4  # DPL601",
+        "configs/b.yaml": "queue: {num_workers: 0, prefetch_factor: 4, port: 80}",
+    },
+    "a section that names the class which spreads it": {
+        "main.py": """
+            class Data(L.LightningDataModule):
+                def __init__(self, **given):
+                    self.given = given
+                def test_dataloader(self):
+                    return DataLoader([], **self.given)
+            """,
+        "configs/a.yaml": "data:\n  name: Data\n  drop_last: true  # DPL602",
+        "configs/b.yaml": "data:\n  name: Other\n  drop_last: true",
+    },
+    "namesakes replace the defaults of getattr and of a dataclass": {
+        "main.py": UNSEEN
+        + dedent("""
+            from dataclasses import dataclass
+            @dataclass
+            class Options:
+                drop_tail: bool = False
+            options = Options(**cfg)
+            val_loader = DataLoader([], 8, drop_last=getattr(cfg, "drop_last", False))
+            test_loader = DataLoader([], 8, drop_last=options.drop_tail)
+            """),
+        "configs/a.yaml": "drop_last: true  # DPL602\ndrop_tail: false",
+        "configs/b.yaml": "drop_last: false\ndrop_tail: true  # DPL602",
+    },
+    "a sampler in a loader that a factory of the project's builds": {
+        "main.py": FACTORY
+        + dedent("""
+            order = DistributedSampler([])  # DPL402
+            loader = config.build("train_loader", torch.utils.data, dataset=[], sampler=order)
+            for epoch in range(3):
+                for batch in loader:
+                    model(batch).backward()
+            """),
+        "a.json": '{"train_loader": {"type": "DataLoader", "args": {"batch_size": 8}}}',
     },
     "namesakes that differ": {
         "main.py": WRAPPED + PERSISTENT + "  # DPL601",
@@ -1117,3 +1211,29 @@ def test_a_default_that_a_function_fills_in_proves_nothing(workspace, setting, s
     """
     write(workspace, {"main.py": dedent(code) + PERSISTENT, "a.yaml": setting})
     assert [each["severity"] for each in workspace.findings("--select", "DPL601")] == severities
+
+
+RESAMPLED = """
+class Rows(Dataset):
+    def __len__(self):
+        return 3
+    def __getitem__(self, i):
+        return i * self.scale
+rows = Rows()
+loader = DataLoader(rows, {})
+for epoch in range(3):
+    rows.scale = epoch
+    for batch in loader:
+        model(batch).backward()
+"""
+
+
+@pytest.mark.parametrize("persists", [False, True])
+@pytest.mark.parametrize(
+    "given", ["**cfg.loader", "num_workers=2, persistent_workers=cfg.loader.persistent_workers"]
+)
+def test_a_namesake_settles_whether_workers_persist(workspace, given, persists):
+    config = f"loader:\n  num_workers: 2\n  persistent_workers: {persists}"
+    write(workspace, {"main.py": UNSEEN + RESAMPLED.format(given), "configs/a.yaml": config})
+    found = workspace.places("--no-cache", "--select", "DPL204")
+    assert [code for _, _, code in found] == ["DPL204"] * persists

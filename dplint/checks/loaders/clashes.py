@@ -15,7 +15,7 @@ from dplint.pipeline import hints
 from dplint.pipeline.data.library_streams import stream_kind
 from dplint.pipeline.data.loaders import Loader
 from dplint.pipeline.launches.entries import configured_values, is_option, shipped_values
-from dplint.pipeline.options.namesakes import spread_namesakes, with_namesakes
+from dplint.pipeline.options.namesakes import given_cases, spread_namesakes, with_namesakes
 from dplint.pipeline.options.option_cases import (
     call_of,
     is_in_test,
@@ -59,23 +59,17 @@ class Clash(NamedTuple):
 
 def clashes(loader: Loader) -> Iterator[Clash]:
     for option, other in options.CLASHES:
-        is_suspect = loader.sites(option) and (other == "num_workers" or loader.sites(other))
+        is_suspect = _is_given(loader, option) and (
+            other == "num_workers" or _is_given(loader, other)
+        )
         if is_suspect and _may_rule_out(loader, other) and not _is_expected(loader):
             found = list(_clashes(loader, option, other))
             found.sort(key=lambda c: (not c.certain, c.is_hypothetical, not c.second.value))
             yield from found[:1]
-        elif other == "num_workers" and not is_suspect:
-            yield from _in_spread_section(loader, option)
 
 
-def _in_spread_section(loader: Loader, option: str) -> Iterator[Clash]:
-    """Both are in a config's section that is given with `**`, and cannot be followed there."""
-    if loader.sites("num_workers") or loader.has_thread_workers:
-        return
-    for first in passing(spread_namesakes(loader, option), _is_set(option)):
-        for second in passing(spread_namesakes(loader, "num_workers"), equals(0)):
-            if not _is_expected(loader):
-                yield Clash(loader, option, "num_workers", first, second, False, False)
+def _is_given(loader: Loader, option: str) -> bool:
+    return bool(loader.sites(option) or spread_namesakes(loader, option))
 
 
 def _may_rule_out(loader: Loader, other: str) -> bool:
@@ -110,10 +104,10 @@ def _ruling_out(loader: Loader, found: list[Case], other: str) -> list[Case]:
 
 
 def _clashes(loader: Loader, option: str, other: str) -> Iterator[Clash]:
-    written = option_cases(loader, option)
+    written = given_cases(loader, option)
     firsts = passing(written, _is_set(option))
-    others = option_cases(loader, other) if firsts else []
-    if other == "num_workers" and _is_zero_by_namesake(others):
+    others = given_cases(loader, other) if firsts else []
+    if others and (other != "num_workers" or _is_zero_by_namesake(others)):
         firsts = passing(with_namesakes(written), _is_set(option))
     if other == "num_workers":
         others = _worker_counts(others)

@@ -12,7 +12,7 @@ from dplint.configs.files import Experiment
 from dplint.configs.nodes import Mark, paths_to
 from dplint.libraries import configs as known
 from dplint.pipeline.launches.experiments import Catalog
-from dplint.pipeline.launches.sources import any_file
+from dplint.pipeline.launches.sources import any_file, guessed_sources
 from dplint.pipeline.options.settings import setting_name
 from dplint.semantics.arguments import argument_values
 from dplint.semantics.callers import callers
@@ -68,6 +68,8 @@ def _entries_named(key: str, asker: Site) -> set[_Entry] | None:
         experiments += catalog.experiments(source._replace(script=source.reader))
     if analysis.mentions_any(known.PYTHON_CONFIG_WORDS):
         experiments += catalog.experiments(source._replace(suffixes=(".py",)))
+    if not experiments:
+        experiments += (e for each in guessed_sources(analysis) for e in catalog.experiments(each))
     for experiment in experiments:
         if key in (files.text(experiment.file) or ""):
             found.update(_entries(key, experiment, catalog))

@@ -14,7 +14,7 @@ from dplint.configs.nodes import MOST_BYTES
 from dplint.libraries import configs as known
 from dplint.pipeline import hints
 from dplint.pipeline.launches.paths import ANYTHING
-from dplint.pipeline.launches.sources import Source
+from dplint.pipeline.launches.sources import Source, is_named_as_config
 from dplint.semantics.project import Project
 from dplint.settings.config import Patterns
 
@@ -81,6 +81,7 @@ class Catalog:
         tails = [_tail(each) for each in source.patterns if ANYTHING in each]
         files = [f for f in files if any(fnmatchcase(f.as_posix(), each) for each in tails)]
         if not self._chosen:
+            files = [f for f in files if not source.is_guessed or is_named_as_config(f, self._root)]
             files = self._for_role(self._of_program(files), source.script.stem)
             dumps = set(filter(_is_data_dump, files))
             self._project.index.lookups.files.update(dumps)  # One may shrink.

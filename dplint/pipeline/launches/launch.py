@@ -9,8 +9,9 @@ from itertools import product
 import libcst as cst
 
 from dplint.configs.files import Experiment
-from dplint.configs.nodes import paths_to
+from dplint.configs.nodes import EMPTY, paths_to
 from dplint.libraries import configs as known
+from dplint.libraries import options
 from dplint.pipeline import hints
 from dplint.pipeline.launches import sources
 from dplint.pipeline.launches.builders import Builders, written_node
@@ -25,7 +26,7 @@ from dplint.semantics.arguments import argument_values, arguments_of, given_to, 
 from dplint.semantics.callers import in_each_context
 from dplint.semantics.calls import function_values, invoke
 from dplint.semantics.conditions import can_run
-from dplint.semantics.configured import ConfigModel, ConfigModule, is_in_config
+from dplint.semantics.configured import LOADER_SECTION, ConfigModel, ConfigModule, is_in_config
 from dplint.semantics.containers import elements, lookup
 from dplint.semantics.results import returned_values
 from dplint.semantics.scopes import Scope
@@ -68,7 +69,7 @@ class Launch(ConfigModel):
         hidden: frozenset[Address] | None,
         aliases: dict[Address, Address],
     ) -> None:
-        self._catalog, self._experiment = catalog, experiment
+        self._catalog, self._experiment, self._aliases = catalog, experiment, aliases
         self.settings = Settings(catalog.files, hidden, aliases)
         self._builders = Builders(self.settings)
         self.defaults: set[tuple[Scope, str]] = set()
@@ -169,17 +170,16 @@ class Launch(ConfigModel):
     def _requested(self, request: Request) -> Iterator[Value]:
         root, settings, recipe = self._root(request.source), self.settings, known.TYPE_AND_ARGS
         section = root and root.inner(request.key)
-        named = section and settings.read(section.inner(recipe.target))
-        if not (section and named and named.value == known.RUNNER_LOADER.rpartition(".")[2]):
+        kind = section and section.inner(recipe.target)
+        named = settings.setting(kind, request.call).values() if kind else {}
+        if not (section and is_always(named, known.RUNNER_LOADER.rpartition(".")[2])):
             return
-        home = settings.setting(section, request.call)
-        maker = self._builders.function(known.RUNNER_LOADER, home, request.key)
-        if maker and settings.read(section.inner(recipe.arguments)):
-            options = settings.setting(section.inner(recipe.arguments), request.call)
-            maker = maker._replace(arguments=(self._builders.starred(options),))
+        if settings.read(section.inner(recipe.arguments)):
+            home = settings.setting(section, request.call)
+            given = settings.setting(section.inner(recipe.arguments), request.call)
+            spread = [self._builders.starred(given)]
             for call in filter(can_run, in_each_context(request.call)):
-                frames = invoke(maker, call, request._replace(call=call).keywords)
-                yield from union(map(returned_values, frames))
+                yield from self._loaders(home, request.key, spread, request._replace(call=call))
 
     def own_setting(self, path: tuple[str, ...], asker: Site) -> Values:
         if not self._experiment or self._experiment.file != asker.analysis.module.path:
@@ -208,16 +208,36 @@ class Launch(ConfigModel):
         if root is None:
             return []
         self.sought_keys.add(key)
-        paths = list(paths_to(self._catalog.files.tree(root.experiment), key))
-        tail = (*filter(None, section.split(".")), key)
-        paths = [each for each in paths if each[-len(tail) :] == tail]
+        keyed = paths_to(self._catalog.files.tree(root.experiment), key)
+        paths = [each for each in keyed if self._is_section(root._replace(path=each[:-1]), section)]
         if any(address.path in paths for address in self.settings.reads.keys() - self._guessed):
             return []  # The code is seen to read it, so the setting in question is another.
-        if hints.ASKS_TO_DROP.search(key):  # That is right in training.
+        if hints.ASKS_TO_DROP.search(key) and not hints.TRAINING.search(section):
+            # That is right in training, so the code has to name such a section.
             paths = [each for each in paths if not hints.TRAINING.search(str(each))]
         found = [root._replace(path=each) for each in paths]
-        self._guessed.update(found)
+        self._guessed.update(self._aliases.get(each, each) for each in found)
         return [self.settings.in_this_phase(each, asker) for each in found]
+
+    def _is_section(self, address: Address, wanted: str) -> bool:
+        """Its path ends so, or it or the section around it names that class."""
+        path, settings = address.path, self.settings
+        if wanted == LOADER_SECTION:
+            keys = (settings.peek(address) or EMPTY).keys()
+            return bool(path) and {*keys} <= {*options.DEFAULTS, *options.LOADER_KEYWORDS}
+        tail = tuple(filter(None, wanted.split(".")))
+        if path[len(path) - len(tail) :] == tail:
+            return True
+        homes = (address._replace(path=each) for each in (path, path[:-1]) if each)
+        return wanted[0].isupper() and any(self._names_class(each, wanted) for each in homes)
+
+    def _names_class(self, section: Address, name: str) -> bool:
+        """The key counts as sought, so that experiments with another class are told apart."""
+        entries = (self.settings.peek(section) or EMPTY).value.items()
+        texts = ((key, node.value) for key, node in entries if isinstance(node.value, str))
+        keys = [str(key) for key, text in texts if text.rpartition(".")[2] == name]
+        self.sought_keys.update(keys)
+        return bool(keys)
 
     def _root(self, source: Source, *, is_read: bool = True) -> Address | None:
         self.sources[source] = is_read or self.sources.get(source, False)
@@ -280,8 +300,7 @@ class Launch(ConfigModel):
             is_training = key == known.RUNNER_LOADERS[0]
             address = Address(self._trained(experiment) if is_training else experiment, (key,))
             node, section = settings.read(address), settings.setting(address, asker)
-            maker = self._builders.function(known.RUNNER_LOADER, section, key)
-            if not (node and isinstance(node.value, dict) and maker):
+            if not (node and isinstance(node.value, dict)):
                 continue
             arguments = [self._builders.starred(section)]
             if not settings.read(address.inner("dataset")):  # It is a part, for others to inherit.
@@ -293,7 +312,7 @@ class Launch(ConfigModel):
                     Entry(k, settings.site(Given((Constant(v),)), section.frame)) for k, v in taken
                 )
                 arguments.append(self._given(Collection(tuple(entries), is_mapping=True), asker))
-            yield from _results(maker._replace(arguments=tuple(arguments)), section)
+            yield from self._loaders(section, key, arguments)
 
     def _mmcv_loaders(self, experiment: Experiment, root: Frame) -> Iterator[Value]:
         settings, asker = self.settings, root.at(root.scope.node)
@@ -309,9 +328,17 @@ class Launch(ConfigModel):
             given = {name: at for name, at in reversed(places) if settings.read(at)}
             entries = tuple(Entry(name, settings.setting(at, asker)) for name, at in given.items())
             section = settings.setting(own if settings.read(own) else data, asker)
-            if maker := self._builders.function(known.RUNNER_LOADER, section, key):
-                options = self._given(Collection(entries, is_mapping=True), asker)
-                yield from _results(maker._replace(arguments=(options,)), section)
+            spread = self._given(Collection(entries, is_mapping=True), asker)
+            yield from self._loaders(section, key, [spread])
+
+    def _loaders(
+        self, section: Site, key: str, arguments: list[Site], request: Request | None = None
+    ) -> Values:
+        """What torch's class makes of a section. A `request` adds its own keywords."""
+        maker = self._builders.function(known.RUNNER_LOADER, section, key)
+        call, keywords = (request.call, request.keywords) if request else (section, ())
+        frames = invoke(maker._replace(arguments=tuple(arguments)), call, keywords) if maker else ()
+        return union(map(returned_values, frames))
 
 
 def _results(maker: Function, section: Site) -> Values:

@@ -33,6 +33,8 @@ def is_overwritten(address: Address, node: Node | None, analysis: Analysis) -> b
     """An option on the command line that may replace a setting leaves the config's as the usual."""
     key, outer = address.path[-1], address._replace(path=address.path[:-1])
     for target, value in _stores(key, analysis) if isinstance(key, str) else ():
+        if _is_in_config(target, address):
+            continue
         if node and node.value == 0 and _is_scaled(target, value):
             continue
         owner = target.at(getattr(target.node, "value", target.node))
@@ -49,6 +51,12 @@ def is_overwritten(address: Address, node: Node | None, analysis: Analysis) -> b
         if is_same and not _is_in_tool(target):
             return True
     return False
+
+
+def _is_in_config(target: Site, address: Address) -> bool:
+    """A Python config and those beside it make their settings by such stores."""
+    file = address.experiment.file
+    return file.suffix == ".py" and target.scope.module.path.parent == file.parent
 
 
 def _is_in_tool(target: Site) -> bool:

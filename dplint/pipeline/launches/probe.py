@@ -97,7 +97,9 @@ class Probe(ConfigModel):
             done += 1
         found += (sources.hydra_source(each.frame) for each in list(self._parameters))
         if self._met_setting:
-            guess = sources.vendored_sources if any(found) else sources.unfollowed_sources
+            # JSON is also loaded as data, so that tells nothing of where the settings are.
+            is_seen = any(each and each.suffixes != known.JSON for each in found)
+            guess = sources.vendored_sources if is_seen else sources.unfollowed_sources
             found += guess(analysis)
         names = [each.scope.name for each in self._classes]
         if with_launchers or any(map(analysis.project.configs_with, names)):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from dplint.configs.files import ConfigFiles, Experiment
 from dplint.configs.lookups import Lookup
 from dplint.configs.nodes import KeyPath, Mark, Node, Place
-from dplint.libraries.configs import PARTIAL, RECIPES, RECURSIVE, RUNNER_EPOCHS
+from dplint.libraries.configs import PARTIAL, RECIPES, RECURSIVE, RUNNER_EPOCHS, TYPE_AND_ARGS
 from dplint.semantics.configured import ConfigModule, Meaning, StandIn, place_in_config
 from dplint.semantics.containers import lookup
 from dplint.semantics.values import (
@@ -41,6 +41,7 @@ class Address(NamedTuple):
     def is_wiring(self) -> bool:
         """Whether it tells what to build, rather than how."""
         is_kind = self.path[-2:] in (_STRATEGY, RUNNER_EPOCHS)
+        is_kind |= self.path[1:] == (TYPE_AND_ARGS.target,) and "loader" in str(self.path[0])
         return is_kind or self.path[-1:] in _TARGET_KEYS
 
     def inner(self, key: Hashable) -> Address:

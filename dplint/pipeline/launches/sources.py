@@ -40,6 +40,8 @@ class Source(NamedTuple):
     patterns: tuple[str, ...] = (ANYTHING,)
     suffixes: tuple[str, ...] = known.YAML
     folders: tuple[str, ...] = ()
+    is_guessed: bool = False
+    """No code is seen to read this format, so only files that are named as configs count."""
 
 
 def any_file(site: Site) -> Source:
@@ -48,8 +50,32 @@ def any_file(site: Site) -> Source:
 
 def unfollowed_sources(analysis: Analysis) -> list[Source]:
     """Where a setting may come from that could not be followed."""
-    found = launchers(analysis.root_frame) if analysis.mentions_any(known.YAML_WORDS) else []
-    return [*found, *vendored_sources(analysis)]
+    if analysis.mentions_any(known.YAML_WORDS):
+        found = launchers(analysis.root_frame)
+        if any(each.folders for each in found) or _has_named_configs(analysis, known.YAML):
+            return [*found, *vendored_sources(analysis)]
+        return [*found, *vendored_sources(analysis), *guessed_sources(analysis)]
+    return [*vendored_sources(analysis), *guessed_sources(analysis)]
+
+
+def guessed_sources(analysis: Analysis) -> list[Source]:
+    """The configs of a program that reads them with a class or a library that is not known."""
+    here, suffixes = analysis.module.path, [*known.JSON, *known.TOML]
+    if not analysis.mentions_any(known.YAML_WORDS):
+        suffixes += known.YAML
+    if _has_named_configs(analysis, (".py",)) and analysis.mentions_any(known.IMPORTS_BY_PATH):
+        suffixes.append(".py")
+    kept = tuple(each for each in suffixes if _has_named_configs(analysis, (each,)))
+    return [Source(here, here, suffixes=kept, is_guessed=True)] if kept else []
+
+
+def _has_named_configs(analysis: Analysis, suffixes: tuple[str, ...]) -> bool:
+    project = analysis.project
+    return any(is_named_as_config(each, project.index.root) for each in project.configs(suffixes))
+
+
+def is_named_as_config(file: Path, root: Path) -> bool:
+    return bool(known.CONFIG_PATH.search(str(file), len(str(root))))
 
 
 def vendored_sources(analysis: Analysis) -> list[Source]:

@@ -151,7 +151,9 @@ class Survey:
             if question.names:
                 found.append((question, self._sections(experiment, question.names)))
             elif question.key:
-                found.append((question, tuple(paths_to(node or EMPTY, question.key))))
+                lookup = self._catalog.files.lookup(experiment)
+                paths = paths_to(node or EMPTY, question.key)
+                found.append((question, tuple((each, kind_of(lookup.at(each))) for each in paths)))
             elif question.is_listing:
                 found.append((question, tuple((node or EMPTY).keys())))
             else:

@@ -19,7 +19,7 @@ from dplint.pipeline.options.settings import setting_name
 from dplint.rule import Topic
 from dplint.semantics.arguments import argument_sites
 from dplint.semantics.tree import words
-from dplint.semantics.values import Instance, Missing, Opaque, Site, names_a_class, origin
+from dplint.semantics.values import Instance, Library, Missing, Opaque, Site, names_a_class, origin
 
 _OFF = r"""(?i:false|no|off|null|none|~|0)(?![\w.])"""
 _DEVICE = re.compile(r"cuda|\b(mps|[xn]pu)\b|(?<!per_)(?<!num_)(gpu|device)(?!s\b)", re.IGNORECASE)
@@ -160,5 +160,7 @@ def _keys_of(option: Site) -> Iterator[tuple[str, bool]]:
                 yield name, True
             elif value.site.name != "getattr":  # By a computed name, it copies an object's.
                 yield from ((word, False) for word in words(value.site.node).split())
+        elif isinstance(value, Library):  # A global object, such as absl's flags.
+            yield value.name.rpartition(".")[2], True
     if isinstance(option.node, cst.IfExp):
         yield from ((word, False) for word in words(option.node.test).split())

@@ -342,7 +342,8 @@ def _subscript(site: Site) -> list[Case]:
         if not isinstance(case.value, Constant):
             return []
         choices = lookup(owners, case.value.value)
-        if site.analysis.configs.is_launched and any(s is Missing.UNKNOWN for s, _ in choices):
+        is_open = site.analysis.configs.is_launched or not any(type(s) is Site for s, _ in choices)
+        if is_open and any(s is Missing.UNKNOWN for s, _ in choices):
             return []  # A hidden setting is as open as it is with the config unread.
         found += _under(of_choices(choices, site), [case.scenario])
     return found

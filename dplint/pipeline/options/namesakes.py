@@ -7,26 +7,34 @@ from __future__ import annotations
 
 import libcst as cst
 
+from dplint.libraries import options
 from dplint.pipeline.data.loaders import Loader
-from dplint.pipeline.options.scenarios import Basis, Case, assuming, equals
+from dplint.pipeline.options.cases import cases
+from dplint.pipeline.options.option_cases import option_cases
+from dplint.pipeline.options.scenarios import TRUE, Basis, Case, assuming, equals, passing
 from dplint.pipeline.options.settings import is_taken_out, setting_name
 from dplint.semantics import limits
 from dplint.semantics.arguments import passed_sites
+from dplint.semantics.configured import LOADER_SECTION
 from dplint.semantics.tree import dotted
 from dplint.semantics.values import Constant, Missing, Opaque, Site
 
 
-def namesake(key: str, asker: Site, section: str = "") -> Case | None:
+def namesake(key: str, asker: Site) -> Case | None:
     """If all entries of the config with this key agree, since any of them may be meant."""
-    return _agreed(asker.analysis.configs.namesakes(key, asker, section))
+    return _agreed(asker.analysis.configs.namesakes(key, asker))
 
 
 def _nearest_namesake(setting: Site) -> Case | None:
     """Of the entries whose path ends most like the way that the code takes to the setting."""
-    configs, key = setting.analysis.configs, setting_name(setting)
-    sections = _sections_to(setting) if configs.is_launched else []
-    tails = (".".join(sections[start:]) for start in range(len(sections) + 1))
-    return _agreed(next(filter(None, (configs.namesakes(key, setting, e) for e in tails)), []))
+    sections = _sections_to(setting) if setting.analysis.configs.is_launched else []
+    tails = [".".join(sections[start:]) for start in range(len(sections) + 1)]
+    return _nearest(setting_name(setting), setting, tails)
+
+
+def _nearest(key: str, asker: Site, sections: list[str]) -> Case | None:
+    found = (asker.analysis.configs.namesakes(key, asker, each) for each in sections)
+    return _agreed(next(filter(None, found), []))
 
 
 def _sections_to(setting: Site, depth: int = limits.NESTING) -> list[str]:
@@ -49,13 +57,32 @@ def _agreed(sites: list[Site]) -> Case | None:
 
 
 def spread_namesakes(loader: Loader, option: str) -> list[Case]:
-    """What `**cfg.val_loader` may hold, by the config's sections with that name."""
-    spread = (each for each in loader.arguments if getattr(each.node, "star", "") == "**")
-    sections = filter(None, map(setting_name, passed_sites(spread)))
+    """What `**cfg.val_loader` may hold, by the sections whose path ends so, or with its class."""
     is_open = any(source is Missing.UNKNOWN for source, _ in loader.choices(option))
     if not is_open or is_taken_out(option, loader.site):
         return []
-    return list(filter(None, (namesake(option, loader.site, each) for each in sections)))
+    spread = (each for each in loader.arguments if getattr(each.node, "star", "") == "**")
+    return list(filter(None, (_spread_entry(option, each) for each in passed_sites(spread))))
+
+
+def _spread_entry(option: str, mapping: Site) -> Case | None:
+    """The number of workers and what needs them are alike for all splits, unlike the order."""
+    name = setting_name(mapping)
+    sections = [*_sections_to(mapping), name] if name else []
+    tails = [".".join(sections[start:]) for start in range(len(sections))]
+    tails += [owner.name] if (owner := mapping.scope.owner) else []
+    is_of_workers = option == "num_workers" or (option, "num_workers") in options.CLASHES
+    return _nearest(option, mapping, [*tails, *[LOADER_SECTION] * is_of_workers])
+
+
+def given_cases(loader: Loader, option: str) -> list[Case]:
+    """Those that the code passes, or else those in a section that it spreads."""
+    spread = [] if loader.sites(option) else spread_namesakes(loader, option)
+    return spread or option_cases(loader, option)
+
+
+def is_off_by_namesake(setting: Site) -> bool:
+    return not passing(with_namesakes(cases(setting)), TRUE)
 
 
 def _is_setting(case: Case) -> bool:
@@ -84,10 +111,12 @@ def _in_place_of(own: Case, guess: Case) -> list[Case]:
 
 
 def _may_be_configured(case: Case) -> bool:
-    """`settings.get(key, default)`, or what a class that a config names is given."""
+    """`settings.get(key, default)`, a dataclass's field, or a parameter of a configured class."""
     site, owner = case.site, case.site.scope.owner
     if isinstance(site.node, cst.Call):
-        return site.name == "get" and "environ" not in site.code()
+        return site.name in ("get", "getattr") and "environ" not in site.code()
+    if any(isinstance(v, Opaque) and type(v.site.node) is cst.AnnAssign for v in site.values()):
+        return True
     is_parameter = isinstance(site.node, cst.Param) and site.scope.name == "__init__"
     is_kept = dotted(site.node).startswith(f"{site.scope.self_name}.")
     return bool(

@@ -7,6 +7,8 @@ from typing import NamedTuple
 import libcst as cst
 
 from dplint.pipeline.data.loaders import Loader
+from dplint.pipeline.options.namesakes import is_off_by_namesake, spread_namesakes
+from dplint.pipeline.options.scenarios import TRUE, passing
 from dplint.semantics.arguments import passed_for
 from dplint.semantics.calls import method_frame, setup_frames
 from dplint.semantics.conditions import conditions_along, conditions_of
@@ -40,7 +42,10 @@ def persistence(loader: Loader) -> Persistence | None:
         conditions = conditions_along(call) | loader.site.values().get(loader.made, frozenset())
         return Persistence(call, not conditions, conditions | _as_passed(conditions, loader.site))
     for switch in loader.switches("persistent_workers"):
-        if switch.site != loader.site:
+        if switch.site == loader.site:
+            for case in passing(spread_namesakes(loader, "persistent_workers"), TRUE):
+                return Persistence(case.site, False, switch.conditions)
+        elif switch.value is not None or not is_off_by_namesake(switch.site):
             always = loader.is_always_on("persistent_workers")
             return Persistence(switch.site, always, switch.conditions)
     return None
