@@ -56,7 +56,6 @@ if TYPE_CHECKING:
 _PREPARE_CODE = re.compile(
     "|".join(rf"\b{word}\s*\(" for each in PREPARERS for word in each.calls.words)
 )
-_MAY_SHARE = re.compile(r"(?i)(?:range\(|\.shard\(|\[)[^\n]*(?:rank|process_index)")
 _SPLITS_NOTHING = re.compile(r"\.(?:num_processes|batch_sampler)\s*=(?!=)")
 
 
@@ -85,11 +84,10 @@ def second_splits(analysis: Analysis) -> Iterator[SecondSplit]:
             if preparer and not _is_undone(frame):
                 sites = in_each_context(call)
                 yield from (each for site in sites for each in _split_by(site, preparer))
-    for loader in loaders_in(analysis) if _MAY_SHARE.search(analysis.module.code) else ():
+    for loader in loaders_in(analysis):
         yield from _split_by_sampler(loader)
-    for loader in (
-        loaders_in(analysis) if analysis.mentions_any(libraries.LIGHTNING_PACKAGES) else ()
-    ):
+        if not analysis.mentions_any(libraries.LIGHTNING_PACKAGES):
+            continue
         for split, _, _ in _first_splits(loader.made, known.LIGHTNING):
             handover = usage_of(loader).lightning
             if handover and lightning_with_sampler(handover, added=True):
