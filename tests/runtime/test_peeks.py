@@ -109,3 +109,15 @@ def test_a_peek_at_the_top_of_each_epoch_resumes_from_between_two(names_epochs):
     whole = list(epochs(first, 0))
     second.load_state_dict(whole[0][1])
     assert list(epochs(second, 1)) == whole[1:]
+
+
+def test_loading_a_state_undoes_a_peek_through_persistent_workers():
+    def build():
+        options = {"num_workers": 1, "persistent_workers": True, "multiprocessing_context": "fork"}
+        return auto_dataloader(KeepsPlace(range(12)), batch_size=None, **options)
+
+    saved, resumed = build(), build()
+    list(saved)
+    next(iter(resumed))
+    resumed.load_state_dict(saved.state_dict())
+    assert list(resumed) == list(range(12))

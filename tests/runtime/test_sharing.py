@@ -65,6 +65,7 @@ def test_batches_that_lasting_workers_read_ahead_are_not_skipped_in_silence(rank
 
 
 def test_a_collate_function_may_pack_or_filter(ranks):
+    assert all(isinstance(got, list) for got in flat(each(ranks, "collate shrinks alike")))
     assert sorted(flat(each(ranks, "collate packs"))) == list(range(LENGTH))
     assert sorted(flat(each(ranks, "collate filters"))) == [n for n in range(LENGTH) if n % 12 >= 6]
 
@@ -99,8 +100,9 @@ def test_a_stream_may_be_read_on_another_thread(ranks):
         ("not by rank", "once for each rank", any),
         ("peek at a stream that keeps its place", "Peek at a copy", all),
         ("peek through lasting workers", "Peek at a copy", all),
-        ("collate strides", "collate_fn keeps only one rank's part", all),
-        ("collate takes a block", "collate_fn keeps only one rank's part", all),
+        ("collate strides", "collate_fn keeps another part", any),
+        ("collate sorts first", "collate_fn keeps another part", any),
+        ("collate takes a block", "collate_fn keeps another part", any),
         ("one tar", "1 shards for", all),
         ("one item", "some rank no batch at all", all),
         ("uneven", "left out of the epoch", any),

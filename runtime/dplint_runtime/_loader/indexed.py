@@ -9,6 +9,7 @@ from torch.utils.data import DistributedSampler, Subset, default_collate
 
 from dplint_runtime._fingerprint import fingerprint
 from dplint_runtime._loader.checksum import checksum
+from dplint_runtime._loader.collation import Collated, collated_marks
 from dplint_runtime._loader.cursor import Position
 from dplint_runtime._loader.holdings import Holdings, holdings_of, probes
 from dplint_runtime._loader.inert import gathered, is_inert, is_inert_collate
@@ -17,7 +18,7 @@ from dplint_runtime._loader.order import IndexOrder, Order, SamplerOrder
 from dplint_runtime._loader.peers import Peers
 from dplint_runtime._loader.plan import Collate, Loaded, Plan, Run, Split
 from dplint_runtime._loader.same_items import other_items, other_tables
-from dplint_runtime._loader.same_samples import SAMPLES_COMPARED, sample_marks
+from dplint_runtime._loader.same_samples import SAMPLES_COMPARED, Marks, sample_marks
 from dplint_runtime._loader.workers import callers_randomness
 from dplint_runtime._parts import epoch_takers, is_whole, shards_itself, with_samplers
 from dplint_runtime._random import derive_seed, restore, seeder
@@ -206,7 +207,9 @@ class IndexedPlan(Plan):
 
 def _note_samples(peers: Peers, dataset: Any, loaded: Loaded) -> Loaded:
     if loaded.details is not None:
-        peers.note_samples(dataset, loaded.details)
+        marks, collated = loaded.details
+        peers.note_samples(dataset, marks)
+        peers.check_collated(collated)
     return loaded._replace(details=None)
 
 
@@ -222,8 +225,8 @@ class IndexedFetcher:
 
     def __getitem__(self, task: Task) -> Loaded:
         # Before the batch, which is another on each rank and may leave traces in the dataset.
-        marks = sample_marks(self.dataset, self._one, task.compared) if task.compared else None
         indices = task.entries[0] if self._whole_batches else task.entries
+        marks = self._marks(task.compared, len(indices)) if task.compared else None
         if self._loads_in_bulk or not indices or not is_inert(self.dataset):
             batch = self._seeded(task, indices, first_seeded=0)
         elif is_inert_collate(self._collate):
@@ -231,6 +234,13 @@ class IndexedFetcher:
         else:
             batch = self._seeded(task, indices, first_seeded=len(indices) - 1)
         return Loaded(batch, task.consumed, task.checksum, marks)
+
+    def _marks(self, compared: list[Any], size: int) -> tuple[Marks, Collated | None]:
+        def load() -> list[Any]:
+            return list(map(self._one, compared))
+
+        marks = sample_marks(self.dataset, self._one, compared)
+        return marks, collated_marks(self._collate, self.dataset, load, size)
 
     def _one(self, index: Any) -> Any:
         if not self._loads_in_bulk or not (self._batched or self._whole_batches):

@@ -9,10 +9,8 @@ import torch
 from torch.utils.data import DataLoader, DistributedSampler, IterableDataset
 
 from dplint_runtime._callers import call_site
-from dplint_runtime._loader.collation import CheckedCollate
 from dplint_runtime._loader.cursor import Cursor, Position
 from dplint_runtime._loader.indexed import IndexedPlan, claimed_share
-from dplint_runtime._loader.inert import is_inert_collate
 from dplint_runtime._loader.job import (
     Sharding,
     divide_batch,
@@ -21,14 +19,14 @@ from dplint_runtime._loader.job import (
 )
 from dplint_runtime._loader.passes import Pass, Transport
 from dplint_runtime._loader.peers import Peers
-from dplint_runtime._loader.plan import Collate, Loaded, Plan
+from dplint_runtime._loader.plan import Loaded, Plan
 from dplint_runtime._loader.samplers import ShardBatchSampler, ShardSampler, StreamSampler
 from dplint_runtime._loader.saved import LOADER_SCHEMA as LOADER_SCHEMA
 from dplint_runtime._loader.saved import position_in, state_at
 from dplint_runtime._loader.seeds import count_repeats, note_pass
 from dplint_runtime._loader.stream import SHARDED, StreamPlan
 from dplint_runtime._loader.workers import Workers, needs_torch
-from dplint_runtime._parts import is_whole, length_of
+from dplint_runtime._parts import length_of
 from dplint_runtime._random import derive_seed
 from dplint_runtime._warn import warn
 from dplint_runtime._world import World, current_world
@@ -174,16 +172,16 @@ class AutoDataLoader(DataLoader[Any]):
         depends_on_epoch |= bool(plan.epoch_takers) and not cursor.is_named
         splits = not plan.already_sharded
         peers = Peers(self.sharding, must_start_alike=depends_on_epoch, splits=splits)
-        if self.sharding.other_items:
-            raise ValueError(self.sharding.other_items)
         mine = cursor.upcoming
         seeded = mine._replace(seed=self.sharding.seed_at(mine))
         agreed = peers.agree_on(seeded, is_named=cursor.is_named)
+        if self.sharding.other_items:
+            raise ValueError(self.sharding.other_items)
         ticket, start = cursor.begin_pass(mine if agreed is seeded else agreed)
         seed = self.sharding.seed_at(start)
         start = start._replace(seed=seed)
         plan.fit(self.num_workers, start)
-        fetcher = plan.fetcher(self._checked_collate(peers.world.size))
+        fetcher = plan.fetcher(self.collate_fn)
         if not needs_torch(self):
             run = partial(map, fetcher.__getitem__)
             return ticket, start, peers, plan.batches(run, start, peers)
@@ -194,13 +192,6 @@ class AutoDataLoader(DataLoader[Any]):
         if self.persistent_workers:
             vars(self).update(_iterator=workers, _workers_ticket=ticket)
         return ticket, start, peers, plan.batches(workers.run, start, peers)
-
-    def _checked_collate(self, ranks: int) -> Collate:
-        is_split_here = ranks > 1 and not self._plan.already_sharded and not is_whole(self.dataset)
-        is_batched = self.batch_sampler is not None
-        if is_split_here and is_batched and not is_inert_collate(self.collate_fn):
-            return CheckedCollate(self.collate_fn, ranks)
-        return self.collate_fn
 
     def _avoid_a_repeated_order(self) -> None:
         sharding, plan, cursor = self.sharding, self._plan, self._cursor
@@ -250,6 +241,9 @@ class AutoDataLoader(DataLoader[Any]):
         try:
             position = position_in(state_dict, plan, self.num_workers)
             self._cursor.load(position, state_dict.get("peeks", 0))
+            if isinstance(plan, StreamPlan) and plan.keeps_its_place:
+                plan.forget_unfinished_pass()
+                vars(self)["_iterator"] = None  # a peek may have moved these workers' copies
         finally:
             plan.fit(self.num_workers, self._cursor.upcoming)
 

@@ -31,7 +31,13 @@ _DRIFTED = (
 )
 _ALONE = (
     "Rank 0 has read this auto_dataloader to its end while rank 1 has not begun. That pass gave "
-    "only rank 0's share, 1/{} of the data. To read all of it on one rank, use a plain DataLoader."
+    "only rank 0's share, 1/{} of the data. Unless the other ranks are merely late, use a plain "
+    "DataLoader to read all of it on one rank."
+)
+_COLLATE_SPLITS = (
+    "collate_fn keeps another part of a batch on each rank, but auto_dataloader has already split "
+    "the data, so the other parts would be lost. Let it keep the whole batch. If it loses nothing, "
+    "set `shards_itself = False` on the dataset."
 )
 _OTHER_DATA = (
     "The {0} gives different items on different ranks, so splitting it would lose some. If it "
@@ -39,7 +45,8 @@ _OTHER_DATA = (
     "make it the same on all ranks: seed it alike, or let it draw from the global generators."
 )
 OTHER_STREAM = _OTHER_DATA.format("stream", " and by worker") + (
-    " If only its augmentation differs, set `shards_itself = False` on it."
+    " If only its augmentation differs, set `shards_itself = False` on it. If it keeps its place "
+    "and one rank has peeked at it, peek at a copy."
 )
 
 # By id. Each rank has since loaded other samples, which a cache or a buffer in it may show.
@@ -145,6 +152,10 @@ class Peers:
             sharding.summaries = None
         if sharding.other_items:
             raise ValueError(sharding.other_items)
+
+    def check_collated(self, marks: tuple[int, int] | None) -> None:
+        if marks and not self.is_as_elsewhere(f"collated/{marks[0]}", marks[1]):
+            raise ValueError(_COLLATE_SPLITS)
 
     def _check_marks(self, agree: bool) -> None:
         if not agree:

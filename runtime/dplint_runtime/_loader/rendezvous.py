@@ -55,14 +55,14 @@ class _History:
         self.in_step: Counter[int] = Counter()  # by the collectives at their start
         self.ever_begun: Counter[int] = Counter()  # by site
         self.ever_in_step: Counter[int] = Counter()  # by site, unless their epoch was named
-        self.whole_passes = 0
-        self.was_alone = False
+        self.epochs_told = 0  # up to the latest that rank 1 has begun
         self.apart: list[list[int]] = []  # whole passes since then that not all ranks began there
         self.latest: Rendezvous | None = None
         self.waited_in_vain: set[tuple[str, int]] = set()
 
 
 _histories: weakref.WeakKeyDictionary[Any, dict[int, _History]] = weakref.WeakKeyDictionary()
+_read_alone_at: set[int] = set()  # by site, since the loader may be built anew for each pass
 
 
 class Rendezvous:
@@ -92,9 +92,6 @@ class Rendezvous:
         self._met: bool | None = None
         self._votes = 0
         self.is_in_step = False  # collectives run between its batches, so all ranks must be in it
-        if dist.get_rank() == 1:
-            with suppress(dist.DistError):
-                job_store().add(f"{self._loader}/begun", 1)
 
     def _all_have_begun(self) -> bool:
         return self.is_in_step or not job_store().check([self._key])  # the last one deletes it
@@ -136,6 +133,8 @@ class Rendezvous:
                 is_old = previous and previous.is_in_step and theirs.point <= previous._point
                 if theirs.point != mine.point and (theirs.is_imposed or not is_old):
                     mine = theirs
+            if dist.get_rank() == 1 and (more := mine.point[1] + 1 - self._history.epochs_told) > 0:
+                self._history.epochs_told = job_store().add(f"{self._loader}/epochs", more)
         self._point = mine.point
         return mine
 
@@ -192,15 +191,13 @@ class Rendezvous:
 
     def was_rank_zeros_alone(self) -> bool:
         """At the end. Any other rank may well be ahead, while rank 0 saves a checkpoint."""
-        history, key = self._history, f"{self._loader}/begun"
-        history.whole_passes += 1
-        if dist.get_rank() or self.is_in_step or history.was_alone:
+        if dist.get_rank() or self.is_in_step or self._site in _read_alone_at:
             return False
         with suppress(dist.DistError):
-            history.was_alone = not wait_until(
-                lambda: job_store().add(key, 0) >= history.whole_passes, PATIENCE_SECONDS
-            )
-        return history.was_alone
+            key, epoch = f"{self._loader}/epochs", self._point[1]
+            if not wait_until(lambda: job_store().add(key, 0) > epoch, PATIENCE_SECONDS):
+                _read_alone_at.add(self._site)
+        return self._site in _read_alone_at
 
     def _sample_keys(self) -> list[str]:
         return [f"{place}/samples/{self._point}" for place in (self._interval, self._at_site)]

@@ -121,8 +121,6 @@ class StreamPlan(Plan):
         adapter = layout.adapter(self.dataset)
         self._check_shards(adapter, reading)
         self._has_finished_here = False
-        if start.consumed or start.progress:
-            self._unfinished = None  # the loaded state decides where it begins
         progress = self._progress_at(start, adapter, reading)
         adapter.prepare(reading)
         turn, workers = progress["turn"], progress["workers"]
@@ -159,6 +157,9 @@ class StreamPlan(Plan):
         if not (left and self.keeps_its_place):
             return None
         return left if left.item != beginning.item and left.state != beginning.state else None
+
+    def forget_unfinished_pass(self) -> None:
+        self._unfinished = None
 
     def note_end(self) -> None:
         self._unfinished = None

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from dplint_runtime._loader.collation import collated_marks
 from dplint_runtime._loader.inert import is_inert_collate
 from dplint_runtime._loader.plan import Collate, Loaded, Split
 from dplint_runtime._loader.stream_reader import Layout, Opening, Reader, Undo
@@ -22,6 +23,7 @@ class StreamFetcher:
         self._collate_may_draw = not is_inert_collate(collate)
         self._batched = batched
         self._undo = undo
+        self._has_shown_collate = False
         self._reader: Reader | None = None
 
     def __getitem__(self, task: tuple[Split, Opening | None]) -> Loaded | None:
@@ -41,6 +43,10 @@ class StreamFetcher:
         else:
             samples = items[split.rank :: split.ranks] if split.takes_part(len(items)) else []
         step = reader.describe(items, has_batch=bool(samples))
+        if step.rows and not self._has_shown_collate:  # all ranks have read these items
+            self._has_shown_collate = True
+            marks = collated_marks(self._collate, None, items.copy, split.per_rank)
+            step = step._replace(collated=marks)
         batch = self._collated(samples, reader, split.rank) if samples else None
         return Loaded(batch, reader.place, reader.first_mark, step)
 

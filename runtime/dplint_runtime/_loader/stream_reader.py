@@ -65,6 +65,7 @@ class Step(NamedTuple):
     rows: bytes | None  # the place, and the items that the ranks compare, in brief
     snapshot: bytes | None
     signs: Signs | None  # of how the stream splits itself, once there are new ones
+    collated: tuple[int, int] | None = None  # marks that show a split in `collate_fn`
 
 
 class Undo:

@@ -63,6 +63,7 @@ class StreamSteps:
         # If the workers begin at the start of their streams, what was consumed is dropped here.
         self._consumed = start.consumed if any(worker["place"] for worker in workers) else 0
         self._checksum = start.checksum
+        self._collated: tuple[int, int] | None = None
         self._has_begun = bool(start.consumed)
         self._repeats_epoch = False  # from a later place, as after a peek that was taken back
         self._has_checked_order = self._has_compared = self._has_voted = self._may_be_ahead = False
@@ -82,6 +83,8 @@ class StreamSteps:
                 continue
             if not self._all_go_on(loaded) or loaded is None:
                 raise StopIteration
+            collated, self._collated = self._collated, None
+            self._peers.check_collated(collated)  # after the vote, for which the others wait
             if loaded.details[0]:
                 return loaded._replace(details=loaded.details[1])
 
@@ -97,6 +100,7 @@ class StreamSteps:
                 self._splitting.check(Signs(*step.signs))
             if step.rows:
                 self._same.note(step.rows)
+                self._collated = self._collated or step.collated
             self._workers = list(self._workers)
             worker = {"place": loaded.consumed, "ended": step.ended, "snapshot": step.snapshot}
             self._workers[step.worker] = worker
@@ -122,7 +126,8 @@ class StreamSteps:
         state = [worker["snapshot"] for worker in self._workers]
         if left := self._plan.goes_on_at(Beginning(epoch, item, state)):
             self._repeats_epoch = left.epoch == epoch
-            if self._plan.reads_ahead:
+            may_be_rewound = bool(self._plan.epoch_takers) and not self._repeats_epoch
+            if self._plan.reads_ahead and not may_be_rewound:
                 self._sharding.warn_once(_READ_AHEAD)
 
     def _check_order(self, first_mark: int | None) -> None:

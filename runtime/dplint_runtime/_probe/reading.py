@@ -213,7 +213,6 @@ class Reader:
 def _parts_of(fetcher: Any) -> list[Part]:
     wrapper = fetcher.dataset
     collate = wrapper._collate if is_auto_part(wrapper) else fetcher.collate_fn
-    collate = collate.__wrapped__ if is_auto_part(collate) else collate
     return parts_of(dataset=real_dataset(wrapper), collate_fn=collate)
 
 

@@ -628,13 +628,20 @@ def lone_peeks(job):
 
 
 def collating(job):
-    def read(collate, data=None):
+    def read(collate, data=None, **more):
         data = data or list(range(LENGTH))
-        loader = auto_dataloader(data, batch_size=6, scale=False, collate_fn=collate)
-        with impatient():
-            found = caught(lambda: flat(list(batch) for batch in loader))[0]
+        loader = auto_dataloader(data, batch_size=6, scale=False, collate_fn=collate, **more)
+        found = caught(lambda: flat(list(batch) for batch in loader))[0]
         dist.barrier()
         return found
+
+    def within_budget(samples):
+        return samples[: 3 - samples[0] % 2]
+
+    def halved_by_chance(samples):
+        return samples[3:] if own.random() < 0.9 else samples
+
+    own = random.Random(job.rank)
 
     def block(samples):
         share = len(samples) // job.size
@@ -645,7 +652,9 @@ def collating(job):
 
     return {
         "collate strides": read(lambda samples: samples[job.rank :: job.size]),
-        "collate takes a block": read(block, Listed(range(LENGTH))),
+        "collate takes a block": read(block, Listed(range(LENGTH)), even_batches=False),
+        "collate sorts first": read(lambda samples: sorted(samples)[job.rank :: job.size]),
+        "collate shrinks alike": [read(within_budget), read(halved_by_chance)],
         "collate packs": flat(read(packed)),
         "collate filters": read(lambda samples: [n for n in samples if n % 12 >= 6]),
     }
