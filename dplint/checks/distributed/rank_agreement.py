@@ -199,9 +199,15 @@ def _drawn_apart(seed: Site) -> Site | None:
     between = found if written is seed else seed.frame.calls()
     if not draw or any(hints.SHARED_BY_RANKS.search(each.name) for each in between):
         return None
+    if _is_torchs_seed(draw) and any(isinstance(e, cst.Subtract) for e in _operators(written)):
+        return None  # The rank may be taken out again.
     package = "torch" if _is_torchs_seed(draw) else global_package(draw)
     seedings = [each for each in seedings_in(job_frames(seed, seed)) if package in each.packages]
     return draw if not package or (seedings and all(map(_differs_by_rank, seedings))) else None
+
+
+def _operators(site: Site) -> Iterator[cst.BaseBinaryOp]:
+    return (each.operator for each in walk(site.node) if isinstance(each, cst.BinaryOperation))
 
 
 def _is_torchs_seed(call: Site) -> bool:

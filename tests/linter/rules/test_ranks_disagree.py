@@ -45,6 +45,7 @@ CASES = {
     "torch's own seed, after it has taken the rank": """
         def main():
             torch.manual_seed(7 + dist.get_rank())
+            DistributedSampler(data, seed=torch.initial_seed() - dist.get_rank())
             return DistributedSampler(data, seed=torch.initial_seed())  # warning
     """,
     "an epoch that takes the rank": """
