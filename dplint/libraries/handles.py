@@ -70,8 +70,6 @@ HANDLE_KINDS = (
         corrupts=False,
     ),
 )
-POSITIONLESS_READERS = Names("h5py:File")
-"""They name the offset in each read, so forked readers do not disturb each other."""
 HANDLE_WRAPPERS = Names(
     *("csv:reader", "csv:DictReader", "io:TextIOWrapper", "io:BufferedReader", "builtins:iter")
 )

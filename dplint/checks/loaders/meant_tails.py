@@ -46,7 +46,7 @@ def is_meant(usage: Usage, sampler: Site | None) -> bool:
 
 
 def shows_no_score(usage: Usage) -> bool:
-    """Whether passes are in sight, and none scores the batches or keeps their predictions."""
+    """Whether the passes in sight work out a loss, and neither score nor keep predictions."""
     returns = (site for act, site in usage.uses if act is Act.RETURNED)
     if not usage.consumers and any(each.scope.name == VALIDATION_HOOK for each in returns):
         frames = program_frames(usage.loader.analysis, VALIDATION_STEP)
@@ -55,21 +55,22 @@ def shows_no_score(usage: Usage) -> bool:
     else:
         passes = [each for each in usage.consumers if each.name != "next" and not trains(each)]
     is_seen = all(isinstance(each.node, cst.For | cst.FunctionDef) for each in passes)
-    return bool(passes) and is_seen and not any(map(_scores, passes))
+    return bool(passes) and is_seen and all(map(_has_only_a_loss, passes))
 
 
-def _scores(region: Site) -> bool:
-    """It, or a helper that it calls, names a score or collects something other than a loss."""
+def _has_only_a_loss(region: Site) -> bool:
+    """With the helpers that it calls, it names a loss and no score, and collects nothing else."""
     nodes = list(region.scope.nodes if region.node is region.scope.node else walk(region.node))
     calls = [region.at(each) for each in nodes if isinstance(each, cst.Call)]
     helpers = (frame.scope for call in calls for frame in evident_callees(call))
     inner = [node for each in helpers if each.name != "forward" for node in each.nodes]
-    names = (words(e) if type(e) is cst.SimpleString else last_name(e) for e in (*nodes, *inner))
-    if any(hints.SCORE.search(each) and not _OF_A_LOSS.search(each) for each in names):
-        return True
+    names = [words(e) if type(e) is cst.SimpleString else last_name(e) for e in (*nodes, *inner)]
+    has_score = any(hints.SCORE.search(each) and not _OF_A_LOSS.search(each) for each in names)
+    if has_score or not any(map(hints.LOSS.search, names)):
+        return False
     fresh = (each for each in nodes if isinstance(each, cst.Assign) and not _grows(each))
     made = {dotted(each.targets[0].target) for each in fresh} - {""}
-    return any(_collects(each, made) and not hints.LOSS.search(words(each)) for each in nodes)
+    return not any(_collects(each, made) and not hints.LOSS.search(words(each)) for each in nodes)
 
 
 def _collects(node: cst.CSTNode, made: set[str]) -> bool:

@@ -12,15 +12,11 @@ import libcst as cst
 from dplint.checks.workers.handles import Held, file_suffixes, handles_in, may_keep_handle
 from dplint.checks.workers.main_process import MainProcess
 from dplint.checks.workers.reopening import Reopening, may_be_replaced_unseen, reopening
-from dplint.libraries import LIGHTNING_PACKAGES
 from dplint.libraries import handles as known
-from dplint.libraries.loops import PARALLEL_STRATEGIES, STRATEGY_ARGUMENTS
-from dplint.libraries.workers import SPAWNING_STRATEGY, START_METHOD_SETTERS
+from dplint.libraries.workers import START_METHOD_SETTERS
 from dplint.pipeline.data.datasets import Dataset, has_dataset_base, is_dataset_class, objects_of
-from dplint.pipeline.data.loaders import Loader
 from dplint.pipeline.data.storage import own_accesses
 from dplint.pipeline.devices.transfers import starts_fresh_workers
-from dplint.pipeline.jobs.trainers import lightning_trainers, strategies, told
 from dplint.pipeline.jobs.unused import is_guessed
 from dplint.pipeline.workers.worker_lives import fewest_workers
 from dplint.pipeline.workers.worker_pools import program_frames, readers_of, workers_of
@@ -34,7 +30,7 @@ from dplint.semantics.patterns import word_pattern
 from dplint.semantics.reach import reach
 from dplint.semantics.searches import classes_matching
 from dplint.semantics.tree import last_name, receiver, subscript_key
-from dplint.semantics.values import Frame, Instance, Site, constants, is_always, may_coincide
+from dplint.semantics.values import Frame, Instance, Site, is_always, may_coincide
 
 
 class SharedHandle(NamedTuple):
@@ -50,7 +46,7 @@ class SharedHandle(NamedTuple):
     is_refused: bool
     """The workers try to open it again, which fails while they have the inherited one."""
     is_tolerated: bool
-    """One worker alone reads it, it reads well after a fork, or it may never meet a worker."""
+    """One worker alone reads it, or it may never meet any."""
     is_repeat: bool = False
     """The reader is in another file, and another of its datasets answers for it."""
 
@@ -234,36 +230,8 @@ def _with_workers(
     is_tolerated = is_tolerated and (not workers.site or main.opens_on_demand(held))
     is_tolerated |= not is_refused and not workers_of(readers, dataset.analysis, 2)
     is_tolerated |= not is_refused and is_guessed(dataset)
-    if not is_refused and _survives_fork(held, code):
-        kind = kind._replace(corrupts=False)
-        is_tolerated = is_tolerated or not _may_be_pickled(dataset, loaders)
-    certain &= kind.corrupts and not is_refused
+    certain &= not is_refused
     yield SharedHandle(kind.noun, kind.corrupts, *places, certain, is_refused, is_tolerated)
-
-
-def _survives_fork(held: Held, code: list[Frame]) -> bool:
-    """h5py reads with `pread`. LMDB takes a reader's slot only when a transaction begins."""
-    if held.kind.openers is known.LMDB.openers:
-        return not any(call.name == "begin" for frame in code for call in frame.calls())
-    is_read = {*constants(argument_values(held.opening, "mode", 1))} <= {"r"}
-    return is_read and known.POSITIONLESS_READERS.has_any(called_names(held.opening))
-
-
-def _may_be_pickled(dataset: Dataset, loaders: list[Loader]) -> bool:
-    """For spawned workers, or for the ranks of a Lightning strategy that the user picks."""
-    if _may_spawn(dataset) or any(map(starts_fresh_workers, loaders)):
-        return True
-    analysis = dataset.analysis
-    if not analysis.mentions_any(LIGHTNING_PACKAGES):
-        return False
-    modules = list(map(analysis.project.module, analysis.mentioning("Trainer")))
-    for trainer in lightning_trainers(analysis.root_frame.at(analysis.module.scope.node), modules):
-        given = (told(trainer, name) for name in STRATEGY_ARGUMENTS)
-        is_open = any(0 < len(constants(each)) < len(each) for each in given)  # A default.
-        named = strategies(trainer)
-        if SPAWNING_STRATEGY in named or (is_open and PARALLEL_STRATEGIES.search(named)):
-            return True
-    return False
 
 
 def _may_spawn(dataset: Dataset) -> bool:

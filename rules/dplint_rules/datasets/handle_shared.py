@@ -66,10 +66,6 @@ RULE = Rule(
         loader is in sight. So is a handle whose loaders have at most one worker, and one in a
         class with no dataset among its bases and no loader in sight.
 
-        A read-only h5py file reads correctly in forked workers, and so does an LMDB transaction
-        that was begun before the fork. These are only advice, unless the job may pickle the
-        dataset: it spawns processes, or lets the user pick a parallel strategy of Lightning.
-
         A reader class that datasets in several files use is reported once.
     """,
     fine="""

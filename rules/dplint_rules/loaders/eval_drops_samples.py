@@ -56,8 +56,8 @@ RULE = Rule(
         It is only advice where little is lost or the drop is needed:
 
         - The loop stops after a fixed number of batches anyway.
-        - It is named for validation, and its loop or `validation_step` neither names a score, such
-          as an accuracy, nor collects predictions.
+        - It is named for validation, and its loop or `validation_step` works out a loss, and
+          neither names a score, such as an accuracy, nor collects predictions.
         - It is named for validation, and the same file has a test loader that keeps its tail.
         - It is no test loader, its order is random, and its loop computes no accuracy or the like.
         - The dataset draws its samples without the index.

@@ -333,7 +333,7 @@ CASES = {
         val_loader = DataLoader(a, 8, drop_last=True)  # warning
         test_loader = DataLoader(b, 8, drop_last=True)  # error
         for batch in val_loader:
-            accuracy(model(batch))
+            model(batch)
         for batch in test_loader:
             model(batch)
     """,

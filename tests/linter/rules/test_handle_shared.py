@@ -30,7 +30,7 @@ CASES = {
                 return self.file["x"][index]
         class Late(Dataset):
             def __init__(self):
-                self.file = h5py.File("a.h5")  # advice
+                self.file = h5py.File("a.h5")  # warning
             def __getitem__(self, index):
                 return self.file["x"][index]
         def main():
@@ -108,12 +108,12 @@ CASES = {
                     return txn.get(i)
         class Unlocked(Dataset):
             def __init__(self, path):
-                self.txn = lmdb.open(path, lock=False).begin()  # advice
+                self.txn = lmdb.open(path, lock=False).begin()  # warning
             def __getitem__(self, i):
                 return self.txn.get(i)
         class Table(Dataset):
             def __init__(self, path):
-                self.x = h5py.File(path, "r")["train"]["x"]  # advice
+                self.x = h5py.File(path, "r")["train"]["x"]  # warning
             def __getitem__(self, i):
                 return self.x[i]
         class Alone(Dataset):
@@ -146,7 +146,7 @@ CASES = {
         import h5py
         class Shards(Dataset):
             def __init__(self, paths):
-                files = [h5py.File(path) for path in paths]  # advice
+                files = [h5py.File(path) for path in paths]  # warning
                 self.rows = []
                 for file in files:
                     for name in file:
@@ -178,7 +178,7 @@ CASES = {
         class Fresh(Dataset):
             def __getitem__(self, i):
                 return Reader(self.paths[i]).record(0)
-        Given(h5py.File("a"))  # advice
+        Given(h5py.File("a"))  # warning
         # file: reader.py
         class Reader:
             def __init__(self, path):
@@ -195,7 +195,7 @@ CASES = {
             @property
             def file(self):
                 if self._file is None:
-                    self._file = h5py.File(self.path)  # advice
+                    self._file = h5py.File(self.path)  # warning
                 return self._file
             def __len__(self):
                 return len(self.file["x"])
@@ -319,7 +319,7 @@ CASES = {
     """,
     "at the top of a module, and in a callable": """
         import h5py
-        TABLE = h5py.File("a")  # advice
+        TABLE = h5py.File("a")  # warning
         IN_MEMORY = h5py.File("a", driver="core")
         class Window:
             def __init__(self, path):
@@ -358,7 +358,7 @@ CASES = {
                 self.file = file
             def __getitem__(self, i):
                 return self.file["x"][i]
-        with h5py.File("a") as file:  # advice
+        with h5py.File("a") as file:  # warning
             for batch in DataLoader(Given(file), num_workers=2):
                 pass
     """,
@@ -366,7 +366,7 @@ CASES = {
         import lmdb
         class Store:
             def __init__(self, path):
-                self.txn = lmdb.open(path, lock=False).begin()  # advice
+                self.txn = lmdb.open(path, lock=False).begin()  # warning
             def __getitem__(self, key):
                 return self.txn.get(key)
         class Data(Dataset):
@@ -459,7 +459,7 @@ CASES = {
         class Rows(Dataset):
             def __init__(self, path, in_memory):
                 self.in_memory = in_memory
-                self.file = h5py.File(path)  # advice
+                self.file = h5py.File(path)  # warning
                 if in_memory:
                     self.rows = self.file["x"][:]
                     self.file.close()
@@ -585,27 +585,6 @@ CASES = {
                 self.env = lmdb.open(path, readonly=True, lock=False)  # advice
             def __getitem__(self, index):
                 return self.env.begin().get(bytes(index))
-    """,
-    "what survives a fork is not pickled for spawned workers": """
-        import h5py
-        class Table(Dataset):
-            def __init__(self, path):
-                self.file = h5py.File(path, "r")  # warning
-            def __getitem__(self, i):
-                return self.file["x"][i]
-        DataLoader(Table("a"), num_workers=2, multiprocessing_context="spawn")
-    """,
-    "the user may pick a strategy that spawns": """
-        import argparse, h5py, lightning
-        class Table(Dataset):
-            def __init__(self, path):
-                self.file = h5py.File(path, "r")  # warning
-            def __getitem__(self, i):
-                return self.file["x"][i]
-        parser = argparse.ArgumentParser()
-        parser.add_argument("--strategy", default="ddp")
-        trainer = lightning.Trainer(strategy=parser.parse_args().strategy)
-        trainer.fit(model, DataLoader(Table("a"), num_workers=2))
     """,
     "an indexed reader that checks the process": """
         class Rows:
