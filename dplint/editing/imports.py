@@ -8,7 +8,7 @@ import sys
 import libcst as cst
 
 from dplint.editing.editor import Editor, span_of, statement_of, top_statement_of
-from dplint.editing.names import is_taken, may_be_brought, private_if_starred
+from dplint.editing.names import is_bound_once, is_taken, may_be_brought, private_if_starred
 from dplint.semantics.bindings import Imported
 from dplint.semantics.scopes import Scope
 from dplint.semantics.values import Frame, Site
@@ -28,7 +28,7 @@ def import_name(editor: Editor, use: Site, module: str, name: str, level: int = 
     row = span_of(use).start.row
     earlier = [each for each in _plain_imports(top) if span_of(each[2]).end.row < row]
     for variable, imported, _ in earlier:
-        if _is_bound_once(variable, use) and not _is_overridden_by_star(variable, top):
+        if is_bound_once(variable, use) and not _is_overridden_by_star(variable, top):
             if imported == Imported(module, level, name):
                 return variable
             package, _, last = module.rpartition(".")
@@ -69,14 +69,6 @@ def _plain_imports(top: Frame) -> list[tuple[str, Imported, Site]]:
         for binding in group
         if binding.imported and scope.parent_of(binding.target) in scope.body
     ]
-
-
-def _is_bound_once(variable: str, use: Site) -> bool:
-    count, scope = 0, use.scope
-    while scope.parent:
-        count += len(scope.bindings.get(variable, ()))
-        scope = scope.parent
-    return count + len(scope.bindings[variable]) == 1
 
 
 def _is_overridden_by_star(variable: str, top: Frame) -> bool:

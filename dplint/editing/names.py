@@ -18,6 +18,14 @@ def is_taken(name: str, module: Module) -> bool:
     return bool(re.search(rf"{name}\b(?<![\w.]{name})", module.code))  # Fast: starts with a word.
 
 
+def is_bound_once(variable: str, use: Site) -> bool:
+    """At the top level of the file, and in no function or class around `use`."""
+    scope = use.scope
+    while scope.parent and variable not in scope.bindings:
+        scope = scope.parent
+    return not scope.parent and len(scope.bindings.get(variable, ())) == 1
+
+
 def require_builtins(place: Site, new: str, old: str) -> None:
     """The program must not have taken the name of a builtin that only the new code calls."""
     scope = place.scope

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from dplint.libraries.names import Names
+from dplint.libraries.rows import functions
 
 
 def _builtins(names: str) -> Names:
@@ -47,14 +48,29 @@ READING_METHODS = frozenset(
     | {"sum", "mean", "std", "min", "max", "any", "all", "argmax", "abs", "pow", "unique", "open"}
     | {"read_text", "read_bytes", "exists", "tokenize", "to_numpy", "iterrows", "itertuples"}
 )
-NEW_RESULTS = frozenset(
-    {*dir(str), *dir(bytes), "clone", "copy", "deepcopy", "tensor", "array", "tolist", "item"}
-    | {"stack", "cat", "concatenate", "zeros", "ones", "full", "empty", "arange", "linspace"}
-    | {"zeros_like", "ones_like", "rand", "randn", "randint", "rand_like", "randn_like", "normal"}
-    | {"add", "sub", "mul", "div", "pow", "abs", "exp", "log", "sqrt", "clamp", "sum", "mean"}
-    | {"len", "size", "list", "dict", "set", "sorted", "range", "open", "load", "loads", "imread"}
+_NEW = "add sub mul div pow abs exp log sqrt clamp sum mean"
+_FILLED = "tensor array stack cat concatenate zeros ones full empty arange linspace eye"
+_FILLED += " zeros_like ones_like full_like rand randn randint rand_like randn_like normal"
+NEW_RESULTS = (
+    functions("torch|numpy", f"{_NEW} {_FILLED} clone copy load")
+    | _builtins("len int float bool str bytes abs round sum range open hash print isinstance")
+    | Names("copy:deepcopy", "json|pickle:load", "json|pickle:loads", "cv2|imageio:imread")
+    | Names("PIL:open", "math|random:*")
 )
-"""The result of any other call may share its memory with the array that it was made from."""
+"""The result of any other function may share its memory with what the function was given."""
+NEW_FROM_METHODS = frozenset(
+    {*_NEW.split(), "clone", "tolist", "item", "size", "strip", "lstrip", "rstrip", "lower"}
+    | {"upper", "format", "join", "decode", "encode", "normal", "standard_normal", "uniform"}
+)
+"""The same for the methods of tensors, arrays and texts."""
+SHALLOW_COPIES = _builtins("list tuple dict set sorted")
+SHALLOW_METHODS = ("copy", "split", "splitlines")
+"""These give a new container, whose entries may be the old ones or views of them."""
+MAKE_ARRAYS = functions(
+    "torch|numpy",
+    f"{_NEW} {_FILLED} as_tensor from_numpy randperm Tensor FloatTensor LongTensor pad_sequence",
+)
+MAKE_INTEGERS = _builtins("int len") | functions("torch", "get_rank get_world_size initial_seed")
 TRAINING_METHODS = frozenset(
     {"backward", "zero_grad", "step", "scale", "unscale_", "train", "eval", "parameters"}
     | {"clip_grad_norm_", "clip_grad_value_", "state_dict", "get_last_lr", "requires_grad_"}

@@ -60,15 +60,22 @@ LOSSES = _words(
 IMAGE_FUNCTIONS = _words("max_pool2d avg_pool2d adaptive_avg_pool2d")
 LAYERS = functions(
     "torch",
-    "Module Sequential Identity Linear Conv1d Conv2d Embedding LayerNorm GroupNorm Dropout ReLU"
+    "Module Sequential Identity Linear Conv1d Conv2d Embedding LayerNorm Dropout ReLU"
     " LeakyReLU GELU SiLU Tanh Sigmoid MaxPool2d AvgPool2d AdaptiveAvgPool2d CrossEntropyLoss"
     " NLLLoss MSELoss L1Loss SmoothL1Loss BCELoss BCEWithLogitsLoss DistributedDataParallel"
     " Conv3d ConvTranspose1d ConvTranspose2d RMSNorm Dropout2d ELU PReLU Softplus Mish Hardswish"
     " MaxPool1d AvgPool1d AdaptiveAvgPool1d AdaptiveMaxPool2d Upsample HuberLoss",
 )
-"""They treat each row by itself, and keep nothing of it."""
+"""They treat each row by itself, keep nothing of it, and take a batch of one row."""
 IDEMPOTENT = _words("relu ReLU")
 """Only these may work in place, since what they change may be the stored data."""
+POSITIONS = (
+    dict.fromkeys(_words("SiLU Mish Hardswish CrossEntropyLoss NLLLoss MSELoss L1Loss"), 0)
+    | dict.fromkeys(_words("SmoothL1Loss HuberLoss BCELoss BCEWithLogitsLoss"), 0)
+    | dict.fromkeys(_words("Dropout Dropout2d LeakyReLU ELU silu relu random standard_normal"), 1)
+    | dict.fromkeys(LOSSES | _words("Normalize Embedding sum mean"), 2)
+)
+"""How many arguments may go by position. Later ones mean `inplace`, `out`, weights or the like."""
 DROPOUTS = _words("Dropout Dropout2d")
 """The layers that draw."""
 LAYERS_WITH_AN_AXIS = functions("torch", "Flatten Softmax LogSoftmax")
@@ -96,6 +103,16 @@ ITERATING = _words(
 """They pass over what they are given."""
 MAPPED = _words("int float str len iter cycle repeat")
 """Only these may be given to `map`, where the proofs see no call."""
+
+ARRAY_METHODS = (
+    CONVERSIONS | ELEMENTWISE | ALONG_AN_AXIS | _words("view reshape mul div permute copy")
+)
+"""Of a tensor or an array, they give another."""
+RESERVED = (
+    (ITERATING | SAME_ROWS | NOISE | TOTALS | ARRAY_METHODS | DROPOUTS).union(LAYER_AXES)
+    | _words("len range trange count chain filter next print round backward zero_grad")
+) - {"log"}
+"""The proofs know these by their spelling, so the project may not give them another meaning."""
 
 CLOCKS = functions("time", "time perf_counter monotonic")
 SEEDINGS = _words("seed manual_seed default_rng RandomState Random DistributedSampler set_epoch")

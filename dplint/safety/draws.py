@@ -18,6 +18,7 @@ from dplint.safety.ranks import known_routes
 from dplint.safety.resuming import loops_over
 from dplint.semantics import limits
 from dplint.semantics.programs import program_of
+from dplint.semantics.references import anywhere
 from dplint.semantics.values import Site
 
 _BUILDS_LOADER = re.compile(r"oader\w*\s*\(")
@@ -31,6 +32,9 @@ def require_no_other_draws(editor: Editor, place: Site, own: Sequence[Loader]) -
     later = [*draws_after(editor, place)]
     later += sites_of(effects_in(map(body_of, loops_over(editor, place))), Does.DRAW)
     require_none(editor, (each for each in later if not seeding_at(each)), _OTHER_NUMBERS)
+    # Other loaders may come from the same call.
+    shared = (e.site for e in own if known_routes(editor, anywhere(e.site))[1:] and may_draw(e))
+    require_none(editor, shared, "the other loaders that {} builds may get other random numbers")
     nodes = {each.site.node for each in own}
     others = (each for each in loaders_of_program(editor, place) if each.site.node not in nodes)
     require_none(editor, (each.site for each in others if may_draw(each)), _OTHER_NUMBERS)

@@ -13,15 +13,22 @@ from dplint.libraries import effects as known
 from dplint.libraries import objects, samples, workers
 from dplint.pipeline.data.library import is_model, passed_values
 from dplint.pipeline.randomness.draws import given_generator, seeding_at
+from dplint.safety.kinds import is_array
 from dplint.safety.sites import is_report, possible_values
 from dplint.semantics import limits
 from dplint.semantics.arguments import argument_sites, arguments_of, given_to
 from dplint.semantics.bindings import EACH, Kind
-from dplint.semantics.calls import called_names, implicit_calls, invoke, is_property
+from dplint.semantics.calls import (
+    called_names,
+    function_values,
+    implicit_calls,
+    invoke,
+    is_property,
+)
 from dplint.semantics.classes import method
-from dplint.semantics.dependence import assigned, sources
+from dplint.semantics.dependence import assigned, earlier_values, sources
 from dplint.semantics.holders import attribute_reads, variable_reads
-from dplint.semantics.names import definitions
+from dplint.semantics.names import Definition, definitions
 from dplint.semantics.tree import dotted, receiver, walk
 from dplint.semantics.uses import entered_by
 from dplint.semantics.values import (
@@ -35,6 +42,11 @@ from dplint.semantics.values import (
     Site,
     Value,
     library_name,
+)
+
+_COMPUTED = (
+    *(cst.BaseNumber, cst.BaseString, cst.BinaryOperation, cst.UnaryOperation, cst.Comparison),
+    cst.Lambda,
 )
 
 
@@ -95,7 +107,9 @@ class _Search:
             step = frame.at(scope.step_of(target.node) or target.node)
             if isinstance(target.node, cst.Attribute | cst.Subscript):
                 changed = target if isinstance(target.node, cst.Attribute) else _base(target)
-                yield from self._write(step, target.at(target.node.value), changed)
+                # `pair[0] /= 2` changes the entry too.
+                owner = target if binding.kind is Kind.AUGMENTED else target.at(target.node.value)
+                yield from self._write(step, owner, changed)
             elif target.name in scope.shared_names:
                 yield Effect(Does.WRITE, step, target)
         for site in map(frame.at, inside):
@@ -120,14 +134,17 @@ class _Search:
         """`x += 1` changes the array or the list that `x` was taken from."""
         names = [name]
         for held in names:
-            found = (d for d in definitions(held) if d.binding.kind is not Kind.AUGMENTED)
-            for value in (v for d in found if self._holds(d.target) for v in assigned(d)):
+            earlier = (d for d in definitions(held) if d.binding.kind is not Kind.AUGMENTED)
+            found = [each for each in earlier if self._holds(each.target)]
+            if any(d.binding.kind is Kind.PARAMETER and not assigned(d) for d in found):
+                yield Effect(Does.WRITE, statement, name)
+            for value, path in ((v, d.binding.path) for d in found for v in assigned(d)):
                 if isinstance(value.node, cst.Subscript | cst.Attribute):
                     yield from self._write(statement, value)
-                elif isinstance(value.node, cst.Call):
-                    yield from self._write(statement, value, name)
-                elif isinstance(value.node, cst.Name) and value not in names:
-                    names.append(value)
+                elif isinstance(value.node, cst.Name) and not path:
+                    names += [value] * (value not in names)
+                elif not self._is_new(value, deep=bool(path)):
+                    yield Effect(Does.WRITE, statement, name)
 
     def _lookup(self, entry: Site, table: Site) -> Iterator[Effect]:
         """One in a `defaultdict` adds its key, and one in the project's object runs its code."""
@@ -217,36 +234,58 @@ class _Search:
             is_harmless = _is_random(call) or (self._is_new(owner, items=True) and not is_own)
             yield from [Effect(Does.UNKNOWN, call)] * (not is_harmless)
 
-    def _is_new(self, site: Site, depth: int = limits.PROOF_DEPTH, *, items: bool = False) -> bool:
-        """Whether the region made the object. With `items`, also if a loop there took it."""
+    def _is_new(
+        self,
+        site: Site,
+        depth: int = limits.PROOF_DEPTH,
+        *,
+        items: bool = False,
+        deep: bool = False,
+    ) -> bool:
+        """Whether the region made the object, and with `deep` all that it holds.
+
+        With `items`, what a loop or a parameter there took counts as new too.
+        """
         node = site.node
+
+        def are_new(parts: Iterable[Site], *, items: bool = items, deep: bool = deep) -> bool:
+            others = (each for each in parts if each != site)
+            return all(depth and self._is_new(e, depth - 1, items=items, deep=deep) for e in others)
+
         if isinstance(node, cst.Attribute | cst.Subscript):
-            return self._is_new(site.at(node.value), depth, items=items)
+            stored = earlier_values(site) if site.is_own_attribute and not items else []
+            is_made = self._is_new(site.at(node.value), depth, items=items, deep=not items)
+            return is_made and are_new(each for each in stored if each.code() != site.code())
         if isinstance(node, cst.Call):
-            owner = receiver(node) if site.name in ("get", "setdefault", "pop") else None
-            given = [each for f in entered_by(site) or () for each in f.returned()]
-            given += [site.at(owner)] if owner else []
-            viewed = [] if items or given else may_view(site)
-            if not all(depth and self._is_new(each, depth - 1, items=True) for each in viewed):
-                return False
-            return all(depth and self._is_new(each, depth - 1, items=items) for each in given)
+            if given := [each for f in entered_by(site) or () for each in f.returned()]:
+                return are_new(given)
+            if site.name in ("get", "setdefault", "pop") and (owner := receiver(node)):
+                return are_new([site.at(owner)], deep=not items)
+            is_own = items or (_copies_shallowly(site) and not deep)
+            return is_own or are_new(may_view(site))
         if not isinstance(node, cst.Name):
-            return not isinstance(node, cst.IfExp | cst.BooleanOperation)
+            entries = _entries(site)
+            is_container = entries is not None and (not deep or are_new(entries))
+            return is_container or isinstance(node, _COMPUTED)
         if site.scope.is_self(node):
             made = site.frame.receiver
             return isinstance(made, Instance) and made.site is not None and self._holds(made.site)
+        if node.value in ("None", "True", "False"):
+            return True
         found = definitions(site)
-        return bool(found and depth) and all(
+        if not found or (deep and not are_new(_put_into(site))):
+            return False
+        return all(
             self._holds(each.target)
             and (
-                (items and (EACH in each.binding.path or each.binding.kind is Kind.PARAMETER))
-                or (bool(given := assigned(each)) and self._are_new(given, site, depth, items))
+                (items and _is_handed_in(each))
+                or (
+                    bool(given := [e for e in assigned(each) if e != each.target])
+                    and are_new(given, deep=deep or (bool(each.binding.path) and not items))
+                )
             )
             for each in found
         )
-
-    def _are_new(self, given: list[Site], asker: Site, depth: int, items: bool) -> bool:
-        return all(each == asker or self._is_new(each, depth - 1, items=items) for each in given)
 
     def _holds(self, site: Site) -> bool:
         region = self._region
@@ -268,15 +307,51 @@ def _with_parts(values: Iterable[Value]) -> list[Value]:
 
 
 def may_view(call: Site) -> list[Site]:
-    """The array whose memory a library's result may share, as `x.float()` can that of `x`."""
-    owner, names = receiver(call.node), called_names(call)
-    is_builtin = bool(names) and all(each.startswith("builtins.") for each in names)
-    if not isinstance(call.node, cst.Call) or is_builtin or call.name in known.NEW_RESULTS:
+    """The arrays whose memory a library's result may share, as `x.float()` can that of `x`."""
+    if not isinstance(call.node, cst.Call):
         return []
-    if owner and not call.scope.is_self(owner):
-        is_function = all(isinstance(each, Library) for each in call.at(owner).values())
-        return given_to(call)[:1] if is_function else [call.at(owner)]
-    return given_to(call)[:1]
+    owner, functions = receiver(call.node), function_values(call)
+    is_function = all(isinstance(each, Library) for each in functions)
+    if owner and not is_function and not call.scope.is_self(owner):
+        is_copy = call.name == "copy" and is_array(call.at(owner))
+        return [] if is_copy or call.name in known.NEW_FROM_METHODS else [call.at(owner)]
+    is_new = is_function and all(each in known.NEW_RESULTS for each in called_names(call))
+    if is_new and not argument_sites(call, "copy"):
+        return []
+    is_builtin = any(each.startswith("builtins.") for each in called_names(call))
+    return given_to(call)[: None if is_builtin else 1]
+
+
+def _copies_shallowly(call: Site) -> bool:
+    if all(isinstance(each, Library) for each in function_values(call)):
+        return all(each in known.SHALLOW_COPIES for each in called_names(call))
+    return call.name in known.SHALLOW_METHODS
+
+
+def _entries(display: Site) -> list[Site] | None:
+    """None unless it is a display or a comprehension."""
+    node = display.node
+    if isinstance(node, cst.List | cst.Tuple | cst.Set | cst.Dict):
+        return [display.at(each.value) for each in node.elements]
+    if isinstance(node, cst.ListComp | cst.SetComp | cst.GeneratorExp):
+        return [display.at(node.elt)]
+    return [display.at(node.value)] if isinstance(node, cst.DictComp) else None
+
+
+def _put_into(container: Site) -> Iterator[Site]:
+    """What its function stores in the variable's object."""
+    for each in container.scope.all_bindings:
+        is_entry = isinstance(each.target, cst.Subscript) and each.kind is not Kind.AUGMENTED
+        if is_entry and each.value and _base(container.at(each.target)).code() == container.name:
+            yield container.at(each.value)
+    for call in container.frame.calls():
+        owner = receiver(call.node)
+        if owner and dotted(owner) == container.name and call.name in known.CHANGING_METHODS:
+            yield from given_to(call)
+
+
+def _is_handed_in(definition: Definition) -> bool:
+    return EACH in definition.binding.path or definition.binding.kind is Kind.PARAMETER
 
 
 def _base(site: Site) -> Site:

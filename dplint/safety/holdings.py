@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator
 
 import libcst as cst
@@ -15,13 +16,15 @@ from dplint.pipeline.data.library import flattened, is_model
 from dplint.pipeline.data.loaders import Loader, loader_of
 from dplint.pipeline.loops.batch_sources import is_progress_bar
 from dplint.safety.accounting import Verdict, all_sources, is_call_of
-from dplint.safety.effects import Does, effects_in, sites_of, whole
+from dplint.safety.effects import Does, effects_in, may_view, sites_of, whole
+from dplint.safety.ordinary import is_known_call
 from dplint.safety.passes import passing
 from dplint.safety.sites import possible_values
-from dplint.semantics.arguments import arguments_of, given_to, passed_sites
+from dplint.semantics.arguments import argument_sites, arguments_of, given_to, passed_sites
 from dplint.semantics.calls import called_names, function_values
 from dplint.semantics.flow import Holder
 from dplint.semantics.inputs import inputs
+from dplint.semantics.programs import program_of
 from dplint.semantics.references import constructor_references
 from dplint.semantics.tree import COMPREHENSIONS, dotted
 from dplint.semantics.uses import How, Use, entered_by, items_of
@@ -38,6 +41,7 @@ from dplint.semantics.values import (
 )
 
 _DISPLAYS = (cst.List, cst.Dict, cst.Set, *COMPREHENSIONS)
+_THROUGH_A_SAMPLER = re.compile(r"\.data_source\b|ampler\.dataset\b")
 _MAKES_CONTAINER = ("list", "dict", "set", "sorted", "deque")
 
 
@@ -124,7 +128,8 @@ def wrapped(use: Use) -> Verdict:
     if libraries.BATCH_SAMPLERS.has_any(names):
         return [holder.moved(call, ".sampler")]
     samplers = libraries.PLAIN_SAMPLERS | libraries.DISTRIBUTED_SAMPLERS
-    return () if samplers.has_any(names) else None
+    is_kept = samplers.has_any(names) and not program_of(call).mentions(_THROUGH_A_SAMPLER)
+    return () if is_kept else None
 
 
 def zipped(use: Use) -> Verdict:
@@ -151,24 +156,35 @@ def through_loader(use: Use) -> Verdict:
 
 
 def left_unchanged(use: Use) -> Verdict:
-    site, how = use.site, use.how
-    if how in (How.INDEXED, How.ITERATED, How.OPERAND):
-        loop = site.node if isinstance(site.node, cst.For | cst.CompFor) else None
-        is_listed = loop and use.holder.path[:1] == (Key.ANY,)
-        is_update = (
-            isinstance(site.node, cst.AugAssign) and site.node.target is use.holder.site.node
-        )
-        return None if is_update else items_of(use.holder, loop) if loop and is_listed else ()
-    if how is How.READ:
-        return () if site.name in (*known.METADATA, "device") else [Holder(site)]
+    """It is only read. Whatever may be a view or a part of it is followed in turn."""
+    site, how, holder = use.site, use.how, use.holder
+    is_listed = holder.path[:1] == (Key.ANY,)
+    rows = holder if is_listed else Holder(holder.site, (Key.ANY,))
+    if how is How.OPERAND:
+        is_update = isinstance(site.node, cst.AugAssign) and site.node.target is holder.site.node
+        return None if is_update else ()
+    if how is How.ITERATED and isinstance(site.node, cst.For | cst.CompFor):
+        return items_of(rows, site.node)
+    if how is How.RETURNED or isinstance(site.node, cst.From):  # A loader copies its samples.
+        return () if site.scope.name in ("__getitem__", "__iter__") else None
+    if how in (How.READ, How.INDEXED):
+        is_metadata = how is How.READ and site.name in (*known.METADATA, "device")
+        return () if is_metadata else [Holder(site)]
     if how in (How.CALLED, How.INVOKED):
         frames = entered_by(site) or []
         effects = effects_in(map(whole, frames) if frames else [site])
         own = (e for e in effects if frames or e.site == site)
-        return None if any(sites_of(own, Does.WRITE, Does.UNKNOWN)) else ()
-    if how is not How.PASSED:
+        if any(sites_of(own, Does.WRITE, Does.UNKNOWN)):
+            return None
+        return [Holder(site)] * (how is How.CALLED and not frames and bool(may_view(site)))
+    if how is not How.PASSED or site.name.endswith(("_", "into")):
         return None
+    if any(map(is_model, function_values(site))):
+        return ()
     names = called_names(site)
-    is_read = bool(names) and all(n in known.COMPUTING and n not in known.CHANGING for n in names)
-    is_read |= any(map(is_model, function_values(site)))
-    return () if is_read and not site.name.endswith(("_", "into")) else None
+    is_read = names and all(n in known.COMPUTING and n not in known.CHANGING for n in names)
+    if not (is_read and is_known_call(site)) or argument_sites(site, "inplace"):
+        return None
+    if holder.site not in may_view(site):
+        return ()
+    return zipped(use._replace(holder=rows)) or (None if holder.path else [Holder(site)])

@@ -5,6 +5,8 @@ The other proofs follow objects. This one bounds what the code that they do not 
 
 from __future__ import annotations
 
+import re
+
 import libcst as cst
 
 from dplint import libraries
@@ -35,7 +37,6 @@ from dplint.semantics.values import (
     Opaque,
     Site,
     Value,
-    constants,
     library_name,
 )
 
@@ -44,6 +45,7 @@ _STATEMENTS = (
     *(cst.Assign, cst.AnnAssign, cst.AugAssign, cst.Expr, cst.Return, cst.Pass, cst.With),
     *(cst.For, cst.While, cst.If, cst.Break, cst.Continue, cst.Assert, cst.Raise, cst.Try),
 )
+_ALIAS_OF_A_FIX = re.compile(r"^_?(dplint_|Dplint)*")
 _TESTS = (cst.If, cst.While, cst.IfExp, cst.Assert, cst.CompIf)
 
 
@@ -60,6 +62,8 @@ def is_ordinary(site: Site) -> bool:
         return _is_steady(site.at(node.test), set())
     if isinstance(node, cst.BooleanOperation):
         return _is_steady(site.at(node.left), set())
+    if isinstance(node, cst.UnaryOperation):  # A loss is NaN if a batch has no other label.
+        return site.code() != "-100"
     if isinstance(node, cst.Try):
         return not node.finalbody and all(code(each.body) == "raise" for each in node.handlers)
     if isinstance(node, cst.AssignTarget) and isinstance(node.target, cst.Subscript):
@@ -72,6 +76,11 @@ def is_ordinary(site: Site) -> bool:
     return not isinstance(node, cst.Name | cst.Attribute) or _is_ordinary_word(site)
 
 
+def is_known_call(call: Site) -> bool:
+    """The function is an ordinary word, and so are the arguments that it is given."""
+    return is_ordinary(call) and is_ordinary(call.at(cst.ensure_type(call.node, cst.Call).func))
+
+
 def _runs_own_code(iterated: Site) -> bool:
     """As a dataset does that is read without a loader, where no call shows it."""
     return any(isinstance(each, Instance) for each in possible_values(iterated))
@@ -80,6 +89,8 @@ def _runs_own_code(iterated: Site) -> bool:
 def _is_ordinary_definition(site: Site) -> bool:
     """No method runs at a time that the proofs do not know of."""
     scope, owner = site.scope, site.frame.receiver
+    if scope.name in known.RESERVED:
+        return False
     if not isinstance(owner, Instance):
         return True
     if scope.name.endswith("__"):
@@ -103,6 +114,12 @@ def _is_ordinary_call(call: Site, node: cst.Call) -> bool:
     if entered_by(call) or not possible_values(call.at(node.func)):
         return True
     names = called_names(call)
+    unnamed = sum(not each.keyword for each in node.args)
+    words = [each.rpartition(".")[2] for each in names] or [call.name]
+    if any(unnamed > known.POSITIONS.get(each, unnamed) for each in words):
+        return False
+    if any(_is_renamed(each, call) for each in function_values(call)):
+        return False
     if call.name in known.ITERATING and any(map(_runs_own_code, given_to(call))):
         return False
     if known.LAYERS_WITH_AN_AXIS.has_any(names):
@@ -127,11 +144,16 @@ def _is_ordinary_call(call: Site, node: cst.Call) -> bool:
         return True
     keywords = {each.keyword.value for each in node.args if each.keyword}
     keywords -= {"inplace"} if call.name in known.IDEMPOTENT else set()
-    if known.LAYERS.has_any(names) and call.name not in known.IDEMPOTENT:
-        unnamed = (call.at(each.value).values() for each in node.args if not each.keyword)
-        if any(type(value) is bool for each in unnamed for value in constants(each)):
-            return False  # It may stand for `inplace`.
     return known.KEYWORDS.issuperset(keywords) and not any(each.star for each in node.args)
+
+
+def _is_renamed(function: Value, call: Site) -> bool:
+    """The proofs find a library's classes and functions by their own names."""
+    if not isinstance(function, Library) or function.name in libraries.DATA_PARALLEL:
+        return False
+    word = function.name.rpartition(".")[2]
+    is_free = word in known.ELEMENTWISE | known.LOSSES
+    return not is_free and word not in (call.name, _ALIAS_OF_A_FIX.sub("", call.name))
 
 
 def _converts_a_model_midway(call: Site) -> bool:

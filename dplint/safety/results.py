@@ -9,15 +9,22 @@ import libcst as cst
 from dplint.libraries import effects as known
 from dplint.safety.accounting import Judge, Verdict
 from dplint.safety.effects import Does, effects_in, sites_of
+from dplint.safety.kinds import is_positive
 from dplint.safety.sites import is_report, is_reported
 from dplint.semantics.arguments import given_to
+from dplint.semantics.bindings import Kind
 from dplint.semantics.calls import called_names
 from dplint.semantics.flow import Holder
+from dplint.semantics.names import definitions
 from dplint.semantics.tree import subscript_key, walk
 from dplint.semantics.uses import How, Use, bound, entered_by, items_of
 from dplint.semantics.values import Key, Site, constants
 
 EMPTY = ("0", "0.0", "0.", "[]")
+_DIVISIONS = (
+    *(cst.Divide, cst.FloorDivide, cst.Modulo),
+    *(cst.DivideAssign, cst.FloorDivideAssign, cst.ModuloAssign),
+)
 
 
 def reported(use: Use) -> Verdict:
@@ -29,6 +36,8 @@ def computed(use: Use) -> Verdict:
     site, node, held = use.site, use.site.node, use.holder.site.node
     if use.how is How.STORED:
         return ()
+    if is_risky_divisor(use) and not _is_final_sum(use.holder.site):
+        return None
     if isinstance(node, cst.AugAssign):
         update = next(each for each in site.scope.all_bindings if each.target is node.target)
         is_entry = node.target is held and isinstance(held, cst.Subscript)
@@ -39,11 +48,28 @@ def computed(use: Use) -> Verdict:
         return None if isinstance(node, cst.Subscript) else [Holder(site)]
     if use.how is How.PASSED:
         is_math = any(name.startswith("math.") for name in called_names(site))
+        if site.name in ("log", "range") and not is_positive(use.holder.site):
+            return None
         return [Holder(site)] if is_math or site.name in known.SUMMARIES else None
     if use.how is How.INDEXED:
         return [Holder(site)] if _is_named_or_a_run(site) or is_reported(site) else None
     is_member = use.how in (How.READ, How.CALLED) and site.name in known.SUMMARY_MEMBERS
     return [Holder(site)] if is_member else None
+
+
+def is_risky_divisor(use: Use) -> bool:
+    node, held = use.site.node, use.holder.site
+    divides = isinstance(getattr(node, "operator", None), _DIVISIONS)
+    right = node.value if isinstance(node, cst.AugAssign) else getattr(node, "right", None)
+    is_format = isinstance(getattr(node, "left", None), cst.BaseString)
+    return divides and right is held.node and not is_format and not is_positive(held)
+
+
+def _is_final_sum(read: Site) -> bool:
+    """It is read after the loop that adds it up, and so is the same in any order."""
+    updates = (each.target for each in definitions(read) if each.binding.kind is Kind.AUGMENTED)
+    loops = [each.at(loop) for each in updates for loop in each.scope.loops_around(each.node)[:1]]
+    return bool(loops) and not any(map(read.is_inside, loops))
 
 
 def is_inner_entry(site: Site) -> bool:

@@ -31,13 +31,21 @@ from dplint.safety.accounting import (
 from dplint.safety.classes import require_plain_class
 from dplint.safety.draws import loaders_of_program, require_no_other_draws
 from dplint.safety.effects import Does, Effect, effects_in, sites_of, whole
+from dplint.safety.kinds import is_integer
 from dplint.safety.noise import require_only_noise
 from dplint.safety.passes import body_of, loader_uses, starts_among, steps_among
-from dplint.safety.ranks import may_have_ranks, may_name_the_rank, may_tell_ranks_apart, tests_over
+from dplint.safety.ranks import (
+    is_setting,
+    may_have_ranks,
+    may_name_the_rank,
+    may_tell_ranks_apart,
+    tests_over,
+)
+from dplint.safety.sight import all_code
 from dplint.safety.sites import calls_named, quoted
 from dplint.safety.steps import require_any_order_will_do
 from dplint.safety.training import require_one_run_of_epochs
-from dplint.semantics.arguments import arguments_of
+from dplint.semantics.arguments import arguments_of, given_to
 from dplint.semantics.calls import called_names, function_values, setup_frames
 from dplint.semantics.flow import Holder
 from dplint.semantics.names import definitions
@@ -45,9 +53,9 @@ from dplint.semantics.programs import frames_in, program_of
 from dplint.semantics.reach import reach
 from dplint.semantics.references import references, routes
 from dplint.semantics.scopes import Scope
-from dplint.semantics.tree import walk
+from dplint.semantics.tree import code, receiver, walk
 from dplint.semantics.uses import How, Use, entered_by
-from dplint.semantics.values import Instance, Site, Value, library_name
+from dplint.semantics.values import Instance, Library, Site, Value, library_name, origin
 from dplint.source.edits import NoFixError
 
 _REPEATS = "nothing, such as an evaluation, relies on the same numbers in every epoch"
@@ -103,11 +111,11 @@ def require_free_generator(editor: Editor, found: GeneratorCopy) -> None:
 
 
 def _may_run(loader: Loader, scopes: set[Scope]) -> bool:
-    code = [f for d in datasets_of(loader) for f in d.sample_code] + [
+    frames = [f for d in datasets_of(loader) for f in d.sample_code] + [
         *reach(loader.collate_frames())
     ]
     is_known = all(map(data.is_table, loader.values("dataset")))
-    return not is_known or any(frame.scope in scopes for frame in code)
+    return not is_known or any(frame.scope in scopes for frame in frames)
 
 
 def require_own_start_function(editor: Editor, found: RepeatedSeed, root: Site) -> None:
@@ -166,11 +174,30 @@ def require_same_dataset(editor: Editor, loader: Loader) -> None:
     ranked += filter(may_name_the_rank, all_sources(editor, sample_code))
     require_none(editor, ranked, "{} does not give each rank data of its own")
     calls += (each for each in parts if isinstance(each.node, cst.Call))
-    for draw in dict.fromkeys(sites_of(effects_in(calls), Does.DRAW)):
+    draws = [e for e in dict.fromkeys(sites_of(effects_in(calls), Does.DRAW)) if not seeding_at(e)]
+    unlike = (each for each in draws if not _is_drawn_alike(each, loader))
+    require_none(editor, unlike, "{} is the same on all ranks")
+    if draws and not editor.is_guessing:
+        own = (
+            each
+            for each in all_code(loader.site)
+            if isinstance(each.node, cst.If | cst.IfExp) and not is_setting(each.at(each.node.test))
+            if "__main__" not in code(each.node.test)
+        )
+        ahead = sites_of(effects_in(own), Does.DRAW)
+        require_none(editor, ahead, "{} does not give one rank other data than the rest")
+
+
+def _is_drawn_alike(draw: Site, loader: Loader) -> bool:
+    """From a global generator that was seeded before, or from an object with a fixed seed."""
+    if all(isinstance(each, Library) for each in function_values(draw)):
         packages = {name.partition(".")[0] for name in called_names(draw)}
-        is_own = seeding_at(draw) or given_generator(draw) or "random_state" in draw.code()
-        is_alike = all(_is_seeded_first(loader, each, draw) for each in packages)
-        require_none(editor, [draw] * (not (is_own or is_alike)), "{} is the same on all ranks")
+        return not given_generator(draw) and all(
+            _is_seeded_first(loader, each, draw) for each in packages
+        )
+    made = [origin(each) for each in draw.at(receiver(draw.node) or draw.node).values()]
+    seeds = [given_to(each) if each and seeding_at(each) else [] for each in made]
+    return all(len(each) == 1 and is_setting(each[0]) and is_integer(each[0]) for each in seeds)
 
 
 def _is_seeded_first(loader: Loader, package: str = "torch", use: Site | None = None) -> bool:
@@ -214,8 +241,20 @@ def require_only_training_in(editor: Editor, loop: Site, found: RepeatedSeed) ->
     shuffled = [each for each in loaders if data.may_draw(each)]
     require_only_training(editor, shuffled, may_resume=True)
     require_no_other_draws(editor, loop, shuffled)
+    uses = (loader_uses(Editor(editor), each.site, _REPEATS) for each in shuffled)
+    starts = [start for each in uses for start in starts_among(each)]
+    calls = (each.call for each in found.seedings)
+    late = (each for each in calls if not all(_always_leads(each, e, loop) for e in starts))
+    require_none(editor, late, "{} runs ahead of every pass, or two passes would stay alike")
     if any(call for name in ordinary.DROPOUTS for call in calls_named(name, loop)):
         require_none(editor, _runs_beside_training(editor, effects, shuffled), _SAME_MASKS)
+
+
+def _always_leads(seeding: Site, start: Site, loop: Site) -> bool:
+    outer = {each.node for site in loop.stack() for each in tests_over(site)}
+    is_always = all(each.node in outer for site in seeding.stack() for each in tests_over(site))
+    ways = routes(start) or [start.stack()]
+    return is_always and all(_comes_first(seeding.stack(), each) for each in ways)
 
 
 def _runs_beside_training(

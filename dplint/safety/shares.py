@@ -16,6 +16,7 @@ from dplint.semantics import limits
 from dplint.semantics.arguments import argument_sites, given_to
 from dplint.semantics.calls import called_names
 from dplint.semantics.dependence import earlier_values
+from dplint.semantics.references import anywhere, routes
 from dplint.semantics.values import Site
 
 
@@ -47,4 +48,5 @@ def is_told_by_job(site: Site, what: str, depth: int = limits.PROOF_DEPTH) -> bo
 
 def _twins(sampler: Site) -> Iterator[Site]:
     """Other samplers of its class, from which code may learn which samples a rank has."""
-    return (each for each in calls_named(sampler.name, sampler) if each.node is not sampler.node)
+    yield from (e for e in calls_named(sampler.name, sampler) if e.node is not sampler.node)
+    yield from (route[-1] for route in (routes(anywhere(sampler)) or [])[1:])

@@ -10,13 +10,12 @@ import libcst as cst
 from dplint.libraries import effects as known
 from dplint.libraries.registries import PARSED
 from dplint.semantics.arguments import argument_sites
-from dplint.semantics.calls import called_names
 from dplint.semantics.classes import library_bases, method
 from dplint.semantics.holders import attribute_stores
 from dplint.semantics.names import definitions
 from dplint.semantics.programs import program_of, reads_named
 from dplint.semantics.stores import class_definitions
-from dplint.semantics.tree import code, receiver, root_of
+from dplint.semantics.tree import code, root_of
 from dplint.semantics.values import (
     Constant,
     Instance,
@@ -118,11 +117,8 @@ def is_report(call: Site) -> bool:
         return False
     if argument_sites(call, "file") and "sys.std" not in call.code():
         return False
-    is_function = receiver(call.node) is None or call.name == "log"
-    return not is_function or not any(
-        name.startswith(("torch.", "numpy.", "math.")) and "tensorboard" not in name
-        for name in called_names(call)
-    )
+    # What gives a result, as `x.log_softmax(1)` does, is no report.
+    return isinstance(call.scope.parent_of(call.node), cst.Expr | cst.Lambda)
 
 
 def is_reported(site: Site) -> bool:

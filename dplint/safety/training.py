@@ -31,6 +31,7 @@ from dplint.safety.results import (
     combined_with,
     is_inner_entry,
     is_percent,
+    is_risky_divisor,
     logging_branch,
     only_reports,
     reported,
@@ -109,7 +110,8 @@ def require_any_length_will_do(editor: Editor, loop: Site, *, is_a_share: bool =
     def averaged(use: Use) -> Verdict:
         is_slice = use.how is How.INDEXED and ":" in use.site.code()
         is_entry = use.how is How.INDEXED and is_inner_entry(use.site)
-        return None if is_slice or is_entry else combined_with(is_per_rank)(use)
+        is_doubt = is_slice or is_entry or is_risky_divisor(use)
+        return None if is_doubt else combined_with(is_per_rank)(use)
 
     shown = _shown_beside(is_per_rank) if is_a_share else reported
     judges = [shown, _filled, _logs_at_any_length, _every_so_often, averaged, refuse]
@@ -185,6 +187,7 @@ def _comes_from(site: Site, totals: Sequence[Site]) -> bool:
 
 def _every_so_often(use: Use) -> Verdict:
     is_modulo = isinstance(getattr(use.site.node, "operator", None), cst.Modulo)
+    is_modulo &= not is_risky_divisor(use)
     return [Holder(use.site)] if use.how is How.OPERAND and is_modulo else None
 
 
@@ -276,13 +279,19 @@ def require_plain_lengths(editor: Editor, uses: Sequence[Use]) -> None:
         is_division = isinstance(getattr(use.site.node, "operator", None), cst.Divide)
         total = use.site.at(getattr(use.site.node, "left", use.site.node))
         is_fixed = all(isinstance(each, Constant) for each in total.values())
-        return () if is_divisor and is_division and not is_fixed else None
+        return (
+            () if is_divisor and is_division and not (is_fixed or is_risky_divisor(use)) else None
+        )
 
     def is_count(other: Site) -> bool:
         return "epoch" in other.name.lower() or not (depends_on_rank([other]) or _is_size(other))
 
+    def counted(use: Use) -> Verdict:
+        is_entry = use.how is How.INDEXED and is_inner_entry(use.site)
+        return None if is_entry else combined_with(is_count)(use)
+
     lengths = [Holder(each.site) for each in uses if is_call_of(each, "len")]
-    judges = [reported, logging_branch, scheduled, averaged, combined_with(is_count)]
+    judges = [reported, logging_branch, scheduled, averaged, counted]
     account(editor, lengths, judges, _SCHEDULE)
 
 

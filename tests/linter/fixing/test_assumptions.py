@@ -345,6 +345,46 @@ NEIGHBOURS = [
     ("DPL501", "None)", "torch.ones(1).backward()); optimizer.step()", "the gradients of"),
     ("DPL603", "    def __len__", "    table = np.zeros(8)\n    def __len__", "has never run"),
     ("DPL503", "    def train_dataloader", VALIDATION, "may follow a validation"),
+    # Memory that is shared behind a copy, a container or an argument's position
+    *(
+        ("DPL504", "return self.x[i]", f"{body}; return self.x[i]", "later samples do not depend")
+        for body in (
+            "row = list(self.x[i]); row[0] /= 2",
+            "row = [self.x[i]]; row[0] /= 2",
+            "row = {}; row['x'] = self.x[i]; row['x'] /= 2",
+            "a, b = self.x[i].split(1); a /= 2",
+            "a = self.x[i] if i else self.x[0]; a /= 2",
+            "import copy; a = copy.copy(self.x[i]); a /= 2",
+        )
+    ),
+    ("DPL504", "#step", "flat = data.x.view(-1); flat *= 2", "change what the loader gives"),
+    (
+        "DPL101",
+        "return self.x[i]",
+        "row = np.multiply(i, 2, self.x); return self.x[i]",
+        "several samples share",
+    ),
+    ("DPL101", "torch.rand(8, 2)", "torch.load('records')", "`self.x[i]` is a tensor"),
+    ("DPL101", "#after", "min(random_split(data, [4, 4]), key=len)[0]", "!takes samples"),
+    ("DPL101", "#after", "loader.sampler.data_source[0]", "need samples on the device"),
+    # Code that a fix lets run, or moves
+    *(
+        (
+            "DPL503",
+            "    def train_dataloader",
+            VALIDATION.replace("torch.rand(1)", body),
+            "may follow",
+        )
+        for body in ("x /= 255", "y = x.div_(2)", "y = self.net(x).backward()")
+    ),
+    (
+        "DPL502",
+        "for _ in range(8):",
+        "self.net.eval()\n        for _ in range(8):",
+        "eval()` having",
+    ),
+    ("DPL603", "torch.neg", "lambda x: x * 255", "has never run"),
+    ("DPL202", "data, model =", "            print(line)\ndata, model =", "last item of a share"),
 ]
 
 
@@ -368,6 +408,27 @@ def test_a_count_that_is_shown_beside_the_mean_changes_with_it(workspace):
     findings(workspace, "DPL604", plain)
     workspace.run("fix")
     assert shown.replace("dataset", "sampler") in (workspace.root / "main.py").read_text()
+
+
+@pytest.mark.parametrize(
+    ("code", "old", "new", "written"),
+    [
+        (
+            "DPL101",
+            "#after",
+            "for k, part in enumerate(random_split(data, [4, 4])): DataLoader(part)",
+            "DeviceLoader(DataLoader(part), ",
+        ),
+        ("DPL301", "return self.x[i]", "import numpy as np; return self.x[i]", "generator.state ="),
+        ("DPL301", "return self.x[i]", "f = lambda: worker; return self.x[i]", "this_worker ="),
+        ("DPL402", "#after", "    loader.sampler.set_epoch(0)", "set_epoch(epoch + 1)"),
+    ],
+)
+def test_new_code_suits_the_place_where_it_lands(workspace, code, old, new, written):
+    plain = dedent(PLAIN[code]).replace("self.device", "DEVICE").replace("DEVICE = 0", "")
+    findings(workspace, code, "DEVICE = 'cuda'" + plain.replace(old, new, 1))
+    workspace.run("fix", "--select", code)
+    assert written in (workspace.root / "main.py").read_text()
 
 
 def test_an_unshuffled_loader_keeps_its_place_between_epochs(workspace):

@@ -511,6 +511,7 @@ def test_a_search_that_is_cut_short(workspace, monkeypatch):
 
 SHORT_PASS, ON_ALL_RANKS = "present number of samples", "on all ranks"
 STORED_ORDER, BUDGET, NO_EFFECT = "side by side", "present length of a pass", "have no effect"
+LIST_SEED = "key = [42, worker_id]; np.random.seed(key)"
 STREAM = [
     ("Dataset, Dist", "IterableDataset as Dataset, Dist"),
     ("    def __len__(self):\n        return len(self.x)\n", ""),
@@ -604,6 +605,45 @@ STREAM = [
         ("DPL401", [("#before", "print(hash('name'))")], UNKNOWN_WORD),
         ("DPL401", [("#init", "self.ids = list({}.keys() - {}.keys())")], UNKNOWN_WORD),
         ("DPL506", [("nn.ReLU()", "nn.LeakyReLU(0.2, True)")], UNKNOWN_WORD),
+        ("DPL401", [("#top", "Drop = nn.Dropout"), ("nn.Dropout(", "Drop(")], UNKNOWN_WORD),
+        ("DPL506", [("#top", "def tqdm(batches): return batches")], UNKNOWN_WORD),
+        ("DPL401", [("nn.ReLU()", "nn.GroupNorm(16, 16)")], UNKNOWN_WORD),
+        ("DPL401", [("CrossEntropyLoss()", "CrossEntropyLoss(torch.eye(4)[0])")], UNKNOWN_WORD),
+        ("DPL401", [("#top", "NO_LABEL = -100")], UNKNOWN_WORD),
+        ("DPL402", [("#step", "F.log_softmax(out, dim=0).sum().backward()")], BY_PLACE),
+        # Numbers that may become zero, or stand for the old length
+        ("DPL401", [("step % 10", "step % int(0.1 * len(loader))")], "present number of steps"),
+        ("DPL401", [("#after", "print(list(range(len(loader)))[5])")], "present number of steps"),
+        ("DPL401", [("#after", "print(total / hits)")], SHORT_PASS),
+        ("DPL402", [("#step", "print(1 / hits)")], "`1 / hits`"),
+        ("DPL401", [("#init", "print(3 * 16)")], BUDGET),
+        ("DPL201", [("(64,)", "(32,)")], "`self.y` is as long as `self.x`"),
+        ("DPL604", [("#after", "print(len(data) - 1)")], "whole dataset"),
+        ("DPL506", [("print(total /", "model.eval(); print(total /")], "before the next pass"),
+        (
+            "DPL205",
+            [
+                ("#top", "import copy; TABLE = torch.rand(64, 8)"),
+                ("self.y = torch.rand(64, 8)", "self.y = copy.copy(TABLE)"),
+                ("#after", "print(TABLE.mean())"),
+            ],
+            "see the change",
+        ),
+        # Seeds that do not reach the draw
+        ("DPL401", [("#init", "self.x += np.random.default_rng().normal()")], ON_ALL_RANKS),
+        (
+            "DPL401",
+            [("data, model =", "if dist.get_rank() == 0: torch.rand(1)\n    data, model =")],
+            "one rank other data",
+        ),
+        (
+            "DPL302",
+            [
+                ("torch.manual_seed(1)", ""),
+                ("print(total /", "torch.manual_seed(1); print(total /"),
+            ],
+            "ahead of every pass",
+        ),
         # Other ways to a seed or to a total
         ("DPL604", [("print(total /", "print(20, len(loader.dataset), total /")], "whole dataset"),
         ("DPL302", [("#step", "torch.manual_seed(step)")], "does not undo the new seed"),
@@ -662,6 +702,8 @@ def test_a_shorter_stream_still_has_a_last_loss(workspace, place, applicability)
             "index):\n        row = torch.blur(self.a, output=self.b)\n",
             "later samples do not depend",
         ),
+        ("seed_repeats", "DPL302", "42 + worker_id", "'run' + str(worker_id)", "whose hash"),
+        ("seed_repeats", "DPL302", "np.random.seed(42 + worker_id)", LIST_SEED, None),
         ("fixed_epoch_length", "DPL501", "lambda engine, batch: None", "print", "step function"),
         ("split_shares_transform", "DPL603", "index + 1", "[[1, 2]][index]", "takes the rows of"),
         (
@@ -686,6 +728,23 @@ def test_an_example_with_one_change(workspace, example, code, old, new, words):
     workspace.write("train.py", text.replace(old, new, 1))
     fix = fix_of(workspace, code)
     assert words in fix["message"] if words else fix is None
+
+
+@pytest.mark.parametrize(
+    ("later", "applicability"),
+    [
+        ("print(X.mean())", "safe"),
+        ("X[0].zero_()", "unsafe"),
+        ("for row in X: row /= 2", "unsafe"),
+        ("torch.mul(X, 2, out=X)", "unsafe"),
+        ("torch.nn.ReLU(True)(X)", "unsafe"),
+    ],
+)
+def test_a_tensor_that_only_the_transfer_copied(workspace, later, applicability):
+    built = "DataLoader(TensorDataset(X.to('cuda')), pin_memory=True)"
+    imports = "import torch\nfrom torch.utils.data import DataLoader, TensorDataset"
+    workspace.write("train.py", f"{imports}\nX = torch.randn(8, 2)\nloader = {built}\n{later}\n")
+    assert fix_of(workspace, "DPL102")["applicability"] == applicability
 
 
 def test_a_step_that_an_engine_runs_is_not_taken_on_trust(workspace):

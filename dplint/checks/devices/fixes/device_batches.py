@@ -23,6 +23,7 @@ from dplint.pipeline.devices.transfers import Clash, highest_holder, relatives, 
 from dplint.pipeline.jobs.drivers import framework_of
 from dplint.pipeline.loops.passes import usage_of
 from dplint.safety import data, holdings
+from dplint.safety.accounting import require_none
 from dplint.safety.draws import loaders_of_program
 from dplint.safety.sites import is_report
 from dplint.semantics.arguments import passed_sites
@@ -74,6 +75,8 @@ def resolve_clash(clash: Clash, loader: Loader, all_loaders: list[Loader]) -> Fi
         if made.site and site in tensors:
             moved = [part for each in tensors for part in moved_parts(each, [])]
             device_safety.require_no_need_of_a_copy(editor, moved)
+            in_helpers = (each for each in moved if each.scope is not site.scope)
+            require_none(editor, in_helpers, "no other code needs {} on the device")
             _rewrite(
                 editor,
                 tensors,
@@ -149,6 +152,7 @@ def _rewrite(
     family: list[Dataset],
 ) -> None:
     device_safety.require_no_buffers(editor, code)
+    device_safety.require_tensors(editor, transfers)
     kept: list[Site] = []
     moved = {part.node for site in samples for part in moved_parts(site, kept)}
     is_last_step = {each.node for each in transfers} <= moved

@@ -18,6 +18,7 @@ from dplint.safety.accounting import require_none
 from dplint.semantics.bindings import Kind
 from dplint.semantics.calls import called_names, evident_callees
 from dplint.semantics.dependence import sources
+from dplint.semantics.holders import variable_reads
 from dplint.semantics.names import definitions
 from dplint.semantics.tree import dotted, receiver, subscript_key
 from dplint.semantics.values import Site
@@ -155,7 +156,7 @@ def _same_tensor(site: Site) -> list[Site]:
     found = definitions(site) if isinstance(node, cst.Name) else []
     for definition in found:
         binding, frame = definition.binding, definition.frame
-        reads = map(frame.at, frame.scope.reads.get(site.name, ()))
+        reads = variable_reads(site.name, binding, definition.target)
         others = [
             r
             for r in reads

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import libcst as cst
@@ -13,6 +14,7 @@ from dplint.libraries import effects as known
 from dplint.libraries.devices import FORMATTERS
 from dplint.pipeline import hints
 from dplint.pipeline.data.datasets import serves_as_dataset
+from dplint.pipeline.data.library import is_model
 from dplint.pipeline.data.loaders import Loader
 from dplint.pipeline.devices.devices import transfer_at, transfers_in
 from dplint.safety import holdings
@@ -27,21 +29,24 @@ from dplint.safety.accounting import (
     require_none,
 )
 from dplint.safety.effects import Does, effects_in, sites_of, whole
+from dplint.safety.kinds import is_array
+from dplint.safety.ordinary import is_known_call
 from dplint.safety.passes import loader_uses, passing
 from dplint.safety.sites import is_report, quoted
 from dplint.semantics import limits
 from dplint.semantics.arguments import given_to
-from dplint.semantics.calls import called_names
+from dplint.semantics.calls import called_names, function_values
 from dplint.semantics.classes import method, methods_matching
 from dplint.semantics.dependence import earlier_values
 from dplint.semantics.flow import Holder
 from dplint.semantics.memo import memoized, nothing
+from dplint.semantics.programs import program_of, reads_named
 from dplint.semantics.reach import reach
 from dplint.semantics.references import constructor_references, references
 from dplint.semantics.scopes import Scope
 from dplint.semantics.tree import receiver, walk
 from dplint.semantics.uses import How, Use, entered_by
-from dplint.semantics.values import Class, Frame, Instance, Key, Site
+from dplint.semantics.values import Class, Frame, Instance, Site
 from dplint.source.edits import NoFixError
 
 _TAKES_SAMPLES = "other code than a loader takes samples from the dataset"
@@ -87,21 +92,21 @@ def takers_of(editor: Editor, objects: list[Site], code: Sequence[Frame]) -> Tak
         is_sample_code = any(scope.name == site.name for scope in scopes) or site.name == "tensors"
         return () if use.how is How.READ and not is_sample_code else None
 
-    def listed(use: Use) -> Verdict:
-        return holdings.left_unchanged(use) if use.holder.path[:1] == (Key.ANY,) else None
-
     judges = [
         inert,
         measured,
         loaded,
         holdings.wrapped,
         holdings.through_loader,
-        listed,
+        holdings.zipped,
         taken,
         member,
     ]
     selves = (s for made in objects for value in made.values() for s in _selves(value, scopes))
     account(editor, [*objects, *selves], judges, "{} does not need samples on the device")
+    for made in objects[:1]:
+        reached = reads_named("data_source", made, program_of(made).modules)
+        require_none(editor, reached, "{} does not need samples on the device")
     return Takers(list({each.site.node: each for each in found.loaders}.values()), found.samples)
 
 
@@ -214,15 +219,34 @@ def require_no_need_of_a_copy(editor: Editor, transfers: list[Site]) -> None:
     """A transfer also copies, which matters if the original or the copy is changed later."""
     moved = [each.at(receiver(each.node) or each.node) for each in transfers]
     roots = (site for site in all_sources(editor, moved) if isinstance(site.node, cst.Name))
-    judges = [inert, measured, holdings.wrapped, holdings.through_loader, holdings.left_unchanged]
+    judges = [inert, measured, holdings.wrapped, holdings.through_loader, _only_read]
     account(editor, holdings.makers_of(editor, roots), judges, "{} does not change the data")
 
 
+def _only_read(use: Use) -> Verdict:
+    """A model may work in place on what it is given."""
+    is_run = use.how is How.PASSED and any(map(is_model, function_values(use.site)))
+    return None if is_run else holdings.left_unchanged(use)
+
+
 def require_no_buffers(editor: Editor, code: Sequence[Frame]) -> None:
-    """A call whose result is dropped may fill an array that only the transfer copied."""
+    """Any call that is not known, or whose result is dropped, may fill an array that is reused."""
     calls = (call for frame in code for call in frame.calls() if not is_report(call))
-    dropped = (each for each in calls if isinstance(each.scope.parent_of(each.node), cst.Expr))
-    require_none(editor, dropped, "{} does not fill an array that several samples share")
+    dropped = [each for each in calls if isinstance(each.scope.parent_of(each.node), cst.Expr)]
+    unknown = (call for frame in code for call in frame.calls() if not is_known_call(call))
+    writes = sites_of(effects_in(map(whole, code)), Does.WRITE)
+    assumption = "{} does not fill an array that several samples share"
+    require_none(editor, chain(dropped, unknown, writes), assumption)
+
+
+def require_tensors(editor: Editor, transfers: list[Site]) -> None:
+    """The `to` of any other object may do more than to move it."""
+    owners = (each.at(owner) for each in transfers if (owner := _moved_by(each)))
+    require_none(editor, (each for each in owners if not is_array(each)), "{} is a tensor")
+
+
+def _moved_by(transfer: Site) -> cst.CSTNode | None:
+    return receiver(transfer.node) if transfer.name in ("to", "cuda") else None
 
 
 def require_cpu_will_do(editor: Editor, transfers: list[Site], code: Sequence[Frame]) -> None:

@@ -16,6 +16,7 @@ from dplint.pipeline.data.loaders import Loader, loader_of
 from dplint.pipeline.data.samplers import rank_sampler, samplers_of
 from dplint.pipeline.loops.repetition import RepeatedPass
 from dplint.pipeline.loops.rounds import runs_in
+from dplint.pipeline.randomness.draws import runs_before
 from dplint.safety.accounting import require_none
 from dplint.safety.ranks import is_setting, known_routes
 from dplint.safety.resuming import require_no_resuming
@@ -81,7 +82,10 @@ def _tell_epoch(editor: Editor, stale: StaleEpoch, loader: Loader) -> set[cst.CS
         call = cst.ensure_type(stale.setter.scope.parent_of(stale.setter.node), cst.Call)
         given = stale.setter.at(call.args[0].value)
         editor.drop(given)
-        editor.replace(given, counter)
+        if given.scope.guards_of(given.node) != given.scope.guards_of(repeated.step.node):
+            editor.guess("`set_epoch` is called on all ranks, for every pass")
+        # A call after the pass serves the next one.
+        editor.replace(given, counter if runs_before(given, repeated.step) else f"{counter} + 1")
     elif counter and (handle := _handle(repeated.step, stale, loader)):
         _insert(editor, statement_of(repeated.step), handle, counter)
     else:

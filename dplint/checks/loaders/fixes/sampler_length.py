@@ -75,7 +75,11 @@ def count_by_sampler(found: Miscount) -> Fix:
                 editor.guess("`drop_last` leaves out none of the sampler's samples")
     _require_uncorrected(editor, anywhere(found.division), found.looped)
     replaced = [measured, *(_shown_beside(length) if is_inline else ())]
-    require_none(editor, _left_behind(length, replaced), "{} is meant to count the whole dataset")
+    require_none(
+        editor,
+        _left_behind(length, replaced, found.looped),
+        "{} is meant to count the whole dataset",
+    )
     for each in replaced:
         editor.replace(each, f"{text_of(holder)}.sampler")
     return editor.done("Divide by the length of the sampler")
@@ -85,10 +89,15 @@ def _may_be_zero(setting: Site) -> bool:
     return bool(dotted(setting.node)) and 0 in constants(setting.values())
 
 
-def _left_behind(length: Site, replaced: list[Site]) -> Iterator[Site]:
+def _left_behind(length: Site, replaced: list[Site], looped: Site) -> Iterator[Site]:
     """The function's other uses of the length, but for divisors, which have their own findings."""
     nodes = {each.node for each in replaced}
-    for call in (each for each in length.frame.calls() if each.node.deep_equals(length.node)):
+    whole, order = set(given_to(length)[0].values()), length.scope.order
+    for call in (each for each in length.frame.calls() if each.name == "len" and given_to(each)):
+        is_later = order[call.node] > order.get(looped.node, 0)
+        is_same = is_later and not whole.isdisjoint(given_to(call)[0].values())
+        if not is_same and not call.node.deep_equals(length.node):
+            continue
         operator = getattr(call.scope.parent_of(call.node), "operator", None)
         is_divisor = isinstance(operator, cst.Divide | cst.DivideAssign)
         yield from [call] * (not is_divisor and given_to(call)[0].node not in nodes)

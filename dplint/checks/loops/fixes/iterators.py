@@ -21,10 +21,11 @@ from dplint.pipeline.data.loaders import Loader
 from dplint.pipeline.loops.batch_sources import Source, source_at
 from dplint.pipeline.loops.roles import evaluates
 from dplint.pipeline.loops.rounds import is_named_for_epochs, lies_in
+from dplint.pipeline.randomness.draws import runs_before
 from dplint.safety.accounting import account, inert, require_none
 from dplint.safety.counters import counter_reads
 from dplint.safety.data import is_table
-from dplint.safety.effects import effects_in
+from dplint.safety.effects import Does, effects_in, sites_of
 from dplint.safety.noise import require_only_noise
 from dplint.safety.passes import body_of, passing, steps_among
 from dplint.safety.ranks import is_setting, may_have_ranks
@@ -246,6 +247,7 @@ def build_in_the_loop(found: SpentIterator) -> Fix:
     require_none(editor, schedules(effects), "{} does not count on the present number of steps")
     require_an_update_in_each_step(editor, effects, loop, "more")
     require_more_passes_will_do(editor, loop)
+    require_none(editor, _left_in_eval_mode(found), "{} is undone before the next pass")
     require_none(editor, _lone_numbers(found), "{} may start again in each epoch")
     if may_have_ranks(loop):
         counted = loop.at(getattr(loop.node, "iter", None) or getattr(loop.node, "test", loop.node))
@@ -255,6 +257,27 @@ def build_in_the_loop(found: SpentIterator) -> Fix:
     editor.remove_statement(statement)
     editor.insert_before(statement_of(reads[0]), [text_of(statement)])
     return editor.done("Make the iterator inside the loop")
+
+
+def _left_in_eval_mode(found: SpentIterator) -> list[Site]:
+    """The switch of a model's mode that the passes which never ran would start with."""
+    calls = sites_of(effects_in([body_of(found.loop)]), Does.TRAIN)
+    switches = [each for each in calls if each.name in ("train", "eval")]
+    offs = [each for each in switches if each.name == "eval" or given_to(each)]
+    ons = [each for each in switches if each not in offs and _always_runs(each, found.loop)]
+
+    def is_undone(off: Site) -> bool:
+        model = {*off.at(receiver(off.node) or off.node).values()}
+        own = (
+            each for each in ons if model == {*each.at(receiver(each.node) or each.node).values()}
+        )
+        return any(runs_before(e, found.consumer) or runs_before(off, e) for e in own)
+
+    return [each for each in offs if not is_undone(each)]
+
+
+def _always_runs(call: Site, loop: Site) -> bool:
+    return _tests_on_the_way([call]) <= _tests_on_the_way([loop])
 
 
 def _lone_numbers(found: SpentIterator) -> Iterator[Site]:

@@ -16,14 +16,16 @@ from dplint.pipeline.data.loaders import loader_of
 from dplint.safety import holdings
 from dplint.safety.accounting import Verdict, account, inert, refuse_any, require_none
 from dplint.safety.data import is_table, require_stateless, require_tables
-from dplint.safety.effects import Does, effects_in, sites_of, whole, written_reads
-from dplint.safety.results import computed, reported
+from dplint.safety.effects import Does, Effect, effects_in, sites_of, whole, written_reads
+from dplint.safety.results import EMPTY, computed, reported
 from dplint.safety.sites import calls_named, is_report, possible_values
 from dplint.semantics.arguments import argument_sites, argument_values
+from dplint.semantics.bindings import Kind
 from dplint.semantics.calls import called_names
 from dplint.semantics.flow import Holder
 from dplint.semantics.programs import frames_in, program_of, reads_named
 from dplint.semantics.reach import reach
+from dplint.semantics.stores import stored_definitions
 from dplint.semantics.uses import How, Use, entered_by
 from dplint.semantics.values import Instance, Site, is_always, library_name, origin
 
@@ -61,7 +63,8 @@ def require_only_lightning_reads(editor: Editor, made: Site, handover: Site) -> 
 def require_stream_without_state(editor: Editor, inside: Site) -> None:
     """Whatever it changes, the steps will now see one batch later."""
     effects = effects_in(whole(each) for each in inside.frame.stack() if each.scope.all(cst.Yield))
-    changes = sites_of(effects, Does.WRITE, Does.UNKNOWN)
+    changes = [*sites_of(effects, Does.WRITE, Does.UNKNOWN)]
+    changes += _changes_to_models(effects)
     require_none(editor, changes, "no step counts on {} having run for the next batch")
 
 
@@ -82,12 +85,29 @@ def require_validation_to_stand_apart(editor: Editor, handover: Site) -> None:
     effects = effects_in(map(whole, steps))
     assumption = "{} may follow a validation after each epoch"
     require_none(editor, sites_of(effects, Does.DRAW, Does.UNKNOWN), assumption)
+    require_none(editor, _changes_to_models(effects), assumption)
     # A call whose result is dropped is there to change something, as `model.half()` does.
     calls = (call for frame in reach(steps) for call in frame.calls())
     dropped = (each for each in calls if isinstance(each.scope.parent_of(each.node), cst.Expr))
     changes = (e for e in dropped if not (is_report(e) or e.name in known.FILLS or entered_by(e)))
     require_none(editor, changes, assumption)
+    writes = (each for each in effects if each.does is Does.WRITE)
+    require_none(
+        editor, (each.site for each in writes if not _is_a_tally(each.changed)), assumption
+    )
     account(editor, map(Holder, written_reads(effects)), [reported, computed], assumption)
+
+
+def _changes_to_models(effects: list[Effect]) -> Iterator[Site]:
+    """To their mode, their gradients or their weights."""
+    return (each for each in sites_of(effects, Does.TRAIN) if each.name in known.TRAINING_METHODS)
+
+
+def _is_a_tally(changed: Site | None) -> bool:
+    """It starts empty, and so shares no memory with the data or the weights."""
+    found = stored_definitions(changed) if changed else []
+    firsts = [each.value for each in found if each.binding.kind is not Kind.AUGMENTED]
+    return bool(firsts) and all(each and each.code() in EMPTY for each in firsts)
 
 
 def _trainer_doubts(handover: Site) -> Iterator[Site]:

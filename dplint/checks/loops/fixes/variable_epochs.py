@@ -11,10 +11,18 @@ from dplint.checks.loops.engine_runs import DataChange
 from dplint.editing.editor import Editor, statement_of
 from dplint.editing.imports import RUNTIME, import_name
 from dplint.libraries import effects as known
+from dplint.pipeline.data.datasets import datasets_of
 from dplint.pipeline.data.loaders import loader_of
 from dplint.safety.accounting import Verdict, account, inert, members, require_none
 from dplint.safety.batches import require_rows_alike_in, require_rows_alike_through
-from dplint.safety.data import is_table, require_stock_order, require_tables
+from dplint.safety.data import (
+    is_table,
+    require_fixed_inputs,
+    require_no_epoch_of_its_own,
+    require_stateless,
+    require_stock_order,
+    require_tables,
+)
 from dplint.safety.effects import Does, effects_in, whole, written_reads
 from dplint.safety.neighbours import require_any_size_of_batch
 from dplint.safety.ranks import may_have_ranks
@@ -99,6 +107,9 @@ def _require_whole_epochs(editor: Editor, made: Site, found: DataChange) -> None
                     require_tables(editor, loader, "{} comes to an end")
                     require_stock_order(editor, loader)
                     require_even_samples(editor, loader)
+                    require_stateless(editor, datasets_of(loader))
+                    require_fixed_inputs(editor, loader)
+                    require_no_epoch_of_its_own(editor, loader)
                     require_any_size_of_batch(editor, loader)
                     for frame in frames:
                         require_rows_alike_in(editor, frame, loader)
@@ -106,6 +117,8 @@ def _require_whole_epochs(editor: Editor, made: Site, found: DataChange) -> None
                     account(editor, [loader.site], [inert, given_to_engine], _ASSUMPTION)
                 else:
                     require_none(editor, [given] * (not is_table(value)), "{} comes to an end")
+                    is_read = made.name != "Engine" or any(map(_reads_its_batch, frames))
+                    require_none(editor, [given] * is_read, "the step can take every item of {}")
         limits = [s for name in ("epoch_length", "max_iters") for s in argument_sites(call, name)]
         return None if limits or given_to(call)[2:] else [_state(call)] * (call.name == "run")
 
@@ -146,6 +159,10 @@ def _require_whole_epochs(editor: Editor, made: Site, found: DataChange) -> None
     steps = [Holder(e.site) for e in uses if e.how is How.READ and e.site.name == "iteration"]
     judges = [reported, logging_branch, combined_with(lambda _: False)]
     account(editor, steps, judges, _ASSUMPTION)
+
+
+def _reads_its_batch(step: Frame) -> bool:
+    return any(step.scope.reads.get(each.name.value) for each in parameter_positions(step)[1:2])
 
 
 def _state(site: Site) -> Holder:

@@ -11,15 +11,15 @@ from dplint.editing.imports import import_name
 from dplint.pipeline.randomness.draws import Seeding, seeding_at
 from dplint.pipeline.randomness.repeated_seeds import Place, RepeatedSeed
 from dplint.safety.accounting import Verdict, account
+from dplint.safety.kinds import is_integer
 from dplint.safety.ranks import known_routes
 from dplint.safety.results import computed, reported
 from dplint.safety.seeds import require_only_training_in, require_own_start_function
-from dplint.safety.sites import possible_values
 from dplint.semantics.arguments import given_to
 from dplint.semantics.flow import Holder
 from dplint.semantics.tree import dotted, walk
 from dplint.semantics.uses import How, Use, entered_by
-from dplint.semantics.values import Constant, Site, Value, constants, library_name
+from dplint.semantics.values import Collection, Constant, Site, Value, constants
 from dplint.source.edits import Fix, NoFixError
 
 _OLD_RECIPE = re.compile(r"^[\w.]+\.random\.get_state\(\)\[1\]\[0\] ?\+ ?")
@@ -45,7 +45,7 @@ def vary_seed(found: RepeatedSeed) -> Fix:
             if {*map(type, constants(seed.values()))} - {int}:
                 raise NoFixError("the seed may not be a number")
             _require_only_a_seed(editor, seed)
-            if not all(_is_integer(each) for each in possible_values(seed)):
+            if not is_integer(seed):
                 editor.guess(f"`{seed.code()}` is an integer, and no text from outside")
             if not _stays_in_range(seed, loop):
                 editor.guess(f"`{seed.code()} + {epoch}` is from 0 to 2**32 - 1, as a seed must be")
@@ -69,13 +69,18 @@ def vary_seed(found: RepeatedSeed) -> Fix:
         fresh = f"{import_name(editor, seed, 'torch', 'initial_seed')}()"
         if isinstance(seed.node, cst.Integer) or _is_only_the_worker(seed, found.place):
             editor.replace(seed, f"{fresh} % 2**32")
-        elif isinstance(seed.node, cst.List | cst.BaseString) or str in map(
-            type, constants(seed.values())
-        ):
+        elif isinstance(seed.node, cst.BaseString) or any(map(_is_no_number, seed.values())):
             raise NoFixError("the seed is not a number")
         else:
+            ids = {each.name.value for each in seed.scope.positional[:1] if not seed.scope.owner}
+            if not is_integer(seed, frozenset({*ids, "worker_info.id"})):
+                editor.guess(f"`{seed.code()}` is an integer, whose hash is the same in every run")
             editor.wrap(seed, "hash((", f", {fresh})) % 2**32")
     return editor.done("Derive the seed from the worker's own")
+
+
+def _is_no_number(seed: Value) -> bool:
+    return isinstance(seed, Collection) or (isinstance(seed, Constant) and type(seed.value) is str)
 
 
 def _is_only_the_worker(seed: Site, place: Place) -> bool:
@@ -101,10 +106,6 @@ def _stays_in_range(seed: Site, loop: Site) -> bool:
     counted = walk(cst.ensure_type(loop.node, cst.For).iter)
     is_small = all(isinstance(each, int) and each < 2**31 for each in constants(seed.values()))
     return is_small and not any(isinstance(each, cst.UnaryOperation) for each in counted)
-
-
-def _is_integer(seed: Value) -> bool:
-    return isinstance(seed, Constant) or library_name(seed) == "builtins.int()"
 
 
 def _counts(loop: Site) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from contextlib import suppress
 
@@ -9,7 +10,7 @@ import libcst as cst
 
 from dplint.editing.editor import Editor, span_of
 from dplint.editing.imports import import_name
-from dplint.editing.names import fresh_name
+from dplint.editing.names import fresh_name, is_bound_once
 from dplint.pipeline.randomness.draws import drawn_generator
 from dplint.pipeline.randomness.generator_copies import GeneratorCopy
 from dplint.safety.seeds import require_free_generator
@@ -21,6 +22,7 @@ from dplint.semantics.tree import dotted, last_name
 from dplint.semantics.values import Frame, Instance, Site
 from dplint.source.edits import Fix, NoFixError
 
+_NAMES_A_WORKER = re.compile(r"(?<![\w.])worker\b")
 # Each mixes in the generator's own state, so that two generators in one worker stay apart.
 _RESEEDS = {
     "numpy.RandomState": "{rng}.seed([{seed} % 2**32, {rng}.randint(2**31)])",
@@ -77,7 +79,7 @@ def _common_method(maker: Frame, frames: list[Frame]) -> Site:
 
 def _lines(editor: Editor, found: GeneratorCopy, place: Site, name: str) -> list[str]:
     scope, holder = place.scope, place.scope.self_name
-    worker = "this_worker" if "worker" in (*scope.bindings, *scope.reads) else "worker"
+    worker = "this_worker" if scope.may_mention(_NAMES_A_WORKER) else "worker"
     mark = f"_{name.lstrip('_')}_worker_seed"
     return [
         f"{worker} = {import_name(editor, place, 'torch.utils.data', 'get_worker_info')}()",
@@ -93,15 +95,12 @@ def _reseed(found: GeneratorCopy, place: Site) -> str:
         return _RESEEDS[f"{package}.{name}"]
     made = cst.ensure_type(found.made.node, cst.Call)
     is_spelt_alike = place.scope.module is found.made.scope.module
-    if last_name(made) == "default_rng" and is_spelt_alike and not _imports_locally(found.made):
+    root = dotted(made.func).partition(".")[0]
+    is_spelt_alike &= is_bound_once(root, place) and is_bound_once(root, found.made)
+    if last_name(made) == "default_rng" and is_spelt_alike:
         return f"{{rng}} = {dotted(made.func)}([{{seed}}, {{rng}}.integers(2**32)])"
     bits = "type({rng}.bit_generator)([{seed}, {rng}.integers(2**32)])"
     return f"{{rng}}.bit_generator.state = {bits}.state"
-
-
-def _imports_locally(site: Site) -> bool:
-    scope = site.scope
-    return scope.is_function and bool(scope.all(cst.Import) or scope.all(cst.ImportFrom))
 
 
 def _held_by_self(draw: Site) -> tuple[Frame, str]:

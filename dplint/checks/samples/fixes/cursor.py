@@ -12,6 +12,7 @@ from dplint.checks.samples.fixes.random_pick import pick_by_index
 from dplint.checks.samples.index_traces import Source
 from dplint.checks.samples.indexing import IgnoredIndex
 from dplint.editing.editor import Editor, statement_of
+from dplint.libraries.ordinary import AXES_OF_NEW_ARRAYS, OF_SIZES
 from dplint.pipeline.data.datasets import Dataset
 from dplint.safety import data, holdings
 from dplint.safety.accounting import Verdict, account, all_sources, inert, measured, require_none
@@ -198,6 +199,26 @@ def _require_one_for_each_index(editor: Editor, caches: list[Site], dataset: Dat
     counted = [length.at(each).code() for each in length.scope.returned] if length else []
     if not (length and any(counted == [f"len({_variable(length, e.name)})"] for e in caches)):
         editor.guess(f"`{caches[0].name}` holds one entry for each index, in order")
+    sizes = {each: _sizes_behind(editor, each) for each in caches}
+    others = (each for each in caches if sizes[each] != sizes[caches[0]])
+    require_none(editor, others, f"{{}} is as long as `{caches[0].code()}`")
+
+
+def _sizes_behind(editor: Editor, cache: Site) -> set[str]:
+    """The numbers of rows, and the cuts, that its length follows from."""
+    sizes = set()
+    for part in all_sources(editor, [cache]):
+        node, given = part.node, given_to(part)
+        if isinstance(node, cst.Subscript):
+            sizes.add(code(node.slice[0].slice))
+        elif isinstance(node, cst.List):
+            sizes.add(str(len(node.elements)))
+        elif part.name in AXES_OF_NEW_ARRAYS:
+            sizes.add(", ".join(each.code() for each in given))
+        elif given and part.name in OF_SIZES:
+            shapes = (e.node.elements for e in given if isinstance(e.node, cst.Tuple))
+            sizes.add(code(next((each[0].value for each in shapes if each), given[0].node)))
+    return sizes - {":"}
 
 
 def _require_whole_rounds(bookkeeping: list[Site], caches: list[Site], made: Instance) -> None:

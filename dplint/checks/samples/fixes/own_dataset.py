@@ -15,8 +15,9 @@ from dplint.pipeline.data.loaders import loader_of
 from dplint.safety.accounting import Verdict, account, inert, measured, require_none
 from dplint.safety.data import is_table, require_stateless
 from dplint.safety.holdings import loaders_made_by, makers_of, through_loader, wrapped, zipped
+from dplint.safety.kinds import is_integer
 from dplint.safety.sites import possible_values, quoted
-from dplint.semantics.arguments import argument_sites, given_to
+from dplint.semantics.arguments import argument_sites, given_to, parameter_positions
 from dplint.semantics.bindings import Kind
 from dplint.semantics.calls import setup_frames
 from dplint.semantics.classes import method
@@ -24,7 +25,7 @@ from dplint.semantics.conditions import conditions_at
 from dplint.semantics.dependence import sources
 from dplint.semantics.programs import program_of
 from dplint.semantics.references import anywhere
-from dplint.semantics.tree import last_name, walk
+from dplint.semantics.tree import code, last_name, walk
 from dplint.semantics.uses import How, Use
 from dplint.semantics.values import Function, Instance, Site, Value, library_name, origin
 from dplint.source.edits import Fix, NoFixError
@@ -34,7 +35,8 @@ _ARITHMETIC = (
     *(cst.BinaryOperation, cst.UnaryOperation),
 )
 _OPERATORS = (cst.Add, cst.Subtract, cst.Multiply, cst.Divide, cst.Minus)
-_KEEP_TENSORS = ("neg", "abs", "RandomHorizontalFlip()")
+_KEEP_TENSORS = ("neg", "abs")
+_FLIP, _SIGN = "RandomHorizontalFlip()", "a sign"
 _MAKES_ARRAYS = re.compile(r"\b(?:np|numpy)\.(?!random\.seed)|\.numpy\(|from numpy")
 
 
@@ -109,21 +111,44 @@ def _require_like_results(editor: Editor, shared: SharedSetting) -> None:
     """A setting that was overwritten has never run, so it must give what the last one gives."""
     statements = (statement_of(each.target) for each in shared.settings)
     *earlier, last = (each.at(getattr(each.node, "value", each.node)) for each in statements)
-    unlike = (each for each in earlier if _reshaping(each) != _reshaping(last))
+    wholes = argument_sites(anywhere(shared.split), "dataset", 0)
+    values = [value for each in wholes for value in possible_values(each)]
+    free = {_FLIP} if all(library_name(e).startswith(TABLE_PACKAGES) for e in values) else set()
+    setting = shared.settings[-1].target.name
+    free |= {_SIGN} if all(_gives_integers(each, setting) for each in values) else set()
+    unlike = (each for each in earlier if _reshaping(each, free) != _reshaping(last, free))
     require_none(editor, unlike, "{}, which has never run, gives samples that the model can take")
 
 
-def _reshaping(transform: Site) -> list[str]:
-    """Its steps, less those known to keep the shape and the type of a sample."""
+def _gives_integers(dataset: Value, setting: str) -> bool:
+    """Its transform is given Python's own, which can take a sign."""
+    entries = Dataset(dataset).entries if isinstance(dataset, Instance) else []
+    found = [
+        is_integer(given, frozenset(each.name.value for each in parameter_positions(frame)))
+        for frame in entries
+        for call in frame.calls()
+        if call.name == setting
+        for given in given_to(call)
+    ]
+    return bool(found) and all(found)
+
+
+def _reshaping(transform: Site, free: set[str]) -> list[str]:
+    """Its steps, less those known to keep the shape, the type and the scale of a sample."""
     steps: list[str] = []
     for value in possible_values(transform):
         made, name = origin(value), library_name(value).rpartition(".")[2]
         listed = given_to(made)[0] if made and name == "Compose()" and given_to(made) else None
         if listed and isinstance(listed.node, cst.List):
-            steps += (s for each in listed.node.elements for s in _reshaping(listed.at(each.value)))
+            steps += (
+                s for each in listed.node.elements for s in _reshaping(listed.at(each.value), free)
+            )
         elif isinstance(value, Function) and _is_arithmetic(value):
             steps += ["a float"] * any(map(_gives_a_float, _parts(value)))
-        elif name not in _KEEP_TENSORS or _may_get_arrays(transform):
+            steps += [_SIGN] * (_SIGN not in free and any(map(_needs_a_sign, _parts(value))))
+            numbers = (code(each) for each in _parts(value) if isinstance(each, cst.BaseNumber))
+            steps += (each for each in numbers if each != "1")
+        elif name not in {*_KEEP_TENSORS, *free} or _may_get_arrays(transform):
             steps.append((made or transform).code())
     return steps
 
@@ -143,8 +168,8 @@ def _gives_a_float(node: cst.CSTNode) -> bool:
 
 def _is_arithmetic(transform: Function) -> bool:
     """It only returns its argument, added to or scaled, and leaves the stored one as it is."""
-    code = (cst.BaseExpression, cst.BaseSmallStatement, cst.BaseCompoundStatement)
-    scope, parts = transform.scope, [each for each in _parts(transform) if isinstance(each, code)]
+    kinds = (cst.BaseExpression, cst.BaseSmallStatement, cst.BaseCompoundStatement)
+    scope, parts = transform.scope, [each for each in _parts(transform) if isinstance(each, kinds)]
     parameters = [b.target for b in scope.all_bindings if b.kind is Kind.PARAMETER]
     names = {each.value for each in parts if isinstance(each, cst.Name)}
     operators = (each.operator for each in parts if hasattr(each, "operator"))
@@ -156,7 +181,6 @@ def _is_arithmetic(transform: Function) -> bool:
         and all(isinstance(each, _ARITHMETIC) for each in parts)
         and all(isinstance(each, _OPERATORS) for each in operators)
         and not any(isinstance(each, cst.Name) for divisor in divisors for each in walk(divisor))
-        and not any(map(_needs_a_sign, parts))
     )
 
 

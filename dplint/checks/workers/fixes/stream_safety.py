@@ -29,6 +29,7 @@ from dplint.semantics.arguments import given_to
 from dplint.semantics.calls import called_names
 from dplint.semantics.classes import method, subclasses
 from dplint.semantics.dependence import sources
+from dplint.semantics.names import definitions
 from dplint.semantics.programs import program_of, reads_named
 from dplint.semantics.references import anywhere
 from dplint.semantics.tree import dotted, receiver, walk
@@ -122,6 +123,11 @@ def _require_independent_items(editor: Editor, source: Site) -> None:
     for read in carried_reads(loop):
         editor.guess(f"`{read.name}` does not count items or carry anything from one to the next")
         break
+    targets = {dotted(each) for each in walk(parent.target)}
+    reads = (loop.at(node) for name in targets for node in scope.reads.get(name, ()))
+    last = (r for r in reads if any(d.binding.value is parent.iter for d in definitions(r)))
+    after = (each for each in last if not each.is_inside(loop.at(parent.body)))
+    require_none(editor, after, "{} may be the last item of a share, or unset if that is empty")
     inside = effects_in([loop.at(parent.body)])
     changes = sites_of(inside, Does.WRITE, Does.UNKNOWN)
     require_none(editor, changes, "{} carries nothing from one item to the next")
