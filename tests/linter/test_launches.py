@@ -1237,3 +1237,11 @@ def test_a_namesake_settles_whether_workers_persist(workspace, given, persists):
     write(workspace, {"main.py": UNSEEN + RESAMPLED.format(given), "configs/a.yaml": config})
     found = workspace.places("--no-cache", "--select", "DPL204")
     assert [code for _, _, code in found] == ["DPL204"] * persists
+
+
+@pytest.mark.parametrize(("target", "count"), [("main.Job", 1), ("other.Trial", 0)])
+def test_a_config_that_names_another_job_is_not_for_this_script(workspace, target, count):
+    script = f"class Job:\n    def __init__(self, cfg):\n        {PERSISTENT}{HYDRA}    Job(cfg)\n"
+    configs = {"conf/base.yaml": "workers: 2", "conf/a.yaml": f"_target_: {target}\nworkers: 0"}
+    write(workspace, {"main.py": script, **configs})
+    assert len(workspace.places("--select", "DPL601")) == count

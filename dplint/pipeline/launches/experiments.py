@@ -18,6 +18,8 @@ from dplint.pipeline.launches.sources import Source, is_named_as_config
 from dplint.semantics.project import Project
 from dplint.settings.config import Patterns
 
+_BUILDS_TARGETS = r"_target_|\b(instantiate|call)\(\s*\w+\s*[,)]"
+
 
 class Catalog:
     """The experiments of the program that `home` belongs to."""
@@ -156,6 +158,7 @@ class Catalog:
             others, options = self._picked(others), self._picked(options)
         elif named:
             others = self._for_role(others, named[0].stem)
+        others = [each for each in others if self._may_be_run_by(source.reader, each)]
         primaries = list(dict.fromkeys([*named, *others]))
         if self._chosen and (others or options):
             yield from (Experiment(each, folder) for each in others)
@@ -168,6 +171,14 @@ class Catalog:
                 takers[option.parent] = self._taker(group, named or primaries)
             if group not in fixed and (primary := takers[option.parent]):
                 yield Experiment(primary, folder, ((group, option),))
+
+    def _may_be_run_by(self, script: Path, primary: Path) -> bool:
+        """One that names a class as a whole is for a script that builds that, or that has it."""
+        target = self.files.own(primary).get(known.HYDRA.target)
+        if not (target and isinstance(target.value, str)):
+            return True
+        code, name = self._project.module(script).code, target.value.rpartition(".")[2]
+        return bool(re.search(rf"\b{re.escape(name)}\b|{_BUILDS_TARGETS}", code))
 
     def _taker(self, group: str, primaries: list[Path]) -> Path | None:
         users = (each for each in primaries if group in groups_in(self.files.own(each)))
