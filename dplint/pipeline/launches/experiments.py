@@ -43,7 +43,8 @@ class Catalog:
         """In order, with the usual one first. Empty for a fixed source."""
         if source not in self._found:
             find = self._under_hydra if source.folders else self._plain
-            self._found[source] = {} if self.fixed(source) else dict.fromkeys(find(source))
+            found = () if self.fixed(source) else find(source)
+            self._found[source] = {each: None for each in found if not self._is_for_another(each)}
         return self._found[source]
 
     def texts(self, sources: list[Source]) -> Iterator[str]:
@@ -158,7 +159,6 @@ class Catalog:
             others, options = self._picked(others), self._picked(options)
         elif named:
             others = self._for_role(others, named[0].stem)
-        others = [each for each in others if self._may_be_run_by(source.reader, each)]
         primaries = list(dict.fromkeys([*named, *others]))
         if self._chosen and (others or options):
             yield from (Experiment(each, folder) for each in others)
@@ -172,13 +172,13 @@ class Catalog:
             if group not in fixed and (primary := takers[option.parent]):
                 yield Experiment(primary, folder, ((group, option),))
 
-    def _may_be_run_by(self, script: Path, primary: Path) -> bool:
-        """One that names a class as a whole is for a script that builds that, or that has it."""
-        target = self.files.own(primary).get(known.HYDRA.target)
-        if not (target and isinstance(target.value, str)):
-            return True
-        code, name = self._project.module(script).code, target.value.rpartition(".")[2]
-        return bool(re.search(rf"\b{re.escape(name)}\b|{_BUILDS_TARGETS}", code))
+    def _is_for_another(self, experiment: Experiment) -> bool:
+        """It names a class as a whole, and `home` is a script that runs one of its own."""
+        code = self._project.module(self._home).code
+        if "hydra.main" not in code or re.search(_BUILDS_TARGETS, code):
+            return False
+        target = self.files.own(experiment.file).get(known.HYDRA.target)
+        return bool(target and str(target.value).rpartition(".")[2] not in code)
 
     def _taker(self, group: str, primaries: list[Path]) -> Path | None:
         users = (each for each in primaries if group in groups_in(self.files.own(each)))

@@ -106,8 +106,8 @@ RULE = Rule(
 
         If a framework or your loop already moves the batches, or nothing imports the dataset's
         file, the fix only takes the transfer out. That is unsafe too. There is no fix if the sample
-        meets something that stays on the device, if the device changes later, or if no code that
-        would move the samples is in sight.
+        meets something that stays on the device, if the device changes later, or if a program
+        that runs a model has no code in sight that would move the samples.
     """,
     bad="""
         from torch.utils.data import Dataset

@@ -491,6 +491,7 @@ DECLINED = {
     import main
     def begin(tracker):
         tracker.frames = main.Data()
+        tracker.model.eval()
     """,
     "must move them": """
     class Data(Dataset):
@@ -650,3 +651,18 @@ def test_a_finding_is_fixed_in_all_the_places_that_it_stands_for(workspace):
     result = workspace.run("fix", "--unsafe-fixes")
     assert re.findall(r"Fixed DPL301 at main.py:(\d+)", result.stdout) == ["7", "8"]
     assert workspace.findings() == []
+
+
+def test_a_package_of_datasets_leaves_moving_the_samples_to_its_users(workspace):
+    workspace.write(
+        "rows.py",
+        """
+        import torch
+        class Rows(torch.utils.data.Dataset):
+            def __getitem__(self, i):
+                return self.scale(torch.tensor(self.x[i], device="cuda"))
+        """,
+    )
+    workspace.write("api.py", "from rows import Rows")
+    [finding] = workspace.findings("--select", "DPL101")
+    assert "moves them itself" in finding["fix"]["message"]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
 import libcst as cst
@@ -40,6 +41,7 @@ from dplint.semantics.tree import dotted, receiver, subscript_key, walk
 from dplint.semantics.values import Class, Frame, Instance, Opaque, Site, library_name, origin
 from dplint.source.edits import Fix, NoFixError
 
+_RUNS_A_MODEL = re.compile(r"\.backward\(|no_grad|\.eval\(\)")
 _MESSAGE = "Keep samples on the CPU and move whole batches"
 
 
@@ -165,7 +167,8 @@ def _rewrite(
     if not transfers:
         raise NoFixError("the same code also serves a loader whose data stays on the CPU")
     if not takers.loaders:
-        if not is_last_step or not (takers.samples or _all_loaders_are_moved(editor, transfers[0])):
+        is_moved = takers.samples or _all_loaders_are_moved(editor, transfers[0])
+        if not (is_last_step and is_moved) and not _is_a_data_library(editor, transfers[0]):
             raise NoFixError("the code that takes the samples, and must move them, is out of sight")
         editor.guess("the code that takes the samples, which is out of sight, moves them itself")
     for loader in takers.loaders:
@@ -185,11 +188,18 @@ def _rewrite(
         editor.wrap(taken, "", ".cuda()" if device == '"cuda"' else f".to({device})")
 
 
+def _is_a_data_library(editor: Editor, place: Site) -> bool:
+    """A package with no loader and no model, whose users may do anything with the samples."""
+    program = program_of(place)
+    is_used = program.mentions(_RUNS_A_MODEL) or any(loaders_of_program(editor, place))
+    return len(program.users) > 1 and not is_used
+
+
 def _all_loaders_are_moved(editor: Editor, place: Site) -> bool:
     """Code that has had its samples on the device has no other cause to move them."""
     loaders = list(loaders_of_program(editor, place))
     if not loaders:
-        return len(program_of(place).users) == 1  # A library, whose users may do anything.
+        return len(program_of(place).users) == 1  # Nothing imports it.
     return all(_is_moved_by_framework(each) or _is_moved_by_its_loops(each) for each in loaders)
 
 
