@@ -14,7 +14,7 @@ from dplint.settings.declared import Declared
 from dplint.source.disk import is_file
 from dplint.source.roots import forget_roots, project_root
 from dplint.workspace.checker import ProjectChecker
-from dplint.workspace.set_aside import weighed
+from dplint.workspace.set_aside import unless_stray, weighed
 from dplint.workspace.targets import Targets, is_shown
 from dplint.workspace.tasks import Task, by_project, tasks_for
 
@@ -100,9 +100,14 @@ class Workspace:
         """Results are stored as they were found, since this depends on the command."""
         named = (targets[each] for each in (finding.place.path, *finding.via) if each in targets)
         wanted = next(named, None)
-        if wanted is None or wanted.aside is None:
+        if wanted is None:
             return finding
-        return weighed(finding, wanted.aside, lambda root: self.index((root, wanted.declared)))
+
+        def index_of(root: Path) -> FileIndex:
+            return self.index((root, wanted.declared))
+
+        finding = weighed(finding, wanted.aside, index_of) if wanted.aside else finding
+        return unless_stray(finding, index_of)
 
     def run(self, task: Task, announce: Announce = lambda code: None) -> Outcome:
         root, declared, path, codes, is_target = task

@@ -60,7 +60,8 @@ def test_the_harm_comes_and_goes_with_the_finding(workspace, run_job, code):
 def test_only_the_bugs_among_the_examples_are_reported(workspace):
     found = {(each["code"], Path(each["filename"])) for each in workspace.findings(str(EXAMPLES))}
     on_by_default = (code for code in PROVED if not installed_rules()[code].only_advice)
-    assert found == {(code, example_of(code).resolve()) for code in on_by_default}
+    causes = {("DPL403", example_of("DPL702").resolve())}  # Its sampler is seeded by the rank.
+    assert found == {(code, example_of(code).resolve()) for code in on_by_default} | causes
 
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")

@@ -80,3 +80,29 @@ def test_a_retired_script_that_uses_the_projects_code(workspace):
     workspace.write("old/train.py", script)
     assert workspace.places() == []
     assert workspace.places("old") == [("old/train.py", 4, "DPL402")]
+
+
+@pytest.mark.parametrize(
+    ("readme", "script", "is_aside"),
+    [
+        ("# Flow\nhttps://arxiv.org/abs/2003.00002", "train.py", True),
+        ("From https://github.com/someone/flow", "train.py", True),
+        ("# Flow\nhttps://arxiv.org/abs/2003.00001", "train.py", False),
+        ("# Flow\nHow to train the first stage.", "train.py", False),
+        ("# Flow\nhttps://arxiv.org/abs/2003.00002", "other/train.py", False),
+    ],
+)
+def test_a_folder_whose_readme_is_of_another_work(workspace, readme, script, is_aside):
+    workspace.write("README.md", "https://arxiv.org/abs/2003.00001")
+    workspace.write(script, "")
+    workspace.write("flow/README.md", readme)
+    workspace.write("flow/images.py", workspace.buggy)
+    assert (workspace.places() == []) == is_aside
+
+
+def test_a_stray_copy_of_a_module(workspace):
+    workspace.write("kit/images.py", workspace.buggy)
+    workspace.write("kit/kit/images.py", workspace.buggy)
+    assert len(workspace.places()) == 2
+    workspace.write("train.py", "from kit.images import Images\n")
+    assert workspace.places() == [("kit/images.py", 6, "DPL101")]

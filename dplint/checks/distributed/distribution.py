@@ -55,7 +55,7 @@ from dplint.semantics.arguments import (
     given_to,
 )
 from dplint.semantics.calls import evident_callees
-from dplint.semantics.conditions import conditions_along, conditions_at
+from dplint.semantics.conditions import conditions_along, conditions_at, truth
 from dplint.semantics.dependence import sources
 from dplint.semantics.tree import dotted, last_name, words
 from dplint.semantics.values import (
@@ -138,7 +138,16 @@ def unsharded(loader: Loader) -> Unsharded | None:
         return found._replace(certain=False, kind=kind)
     if unsplit:
         return found._replace(certain=False, kind=Kind.ONE_BRANCH)
-    return found._replace(certain=found.certain and not doubtful)
+    is_sure = found.certain and not doubtful and not _is_chosen_apart(loader, found.parallel)
+    return found._replace(certain=is_sure)
+
+
+def _is_chosen_apart(loader: Loader, parallel: Site) -> bool:
+    """Whether a builder picks it by a setting, so that runs on several ranks may pick another."""
+    job = {each.scope for each in parallel.stack()}
+    taken = (test for test, _ in branches_to(loader.site, parallel) if isinstance(test, Site))
+    tests = (each for each in taken if each.scope not in job)
+    return any(truth(each) is None and not hints.MODE.search(words(each.node)) for each in tests)
 
 
 def _refuses_samplers(loader: Loader) -> bool:

@@ -77,6 +77,7 @@ if TYPE_CHECKING:
 
 _WORDS = (*ANY_RANK_SAMPLER.words, *libraries.DATASET_SPLITTERS.words, *ARRAY_SPLITTERS.words)
 _SHUFFLES = re.compile(r"shuffle\s*\(")
+_PERMUTES = re.compile(r"(?:randperm|permutation)\s*\(")
 _SETS_EPOCH = re.compile(r"set_epoch\s*\([^\n]*(?i:rank|process_index)")
 _JOINS_GROUP = re.compile(r"init_process_group\s*\(")
 
@@ -118,6 +119,9 @@ def disagreements(analysis: Analysis) -> Iterator[Disagreement]:
                 yield from filter(None, [_array_split(call)])
     for shuffle in shuffles_in(analysis.frames_matching(_SHUFFLES)):
         yield from filter(None, [_shuffle_by_rank(shuffle)])
+    for frame in analysis.frames_matching(_PERMUTES):
+        calls = (each for each in frame.calls() if each.name in ("randperm", "permutation"))
+        yield from filter(None, map(_permutation_by_rank, calls))
     for frame in analysis.frames_matching(_SETS_EPOCH):
         calls = (each for each in frame.calls() if each.name == "set_epoch")
         yield from filter(None, map(_epoch_by_rank, calls))
@@ -155,13 +159,33 @@ def _shuffle_by_rank(shuffle: Site) -> Disagreement | None:
     return None
 
 
+def _permutation_by_rank(draw: Site) -> Disagreement | None:
+    """The same for an order that is drawn, and then cut in the same function."""
+    seeding = _last_seeding(draw)
+    if not seeding or not _differs_by_rank(seeding):
+        return None
+    if any(hints.SHARED_BY_RANKS.search(each.name) for each in draw.frame.calls()):
+        return None
+    for cut in filter(_is_share_of_rank, map(draw.at, draw.scope.all(cst.Subscript))):
+        whole = cut.at(cst.ensure_type(cut.node, cst.Subscript).value)
+        is_together = may_coincide(conditions_along(cut), conditions_along(draw))
+        if is_together and runs_before(draw, cut) and draw in sources([whole], into_calls=False):
+            return Disagreement(Fault.SHUFFLE_BY_RANK, draw, None, cut, False)
+    return None
+
+
 def _last_seeding(shuffle: Site) -> Seeding | None:
-    """Of the shuffle's generator, where it is made or in the shuffle's own function."""
+    """Of the shuffle's generator, in the shuffle's own function or else where it is made."""
     generator, package = drawn_generator(shuffle), global_package(shuffle)
+    seedings = list(seedings_in([shuffle.frame]))
     if generator:
-        made = [seeding_at(each.site) for each in generators_at(generator)]
-        return made[0] if len(made) == 1 else None
-    own = (each for each in seedings_in([shuffle.frame]) if package in each.packages)
+        held = dotted(generator.node)
+        own = [e for e in seedings if held and dotted(receiver(e.call.node) or e.call.node) == held]
+        if not own:
+            made = [seeding_at(each.site) for each in generators_at(generator)]
+            return made[0] if len(made) == 1 else None
+    else:
+        own = [each for each in seedings if package in each.packages]
     earlier = (each for each in own if runs_before(each.call, shuffle))
     return max(earlier, key=lambda each: shuffle.scope.order[each.call.node], default=None)
 

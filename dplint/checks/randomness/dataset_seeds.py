@@ -8,7 +8,11 @@ from typing import TYPE_CHECKING
 
 import libcst as cst
 
-from dplint.checks.randomness.worker_seeds import is_cut_into_epochs, restarts_workers
+from dplint.checks.randomness.worker_seeds import (
+    is_behind_flag,
+    is_cut_into_epochs,
+    restarts_workers,
+)
 from dplint.libraries import workers as known
 from dplint.pipeline import hints
 from dplint.pipeline.data.datasets import Dataset
@@ -88,7 +92,7 @@ def _seeds_at_first_sample(
 ) -> Iterator[RepeatedSeed]:
     """A worker that seeds itself once, behind a flag, stands in for a `worker_init_fn`."""
     scopes = {frame.scope for frame in code}
-    once = {each: variation(each.seed, scopes) for each in seedings if _is_behind_flag(each.call)}
+    once = {each: variation(each.seed, scopes) for each in seedings if is_behind_flag(each.call)}
     stale = [each for each in once if each.packages and Varies.OVER_TIME not in once[each]]
     for seeding in stale:
         readers, by_worker = readers_of(dataset), Varies.BY_WORKER in once[seeding]
@@ -100,15 +104,6 @@ def _seeds_at_first_sample(
             sites = seeding.call.stack()
             yield RepeatedSeed(Place.WORKER_START, repeat, stale, sites, draws[0], False)
             return
-
-
-def _is_behind_flag(call: Site) -> bool:
-    """In a worker, and under a test of an attribute that the same function then sets."""
-    scope = call.scope
-    tests = [guard.test for guard in scope.guards_of(call.node)]
-    flags = (dotted(node) for test in tests for node in walk(test))
-    is_once = any(f.startswith(f"{scope.self_name}.") and f in scope.bindings for f in flags)
-    return is_once and not scope.reads_by_word.keys().isdisjoint(known.WORKER_INFO.words)
 
 
 def _is_meant_to_vary(made: Site, draws: list[Site]) -> bool:

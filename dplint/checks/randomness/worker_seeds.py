@@ -39,7 +39,7 @@ from dplint.semantics.classes import method
 from dplint.semantics.conditions import can_run, conditions_along
 from dplint.semantics.dependence import earlier_values, sources
 from dplint.semantics.reach import reach
-from dplint.semantics.tree import receiver
+from dplint.semantics.tree import dotted, receiver, walk
 from dplint.semantics.values import Constant, Frame, Instance, Library, Site, may_coincide
 
 if TYPE_CHECKING:
@@ -72,7 +72,7 @@ def seeds_at_worker_start(loader: Loader) -> RepeatedSeed | None:
         return None
     for seeding, varies in stale:
         draw, may_draw = _draw_under(loader, seeding)
-        if draw or may_draw:
+        if (draw or may_draw) and not _is_overwritten(seeding, loader):
             by_worker = Varies.BY_WORKER in varies
             is_repeated = not by_worker or any(repeated_passes(usage_of(loader)))
             return RepeatedSeed(
@@ -111,6 +111,25 @@ def _has_effect(seeding: Seeding, fresh: list[Seeding]) -> bool:
     conditions = conditions_along(seeding.call)
     rivals = (each for each in fresh if may_coincide(conditions_along(each.call), conditions))
     return bool(set(seeding.packages).difference(*(each.packages for each in rivals)))
+
+
+def _is_overwritten(seeding: Seeding, loader: Loader) -> bool:
+    """Each dataset seeds the same generators anew, when a worker asks for its first sample."""
+    datasets = [each for each in datasets_of(loader) if seeding.packages and each.sample_code]
+    for dataset in datasets:
+        own = (e for e in seedings_in(dataset.sample_code) if is_behind_flag(e.call))
+        if set(seeding.packages).difference(*(e.packages for e in own if can_run(e.call))):
+            return False
+    return bool(datasets)
+
+
+def is_behind_flag(call: Site) -> bool:
+    """In a worker, and under a test of an attribute that the same function then sets."""
+    scope = call.scope
+    tests = [guard.test for guard in scope.guards_of(call.node)]
+    flags = (dotted(node) for test in tests for node in walk(test))
+    is_once = any(f.startswith(f"{scope.self_name}.") and f in scope.bindings for f in flags)
+    return is_once and not scope.reads_by_word.keys().isdisjoint(known.WORKER_INFO.words)
 
 
 def _is_stored(call: Site) -> bool:

@@ -27,7 +27,16 @@ from dplint.semantics.conditions import can_run, conditions_along
 from dplint.semantics.flow import Act, follow
 from dplint.semantics.inputs import Input
 from dplint.semantics.tree import dotted, receiver, subscript_key
-from dplint.semantics.values import Conditions, Constant, Function, Opaque, Site, Value
+from dplint.semantics.values import (
+    ALWAYS,
+    Conditions,
+    Constant,
+    Function,
+    Opaque,
+    Site,
+    Value,
+    is_always,
+)
 
 
 class Purpose(enum.Enum):
@@ -46,9 +55,16 @@ def purposes(dataset: Dataset, transfers: list[Transfer]) -> list[Purpose | None
     if all(map(_is_placeholder, transfers)):
         return [Purpose.PADDING] * len(transfers)
     work = [conditions_along(each) for each in _device_work(dataset, transfers)]
+    is_by_chance = any(hints.BY_CHANCE.search(test) for when in work for test, _ in when)
+    if is_by_chance or (work and any(map(_forgoes_workers, readers_of(dataset).loaders))):
+        work = [ALWAYS]  # It is part of the design, even if only some samples need it.
     found = [_own_purpose(each, dataset, work) for each in transfers]
     shared = None if all(found) else _way_of_reading(dataset, transfers)
     return [each or shared for each in found]
+
+
+def _forgoes_workers(loader: Loader) -> bool:
+    return bool(loader.sites("num_workers")) and is_always(loader.values("num_workers"), 0)
 
 
 def _is_placeholder(transfer: Transfer) -> bool:
@@ -91,7 +107,8 @@ def _is_work(call: Site, names: list[str], dataset: Dataset) -> bool:
     if call.name in known.HEAVY_FUNCTIONS or (brings_back(call) and call.name != "item"):
         return True
     if names:
-        return known.HEAVY_LIBRARIES.has_any(names)
+        layers = (each.removesuffix("()").rpartition(".")[2].lower() for each in names)
+        return known.HEAVY_LIBRARIES.has_any(names) or not known.HEAVY_FUNCTIONS.isdisjoint(layers)
     called = function_values(call) if call.scope.is_self(receiver(call.node) or call.node) else ()
     if any(map(has_weights, called)):
         return True

@@ -12,8 +12,9 @@ from dplint import libraries
 from dplint.libraries import devices as known
 from dplint.libraries.workers import PICKLING_START_METHODS, START_METHOD_SETTERS
 from dplint.pipeline import hints
-from dplint.pipeline.data.datasets import Dataset, datasets_of
+from dplint.pipeline.data.datasets import Dataset, datasets_in, datasets_of
 from dplint.pipeline.data.hf_trainers import Trainer
+from dplint.pipeline.data.library import flattened
 from dplint.pipeline.data.loaders import Loader, Switch
 from dplint.pipeline.data.storage import own_accesses
 from dplint.pipeline.devices.caches import is_done_beforehand, is_preloading
@@ -29,10 +30,11 @@ from dplint.semantics.classes import class_mentions, lineage, subclasses
 from dplint.semantics.conditions import can_run
 from dplint.semantics.dependence import sources
 from dplint.semantics.memo import memoized
+from dplint.semantics.names import definitions
 from dplint.semantics.patterns import word_pattern
 from dplint.semantics.reach import reach
 from dplint.semantics.tree import last_name, walk, words
-from dplint.semantics.values import Class, Constant, Frame, Instance, Site, may_coincide
+from dplint.semantics.values import ALWAYS, Class, Constant, Frame, Instance, Site, may_coincide
 
 _START_METHOD_CODE = word_pattern(*START_METHOD_SETTERS.words, *libraries.SPAWNERS.words)
 _NAMES_DEVICE = re.compile("|".join(("device", *known.DEVICE_METHODS)))
@@ -128,7 +130,39 @@ def device_clash(loader: Loader) -> Clash | None:
     clashes = [*_clashes("pin_memory", pinning, handed_out, loader)]
     if in_workers and not starts_fresh_workers(loader):
         clashes[:0] = _clashes("num_workers", workers, in_workers, loader)
-    return max(clashes, key=lambda each: (each.certain, not each.transfer.is_guess), default=None)
+    found = max(clashes, key=lambda each: (each.certain, not each.transfer.is_guess), default=None)
+    return _among_choices(found, loader) if found else None
+
+
+def _among_choices(clash: Clash, loader: Loader) -> Clash:
+    """The loader gets one of several datasets, and some of them keep to the CPU."""
+    choices = [datasets_in(flattened({each: ALWAYS})) for each in loader.values("dataset")]
+    on_device = [
+        any(any(transfers_in(frame)) for each in choice for frame in each.sample_code)
+        for choice in choices
+    ]
+    if all(on_device) or not any(on_device):
+        return clash
+    # An option that is set by asking about the dataset is set for those that can take it.
+    asked = [word_pattern(each.name) for each in loader.sites("dataset") if each.name]
+    is_matched = any(each.search(test) for each in asked for test, _ in clash.switch.conditions)
+    is_other = is_matched or any(map(_is_picked_by_name, _makers(loader)))
+    transfer = clash.transfer._replace(certain=False, is_guess=clash.transfer.is_guess or is_other)
+    return clash._replace(transfer=transfer, certain=False)
+
+
+def _makers(loader: Loader) -> list[Site]:
+    given = loader.sites("dataset")
+    return [*given, *(d.value for each in given for d in definitions(each) if d.value)]
+
+
+def _is_picked_by_name(call: Site) -> bool:
+    """`get_dataset("coco")` gives one class. If the values show several, most are wrong."""
+    keys = [each.value for each in call.node.args] if isinstance(call.node, cst.Call) else []
+    if len(keys) != 1 or not isinstance(keys[0], cst.SimpleString):
+        return False
+    classes = {each.cls.scope for each in call.values() if isinstance(each, Instance)}
+    return len(classes) > 1 and not hints.MODE.search(keys[0].raw_value)
 
 
 def kept_on_device(dataset: Dataset) -> Iterator[tuple[Site, Transfer]]:

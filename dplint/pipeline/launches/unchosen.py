@@ -12,7 +12,7 @@ from dplint.pipeline.launches.entries import configured_values
 from dplint.pipeline.options.cases import cases
 from dplint.pipeline.options.scenarios import Basis
 from dplint.pipeline.options.settings import branches_to, setting_name
-from dplint.semantics.values import Site
+from dplint.semantics.values import Constant, Site
 
 
 def why_unchosen(site: Site) -> str:
@@ -27,6 +27,19 @@ def why_unchosen(site: Site) -> str:
             if given and all((each == kind.raw_value) != holds for each in given):
                 return f"No config gives `{name}` a value that leads here"
     return ""
+
+
+def is_one_of_several(site: Site) -> bool:
+    """Whether it takes one kind of data or task, and a run may ask for another."""
+    for setting, test, _ in _comparisons(site):
+        is_kind = isinstance(test.comparator, cst.SimpleString) and type(test.operator) is cst.Equal
+        name = setting_name(setting)
+        if is_kind and name != "__name__" and not hints.MODE.search(name):
+            is_split = hints.MODE.search(setting.at(test.comparator).code().strip("'\""))
+            is_fixed = [type(each) for each in setting.values()] == [Constant]
+            if not is_split and not is_fixed and len(_configured(setting)) != 1:
+                return True
+    return False
 
 
 def needs_more_devices(site: Site) -> bool:

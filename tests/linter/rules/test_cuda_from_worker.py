@@ -378,6 +378,40 @@ CASES = {
         DataLoader(TensorDataset(on_host(x)), num_workers=2)
         DataLoader(TensorDataset(on_device(x)), num_workers=2)  # error
     """,
+    "one of several datasets": """
+        class OnDevice(Dataset):
+            def __getitem__(self, index):
+                return self.rows[index].cuda()
+        class OnHost(Dataset):
+            def __getitem__(self, index):
+                return self.rows[index]
+        def build(name):
+            return OnDevice() if is_listed(name) else OnHost()
+        def by_setting(args):
+            DataLoader(build(args.kind), num_workers=2)  # warning
+    """,
+    "one of several datasets, asked for by name": """
+        class OnDevice(Dataset):
+            def __getitem__(self, index):
+                return self.rows[index].cuda()
+        class OnHost(Dataset):
+            def __getitem__(self, index):
+                return self.rows[index]
+        def build(name):
+            return OnDevice() if is_listed(name) else OnHost()
+        DataLoader(build("backgrounds"), num_workers=2)  # advice
+    """,
+    "workers only for some of several datasets": """
+        class OnDevice(Dataset):
+            def __getitem__(self, index):
+                return self.rows[index].cuda()
+        class OnHost(Dataset):
+            def __getitem__(self, index):
+                return self.rows[index]
+        data = OnDevice() if is_listed(kind) else OnHost()
+        workers = 2 if "host" in data.name else 0
+        DataLoader(data, num_workers=workers)  # advice
+    """,
 }
 
 

@@ -597,6 +597,29 @@ CASES = {
                     device = "cpu"
                 return self.rows[index].to(device)  # advice
     """,
+    "an augmentation that is drawn by chance and computed on the device": """
+        class Blurred(Dataset):
+            def __getitem__(self, index):
+                image = self.images[index].cuda()  # advice
+                if random.random() < 0.5:
+                    blur = nn.Conv2d(3, 3, 5)
+                    image = blur(image)
+                return image
+        DataLoader(Blurred(), batch_size=4)
+    """,
+    "work on request, with a loader that is set up for it": """
+        class Spectra(Dataset):
+            def __getitem__(self, index):
+                wave = self.waves[index].cuda()  # advice
+                if self.as_spectrum:
+                    wave = torch.stft(wave, 512)
+                return wave
+        class Waves(Dataset):
+            def __getitem__(self, index):
+                return self.waves[index].cuda()  # error
+        DataLoader(Spectra(), batch_size=4, num_workers=0)
+        DataLoader(Waves(), batch_size=4, num_workers=0)
+    """,
 }
 BY_NAME = {"a parameter that only its name tells from a dtype"}
 

@@ -414,6 +414,14 @@ CASES = {
         def load(config):
             return DataLoader(data, num_workers=config.workers, persistent_workers=True)  # advice
     """,
+    "a branch for one kind of data": """
+        def build(args):
+            if args.dataset == "cifar":
+                return DataLoader(data, persistent_workers=True)  # warning
+        def build_split(args):
+            if args.mode == "train":
+                return DataLoader(data, persistent_workers=True)  # error
+    """,
 }
 
 

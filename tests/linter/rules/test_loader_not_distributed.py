@@ -629,6 +629,19 @@ CASES = {
         for batch in loader:
             model(batch).backward()
     """,
+    "a builder that picks the loader by a setting": TRAIN
+    + """
+        def build(args):
+            if args.small:
+                return DataLoader(data, shuffle=True)  # warning
+            return elsewhere()
+        def build_always():
+            return DataLoader(data, shuffle=True)  # error
+        def first(args):
+            train(DDP(net), build(args))
+        def second():
+            train(DDP(net), build_always())
+    """,
 }
 CASES["data split by the rank that spawn passes"] = (
     CASES["data split by rank"] + "    torch.multiprocessing.spawn(main, (2,))\n"

@@ -190,6 +190,26 @@ CASES = {
     "the local rank with no word of several machines": """
         DistributedSampler(data, rank=int(os.environ["LOCAL_RANK"]))  # advice
     """,
+    "a sampler that cuts a permutation of its own": """
+        class Apart(Sampler):
+            def __iter__(self):
+                generator = torch.Generator()
+                generator.manual_seed(self.epoch + dist.get_rank())
+                order = torch.randperm(self.size, generator=generator).tolist()  # warning
+                return iter(order[dist.get_rank() :: self.replicas])
+        class Alike(Sampler):
+            def __iter__(self):
+                generator = torch.Generator()
+                generator.manual_seed(self.epoch)
+                order = torch.randperm(self.size, generator=generator).tolist()
+                return iter(order[dist.get_rank() :: self.replicas])
+        class CutFirst(Sampler):
+            def __iter__(self):
+                generator = torch.Generator()
+                generator.manual_seed(self.epoch + dist.get_rank())
+                share = self.rows[dist.get_rank() :: self.replicas]
+                return iter(share[torch.randperm(len(share), generator=generator)])
+    """,
 }
 
 

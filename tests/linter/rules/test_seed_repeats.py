@@ -581,6 +581,22 @@ CASES = {
             model(batch).backward()
             validate(loader)
     """,
+    "a worker's seed that the dataset overwrites": """
+        class Noisy(Dataset):
+            def __init__(self):
+                self.is_seeded = False
+            def __getitem__(self, index):
+                if not self.is_seeded:
+                    np.random.seed(torch.utils.data.get_worker_info().seed % 2**32)
+                    self.is_seeded = True
+                return np.random.rand() + random.random()
+        def seed_numpy(worker):
+            np.random.seed(7)
+        def seed_python(worker):
+            random.seed(7)  # error
+        DataLoader(Noisy(), num_workers=2, worker_init_fn=seed_numpy)
+        DataLoader(Noisy(), num_workers=2, worker_init_fn=seed_python)
+    """,
 }
 BY_NAME = {"a loop over runs, which only its name tells from one over epochs"}
 
