@@ -89,6 +89,7 @@ OF_SIZES = dict.fromkeys(_words("rand randn zeros ones view reshape"), True) | d
 SAME_ROWS = _words("tensor as_tensor from_numpy array list iter stack shard islice")
 PARTS_OF_DATA = ("Subset", "random_split")
 ADD_AXES = ("Embedding", "view", "reshape", "unsqueeze")
+MERGE_AXES = ("Flatten", "flatten", "view", "reshape")
 LAYER_AXES = {"Linear": 1, "LayerNorm": 1, "RMSNorm": 1} | {
     f"{kind}{count}d": count + 1 for kind in ("Conv", "ConvTranspose") for count in (1, 2, 3)
 }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator
 
 import libcst as cst
@@ -13,7 +14,7 @@ from dplint.libraries import workers
 from dplint.pipeline.data.datasets import Dataset, datasets_of
 from dplint.pipeline.data.library import passed_values
 from dplint.pipeline.data.loaders import Loader, loader_of
-from dplint.safety.accounting import Verdict, account, inert, measured, require_none
+from dplint.safety.accounting import Verdict, account, all_sources, inert, measured, require_none
 from dplint.safety.classes import require_plain_class
 from dplint.safety.effects import Does, Effect, effects_in, sites_of, whole
 from dplint.safety.holdings import left_unchanged, makers_of, through_loader, wrapped
@@ -21,6 +22,7 @@ from dplint.safety.sites import possible_values, quoted
 from dplint.semantics import limits
 from dplint.semantics.arguments import arguments_of
 from dplint.semantics.bindings import Kind
+from dplint.semantics.calls import setup_frames
 from dplint.semantics.classes import class_mentions, library_bases, method
 from dplint.semantics.dependence import sources
 from dplint.semantics.names import definitions
@@ -43,6 +45,8 @@ from dplint.semantics.values import (
 )
 from dplint.semantics.variables import binding_values
 from dplint.source.edits import NoFixError
+
+_STORED_LENGTH = re.compile(r"len\([\w.]+\)|[\w.]+\.(shape\[0\]|size\(0\))")
 
 
 def as_built_by_anyone(loader: Loader) -> list[Loader]:
@@ -174,6 +178,24 @@ def require_fixed_inputs(editor: Editor, loader: Loader, during: Site | None = N
         judges = [inert, measured, wrapped, through_loader, left_unchanged, built, refuse]
         assumption = "{} does not change what the loader gives"
         account(editor, makers_of(editor, given, limits.WRAPPING), judges, assumption)
+
+
+def require_readable_again(editor: Editor, loader: Loader) -> None:
+    """For a fix that reads more of the data. A second `backward` through a graph raises."""
+    made = (each.made for each in datasets_of(loader) if isinstance(each.made, Instance))
+    built = [whole(frame) for each in made for frame in setup_frames(each)]
+    given = all_sources(editor, loader.sites("dataset"))
+    built += (each for each in given if isinstance(each.node, cst.Call))
+    runs = sites_of(effects_in(built), Does.TRAIN)
+    require_none(editor, runs, "{} leaves no autograd graph in the data")
+
+
+def require_real_length(editor: Editor, loader: Loader) -> None:
+    """For a fix that makes a pass run to its end, which no run has shown to be in reach."""
+    frames = filter(None, (each.method("__len__") for each in datasets_of(loader)))
+    lengths = (each for frame in frames for each in frame.returned())
+    made_up = (each for each in lengths if not _STORED_LENGTH.fullmatch(each.code()))
+    require_none(editor, made_up, "{} is the real number of samples, and a pass can finish")
 
 
 def _writes(call: Site) -> bool:

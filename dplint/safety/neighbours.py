@@ -19,6 +19,7 @@ from dplint.safety.accounting import all_sources, require_none
 from dplint.safety.axes import axes_of
 from dplint.safety.counters import counter_reads
 from dplint.safety.effects import Does, effects_in, sites_of
+from dplint.safety.noise import later_fields_in_models
 from dplint.safety.passes import body_of
 from dplint.safety.sites import calls_named
 from dplint.semantics.arguments import given_to
@@ -49,9 +50,11 @@ def require_neighbours_may_part(editor: Editor, loader: Loader, steps: Sequence[
     needed = max(_axes_needed(loader.site), 1)
     if not fields or any(max(axes or 0, is_parsed) < needed for axes in fields.values()):
         require_none(editor, loader.sites("dataset"), _TOGETHER)
+    require_none(editor, later_fields_in_models(editor, runs, steps), _TOGETHER)
     # With an axis more or less, an operator or a loss sets each row against the others.
     is_in_dataset = {each.node for each in all_sources(editor, _all_fields(loader))}.__contains__
-    turns = (call for name in ("squeeze", "unsqueeze") for call in calls_named(name, loader.site))
+    names = ("squeeze", "unsqueeze", *(known.MERGE_AXES if needed > 1 else ()))
+    turns = (call for name in names for call in calls_named(name, loader.site))
     losses = all_sources(editor, (each for each in runs if each.name == "backward"))
     changes = (*filter(_is_on_a_batch, turns), *filter(_changes_axes, losses))
     require_none(editor, (each for each in changes if not is_in_dataset(each.node)), _TOGETHER)

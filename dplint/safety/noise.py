@@ -38,7 +38,7 @@ def require_only_noise(editor: Editor, loader: Loader, steps: Sequence[Site]) ->
             nodes = {each.node for each in draws}
             labels = (e for frame in dataset.entries for e in _labels(editor, frame, nodes))
             require_none(editor, labels, _ASSUMPTION)
-            require_none(editor, _runs_on_later_fields(editor, runs, steps), _ASSUMPTION)
+            require_none(editor, later_fields_in_models(editor, runs, steps), _ASSUMPTION)
             require_none(editor, _first_fields_as_targets(editor, runs, steps), _ASSUMPTION)
 
 
@@ -54,12 +54,12 @@ def _labels(editor: Editor, entry: Frame, draws: set[cst.CSTNode]) -> Iterator[S
             yield from [field] * (not is_input and any(each.node in draws for each in parts))
 
 
-def _runs_on_later_fields(
+def later_fields_in_models(
     editor: Editor, runs: list[Site], steps: Sequence[Site]
 ) -> Iterator[Site]:
-    """If a model takes another field than the first, the first may be its target."""
+    """The proofs take the first field for the input, and the others for targets."""
     for call in (each for each in runs if any(map(has_weights, function_values(each)))):
-        parts = all_sources(editor, given_to(call)[:1])
+        parts = all_sources(editor, given_to(call))
         inside = (each for each in parts if any(map(each.is_inside, steps)))
         yield from filter(_is_later_field, inside)
 
@@ -67,12 +67,14 @@ def _runs_on_later_fields(
 def _first_fields_as_targets(
     editor: Editor, runs: list[Site], steps: Sequence[Site]
 ) -> Iterator[Site]:
-    """The first field, which has the noise, reaches a loss only by way of a model."""
-    calls = (each for run in runs for each in run.stack())
+    """The first field, which has the noise, reaches a loss only by way of a library's layer."""
+    calls = [each for run in runs for each in run.stack()]
     passed = {each.node for each in calls if any(map(_has_weights, function_values(each)))}
     parts = [step.at(each) for step in steps for each in walk(body_of(step).node)]
     passed |= {each.node for each in parts if _is_later_field(each) and _is_taken(each)}
     losses = [each for each in runs if each.name == "backward"]
+    forwards = dict.fromkeys(each.frame for each in calls if each.scope.name == "forward")
+    losses += (each for frame in forwards for each in frame.returned())
     for part in all_sources(editor, losses, skip=passed.__contains__):
         is_in_step = part.node not in passed and any(map(part.is_inside, steps))
         yield from [part] * (is_in_step and isinstance(part.node, cst.Name) and _is_taken(part))

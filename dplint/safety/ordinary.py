@@ -68,7 +68,9 @@ def is_ordinary(site: Site) -> bool:
         return not node.finalbody and all(code(each.body) == "raise" for each in node.handlers)
     if isinstance(node, cst.AssignTarget) and isinstance(node.target, cst.Subscript):
         # Which rows of a table are filled in may depend on the samples that came.
-        return isinstance(subscript_key(node.target), cst.SimpleString)
+        stored = cst.ensure_type(site.scope.parent_of(node), cst.Assign).value
+        is_named = isinstance(subscript_key(node.target), cst.SimpleString)
+        return is_named and _is_steady(site.at(stored), set())
     if isinstance(node, cst.For | cst.CompFor) and _runs_own_code(site.at(node.iter)):
         return False
     if isinstance(node, cst.Call):

@@ -12,7 +12,6 @@ from dplint.libraries import ordinary, workers
 from dplint.pipeline.data.datasets import datasets_of
 from dplint.pipeline.data.library import flattened, is_model
 from dplint.pipeline.data.loaders import Loader, loader_of
-from dplint.pipeline.data.ranks import own_rank
 from dplint.pipeline.loops.passes import usage_of
 from dplint.pipeline.loops.roles import Role, evaluates
 from dplint.pipeline.randomness.draws import SEED_CODE, given_generator, seeding_at, seedings_in
@@ -32,7 +31,6 @@ from dplint.safety.classes import require_plain_class
 from dplint.safety.draws import loaders_of_program, require_no_other_draws
 from dplint.safety.effects import Does, Effect, effects_in, sites_of, whole
 from dplint.safety.kinds import is_integer
-from dplint.safety.noise import require_only_noise
 from dplint.safety.passes import body_of, loader_uses, starts_among, steps_among
 from dplint.safety.ranks import (
     is_setting,
@@ -79,7 +77,6 @@ def require_only_training(
         if may_have_ranks(loader.site):
             editor.guess("the ranks need not draw the same numbers")
         require_any_order_will_do(editor, [loader], uses)
-        require_only_noise(editor, loader, steps_among(uses))
         for start in () if may_resume else starts_among(uses):
             require_one_run_of_epochs(editor, start)
         data.require_tables(editor, loader, "the workers of {} need not draw alike")
@@ -208,7 +205,7 @@ def _is_seeded_first(loader: Loader, package: str = "torch", use: Site | None = 
     own = [
         each for each in seedings if package in each.packages and each.call.scope not in starters
     ]
-    if loader.sites("generator") or any(not each.seed or own_rank(each.seed) for each in own):
+    if loader.sites("generator") or not all(each.seed and is_setting(each.seed) for each in own):
         return False
     for seeding in own:
         for route in routes(seeding.call) or ():

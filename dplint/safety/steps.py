@@ -18,6 +18,7 @@ from dplint.safety.accounting import Verdict, account, require_none
 from dplint.safety.batches import require_rows_alike
 from dplint.safety.counters import COUNTING, counter_reads
 from dplint.safety.effects import Does, Effect, carried_reads, effects_in, sites_of, written_reads
+from dplint.safety.noise import require_only_noise
 from dplint.safety.passes import steps_among
 from dplint.safety.ranks import known_routes, may_have_ranks
 from dplint.safety.results import combined_with, computed, logging_branch, only_reports, reported
@@ -81,12 +82,15 @@ def _partners(uses: Sequence[Use], is_endless: bool) -> Iterator[Site]:
                 yield from [other] * (not is_free and bool(possible_values(other)))
 
 
-def _cannot_line_up(site: Site) -> bool:
-    """A loader that shuffles by torch's generator, or not at all, keeps no order with another."""
+def _cannot_line_up(site: Site, *, may_keep_order: bool = False) -> bool:
+    """A loader that shuffles by torch's generator keeps no order with another."""
     is_wrapper = is_progress_bar(site) or libraries.ENDLESS_ITERATORS.has_any(called_names(site))
     loaders = [loader_of(v) for v in (given_to(site)[0] if is_wrapper else site).values()]
     fixed = ("sampler", "batch_sampler", "generator")
-    return all(each and not any(map(each.sites, fixed)) for each in loaders)
+    return all(
+        each and (may_keep_order or each.always_shuffles) and not any(map(each.sites, fixed))
+        for each in loaders
+    )
 
 
 def require_plain_step(
@@ -110,6 +114,7 @@ def require_plain_step(
     require_rows_alike(editor, step, [*takes, *free], loaders, is_whole=is_whole)
     for loader in loaders:
         require_even_samples(editor, loader)
+        require_only_noise(editor, loader, [step])
     require_one_run(editor, step, takes)
     effects = [e for e in effects_in([region]) if e.site.node not in own and e.site != step]
     effects = [each for each in effects if not _takes_a_free_batch(each.site)]
@@ -146,7 +151,8 @@ def _takes_a_free_batch(site: Site) -> bool:
         [origin(v) for each in given_to(site) for v in each.values()] if site.name == "next" else []
     )
     return bool(made) and all(
-        m and "dplint_runtime.repeat" in called_names(m) and _cannot_line_up(m) for m in made
+        m and "dplint_runtime.repeat" in called_names(m) and _cannot_line_up(m, may_keep_order=True)
+        for m in made
     )
 
 
@@ -215,7 +221,17 @@ def _rearranged(use: Use) -> Verdict:
     """But not reduced along an axis, which sets the entries at one place side by side."""
     given = len(getattr(use.site.node, "args", ()))
     has_axis = use.site.name in (*_SUMS, "std", "var") and given > (use.how is How.PASSED)
-    return None if has_axis else combined_with(_is_number)(use)
+    return None if has_axis or _adds_arrays(use) else combined_with(_is_number)(use)
+
+
+def _adds_arrays(use: Use) -> bool:
+    """`+=` extends a list, but needs two arrays to be of one length."""
+    node = use.site.node
+    if not isinstance(node, cst.AugAssign):
+        return False
+    is_entry = isinstance(node.target, cst.Subscript) and node.value is not use.holder.site.node
+    is_list = any(isinstance(each, Collection) for each in use.site.at(node.target).values())
+    return not (is_entry or is_list or _is_number(use.site.at(node.value)))
 
 
 def _is_number(site: Site) -> bool:

@@ -10,16 +10,21 @@ import libcst as cst
 
 from dplint import libraries
 from dplint.libraries.flows import Link
+from dplint.libraries.ordinary import CONVERSIONS
 from dplint.pipeline.data.library import is_a
 from dplint.pipeline.data.loaders import Loader, loader_of
+from dplint.semantics import limits
 from dplint.semantics.arguments import argument_sites, given_to
 from dplint.semantics.backward import Step, trace_back, usual_inputs
+from dplint.semantics.bindings import EACH
 from dplint.semantics.callers import contexts
 from dplint.semantics.calls import evident_callees
 from dplint.semantics.conditions import can_run
-from dplint.semantics.dependence import varies_with
+from dplint.semantics.dependence import assigned, varies_with
 from dplint.semantics.inputs import Input
-from dplint.semantics.values import Frame, Instance, Site, Value, origin
+from dplint.semantics.names import definitions
+from dplint.semantics.tree import receiver, walk
+from dplint.semantics.values import Constant, Frame, Instance, Site, Value, origin
 
 if TYPE_CHECKING:
     from dplint.semantics.analysis import Analysis
@@ -99,7 +104,30 @@ def _around_models(step: Step) -> Iterable[Input]:
     is_call = isinstance(step.site.node, cst.Call)
     if is_call and any(each.scope.name == "forward" for each in evident_callees(step.site)):
         return [Input(each, Link.COMPUTED) for each in given_to(step.site)]
-    return usual_inputs(step)
+    return () if _selects_samples(step.site) else usual_inputs(step)
+
+
+def _selects_samples(site: Site) -> bool:
+    """As `y >= 0` does. Its sum is a number of samples, like a size, and no model's result."""
+    node = site.node
+    if not isinstance(node, cst.Comparison):
+        return False
+    others = (site.at(each.comparator) for each in node.comparisons)
+    are_fixed = all(isinstance(value, Constant) for each in others for value in each.values())
+    return are_fixed and _is_field(site.at(node.left))
+
+
+def _is_field(site: Site, depth: int = limits.PROOF_DEPTH) -> bool:
+    """A part of a batch as the loader gave it, but for its type and its device."""
+    if owner := receiver(site.node):
+        return site.name in CONVERSIONS and _is_field(site.at(owner), depth)
+    found = definitions(site)
+    return bool(found and depth) and all(
+        any(loader_of(v) for n in walk(each.value.node) for v in each.value.at(n).values())
+        if each.value and EACH in each.binding.path
+        else bool(given := assigned(each)) and all(_is_field(e, depth - 1) for e in given)
+        for each in found
+    )
 
 
 def _spans_folds(looped: Step, loader: Loader, division: Site) -> bool:

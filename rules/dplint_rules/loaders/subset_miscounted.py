@@ -48,7 +48,8 @@ RULE = Rule(
     fine="""
         The division is right if the loader's dataset is a `Subset` or a part from `random_split`,
         or if the sampler covers all indices. It is also right for a total over all folds or over
-        several subsets, and for a count of samples, which gives the subset's share of the whole.
+        several subsets, and for a count of samples, such as `len(y)` or `(y >= 0).sum()`, which
+        gives their share of the whole.
 
         A `DistributedSampler` is not reported, since its sums are usually added up over the ranks.
     """,

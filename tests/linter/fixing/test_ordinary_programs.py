@@ -161,7 +161,8 @@ NEIGHBOURS = [
     ("DPL402", "#step", "memo = args.memo; memo['last'] = y.sum()", "same places"),
     ("DPL401", "#step", "w = 0 if dist.get_rank() else 1; loss * w", "`w` does not belong"),
     ("DPL402", "#step", "if time.time() - began > 9: print(step)", UNKNOWN_WORD),
-    ("DPL401", "manual_seed(0)", "manual_seed(int(began))", UNKNOWN_WORD),
+    ("DPL401", "manual_seed(0)", "manual_seed(int(began))", "is the same on all ranks"),
+    ("DPL402", "manual_seed(0)", "manual_seed(int(began))", UNKNOWN_WORD),
     # Branches by position
     ("DPL402", "#step", "if step < 3: optimizer.step()", "by a batch's position"),
     ("DPL402", "#step", "if step == 0: print(loss.item())", "by a batch's position"),
@@ -463,6 +464,8 @@ val.dataset.transform = scale
         ("return 1 - x / 255", "safe"),
         ("return 255 - x", "unsafe"),
         ("return 255 / x", "unsafe"),
+        ("return x * 255 / 1", "unsafe"),
+        ("return x * x / 255", "unsafe"),
         ("x /= 2; return x", "unsafe"),
         ("return x / 255 + OFFSET", "unsafe"),
         ("x / 255", "unsafe"),
@@ -503,6 +506,21 @@ def test_a_file_that_loads_code_by_name(workspace, launcher, config, applicabili
     assert fix_of(workspace, "DPL402")["applicability"] == applicability
 
 
+def test_an_option_for_workers_is_switched_off_where_there_are_none(workspace):
+    options = "num_workers=0, persistent_workers=True"
+    path = workspace.write("train.py", SCRIPT.replace("shuffle=True", options))
+    assert workspace.run("fix", "--select", "DPL601").exit_code == 0
+    assert "num_workers=0, persistent_workers=False)" in path.read_text()
+
+
+def test_validation_data_with_a_virtual_length(workspace):
+    many = "class Many(torch.utils.data.Dataset):\n    def __len__(self): return 10**8\n"
+    many += "    def __getitem__(self, i): return i\nclass Agent"
+    text = (Path(__file__).parents[3] / "examples" / "bugs" / "fake_length.py").read_text()
+    workspace.write("train.py", text.replace("class Agent", many).replace("[0]", "Many()"))
+    assert "`10**8` is the real number" in fix_of(workspace, "DPL503")["message"]
+
+
 def test_a_search_that_is_cut_short(workspace, monkeypatch):
     monkeypatch.setattr("dplint.semantics.limits.BACKWARD_STEPS", 2)
     workspace.write("train.py", script("DPL301"))
@@ -522,6 +540,86 @@ STREAM = [
     ("shuffle=True", "num_workers=2"),
     ("total / len(loader), ", ""),
 ]
+IMAGES = [("torch.rand(64, 8)", "torch.rand(64, 8, 1)"), ("x.view(x.size(0), -1)", "x")]
+NOISE = ("self.x[i],", "self.x[i] + torch.randn(8),")
+
+
+def seeded_by(seed):
+    helper = f"def seed_all(seed): torch.manual_seed({seed})"
+    return [("torch.manual_seed(1)", "seed_all(1)"), ("#top", helper)]
+
+
+@pytest.mark.parametrize(
+    ("code", "edits", "applicability"),
+    [
+        ("DPL302", seeded_by("(seed + 1) % 2**32"), "safe"),
+        ("DPL302", seeded_by("seed // 1000"), None),
+        ("DPL302", [NOISE], "safe"),
+        ("DPL402", [NOISE], "safe"),
+        ("DPL201", [*IMAGES, ("nn.Linear(8, 16)", "nn.Conv1d(8, 16, 1)")], "safe"),
+        ("DPL403", [("seed=", "seed=args.seed + ")], "safe"),
+        ("DPL401", [("#top", "os.environ['MASTER_ADDR'] = '127.0.0.1'")], "safe"),
+        ("DPL506", [("print(total /", "total = total / seen; print(total, total /")], "safe"),
+    ],
+)
+def test_the_bounds_of_a_plain_shape(workspace, code, edits, applicability):
+    workspace.write("train.py", script(code, *edits))
+    fix = fix_of(workspace, code)
+    assert (fix and fix["applicability"]) == applicability, fix
+
+
+@pytest.mark.parametrize(
+    ("test", "count"), [("y >= 0", 0), ("out.argmax(1) == 0", 1), ("x == y", 1)]
+)
+def test_a_count_of_some_samples_is_a_share_of_the_dataset(workspace, test, count):
+    workspace.write("train.py", script("DPL604", ("out.argmax(1) == y", test)))
+    assert len(workspace.findings("--select", "DPL604", "train.py")) == count
+
+
+ENGINE = """\
+import torch
+from ignite.engine import Engine
+from torch.utils.data import DataLoader, Dataset
+class Rows(Dataset):
+    def __init__(self):
+        self.x, self.y = torch.rand(64, 8), torch.rand(64, 1)
+    def __len__(self):
+        return len(self.x)
+    def __getitem__(self, i):
+        return self.x[i], self.y[i]
+model = torch.nn.Linear(8, 1)
+optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+def update(engine, batch):
+    x, y = batch
+    optimizer.zero_grad()
+    torch.nn.functional.mse_loss(model(x), y).backward()
+    optimizer.step()
+data, trainer = Rows(), Engine(update)
+for epoch, size in enumerate([32, 8], start=1):
+    trainer.run(DataLoader(data, batch_size=size), max_epochs=epoch)
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ("", "", None),
+        ("len(self.x)", "10**9", "`10**9` is the real number of samples"),
+        ("torch.rand(64, 8)", "model(torch.rand(64, 8))", "no autograd graph"),
+        ("return self.x[i]", "self.x[i] /= 2; return self.x[i]", "later samples do not depend"),
+        ("self.x[i],", "self.x[i][:i],", "the same shape"),
+        ("batch_size=size", "batch_sampler=[[0]] * size", "any number of passes"),
+        ("    trainer.run", "    data.x = data.x[:8]\n    trainer.run", "what the loader gives"),
+        ("    def __len", "    def set_epoch(self, n): pass\n    def __len", "`Rows.set_epoch`"),
+        ("torch.rand(64, 8)", "torch.arange(64.0)", "for one row"),
+        ("DataLoader(data, batch_size=size)", "[1] * size", "can take every item"),
+    ],
+)
+def test_the_data_of_an_engine_whose_epochs_become_whole(workspace, old, new, words):
+    assert old in ENGINE
+    workspace.write("train.py", ENGINE.replace(old, new, 1))
+    fix = fix_of(workspace, "DPL501")
+    assert words in fix["message"] if words else fix["applicability"] == "safe", fix["message"]
 
 
 @pytest.mark.parametrize(
@@ -649,6 +747,76 @@ STREAM = [
         ("DPL302", [("#step", "torch.manual_seed(step)")], "does not undo the new seed"),
         ("DPL302", [("#after", "print(torch.initial_seed())")], "other random numbers"),
         ("DPL604", [("print(total /", "hits.mul_(5); print(total /")], "make up for the wrong"),
+        ("DPL604", [("hits += (", "if step < 2: hits += (")], "`step < 2` leaves out none"),
+        ("DPL604", [("tqdm(loader)", "list(loader)")], "`list(loader)` leaves out none"),
+        ("DPL604", [("out.argmax(1) == y", "x == y")], "a share of the whole dataset"),
+        ("DPL302", seeded_by("seed % 2"), "another result for each seed"),
+        ("DPL302", seeded_by("min(seed, 1)"), "another result for each seed"),
+        ("DPL401", [("manual_seed(0)", "manual_seed(np.random.randint(9))")], ON_ALL_RANKS),
+        ("DPL403", [("manual_seed(0)", "manual_seed(np.random.randint(9))")], ON_ALL_RANKS),
+        ("DPL403", [("seed=", "seed=args.node_seed + ")], ON_ALL_RANKS),
+        # What the passes that never ran will meet
+        (
+            "DPL506",
+            [("#before", "whole = 0"), ("#step", "whole += 1"), ("seen)", "seen); whole = 'a'")],
+            "that the next pass can use",
+        ),
+        ("DPL506", [("#init", "self.x = nn.Linear(8, 8)(self.x)")], "no autograd graph"),
+        # The axes that reach a layer
+        ("DPL201", [("(x, y) in", "(y, x) in")], STORED_ORDER),
+        (
+            "DPL201",
+            [*IMAGES, ("nn.Linear(8, 16)", "nn.Flatten(), nn.Conv1d(8, 16, 1)")],
+            "`nn.Flatten()` does not need rows",
+        ),
+        # Labels that are drawn
+        *(
+            (code, [("self.y[i]", "self.y[i] + torch.randn(1)")], "as a label is")
+            for code in ("DPL402", "DPL403")
+        ),
+        *(
+            (code, [NOISE, ("return self.head(", "return x[:, :4] - self.head(")], "as a label is")
+            for code in ("DPL302", "DPL504")
+        ),
+        # What is kept from step to step, or beside the batches
+        (
+            "DPL401",
+            [
+                ("#before", "curve = torch.zeros(8)"),
+                ("#epoch", "losses = []"),
+                ("#step", "losses.append(loss.item())"),
+                ("print(total /", "curve += torch.tensor(losses); print(total /"),
+            ],
+            "`curve += torch.tensor(losses)` does not expect",
+        ),
+        ("DPL402", [("#before", "kept = {}; kept['rows'] = data.x.sum()")], UNKNOWN_WORD),
+        (
+            "DPL504",
+            [
+                ("#before", "other = DataLoader(data, batch_size=8)"),
+                ("step, (x, y) in zip(range(9),", "step, _, (x, y) in zip(range(9), other,"),
+            ],
+            "`other` does not have to line up",
+        ),
+        # Two objects from one factory
+        (
+            "DPL504",
+            [
+                ("#top", "def load(rows): return DataLoader(rows, batch_size=8, shuffle=True)"),
+                ("= DataLoader(data, batch_size=8, shuffle=True)", "= load(data)"),
+                ("#before", "other = load(Rows())"),
+            ],
+            "the other loaders that",
+        ),
+        (
+            "DPL402",
+            [
+                ("sampler=DistributedSampler(data)", "sampler=share(data)"),
+                ("#top", "def share(rows): return DistributedSampler(rows)"),
+                ("#before", "own = share(range(64))"),
+            ],
+            "each rank has now",
+        ),
     ],
 )
 def test_what_a_fix_moves_is_not_counted_on(workspace, code, edits, words):
@@ -679,6 +847,21 @@ def test_a_shorter_stream_still_has_a_last_loss(workspace, place, applicability)
             "    trainer =",
             "    import torch; torch.distributed.init_process_group()\n    trainer =",
             "all ranks get data of one length",
+        ),
+        *(
+            ("prefetch_on_policy", "DPL502", old, new, "a later step's value")
+            for old, new in [
+                ("rand(1))", "rand(1)) + [3, 2][self.global_step]"),
+                ("rand(1))", "rand(1)) + [3, 2][self.staleness]"),
+                ("self.policy(action)", "self.policy(action * [3, 2][made_at])"),
+            ]
+        ),
+        *(
+            ("split_shares_transform", "DPL603", "self.transform(index + 1)", new, words)
+            for new, words in [
+                ("index + 1", None),
+                ("self.transform(1)\n    def __init__(self): self.transform(0)", "need the new"),
+            ]
         ),
         ("index_ignored", "DPL201", "    def __init__", "    cursor = 0\n    def __init__", None),
         (

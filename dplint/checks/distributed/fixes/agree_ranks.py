@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 import libcst as cst
 
 from dplint import libraries
@@ -31,6 +33,8 @@ from dplint.semantics.uses import How
 from dplint.semantics.values import Constant, Site
 from dplint.source.edits import Fix, NoFixError
 
+_BASE_SEED = re.compile(r"(?i)((base|global|manual|random)_)?seed")
+
 
 def agree_ranks(found: Disagreement) -> Fix:
     editor, call, argument = Editor(), found.call, found.argument
@@ -58,7 +62,7 @@ def agree_ranks(found: Disagreement) -> Fix:
 def _is_base_seed(term: Site) -> bool:
     """Any other option may be given to each node by itself, as its number is."""
     is_number = all(isinstance(each, Constant) for each in term.values())
-    return is_setting(term) and (is_number or "seed" in term.name.lower())
+    return is_setting(term) and (is_number or bool(_BASE_SEED.fullmatch(term.name)))
 
 
 def _require_only_order_changes(editor: Editor, call: Site) -> None:

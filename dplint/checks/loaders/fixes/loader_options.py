@@ -58,7 +58,9 @@ def tie_options(clash: Clash) -> Fix:
         raise NoFixError(f"the value of `{other}` would be computed twice")
     test = f"{as_operand(decider)} {'is None' if other == 'sampler' else '> 0'}"
     off = options.DEFAULTS[option]
-    if fallback := _value_without_workers(value, decider):
+    if decider.code() == "0":
+        editor.replace(value, str(off))
+    elif fallback := _value_without_workers(value, decider):
         editor.replace(fallback, str(off))
     elif off is not False:
         editor.replace(value, f"{as_operand(value)} if {test} else {off}")

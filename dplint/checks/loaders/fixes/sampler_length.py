@@ -13,15 +13,17 @@ from dplint.checks.loaders.subset_counts import Miscount, holder_of
 from dplint.editing.editor import Editor, text_of
 from dplint.libraries import effects as known
 from dplint.pipeline.data.datasets import datasets_of
+from dplint.pipeline.data.library import is_model
 from dplint.pipeline.data.loaders import loader_of
 from dplint.pipeline.data.samplers import Order, orders_of
 from dplint.pipeline.loops.batch_sources import is_progress_bar
 from dplint.safety.accounting import Verdict, account, all_sources, members, require_none
 from dplint.safety.data import require_tables
+from dplint.safety.effects import Does, effects_in, sites_of
 from dplint.safety.passes import loader_uses, passing
 from dplint.safety.ranks import tests_over
 from dplint.safety.results import combined_with, is_percent, reported
-from dplint.safety.sites import is_report, possible_values
+from dplint.safety.sites import is_report, possible_values, quoted
 from dplint.semantics.arguments import given_to
 from dplint.semantics.bindings import Kind
 from dplint.semantics.dependence import assigned, sources
@@ -74,6 +76,7 @@ def count_by_sampler(found: Miscount) -> Fix:
             if loader.switches("drop_last"):
                 editor.guess("`drop_last` leaves out none of the sampler's samples")
     _require_uncorrected(editor, anywhere(found.division), found.looped)
+    _require_whole_metric(editor, found)
     replaced = [measured, *(_shown_beside(length) if is_inline else ())]
     require_none(
         editor,
@@ -83,6 +86,27 @@ def count_by_sampler(found: Miscount) -> Fix:
     for each in replaced:
         editor.replace(each, f"{text_of(holder)}.sampler")
     return editor.done("Divide by the length of the sampler")
+
+
+def _require_whole_metric(editor: Editor, found: Miscount) -> None:
+    """Every batch adds to it. A count that no model goes into may be a share of the dataset."""
+    node = found.division.node
+    total = found.division.at(getattr(node, "left", None) or getattr(node, "target", node))
+    parts = all_sources(editor, [total])
+    is_count = any(isinstance(each.node, cst.Comparison) for each in parts)
+    if is_count and not any(map(_is_a_result, parts)):
+        editor.guess(f"{quoted(found.division)} is not meant as a share of the whole dataset")
+    loops = [found.looped.at(each) for each, _ in found.looped.scope.ancestors(found.looped.node)]
+    loops = [each for each in loops if isinstance(each.node, cst.For)][:1]
+    tests = (test for part in parts for test in tests_over(part) if any(map(test.is_inside, loops)))
+    require_none(editor, tests, "{} leaves out none of the sampler's samples")
+
+
+def _is_a_result(site: Site) -> bool:
+    if not isinstance(site.node, cst.Call):
+        return False
+    callees = possible_values(site.at(site.node.func))
+    return all(map(is_model, callees)) or any(sites_of(effects_in([site]), Does.TRAIN))
 
 
 def _may_be_zero(setting: Site) -> bool:
@@ -109,9 +133,11 @@ def _cuts(uses: list[Use]) -> Iterator[Site]:
         if isinstance(site.node, cst.For):
             jumps = (site.at(each) for each in walk(site.node) if isinstance(each, _JUMPS))
             yield from (test for each in jumps for test in tests_over(each) if test.is_inside(site))
+        elif isinstance(site.node, cst.CompFor):
+            yield from (site.at(each.test) for each in site.node.ifs)
         elif isinstance(site.node, cst.Call):
             is_bar = is_progress_bar(site) or known.PROGRESS_METHODS.fullmatch(site.name)
-            yield from [site] * (not is_bar and site.name not in ("enumerate", "iter", "list"))
+            yield from [site] * (not is_bar and site.name not in ("enumerate", "iter"))
 
 
 def _shown_beside(length: Site) -> Iterator[Site]:

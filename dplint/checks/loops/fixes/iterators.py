@@ -26,9 +26,9 @@ from dplint.safety.accounting import account, inert, require_none
 from dplint.safety.counters import counter_reads
 from dplint.safety.data import is_table
 from dplint.safety.effects import Does, effects_in, sites_of
-from dplint.safety.noise import require_only_noise
 from dplint.safety.passes import body_of, passing, steps_among
 from dplint.safety.ranks import is_setting, may_have_ranks
+from dplint.safety.results import EMPTY
 from dplint.safety.resuming import require_no_resuming
 from dplint.safety.shares import require_shares_may_change
 from dplint.safety.sites import possible_values
@@ -40,6 +40,7 @@ from dplint.safety.training import (
     updates_weights,
 )
 from dplint.semantics.arguments import given_to
+from dplint.semantics.bindings import Kind
 from dplint.semantics.conditions import truth_of
 from dplint.semantics.flow import Holder
 from dplint.semantics.names import definitions, free_reads
@@ -67,8 +68,6 @@ def repeat_instead_of_cycle(found: CycledLoader) -> Fix:
             proof.guess("the loader gives a batch, since `repeat` raises where `cycle` ends")
         for step in steps_among(uses):
             require_no_resuming(proof, body_of(step))
-        for loader in found.source.loaders:
-            require_only_noise(proof, loader, steps_among(uses))
         _require_new_shares_will_do(proof, found.source, steps_among(uses))
         evaluations = (each for each in steps_among(uses) if evaluates(each))
         require_none(proof, evaluations, _REPLAYED)
@@ -248,6 +247,7 @@ def build_in_the_loop(found: SpentIterator) -> Fix:
     require_an_update_in_each_step(editor, effects, loop, "more")
     require_more_passes_will_do(editor, loop)
     require_none(editor, _left_in_eval_mode(found), "{} is undone before the next pass")
+    require_none(editor, _rebound_after_pass(found), "{} leaves a value that the next pass can use")
     require_none(editor, _lone_numbers(found), "{} may start again in each epoch")
     if may_have_ranks(loop):
         counted = loop.at(getattr(loop.node, "iter", None) or getattr(loop.node, "test", loop.node))
@@ -257,6 +257,20 @@ def build_in_the_loop(found: SpentIterator) -> Fix:
     editor.remove_statement(statement)
     editor.insert_before(statement_of(reads[0]), [text_of(statement)])
     return editor.done("Make the iterator inside the loop")
+
+
+def _rebound_after_pass(found: SpentIterator) -> Iterator[Site]:
+    """What gives the passes that never ran another value than the first one began with."""
+    loop = found.loop
+    scope = loop.scope
+    step = next((each for each in found.consumer.stack() if each.scope is scope), loop)
+    for name, group in scope.bindings.items():
+        firsts = [each for each in group if scope.order[each.target] < scope.order[step.node]]
+        for binding in scope.reaching(name, step.node)[0] if firsts else ():
+            is_reset = binding.value is not None and code(binding.value) in EMPTY
+            is_known = is_reset or binding in firsts or binding.kind is Kind.AUGMENTED
+            target = loop.at(binding.target)
+            yield from [statement_of(target)] * (not is_known and not target.is_inside(step))
 
 
 def _left_in_eval_mode(found: SpentIterator) -> list[Site]:

@@ -15,10 +15,10 @@ from dplint.pipeline.data.library import flattened
 from dplint.pipeline.data.loaders import loader_of
 from dplint.safety import holdings
 from dplint.safety.accounting import Verdict, account, inert, refuse_any, require_none
-from dplint.safety.data import is_table, require_stateless, require_tables
+from dplint.safety.data import is_table, require_real_length, require_stateless, require_tables
 from dplint.safety.effects import Does, Effect, effects_in, sites_of, whole, written_reads
 from dplint.safety.results import EMPTY, computed, reported
-from dplint.safety.sites import calls_named, is_report, possible_values
+from dplint.safety.sites import calls_named, is_fixed, is_report, is_reported, possible_values
 from dplint.semantics.arguments import argument_sites, argument_values
 from dplint.semantics.bindings import Kind
 from dplint.semantics.calls import called_names
@@ -26,8 +26,9 @@ from dplint.semantics.flow import Holder
 from dplint.semantics.programs import frames_in, program_of, reads_named
 from dplint.semantics.reach import reach
 from dplint.semantics.stores import stored_definitions
+from dplint.semantics.tree import subscript_key
 from dplint.semantics.uses import How, Use, entered_by
-from dplint.semantics.values import Instance, Site, is_always, library_name, origin
+from dplint.semantics.values import Frame, Instance, Site, is_always, library_name, origin
 
 _HOOKS = re.compile(r"on_train_batch_end|dataloader_iter")
 _ASSUMPTION = "{} needs neither the loader itself, its length nor word of its last batch"
@@ -62,10 +63,28 @@ def require_only_lightning_reads(editor: Editor, made: Site, handover: Site) -> 
 
 def require_stream_without_state(editor: Editor, inside: Site) -> None:
     """Whatever it changes, the steps will now see one batch later."""
-    effects = effects_in(whole(each) for each in inside.frame.stack() if each.scope.all(cst.Yield))
+    stream = [each for each in inside.frame.stack() if each.scope.all(cst.Yield)]
+    effects = effects_in(map(whole, stream))
     changes = [*sites_of(effects, Does.WRITE, Does.UNKNOWN)]
     changes += _changes_to_models(effects)
     require_none(editor, changes, "no step counts on {} having run for the next batch")
+    require_none(editor, _uses_of_progress(stream, inside), "{} may get a later step's value")
+
+
+def _uses_of_progress(stream: list[Frame], place: Site) -> Iterator[Site]:
+    """The stream will see what the steps count one step later, and may only show it or yield it."""
+    program, scopes = program_of(place), {each.scope for each in reach(stream)}
+    frames = frames_in(program, place, re.compile("training_step"))
+    steps = [each for each in frames if each.scope.name == "training_step"]
+    counts = [*reads_named("global_step", place, program.modules)]
+    counts += written_reads(effects_in(map(whole, steps)))
+    for read in (each for each in counts if each.scope in scopes and not is_reported(each)):
+        around = (each for each, _ in read.scope.ancestors(read.node))
+        taker = next(each for each in around if not isinstance(each, cst.Element | cst.Tuple))
+        yield from [read] * (not isinstance(taker, cst.Yield))
+        for entry in (f.at(each) for f in reach(steps) for each in f.scope.all(cst.Subscript)):
+            key = subscript_key(cst.ensure_type(entry.node, cst.Subscript))
+            yield from [entry] * (key is not None and not is_fixed(entry.at(key)))
 
 
 def require_validation_to_stand_apart(editor: Editor, handover: Site) -> None:
@@ -77,6 +96,7 @@ def require_validation_to_stand_apart(editor: Editor, handover: Site) -> None:
     for site, value in ((each, value) for each in given for value in possible_values(each)):
         if loader := loader_of(value):
             require_tables(editor, loader, "{} comes to an end")
+            require_real_length(editor, loader)
             require_stateless(editor, datasets_of(loader))
         else:
             require_none(editor, [site] * (not is_table(value)), "{} comes to an end")

@@ -30,6 +30,7 @@ def require_fresh_passes(
         editor.guess("the object is a loader, which can be passed over again")
     for loader in filter(None, loaders):
         data.require_tables(editor, loader, "{} gives its samples again in each pass")
+        data.require_readable_again(editor, loader)
         data.require_stock_order(editor, loader)
         require_even_samples(editor, loader)
         data.require_fixed_inputs(editor, loader, during)

@@ -19,6 +19,8 @@ from dplint.safety.data import (
     is_table,
     require_fixed_inputs,
     require_no_epoch_of_its_own,
+    require_readable_again,
+    require_real_length,
     require_stateless,
     require_stock_order,
     require_tables,
@@ -105,6 +107,8 @@ def _require_whole_epochs(editor: Editor, made: Site, found: DataChange) -> None
             for value in possible_values(given):
                 if loader := loader_of(value):
                     require_tables(editor, loader, "{} comes to an end")
+                    require_real_length(editor, loader)
+                    require_readable_again(editor, loader)
                     require_stock_order(editor, loader)
                     require_even_samples(editor, loader)
                     require_stateless(editor, datasets_of(loader))

@@ -10,11 +10,12 @@ from dplint.editing.editor import Editor, statement_of, text_of
 from dplint.editing.imports import import_name
 from dplint.pipeline.randomness.draws import Seeding, seeding_at
 from dplint.pipeline.randomness.repeated_seeds import Place, RepeatedSeed
-from dplint.safety.accounting import Verdict, account
+from dplint.safety.accounting import Verdict, account, refuse_any, require_none
 from dplint.safety.kinds import is_integer
 from dplint.safety.ranks import known_routes
 from dplint.safety.results import computed, reported
 from dplint.safety.seeds import require_only_training_in, require_own_start_function
+from dplint.safety.sites import is_reported
 from dplint.semantics.arguments import given_to
 from dplint.semantics.flow import Holder
 from dplint.semantics.tree import dotted, walk
@@ -23,6 +24,8 @@ from dplint.semantics.values import Collection, Constant, Site, Value, constants
 from dplint.source.edits import Fix, NoFixError
 
 _OLD_RECIPE = re.compile(r"^[\w.]+\.random\.get_state\(\)\[1\]\[0\] ?\+ ?")
+_ROUNDING = (cst.FloorDivide, cst.FloorDivideAssign, cst.RightShift, cst.RightShiftAssign)
+_SEED_RANGE = re.compile(r"% ?\(?2 ?\*\* ?32\)?$")
 
 
 def vary_seed(found: RepeatedSeed) -> Fix:
@@ -98,8 +101,21 @@ def _require_only_a_seed(editor: Editor, seed: Site) -> None:
         is_exported = "PYTHONHASHSEED" in statement_of(use.site).code()
         return () if is_exported or (use.how is How.PASSED and seeding_at(use.site)) else None
 
-    if entered_by(call):
-        account(editor, [Holder(seed)], [seeds, reported, computed], "{} may get another seed too")
+    if not entered_by(call):
+        return
+    judges = [seeds, reported, computed]
+    uses = account(editor, [Holder(seed)], judges, "{} may get another seed too")
+    steps = [each.site for each in uses if seeds(each) is None and not is_reported(each.site)]
+    rounded = (e for e in steps if isinstance(getattr(e.node, "operator", None), _ROUNDING))
+    refuse_any(rounded, "{} would round the change to the seed away")
+    others = (each for each in steps if not _keeps_seeds_apart(each))
+    require_none(editor, others, "{} gives another result for each seed")
+
+
+def _keeps_seeds_apart(step: Site) -> bool:
+    operator = getattr(step.node, "operator", None)
+    is_wrapped = isinstance(operator, cst.Modulo) and _SEED_RANGE.search(step.code())
+    return bool(is_wrapped) or isinstance(operator, cst.Add | cst.AddAssign)
 
 
 def _stays_in_range(seed: Site, loop: Site) -> bool:

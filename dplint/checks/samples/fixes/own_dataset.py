@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 
 import libcst as cst
 
@@ -20,9 +21,10 @@ from dplint.safety.sites import possible_values, quoted
 from dplint.semantics.arguments import argument_sites, given_to, parameter_positions
 from dplint.semantics.bindings import Kind
 from dplint.semantics.calls import setup_frames
-from dplint.semantics.classes import method
+from dplint.semantics.classes import library_bases, method, methods_matching
 from dplint.semantics.conditions import conditions_at
 from dplint.semantics.dependence import sources
+from dplint.semantics.patterns import word_pattern
 from dplint.semantics.programs import program_of
 from dplint.semantics.references import anywhere
 from dplint.semantics.tree import code, last_name, walk
@@ -146,11 +148,19 @@ def _reshaping(transform: Site, free: set[str]) -> list[str]:
         elif isinstance(value, Function) and _is_arithmetic(value):
             steps += ["a float"] * any(map(_gives_a_float, _parts(value)))
             steps += [_SIGN] * (_SIGN not in free and any(map(_needs_a_sign, _parts(value))))
-            numbers = (code(each) for each in _parts(value) if isinstance(each, cst.BaseNumber))
-            steps += (each for each in numbers if each != "1")
+            steps += _scalings(value)
         elif name not in {*_KEEP_TENSORS, *free} or _may_get_arrays(transform):
             steps.append((made or transform).code())
     return steps
+
+
+def _scalings(function: Function) -> Iterator[str]:
+    """Each number but 1 with its operator, and each further use of the argument."""
+    parts = _parts(function)
+    for number in (each for each in parts if isinstance(each, cst.BaseNumber)):
+        operator = getattr(function.scope.parent_of(number), "operator", None)
+        yield from [f"{type(operator).__name__} {code(number)}"] * (code(number) != "1")
+    yield from ["the sample" for each in parts if isinstance(each, cst.Name)][1:]
 
 
 def _may_get_arrays(transform: Site) -> bool:
@@ -205,6 +215,8 @@ def _require_plain_object(editor: Editor, given: Site, value: Value, setting: st
     hooks = method(value, setting)
     if hooks or not is_table(value):
         editor.guess(f"a shallow copy of `{value.cls.scope.name}` works as the original does")
+    else:
+        _require_read_for_each_sample(editor, value, setting)
     require_stateless(editor, [Dataset(value)])
     calls = (c for frame in Dataset(value).sample_code for c in frame.calls() if c.name == setting)
     samples = sources((each for call in calls for each in given_to(call)), skip=_makes_an_array)
@@ -214,6 +226,24 @@ def _require_plain_object(editor: Editor, given: Site, value: Value, setting: st
         kept = (frame.at(each.value) for each in frame.scope.all_bindings if each.value)
         bound = (s for s in kept if any(map(_is_tied_to_the_original, map(s.at, walk(s.node)))))
         require_none(editor, bound, "{} need not follow the copy")
+
+
+def _require_read_for_each_sample(editor: Editor, dataset: Instance, setting: str) -> None:
+    """What was made of the setting earlier does not follow a later assignment."""
+    scopes = {each.scope for each in Dataset(dataset).sample_code}
+    frames = list(methods_matching(dataset, word_pattern(setting)))
+    reads = [
+        f.at(n) for f in frames for n in f.scope.reads.get(f"{f.scope.self_name}.{setting}", ())
+    ]
+    earlier = (statement_of(each) for each in reads if each.scope not in scopes)
+    require_none(editor, earlier, f"{{}} does not need the new `{setting}`")
+    is_inherited = any(each.startswith(TABLE_PACKAGES) for each in library_bases(dataset.cls))
+    if is_inherited or any(each.scope in scopes for each in reads):
+        return
+    later = scopes | ({f.scope for f in frames} - {f.scope for f in setup_frames(dataset)})
+    if not any(word_pattern(setting).search(code(each.node)) for each in later):
+        raise NoFixError(f"the dataset does not read its `{setting}` when it makes a sample")
+    editor.guess(f"the dataset reads its `{setting}` for each sample")
 
 
 def _makes_an_array(node: cst.CSTNode) -> bool:
