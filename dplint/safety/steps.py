@@ -25,6 +25,7 @@ from dplint.safety.results import combined_with, computed, logging_branch, only_
 from dplint.safety.rounds import require_one_run
 from dplint.safety.shapes import require_even_samples
 from dplint.safety.sites import is_reported, possible_values
+from dplint.semantics import limits
 from dplint.semantics.arguments import given_to
 from dplint.semantics.bindings import Binding, Kind
 from dplint.semantics.calls import called_names, function_values
@@ -54,7 +55,10 @@ def require_any_order_will_do(
     require_none(editor, _further_takes(editor, takes, uses), "{} may swap batches with the others")
     with_default = (each for each in takes if given_to(each)[1:])
     require_none(editor, with_default, "the loader is never empty, as {} allows for")
-    for step in steps_among(uses):
+    for number, step in enumerate(steps_among(uses)):
+        if number >= limits.STEPS_OF_AN_UNSAFE_FIX and editor.is_guessing:
+            editor.guess("the other loops over this loader do not rely on its order either")
+            break
         require_plain_step(editor, loaders, step, takes, is_endless=is_endless)
 
 

@@ -121,6 +121,8 @@ ROUTE_LENGTH = 8
 """Recursion would lengthen a chain of calls for ever."""
 ACCOUNTED_USES = 1500
 """An object with more uses than this is all over its program."""
+STEPS_OF_AN_UNSAFE_FIX = 3
+"""More loops could only add assumptions to a fix that is unsafe already."""
 ACCOUNTED_NESTING = 5
 """One more than `NESTING`, so that a proof sees all that a finding saw."""
 EFFECT_FRAMES = 150
