@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import libcst as cst
 
@@ -63,6 +63,15 @@ def require_none(editor: Editor, doubts: Iterable[Site], assumption: str) -> Non
     for site in doubts:
         editor.guess(assumption.replace("{}", quoted(site)))
         break
+
+
+def while_it_matters(editor: Editor, loops: Iterable[Site]) -> Iterator[Site]:
+    """For proofs that only add assumptions. One loader may feed a hundred trainers."""
+    for number, loop in enumerate(loops):
+        if number >= limits.STEPS_OF_AN_UNSAFE_FIX and editor.is_guessing:
+            editor.guess("the loader's other loops do not rely on its batches as they are now")
+            return
+        yield loop
 
 
 def _require_plain_program(editor: Editor, edited: Site) -> None:

@@ -14,7 +14,7 @@ from dplint.pipeline import hints
 from dplint.pipeline.data.loaders import Loader, loader_of
 from dplint.pipeline.loops.batch_sources import is_progress_bar
 from dplint.pipeline.randomness.draws import seeding_at
-from dplint.safety.accounting import Verdict, account, require_none
+from dplint.safety.accounting import Verdict, account, require_none, while_it_matters
 from dplint.safety.batches import require_rows_alike
 from dplint.safety.counters import COUNTING, counter_reads
 from dplint.safety.effects import Does, Effect, carried_reads, effects_in, sites_of, written_reads
@@ -25,7 +25,6 @@ from dplint.safety.results import combined_with, computed, logging_branch, only_
 from dplint.safety.rounds import require_one_run
 from dplint.safety.shapes import require_even_samples
 from dplint.safety.sites import is_reported, possible_values
-from dplint.semantics import limits
 from dplint.semantics.arguments import given_to
 from dplint.semantics.bindings import Binding, Kind
 from dplint.semantics.calls import called_names, function_values
@@ -55,10 +54,7 @@ def require_any_order_will_do(
     require_none(editor, _further_takes(editor, takes, uses), "{} may swap batches with the others")
     with_default = (each for each in takes if given_to(each)[1:])
     require_none(editor, with_default, "the loader is never empty, as {} allows for")
-    for number, step in enumerate(steps_among(uses)):
-        if number >= limits.STEPS_OF_AN_UNSAFE_FIX and editor.is_guessing:
-            editor.guess("the other loops over this loader do not rely on its order either")
-            break
+    for step in while_it_matters(editor, steps_among(uses)):
         require_plain_step(editor, loaders, step, takes, is_endless=is_endless)
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from os import sep
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,9 +23,7 @@ _FOLDER = re.compile(
 _SUBMODULE = re.compile(r'(?m)^\s*path\s*=\s*"?(.+?)"?\s*$')
 _PAPER = re.compile(r"(?i)arxiv\.org/\w+/(\d+\.\d+)|@(?:inproceedings|article)\s*\{\s*([^,\s]+)")
 _ORIGIN = re.compile(r"(?im)^\W*(?:(?:copied|taken) )?from:? \S*github\.com/[\w-]+/([\w-]+)")
-_SCRIPT = re.compile(r"(?i)(train|main|run)\w*\.py")
-_BOILERPLATE = (b"import ", b"from ", b"#")
-_SHARE_OF_A_COPY = 0.8
+SCRIPT = re.compile(r"(?i)(train|main|run)\w*\.py")
 
 
 class SetAside(NamedTuple):
@@ -52,10 +49,10 @@ def set_aside(folder: Path) -> SetAside | None:
 
 
 def _submodules(root: Path) -> list[Path]:
-    return [root / each for each in _SUBMODULE.findall(_text(root / ".gitmodules"))]
+    return [root / each for each in _SUBMODULE.findall(text_of(root / ".gitmodules"))]
 
 
-def _text(path: Path) -> str:
+def text_of(path: Path) -> str:
     with suppress(UnreadableError):
         return read_bytes(path).decode("utf-8", "replace")
     return ""
@@ -64,46 +61,20 @@ def _text(path: Path) -> str:
 def _is_another_work(folder: Path, root: Path) -> bool:
     """A collection of projects has no scripts above them, and neither has a library."""
     above = (each for each in folder.parents if each.is_relative_to(root))
-    scripts = (file for each in above for file in each.glob("*.py") if _SCRIPT.fullmatch(file.name))
+    scripts = (file for each in above for file in each.glob("*.py") if SCRIPT.fullmatch(file.name))
     return _has_foreign_readme(folder, root) and any(scripts)
 
 
 def _has_foreign_readme(folder: Path, root: Path) -> bool:
     """It says where the folder was copied from, or bears its name and cites only other papers."""
-    readme, name = _text(folder / "README.md"), re.sub("-(main|master)$", "", folder.name.lower())
+    readme, name = text_of(folder / "README.md"), re.sub("-(main|master)$", "", folder.name.lower())
     if name in map(str.lower, _ORIGIN.findall(readme)):
         return True
     title = re.search(r"(?m)^#+ +\W*([\w-]+)", readme)
     if not title or title[1].lower() != name:
         return False
-    cited, own = set(_PAPER.findall(readme)), set(_PAPER.findall(_text(root / "README.md")))
+    cited, own = set(_PAPER.findall(readme)), set(_PAPER.findall(text_of(root / "README.md")))
     return bool(cited and own) and cited.isdisjoint(own)
-
-
-def unless_stray(finding: Finding, index_of: Callable[[Path], FileIndex]) -> Finding:
-    """Advice in a module that nothing imports, if it copies an imported or set-aside one."""
-    path = finding.place.path
-    if finding.severity is Severity.ADVICE or finding.is_fault or path.suffix != ".py":
-        return finding
-    index = index_of(project_root(path.parent))
-    graph = index.graph
-    if _SCRIPT.fullmatch(path.name) or str(path) not in graph.edges or graph.importers(str(path)):
-        return finding
-    alike = (Path(each) for each in graph.edges if each.endswith(sep + path.name))
-    is_own = not set_aside(path.parent)
-    twins = [e for e in alike if graph.importers(str(e)) or (is_own and set_aside(e.parent))]
-    with suppress(UnreadableError):
-        if any(_is_copy(index.read(path), index.read(each)) for each in twins):
-            reason = "Nothing imports this copy of another module"
-            return _as_advice(finding, reason)
-    return finding
-
-
-def _is_copy(code: bytes, original: bytes) -> bool:
-    stripped = (each.strip() for each in code.splitlines())
-    lines = {each for each in stripped if each and not each.startswith(_BOILERPLATE)}
-    shared = lines & {each.strip() for each in original.splitlines()}
-    return b"__main__" not in code and len(shared) >= _SHARE_OF_A_COPY * len(lines)
 
 
 def weighed(finding: Finding, aside: SetAside, index_of: Callable[[Path], FileIndex]) -> Finding:
@@ -116,10 +87,10 @@ def weighed(finding: Finding, aside: SetAside, index_of: Callable[[Path], FileIn
     if _has_own(users) or not _has_own([Path(each) for each in graph.edges]):
         return finding
     reason = f"The project's own code does not use this part of `{aside.folder.name}`"
-    return _as_advice(finding, reason)
+    return as_advice(finding, reason)
 
 
-def _as_advice(finding: Finding, reason: str) -> Finding:
+def as_advice(finding: Finding, reason: str) -> Finding:
     return finding._replace(severity=Severity.ADVICE, message=f"{finding.message}. {reason}")
 
 

@@ -14,7 +14,8 @@ from dplint.settings.declared import Declared
 from dplint.source.disk import is_file
 from dplint.source.roots import forget_roots, project_root
 from dplint.workspace.checker import ProjectChecker
-from dplint.workspace.set_aside import unless_stray, weighed
+from dplint.workspace.set_aside import weighed
+from dplint.workspace.strays import unless_stray
 from dplint.workspace.targets import Targets, is_shown
 from dplint.workspace.tasks import Task, by_project, tasks_for
 

@@ -106,3 +106,22 @@ def test_a_stray_copy_of_a_module(workspace):
     assert len(workspace.places()) == 2
     workspace.write("train.py", "from kit.images import Images\n")
     assert workspace.places() == [("kit/images.py", 6, "DPL101")]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "is_reported"),
+    [
+        ("README.md", "", False),
+        ("setup.py", "", True),
+        ("conf/a.yaml", "kind: images", True),
+        ("kit/choices.py", "KINDS = ['kit.images.Images']", True),
+        ("evaluate.py", "import kit.images", True),
+    ],
+)
+def test_a_module_that_the_scripts_pass_over(workspace, name, text, is_reported):
+    workspace.write("kit/images.py", workspace.buggy)
+    workspace.write("kit/texts.py", "")
+    workspace.write(name, text)
+    assert len(workspace.places()) == 1
+    workspace.write("train.py", "import kit.texts\n")
+    assert len(workspace.places()) == is_reported

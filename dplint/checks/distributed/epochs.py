@@ -162,7 +162,7 @@ def _fault(setter: Site, repeated: RepeatedPass, usage: Usage) -> Fault | None:
     if not scope.is_inside(call, loop.node):
         outer = (site for stack in call_stacks(loop) for site in stack)
         is_repeated = any(each.scope.loops_around(each.node) for each in (setter, *outer))
-        return None if is_repeated else Fault.ONCE
+        return None if is_repeated and not isinstance(epoch.node, cst.Integer) else Fault.ONCE
     is_fixed = all(
         _is_fixed_during(each, loop) or _is_fixed_anywhere(each, loop, usage)
         for each in terms_of(epoch)
@@ -215,12 +215,13 @@ def _is_fixed_anywhere(epoch: Site, loop: Site, usage: Usage) -> bool:
 
 
 def _is_fixed_setting(epoch: Site, loop: Site) -> bool:
-    """`args.start_epoch` and the like, if only a constructor assigns it."""
+    """`args.start_epoch` and the like, if only a constructor or code outside the loop sets it."""
     stores = loop.scope.bindings.get(dotted(epoch.node), ())
+    setters = (each.frame.scope for each in stored_definitions(epoch))
     return (
         bool(hints.EPOCH_SETTING.search(epoch.name))
         and not any(loop.scope.is_inside(each.target, loop.node) for each in stores)
-        and all(each.frame.scope.name == "__init__" for each in stored_definitions(epoch))
+        and all(each.name == "__init__" or each is loop.scope for each in setters)
     )
 
 

@@ -184,6 +184,27 @@ CASES = {
             for batch in DataLoader(data, sampler=sampler):
                 model(batch).backward()
     """,
+    "the epoch that a resumed run starts with": """
+        def main(args, saved):
+            args.start_epoch = saved["epoch"]
+            sampler = DistributedSampler(data)  # error
+            loader = DataLoader(data, sampler=sampler)
+            for epoch in range(args.start_epoch, 9):
+                sampler.set_epoch(args.start_epoch)
+                for batch in loader:
+                    model(batch).backward()
+    """,
+    "set to zero in each stage": """
+        def train(data):
+            sampler = DistributedSampler(data)  # error
+            loader = DataLoader(data, sampler=sampler)
+            sampler.set_epoch(0)
+            for epoch in range(9):
+                for batch in loader:
+                    model(batch).backward()
+        for stage in stages:
+            train(stage)
+    """,
     "endless generator and a factory": """
         def order(data, shuffle):
             return DistributedSampler(data, shuffle=shuffle)  # warning

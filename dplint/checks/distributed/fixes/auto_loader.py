@@ -23,7 +23,7 @@ from dplint.pipeline.loops.repetition import repeated_passes
 from dplint.pipeline.randomness.draws import runs_before
 from dplint.pipeline.randomness.shuffles import is_never_seeded, shuffles_behind
 from dplint.safety import data, training
-from dplint.safety.accounting import refuse_any, require_none
+from dplint.safety.accounting import refuse_any, require_none, while_it_matters
 from dplint.safety.budgets import require_no_budget
 from dplint.safety.draws import require_no_other_draws
 from dplint.safety.neighbours import require_any_size_of_batch
@@ -126,7 +126,7 @@ def _proof(found: Unsharded, loader: Loader, shuffles: list[Site]) -> Editor:
     else:
         editor.guess("the rows that are stored side by side need not share a batch")
     training.require_plain_lengths(editor, uses)
-    for start in starts_among(uses):
+    for start in while_it_matters(editor, starts_among(uses)):
         require_every_rank(editor, start)
         require_no_other_draws(editor, start, [loader])
         training.require_one_run_of_epochs(editor, start)
