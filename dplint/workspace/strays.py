@@ -18,7 +18,9 @@ from dplint.workspace.set_aside import SCRIPT, as_advice, set_aside, text_of
 _BOILERPLATE = (b"import ", b"from ", b"#")
 _SHARE_OF_A_COPY = 0.8
 _PACKAGING = re.compile(r"(?m)^\[(project|build-system|tool\.poetry)\]")
-_MAY_RUN = re.compile(rb"(?m)__main__|^(?:for|while|with|try)\b|^[\w.]+\(|^@\S*(?i:regist)")
+_MAY_RUN = re.compile(
+    rb"(?m)__main__|^(?:for|while|with)\b|^try:(?!\s+(?:import|from) )|^[\w.]+\(|^@\S*(?i:regist)"
+)
 
 
 def unless_stray(finding: Finding, index_of: Callable[[Path], FileIndex]) -> Finding:
