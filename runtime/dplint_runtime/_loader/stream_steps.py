@@ -126,8 +126,7 @@ class StreamSteps:
         state = [worker["snapshot"] for worker in self._workers]
         if left := self._plan.goes_on_at(Beginning(epoch, item, state)):
             self._repeats_epoch = left.epoch == epoch
-            may_be_rewound = bool(self._plan.epoch_takers) and not self._repeats_epoch
-            if self._plan.reads_ahead and not may_be_rewound:
+            if self._plan.reads_ahead:
                 self._sharding.warn_once(_READ_AHEAD)
 
     def _check_order(self, first_mark: int | None) -> None:
