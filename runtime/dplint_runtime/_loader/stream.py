@@ -148,7 +148,7 @@ class StreamPlan(Plan):
     @property
     def keeps_its_place(self) -> bool:
         """From one pass to the next. Other workers begin each pass with a new copy."""
-        is_same_copy = self._has_lasting_workers or not self._workers_asked
+        is_same_copy = self._has_lasting_workers or not self.reads_ahead
         return is_same_copy and not self.has_adapter and is_stateful(self.dataset)
 
     def goes_on_at(self, beginning: Beginning) -> Beginning | None:
@@ -162,8 +162,8 @@ class StreamPlan(Plan):
         self._unfinished = None
 
     def note_end(self) -> None:
-        self._unfinished = None
-        self._has_finished_here = not self._workers_asked
+        self.forget_unfinished_pass()
+        self._has_finished_here = not self.reads_ahead
 
     def _check_shards(self, adapter: Adapter, reading: Reading) -> None:
         if self.sharding.even_batches and adapter.shards(reading.ranks - 1, reading.ranks) == 0:

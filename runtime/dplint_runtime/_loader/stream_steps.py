@@ -66,7 +66,7 @@ class StreamSteps:
         self._collated: tuple[int, int] | None = None
         self._has_begun = bool(start.consumed)
         self._repeats_epoch = False  # from a later place, as after a peek that was taken back
-        self._has_checked_order = self._has_compared = self._has_voted = self._may_be_ahead = False
+        self._has_checked_order = self._has_compared = self._may_be_ahead = False
 
     def __iter__(self) -> "StreamSteps":
         return self
@@ -151,7 +151,8 @@ class StreamSteps:
         if peers.world.size == 1:
             return True
         progress = loaded.details[1] if loaded else None
-        has_batch, self._has_compared = loaded is not None, True
+        has_batch, has_voted = loaded is not None, self._has_compared
+        self._has_compared = True
         if not self._sharding.even_batches:
             if self._is_compared:
                 self._same.compare(has_batch, abstains=self._may_be_ahead)
@@ -162,8 +163,7 @@ class StreamSteps:
         if self._is_compared:
             tally = self._same.vote(has_batch, abstains=self._may_be_ahead)
         else:
-            tally = peers.vote(has_batch, 0 if self._has_voted else 1 + self._repeats_epoch)
-            self._has_voted = True
+            tally = peers.vote(has_batch, 0 if has_voted else 1 + self._repeats_epoch)
             if not tally.marks_agree:
                 raise RuntimeError(_MOVED_ALONE)
         is_first = self._consumed == has_batch and not self._start.consumed
