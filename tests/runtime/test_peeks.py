@@ -121,15 +121,3 @@ def test_loading_a_state_undoes_a_peek_through_persistent_workers():
     next(iter(resumed))
     resumed.load_state_dict(saved.state_dict())
     assert list(resumed) == list(range(12))
-
-
-def test_what_persistent_workers_read_ahead_is_reported_whatever_the_epoch():
-    class WithEpochs(KeepsPlace):
-        def set_epoch(self, epoch):
-            self.epoch = epoch
-
-    options = {"num_workers": 1, "persistent_workers": True, "multiprocessing_context": "fork"}
-    loader = auto_dataloader(WithEpochs(range(12)), batch_size=None, **options)
-    next(iter(loader))
-    with pytest.warns(UserWarning, match="had read ahead are skipped"):
-        assert 1 not in list(loader)

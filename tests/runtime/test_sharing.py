@@ -60,8 +60,9 @@ def test_a_peek_is_harmless_if_the_stream_begins_anew(ranks):
         assert (sorted(seen), said) == (list(range(LENGTH)), [])
 
 
-def test_batches_that_lasting_workers_read_ahead_are_not_skipped_in_silence(ranks):
-    assert "had read ahead are skipped" in str(ranks[0]["peek through lasting workers"])
+def test_a_peek_through_lasting_workers_costs_what_it_does_without_them(ranks):
+    for rank in ranks:
+        assert rank["peek through lasting workers"] == rank["peek at a stream that keeps its place"]
 
 
 def test_a_collate_function_may_pack_or_filter(ranks):

@@ -54,6 +54,7 @@ class StreamPlan(Plan):
         self._undo = Undo()
         self._has_finished_here = False
         self._unfinished: Beginning | None = None
+        self.left_at: list[dict[str, Any]] = []  # each worker's last step, until a pass ends
         self.fit(0, Position())
 
     def fit(self, workers: int, position: Position) -> None:
@@ -114,7 +115,10 @@ class StreamPlan(Plan):
 
     def fetcher(self, collate: Collate) -> StreamFetcher:
         batched = self.batch_size is not None
-        return StreamFetcher(self.dataset, collate, batched, self.layout, self._undo)
+        rewinds = self.reads_ahead and self.keeps_its_place
+        return StreamFetcher(
+            self.dataset, collate, batched, self.layout, self._undo, rewinds=rewinds
+        )
 
     def batches(self, run: Run, start: Position, peers: Peers) -> Iterator[Loaded]:
         layout, reading = self.layout, self._reading(start)
@@ -124,9 +128,17 @@ class StreamPlan(Plan):
         progress = self._progress_at(start, adapter, reading)
         adapter.prepare(reading)
         turn, workers = progress["turn"], progress["workers"]
+        goes_on = self.reads_ahead and self.keeps_its_place and not start.consumed
+        left_at = dict(enumerate(self.left_at if goes_on else []))
+        self.left_at = workers
         openings = [
             Opening(
-                layout, reading, **worker, sits_out=number < turn, workers_asked=self._workers_asked
+                layout,
+                reading,
+                **worker,
+                sits_out=number < turn,
+                workers_asked=self._workers_asked,
+                left_at=left_at.get(number),
             )
             for number, worker in enumerate(workers)
         ]
@@ -159,7 +171,7 @@ class StreamPlan(Plan):
         return left if left.item != beginning.item and left.state != beginning.state else None
 
     def forget_unfinished_pass(self) -> None:
-        self._unfinished = None
+        self._unfinished, self.left_at = None, []
 
     def note_end(self) -> None:
         self.forget_unfinished_pass()

@@ -28,7 +28,7 @@ from dplint_runtime._random import (
 )
 from dplint_runtime._shard import split_by_loader
 
-_STATE_DEPTH = 40
+STATE_DEPTH = 40
 _MOST_OPAQUE = 8  # at the start of a stream
 
 _OPAQUE = (
@@ -54,6 +54,7 @@ class Opening(NamedTuple):
     snapshot: Any
     sits_out: bool  # the turn of a later worker comes first
     workers_asked: int
+    left_at: dict[str, Any] | None  # where the loop left the last pass, for a persistent worker
 
 
 class Step(NamedTuple):
@@ -66,6 +67,7 @@ class Step(NamedTuple):
     snapshot: bytes | None
     signs: Signs | None  # of how the stream splits itself, once there are new ones
     collated: tuple[int, int] | None = None  # marks that show a split in `collate_fn`
+    may_skip: bool = False  # what the worker read ahead in the last pass
 
 
 class Undo:
@@ -207,7 +209,7 @@ class Reader:
             self._undo.after_first_item = self._state_mark()
 
     def _state_mark(self) -> int:
-        return fingerprint([part.state_dict() for part in self._stateful.values()], _STATE_DEPTH)
+        return fingerprint([part.state_dict() for part in self._stateful.values()], STATE_DEPTH)
 
     def _open_at_start(self) -> None:
         self._open({})
@@ -242,8 +244,8 @@ class Reader:
         next(self._items or iter(()), None)
         self._undo.after_first_item = self._state_mark()
         return all(
-            fingerprint(part.state_dict(), _STATE_DEPTH)
-            == fingerprint(snapshot.get(name), _STATE_DEPTH)
+            fingerprint(part.state_dict(), STATE_DEPTH)
+            == fingerprint(snapshot.get(name), STATE_DEPTH)
             for name, part in self._stateful.items()
         )
 

@@ -23,9 +23,9 @@ _MOVED_ALONE = (
     "share is now shorter and the others would lose samples too. Peek at a copy of the stream."
 )
 _READ_AHEAD = (
-    "The last pass was left before its end. If the stream goes on where its persistent workers "
-    "stopped, the batches that they had read ahead are skipped. To keep them, go on with the same "
-    "iterator, or peek at a copy of the stream."
+    "The last pass was left before its end, and the stream's state could not be shown to take it "
+    "back there. If it goes on where its persistent workers stopped, the batches that they had "
+    "read ahead are skipped. To keep them, go on with the same iterator."
 )
 
 
@@ -104,7 +104,8 @@ class StreamSteps:
             self._workers = list(self._workers)
             worker = {"place": loaded.consumed, "ended": step.ended, "snapshot": step.snapshot}
             self._workers[step.worker] = worker
-            self._note_beginning(loaded.checksum)
+            self._plan.left_at = self._workers
+            self._note_beginning(loaded.checksum, may_skip=step.may_skip)
             if not step.has_batch and self._layout.by_rank:
                 continue  # what `drop_last` leaves out
             self._consumed = loaded.consumed if self._counts_places else self._consumed + 1
@@ -119,14 +120,14 @@ class StreamSteps:
         self._plan.note_end()
         return None
 
-    def _note_beginning(self, item: int | None) -> None:
+    def _note_beginning(self, item: int | None, *, may_skip: bool = False) -> None:
         if self._has_begun:
             return
         self._has_begun, epoch = True, self._start.epoch
         state = [worker["snapshot"] for worker in self._workers]
         if left := self._plan.goes_on_at(Beginning(epoch, item, state)):
             self._repeats_epoch = left.epoch == epoch
-            if self._plan.reads_ahead:
+            if may_skip:
                 self._sharding.warn_once(_READ_AHEAD)
 
     def _check_order(self, first_mark: int | None) -> None:
