@@ -10,7 +10,6 @@ from dplint.checks.randomness.facts import RandomnessFacts, RandomnessRewrites
 from dplint.checks.samples.facts import SampleFacts, SampleRewrites
 from dplint.checks.workers.facts import WorkerFacts, WorkerRewrites
 from dplint.pipeline.data.library import TorchLibrary
-from dplint.pipeline.jobs.unused import why_unused
 from dplint.pipeline.launches.unchosen import is_one_of_several, why_unchosen
 from dplint.rule import Report, Severity
 from dplint.semantics.analysis import Analysis
@@ -46,14 +45,14 @@ class Facts(
         super().__init__(self.analysis)
 
     def weighed(self, report: Report) -> Report:
-        """A bug in code that nothing uses, or that no config leads to, is advice.
+        """A bug in code that no config leads to, is advice.
 
         One that only some kinds of data or task lead to is at most a warning.
         """
         if report.severity is Severity.ERROR and is_one_of_several(report.site):
             report = report._replace(severity=Severity.WARNING)
         is_judged = report.severity is not Severity.ADVICE and self.is_here(report.site)
-        if not is_judged or not (reason := why_unused(report.site) or why_unchosen(report.site)):
+        if not is_judged or not (reason := why_unchosen(report.site)):
             return report
         return report._replace(severity=Severity.ADVICE, message=f"{report.message}. {reason}")
 

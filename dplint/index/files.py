@@ -198,7 +198,7 @@ class FileIndex:
     def imports_of(self, file: str) -> str:
         if file not in self.imports:
             scan = names_in_config if file.endswith(CONFIG_SUFFIXES) else imports_in
-            self.imports[file] = scan(self._text(file))
+            self.imports[file] = scan(self.text(file))
             if file in self.paths:
                 self._unreported[file] = self.imports[file]
         return self.imports[file]
@@ -250,7 +250,7 @@ class FileIndex:
             return 0
         answers = self._answers.setdefault(file, {})
         if term not in answers:
-            text, is_config = self._text(file), file.endswith(CONFIG_SUFFIXES)
+            text, is_config = self.text(file), file.endswith(CONFIG_SUFFIXES)
             if pattern:
                 answers[term] = int(bool(re.search(pattern, text) and self.has(file, where + word)))
             elif where == Where.STRING:
@@ -272,7 +272,7 @@ class FileIndex:
             return self.vocabulary(file)
         known = self._kinds_of_words.setdefault(file, {})
         if where not in known:
-            known[where] = self._scan(self._text(file), where)
+            known[where] = self._scan(self.text(file), where)
         return known[where]
 
     @staticmethod
@@ -292,7 +292,7 @@ class FileIndex:
     def path(self, file: str) -> Path:
         return vars(self).get("paths", {}).get(file) or Path(file)
 
-    def _text(self, file: str) -> str:
+    def text(self, file: str) -> str:
         """A file that cannot be decoded still shows its imports."""
         text = self.searchable(self.path(file)).decode("utf-8-sig", "replace")
         return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text

@@ -88,7 +88,7 @@ UNPREPARED_LOADERS = Names("webdataset:WebLoader")
 
 PARSED_TRAINERS = Names(f"{_LIGHTNING}:Trainer.from_argparse_args")
 """Lightning 1's. Its keywords are the Trainer's."""
-TRAINING_WORDS = ("backward", "fit")
+TRAINING_CODE = re.compile(r"\.(?:backward|fit)\(|Trainer\(|LightningCLI\(|Runner\.from_cfg\(")
 """A file with one of these may train a model."""
 DEVICE_COUNTS = ("devices", "gpus", "num_nodes")
 STRATEGY_ARGUMENTS = ("strategy", "accelerator", "distributed_backend")

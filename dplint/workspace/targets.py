@@ -19,7 +19,6 @@ from dplint.source.config_text import DATA_SUFFIXES, is_data
 from dplint.source.discovery import Exclusion, files_under, is_in_environment, python_files
 from dplint.source.disk import lexists
 from dplint.source.roots import project_root
-from dplint.workspace.set_aside import SetAside, set_aside
 
 _CONFIG_FOLDERS = frozenset({"_base_", "config", "configs"})
 
@@ -32,8 +31,8 @@ class Wanted(NamedTuple):
     declared: Declared = NOTHING_DECLARED
     elsewhere: Callable[[Path], Wanted] | None = None
     """What is wanted in a config that was not named, by its settings and the exclusions."""
-    aside: SetAside | None = None
-    """The folder of copied code that holds the file, unless the user asked for a path in it."""
+    asked: frozenset[Path] | None = None
+    """The paths that the user named. Copied code that holds one is checked like any other."""
 
     def without(self, codes: set[str]) -> Wanted:
         return self._replace(codes=self.codes - codes, advice=self.advice - codes)
@@ -83,11 +82,14 @@ class TargetFinder(NamedTuple):
         paths = list(paths)
         files = [file for path in paths for file in self._expand(path)]
         files += filter(self._is_wanted, unsaved)
+        given, here = frozenset(map(absolute, paths)), frozenset([absolute(Path())])
         found, folder = {}, None
         for file in sorted(files, key=lambda each: each.parts):
             if file.parts[:-1] != folder:
                 folder, config = file.parts[:-1], self.configs.for_folder(file.parent)
-                usual = self._wanted(config)._replace(aside=self._aside(file.parent, paths))
+                # Where exclusion is forced, a tool names the paths, and only this folder tells.
+                asked = here if self._is_forced(file.parent) else given
+                usual = self._wanted(config)._replace(asked=asked)
             ignored = config.ignored_in(file)
             found[file] = usual.without(ignored) if ignored else usual
         return found
@@ -107,13 +109,6 @@ class TargetFinder(NamedTuple):
         yield from list(python_files(path, exclusions)) or filter(
             may_be_config, files_under(path, DATA_SUFFIXES, exclusions)
         )
-
-    def _aside(self, folder: Path, given: list[Path]) -> SetAside | None:
-        """Where exclusion is forced, a tool names the paths, and only the current folder tells."""
-        if (found := set_aside(folder)) is None:
-            return None
-        asked = [Path()] if self._is_forced(folder) else given
-        return None if any(absolute(e).is_relative_to(found.folder) for e in asked) else found
 
     def _is_forced(self, folder: Path) -> bool:
         forced = self.force_exclude

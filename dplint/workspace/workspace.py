@@ -14,10 +14,9 @@ from dplint.settings.declared import Declared
 from dplint.source.disk import is_file
 from dplint.source.roots import forget_roots, project_root
 from dplint.workspace.checker import ProjectChecker
-from dplint.workspace.set_aside import weighed
-from dplint.workspace.strays import unless_stray
 from dplint.workspace.targets import Targets, is_shown
 from dplint.workspace.tasks import Task, by_project, tasks_for
+from dplint.workspace.unreached import weighed
 
 if TYPE_CHECKING:
     from dplint.workspace.results import KeptResults
@@ -94,21 +93,8 @@ class Workspace:
         found = [each for result in results for each in result.findings]
         found += unused_suppressions(results, lambda path: targets[path].codes)
         self.unread = sorted({each for result in results for each in result.unread})
-        found = [self._weighed(each, targets) for each in found]
+        found = list(weighed(found, targets, self.index))
         return merged(each for each in found if is_shown(each, targets))
-
-    def _weighed(self, finding: Finding, targets: Targets) -> Finding:
-        """Results are stored as they were found, since this depends on the command."""
-        named = (targets[each] for each in (finding.place.path, *finding.via) if each in targets)
-        wanted = next(named, None)
-        if wanted is None:
-            return finding
-
-        def index_of(root: Path) -> FileIndex:
-            return self.index((root, wanted.declared))
-
-        finding = weighed(finding, wanted.aside, index_of) if wanted.aside else finding
-        return unless_stray(finding, index_of)
 
     def run(self, task: Task, announce: Announce = lambda code: None) -> Outcome:
         root, declared, path, codes, is_target = task

@@ -37,7 +37,10 @@ class Images(Dataset):
 
 
 # These test the analysis, and a fork of the large pytest process costs more than a case.
-WITHOUT_WORKERS = {"rules", "fixing", "test_advice.py", "test_declarations.py", "test_docs.py"}
+WITHOUT_WORKERS = {
+    *("rules", "fixing", "test_advice.py", "test_declarations.py", "test_docs.py"),
+    "test_liveness.py",
+}
 
 
 def in_this_process(work, groups, processes):

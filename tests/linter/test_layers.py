@@ -12,8 +12,8 @@ FRAMEWORKS = ("torch", "ignite", "lightning", "dplint_runtime")
 FORBIDDEN = {"dplint": (*FRAMEWORKS, "dplint_rules"), "rules": (*FRAMEWORKS, "libcst")}
 # Each part may import only those before it.
 LAYERS = {
-    "dplint": """errors process source index rule settings configs libraries semantics pipeline
-        editing safety checks reporting workspace fixing watching server api shortcut cli
+    "dplint": """errors process source index rule settings configs libraries liveness semantics
+        pipeline editing safety checks reporting workspace fixing watching server api shortcut cli
         __main__""",
     "dplint/pipeline": "hints data options workers loops jobs devices randomness facts launches",
 }

@@ -17,7 +17,7 @@ from dplint.pipeline import hints
 from dplint.pipeline.data.datasets import Dataset, datasets_in, objects_of
 from dplint.pipeline.data.loaders import Loader
 from dplint.pipeline.data.samplers import Order, orders_of
-from dplint.pipeline.jobs.unused import is_guessed
+from dplint.pipeline.jobs.guessed import is_guessed
 from dplint.pipeline.workers.worker_lives import fewest_workers
 from dplint.pipeline.workers.worker_pools import readers_of
 from dplint.semantics.arguments import argument_sites, given_to

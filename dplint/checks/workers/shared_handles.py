@@ -17,7 +17,7 @@ from dplint.libraries.workers import START_METHOD_SETTERS
 from dplint.pipeline.data.datasets import Dataset, has_dataset_base, is_dataset_class, objects_of
 from dplint.pipeline.data.storage import own_accesses
 from dplint.pipeline.devices.transfers import starts_fresh_workers
-from dplint.pipeline.jobs.unused import is_guessed
+from dplint.pipeline.jobs.guessed import is_guessed
 from dplint.pipeline.workers.worker_lives import fewest_workers
 from dplint.pipeline.workers.worker_pools import program_frames, readers_of, workers_of
 from dplint.semantics import limits

@@ -1,16 +1,13 @@
-"""Folders of copied or retired code, whose bugs matter only where the project's own code leads."""
+"""Folders of copied or retired code, whose scripts are no entry points of the project."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from dplint.index.files import FileIndex
-from dplint.reporting.findings import Finding
-from dplint.rule import Severity
+from dplint.source.disk import exists
 from dplint.source.reading import read_bytes
 from dplint.source.roots import marked_root, project_root
 from dplint.source.text import UnreadableError
@@ -23,6 +20,7 @@ _FOLDER = re.compile(
 _SUBMODULE = re.compile(r'(?m)^\s*path\s*=\s*"?(.+?)"?\s*$')
 _PAPER = re.compile(r"(?i)arxiv\.org/\w+/(\d+\.\d+)|@(?:inproceedings|article)\s*\{\s*([^,\s]+)")
 _ORIGIN = re.compile(r"(?im)^\W*(?:(?:copied|taken) )?from:? \S*github\.com/[\w-]+/([\w-]+)")
+_LICENCES = ("LICENSE", "LICENSE.md", "LICENSE.txt", "LICENCE", "COPYING")
 SCRIPT = re.compile(r"(?i)(train|main|run)\w*\.py")
 
 
@@ -65,6 +63,23 @@ def _is_another_work(folder: Path, root: Path) -> bool:
     return _has_foreign_readme(folder, root) and any(scripts)
 
 
+def stands_alone(folder: Path, root: Path) -> bool:
+    """It has the marks of a work of its own, which a part of the project may have too."""
+    if _has_foreign_readme(folder, root):
+        return True
+    readme, own = text_of(folder / "README.md"), text_of(root / "README.md")
+    if not set(_PAPER.findall(readme)).isdisjoint(_PAPER.findall(own)):
+        return False
+    licence = _licence(folder)
+    return bool(licence and licence != _licence(root)) or bool(
+        readme and exists(folder / "setup.py")
+    )
+
+
+def _licence(folder: Path) -> list[str]:
+    return [word for name in _LICENCES for word in text_of(folder / name).split()]
+
+
 def _has_foreign_readme(folder: Path, root: Path) -> bool:
     """It says where the folder was copied from, or bears its name and cites only other papers."""
     readme, name = text_of(folder / "README.md"), re.sub("-(main|master)$", "", folder.name.lower())
@@ -75,24 +90,3 @@ def _has_foreign_readme(folder: Path, root: Path) -> bool:
         return False
     cited, own = set(_PAPER.findall(readme)), set(_PAPER.findall(text_of(root / "README.md")))
     return bool(cited and own) and cited.isdisjoint(own)
-
-
-def weighed(finding: Finding, aside: SetAside, index_of: Callable[[Path], FileIndex]) -> Finding:
-    """Advice, unless the project's own code is, or imports, a file that causes it."""
-    if finding.severity is Severity.ADVICE or finding.is_fault:
-        return finding
-    graph = index_of(aside.root).graph
-    causes = [finding.place.path, *finding.via]
-    users = [Path(user) for each in causes for user in graph.users(str(each))]
-    if _has_own(users) or not _has_own([Path(each) for each in graph.edges]):
-        return finding
-    reason = f"The project's own code does not use this part of `{aside.folder.name}`"
-    return as_advice(finding, reason)
-
-
-def as_advice(finding: Finding, reason: str) -> Finding:
-    return finding._replace(severity=Severity.ADVICE, message=f"{finding.message}. {reason}")
-
-
-def _has_own(files: list[Path]) -> bool:
-    return not all(map(set_aside, {each.parent for each in files}))
