@@ -39,7 +39,8 @@ def auto_dataloader(
     if on_xla and options.get("pin_memory"):
         warn("XLA does not use pinned memory, so pin_memory is turned off.")
         options["pin_memory"] = False
-    options.setdefault("pin_memory", not on_xla and torch.cuda.is_available())
+    pins_unasked = "pin_memory" not in options and not on_xla and torch.cuda.is_available()
+    options.setdefault("pin_memory", pins_unasked)
     if not options.get("in_order", True):
         warn("in_order=False is ignored: batches out of order would leave no position to save.")
         options["in_order"] = True
@@ -49,6 +50,7 @@ def auto_dataloader(
         even_batches=even_batches,
         global_batch_size=options.get("batch_size") if scale else None,
         workers_per_node=options.get("num_workers") if scale else None,
+        pins_unasked=pins_unasked,
     )
     loader = AutoDataLoader(dataset, sharding=sharding, **options)
     if on_xla:

@@ -36,6 +36,7 @@ class Sharding:
     even_batches: bool
     global_batch_size: int | None  # None: not to be divided
     workers_per_node: int | None
+    pins_unasked: bool  # so a batch that cannot be pinned is no error
 
     loader_id: int = 0  # the same on all ranks, and new in a restarted job that keeps its store
     ranks_on_node: int = 1

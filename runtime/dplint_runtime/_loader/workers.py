@@ -1,18 +1,22 @@
 """Runs a fetcher in torch's own machinery: workers, pinning, timeouts and error reports."""
 
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch.utils.data import DataLoader, get_worker_info
-from torch.utils.data._utils import fetch
+from torch.utils.data._utils import fetch, pin_memory
 
 from dplint_runtime._adapters.base import Adapter
+from dplint_runtime._loader.plan import Loaded
 from dplint_runtime._loader.rehearsal import is_split_by, setup_mark
 from dplint_runtime._loader.worker_info import WatchedInfo, edit_worker_info
 from dplint_runtime._parts import is_whole
 from dplint_runtime._random import RandomState, capture, derive_seed, seed_globals
 from dplint_runtime._world import current_world
+
+if TYPE_CHECKING:
+    from dplint_runtime._loader.loader import AutoDataLoader
 
 _PASSED_ON = (
     "num_workers",
@@ -28,7 +32,7 @@ _PASSED_ON = (
 class Workers:
     """A plain `DataLoader` whose indices are tasks and whose samples are whole batches."""
 
-    def __init__(self, settings: DataLoader[Any], fetcher: Any, seed: int, epoch: int) -> None:
+    def __init__(self, settings: "AutoDataLoader", fetcher: Any, seed: int, epoch: int) -> None:
         options = {name: getattr(settings, name) for name in _PASSED_ON if hasattr(settings, name)}
         if settings.num_workers and options["prefetch_factor"] is None:
             del options["prefetch_factor"]  # `num_workers` was raised after construction
@@ -41,11 +45,12 @@ class Workers:
         generator = torch.Generator(torch.get_default_device())
         generator.manual_seed(derive_seed(shared_seed, current_world().rank))
         self._tasks = _Tasks()
+        pins_unasked = settings.pin_memory and settings.sharding.pins_unasked
         self._loader: DataLoader[Any] = DataLoader(
             fetcher,
             batch_size=None,
             sampler=self._tasks,
-            collate_fn=_unchanged,
+            collate_fn=_pinned_if_able if pins_unasked else _unchanged,
             worker_init_fn=_StartWorker(settings.worker_init_fn, shared_seed, settings.num_workers),
             generator=generator,
             **options,
@@ -73,6 +78,24 @@ class _Tasks:
 
 def _unchanged(loaded: Any) -> Any:
     return loaded
+
+
+def _pinned_if_able(loaded: Any) -> Any:
+    return loaded and _PinnedIfAble(loaded)
+
+
+class _PinnedIfAble:
+    """Torch raises for a tensor that is on a GPU, sparse or expanded."""
+
+    def __init__(self, loaded: Loaded) -> None:
+        self._loaded = loaded
+
+    def pin_memory(self) -> Loaded:
+        try:
+            batch = pin_memory.pin_memory(self._loaded.batch)  # type: ignore[no-untyped-call]
+        except RuntimeError:
+            return self._loaded
+        return self._loaded._replace(batch=batch)
 
 
 class _StartWorker:
