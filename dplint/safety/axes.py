@@ -5,7 +5,7 @@ from __future__ import annotations
 import libcst as cst
 
 from dplint.libraries import ordinary as known
-from dplint.safety.effects import may_view
+from dplint.safety.freshness import may_view
 from dplint.semantics import limits
 from dplint.semantics.arguments import argument_sites, given_to
 from dplint.semantics.bindings import EACH, Kind

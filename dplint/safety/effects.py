@@ -13,22 +13,21 @@ from dplint.libraries import effects as known
 from dplint.libraries import objects, samples, workers
 from dplint.pipeline.data.library import is_model, passed_values
 from dplint.pipeline.randomness.draws import given_generator, seeding_at
-from dplint.safety.kinds import is_array
+from dplint.safety.freshness import Region, base_of
 from dplint.safety.sites import is_report, possible_values
 from dplint.semantics import limits
 from dplint.semantics.arguments import argument_sites, arguments_of, given_to
-from dplint.semantics.bindings import EACH, Kind
+from dplint.semantics.bindings import Kind
 from dplint.semantics.calls import (
     called_names,
-    function_values,
     implicit_calls,
     invoke,
     is_property,
 )
 from dplint.semantics.classes import method
-from dplint.semantics.dependence import assigned, earlier_values, sources
+from dplint.semantics.dependence import assigned, sources
 from dplint.semantics.holders import attribute_reads, variable_reads
-from dplint.semantics.names import Definition, definitions
+from dplint.semantics.names import definitions
 from dplint.semantics.tree import dotted, receiver, walk
 from dplint.semantics.uses import entered_by
 from dplint.semantics.values import (
@@ -42,11 +41,6 @@ from dplint.semantics.values import (
     Site,
     Value,
     library_name,
-)
-
-_COMPUTED = (
-    *(cst.BaseNumber, cst.BaseString, cst.BinaryOperation, cst.UnaryOperation, cst.Comparison),
-    cst.Lambda,
 )
 
 
@@ -78,11 +72,7 @@ def whole(frame: Frame) -> Site:
     return frame.at(frame.scope.node)
 
 
-class _Search:
-    def __init__(self, region: Site) -> None:
-        self._region = region
-        self.frames: list[Frame] = []
-
+class _Search(Region):
     def run(self) -> Iterator[Effect]:
         yield from self._within(self._region)
         for count, frame in enumerate(self.frames):
@@ -106,7 +96,7 @@ class _Search:
             target = frame.at(binding.target)
             step = frame.at(scope.step_of(target.node) or target.node)
             if isinstance(target.node, cst.Attribute | cst.Subscript):
-                changed = target if isinstance(target.node, cst.Attribute) else _base(target)
+                changed = target if isinstance(target.node, cst.Attribute) else base_of(target)
                 # `pair[0] /= 2` changes the entry too.
                 owner = target if binding.kind is Kind.AUGMENTED else target.at(target.node.value)
                 yield from self._write(step, owner, changed)
@@ -118,7 +108,7 @@ class _Search:
             if isinstance(site.node, cst.Call):
                 yield from self._call(site)
             elif isinstance(site.node, cst.Del) and not isinstance(site.node.target, cst.Name):
-                yield Effect(Does.WRITE, site, _base(site.at(site.node.target)))
+                yield Effect(Does.WRITE, site, base_of(site.at(site.node.target)))
             elif isinstance(site.node, cst.Subscript):
                 yield from self._lookup(site, site.at(site.node.value))
             elif isinstance(site.node, cst.Attribute) and not scope.is_self(site.node.value):
@@ -135,7 +125,7 @@ class _Search:
         names = [name]
         for held in names:
             earlier = (d for d in definitions(held) if d.binding.kind is not Kind.AUGMENTED)
-            found = [each for each in earlier if self._holds(each.target)]
+            found = [each for each in earlier if self.holds(each.target)]
             if any(d.binding.kind is Kind.PARAMETER and not assigned(d) for d in found):
                 yield Effect(Does.WRITE, statement, name)
             for value, path in ((v, d.binding.path) for d in found for v in assigned(d)):
@@ -143,7 +133,7 @@ class _Search:
                     yield from self._write(statement, value)
                 elif isinstance(value.node, cst.Name) and not path:
                     names += [value] * (value not in names)
-                elif not self._is_new(value, deep=bool(path)):
+                elif not self.is_new(value, deep=bool(path)):
                     yield Effect(Does.WRITE, statement, name)
 
     def _lookup(self, entry: Site, table: Site) -> Iterator[Effect]:
@@ -157,8 +147,8 @@ class _Search:
                 yield from self._write(entry, table) if not is_stored else ()
 
     def _write(self, site: Site, owner: Site, changed: Site | None = None) -> Iterator[Effect]:
-        if not self._is_new(owner):
-            yield Effect(Does.WRITE, site, changed or _base(owner))
+        if not self.is_new(owner):
+            yield Effect(Does.WRITE, site, changed or base_of(owner))
 
     def _call(self, call: Site) -> Iterator[Effect]:
         if frames := entered_by(call):
@@ -231,69 +221,8 @@ class _Search:
             yield from self._write(call, owner) if "tqdm" not in name else ()
         elif not (call.name in known.READING_METHODS or name in known.COMPUTING):
             is_own = call.analysis.may_define(call.name, call.scope.module)
-            is_harmless = _is_random(call) or (self._is_new(owner, items=True) and not is_own)
+            is_harmless = _is_random(call) or (self.is_new(owner, items=True) and not is_own)
             yield from [Effect(Does.UNKNOWN, call)] * (not is_harmless)
-
-    def _is_new(
-        self,
-        site: Site,
-        depth: int = limits.PROOF_DEPTH,
-        *,
-        items: bool = False,
-        deep: bool = False,
-    ) -> bool:
-        """Whether the region made the object, and with `deep` all that it holds.
-
-        With `items`, what a loop or a parameter there took counts as new too.
-        """
-        node = site.node
-
-        def are_new(parts: Iterable[Site], *, items: bool = items, deep: bool = deep) -> bool:
-            others = (each for each in parts if each != site)
-            return all(depth and self._is_new(e, depth - 1, items=items, deep=deep) for e in others)
-
-        if isinstance(node, cst.Attribute | cst.Subscript):
-            stored = earlier_values(site) if site.is_own_attribute and not items else []
-            is_made = self._is_new(site.at(node.value), depth, items=items, deep=not items)
-            return is_made and are_new(each for each in stored if each.code() != site.code())
-        if isinstance(node, cst.Call):
-            if given := [each for f in entered_by(site) or () for each in f.returned()]:
-                return are_new(given)
-            if site.name in ("get", "setdefault", "pop") and (owner := receiver(node)):
-                return are_new([site.at(owner)], deep=not items)
-            is_own = items or (_copies_shallowly(site) and not deep)
-            return is_own or are_new(may_view(site))
-        if not isinstance(node, cst.Name):
-            entries = _entries(site)
-            is_container = entries is not None and (not deep or are_new(entries))
-            return is_container or isinstance(node, _COMPUTED)
-        if site.scope.is_self(node):
-            made = site.frame.receiver
-            return isinstance(made, Instance) and made.site is not None and self._holds(made.site)
-        if node.value in ("None", "True", "False"):
-            return True
-        found = definitions(site)
-        if not found or (deep and not are_new(_put_into(site))):
-            return False
-        return all(
-            self._holds(each.target)
-            and (
-                (items and _is_handed_in(each))
-                or (
-                    bool(given := [e for e in assigned(each) if e != each.target])
-                    and are_new(given, deep=deep or (bool(each.binding.path) and not items))
-                )
-            )
-            for each in found
-        )
-
-    def _holds(self, site: Site) -> bool:
-        region = self._region
-        if site.frame in self.frames:
-            return True
-        loop = region.scope.parent_of(region.node)
-        is_item = isinstance(loop, cst.For) and site.is_inside(region.at(loop.target))
-        return site.frame is region.frame and (is_item or site.is_inside(region))
 
 
 def _with_parts(values: Iterable[Value]) -> list[Value]:
@@ -304,61 +233,6 @@ def _with_parts(values: Iterable[Value]) -> list[Value]:
         if isinstance(value, Opaque) and containers.made(value.name):
             found += (each for each in passed_values(arguments_of(value.site)) if each not in found)
     return found
-
-
-def may_view(call: Site) -> list[Site]:
-    """The arrays whose memory a library's result may share, as `x.float()` can that of `x`."""
-    if not isinstance(call.node, cst.Call):
-        return []
-    owner, functions = receiver(call.node), function_values(call)
-    is_function = all(isinstance(each, Library) for each in functions)
-    if owner and not is_function and not call.scope.is_self(owner):
-        is_copy = call.name == "copy" and is_array(call.at(owner))
-        return [] if is_copy or call.name in known.NEW_FROM_METHODS else [call.at(owner)]
-    is_new = is_function and all(each in known.NEW_RESULTS for each in called_names(call))
-    if is_new and not argument_sites(call, "copy"):
-        return []
-    is_builtin = any(each.startswith("builtins.") for each in called_names(call))
-    return given_to(call)[: None if is_builtin else 1]
-
-
-def _copies_shallowly(call: Site) -> bool:
-    if all(isinstance(each, Library) for each in function_values(call)):
-        return all(each in known.SHALLOW_COPIES for each in called_names(call))
-    return call.name in known.SHALLOW_METHODS
-
-
-def _entries(display: Site) -> list[Site] | None:
-    """None unless it is a display or a comprehension."""
-    node = display.node
-    if isinstance(node, cst.List | cst.Tuple | cst.Set | cst.Dict):
-        return [display.at(each.value) for each in node.elements]
-    if isinstance(node, cst.ListComp | cst.SetComp | cst.GeneratorExp):
-        return [display.at(node.elt)]
-    return [display.at(node.value)] if isinstance(node, cst.DictComp) else None
-
-
-def _put_into(container: Site) -> Iterator[Site]:
-    """What its function stores in the variable's object."""
-    for each in container.scope.all_bindings:
-        is_entry = isinstance(each.target, cst.Subscript) and each.kind is not Kind.AUGMENTED
-        if is_entry and each.value and _base(container.at(each.target)).code() == container.name:
-            yield container.at(each.value)
-    for call in container.frame.calls():
-        owner = receiver(call.node)
-        if owner and dotted(owner) == container.name and call.name in known.CHANGING_METHODS:
-            yield from given_to(call)
-
-
-def _is_handed_in(definition: Definition) -> bool:
-    return EACH in definition.binding.path or definition.binding.kind is Kind.PARAMETER
-
-
-def _base(site: Site) -> Site:
-    """`a.b` in `a.b[i][j]`."""
-    while isinstance(site.node, cst.Subscript):
-        site = site.at(site.node.value)
-    return site
 
 
 def _moves_on(site: Site) -> bool:

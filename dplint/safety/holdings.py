@@ -16,7 +16,8 @@ from dplint.pipeline.data.library import flattened, is_model
 from dplint.pipeline.data.loaders import Loader, loader_of
 from dplint.pipeline.loops.batch_sources import is_progress_bar
 from dplint.safety.accounting import Verdict, all_sources, is_call_of
-from dplint.safety.effects import Does, effects_in, may_view, sites_of, whole
+from dplint.safety.effects import Does, effects_in, sites_of, whole
+from dplint.safety.freshness import may_view
 from dplint.safety.ordinary import is_known_call
 from dplint.safety.passes import passing
 from dplint.safety.sites import possible_values

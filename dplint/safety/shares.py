@@ -36,7 +36,7 @@ def is_told_by_job(site: Site, what: str, depth: int = limits.PROOF_DEPTH) -> bo
     """Whether it is the `rank` or `world_size` of the whole job, and not of a node or a group."""
     node, given = site.node, given_to(site)
     joins = calls_named("init_process_group", site)
-    if any(each.code() == site.code() for call in joins for each in argument_sites(call, what)):
+    if any(_is_same(each, site) for call in joins for each in argument_sites(call, what)):
         return True
     if site.name == f"get_{what}" and isinstance(node, cst.Call):
         return not given and all(each.startswith("torch.") for each in called_names(site))
@@ -44,6 +44,18 @@ def is_told_by_job(site: Site, what: str, depth: int = limits.PROOF_DEPTH) -> bo
         return True
     earlier = given if site.name == "int" else earlier_values(site)
     return bool(earlier and depth) and all(is_told_by_job(e, what, depth - 1) for e in earlier)
+
+
+def _is_same(one: Site, other: Site) -> bool:
+    """Namesakes in two functions must also have been given the same."""
+    return one.code() == other.code() and _origins(one) == _origins(other)
+
+
+def _origins(site: Site) -> set[str]:
+    found = [site]
+    for each in found:
+        found += (value for value in earlier_values(each) if value not in found)
+    return {each.code() for each in found if not earlier_values(each)}
 
 
 def _twins(sampler: Site) -> Iterator[Site]:

@@ -449,3 +449,17 @@ def test_a_neighbour_is_named(workspace, code, old, new, words):
     assert reasons[0] in result.stdout
     assert any(w in each for each in reasons for w in words.removeprefix("!").split("|")), reasons
     assert "Fixed" not in result.stdout
+
+
+@pytest.mark.parametrize(("given", "is_safe"), [("RANK", True), ("LOCAL_RANK", False)])
+def test_a_namesake_of_the_jobs_rank_must_have_its_value(workspace, given, is_safe):
+    setup = f"""
+    import os
+    def setup():
+        rank = int(os.environ["RANK"])
+        dist.init_process_group("gloo", rank=rank)
+    setup()
+    rank = int(os.environ["{given}"])"""
+    program = dedent(setup + PLAIN["DPL403"]).replace("seed=dist", "rank=rank, seed=dist")
+    fix = findings(workspace, "DPL403", program)[0]["fix"]
+    assert ("a share of its own" not in fix["message"]) == is_safe

@@ -16,7 +16,7 @@ from dplint.libraries.samples import IN_PLACE_ARITHMETIC
 from dplint.pipeline.data.aliases import aliases
 from dplint.safety.accounting import Verdict, account, inert, measured, members, require_none
 from dplint.safety.classes import require_plain_class
-from dplint.safety.effects import may_view
+from dplint.safety.freshness import may_view
 from dplint.safety.holdings import makers_of
 from dplint.safety.ranks import tests_over
 from dplint.semantics.arguments import given_to
