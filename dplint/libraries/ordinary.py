@@ -47,7 +47,7 @@ DECORATORS = (
 
 # Code that does not depend on its batches
 
-ELEMENTWISE = _words("abs neg relu gelu silu sigmoid tanh exp log sqrt square pow clamp eq")
+ELEMENTWISE = _words("abs neg relu gelu silu sigmoid tanh exp log sqrt square pow clamp eq sin cos")
 """Functions and methods that compute each entry of a tensor by itself."""
 CONVERSIONS = _words("to cuda cpu float double half long int contiguous clone detach")
 ALONG_AN_AXIS = _words("argmax softmax log_softmax sum mean squeeze unsqueeze flatten")
@@ -201,7 +201,7 @@ KEYWORDS = _words(
     " seconds device_ids args nprocs start strict total desc end sep flush once max_epochs"
     " accelerator barebones callbacks train_dataloaders val_dataloaders default type help action"
     " description required choices metavar dest exist_ok parents file level format betas eps"
-    " nesterov in_channels out_channels label_smoothing leave disable"
+    " nesterov in_channels out_channels label_smoothing leave disable dataset set_to_none"
 )
 LIGHTNING_HOOKS = _words(
     "__init__ forward training_step validation_step configure_optimizers configure_callbacks"

@@ -37,7 +37,8 @@ def _of_new_array(call: Site) -> int | None:
         return 4
     if call.name not in known.OF_SIZES:
         return known.AXES_OF_NEW_ARRAYS.get(call.name)
-    given = argument_sites(call, "size") or given_to(call)
+    unnamed = (each for each in cst.ensure_type(call.node, cst.Call).args if not each.keyword)
+    given = argument_sites(call, "size") or [call.at(each.value) for each in unnamed]
     shapes = [each.node for each in given if isinstance(each.node, cst.Tuple | cst.List)]
     if shapes:
         return len(shapes[0].elements)

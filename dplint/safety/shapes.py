@@ -107,9 +107,15 @@ def _parts_of_call(call: Site) -> list[Site] | None:
         returned = [each for frame in frames for each in frame.returned()]
         return returned if len(returned) == 1 else None
     is_function = any("(" not in each for each in called_names(call))
+    if call.name in ("long", "float") and isinstance(owner, cst.Comparison):  # So it is no mask.
+        return [call.at(owner.left), *(call.at(each.comparator) for each in owner.comparisons)]
     if call.name in _METHODS and owner and not is_function:
         is_sized = call.name in ("view", "reshape") and not all(map(is_fixed, given))
         return None if is_sized else [call.at(owner)]
+    if is_function and call.name in ordinary.ELEMENTWISE:
+        return given
+    if call.name in ordinary.ALONG_AN_AXIS and owner and not is_function:
+        return [call.at(owner), *given]
     if is_function and call.name in _SCALARS:
         return None if call.name in ("range", "open") and _is_per_sample(call) else []
     if is_function and (call.name in _KEEP_SHAPES or call.name.endswith("_like")):

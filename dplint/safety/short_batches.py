@@ -24,6 +24,8 @@ from dplint.semantics.values import Frame, Site
 
 def require_short_batches_will_do(editor: Editor, loader: Loader, regions: Iterable[Site]) -> None:
     """The fix moves the end of a pass, so no number in a step may stand for its batch's size."""
+    lengths = (each for each in sources(loader.sites("batch_size")) if each.name == "len")
+    require_none(editor, lengths, "a batch may hold fewer samples than {} asks for")
     if loader.is_always_on("drop_last") and loader.sites("drop_last"):
         return
     for region in regions:

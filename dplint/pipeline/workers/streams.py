@@ -226,15 +226,21 @@ class _Reader:
             return not is_read
         elif isinstance(value, Opaque):
             owner = receiver(site.node)
-            if site.name in known.RESAMPLES or (
-                owner and hints.SHARED_SOURCE.search(last_name(owner))
-            ):
+            is_drawn = site.name in known.RESAMPLES and not _builds(site, stream.dataset)
+            if is_drawn or (owner and hints.SHARED_SOURCE.search(last_name(owner))):
                 return False
             kept = (each.site for each in end.route() if each.site.is_own_attribute)
             origin = origin_of(value, [site.name, *(each.name for each in kept)])
             stream.origins.add(origin)
             return origin is not Origin.FRESH and not _counts_only(site)
         return truth_of(value) is not False
+
+
+def _builds(site: Site, dataset: Dataset) -> bool:
+    """What is drawn as the dataset is built is the same in every worker."""
+    if site.scope.name == "__init__":
+        return site.frame.receiver == dataset.made
+    return dataset.made.site is not None and site.scope is dataset.made.site.scope
 
 
 def _cycles(site: Site) -> bool:

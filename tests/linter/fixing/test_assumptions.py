@@ -463,3 +463,10 @@ def test_a_namesake_of_the_jobs_rank_must_have_its_value(workspace, given, is_sa
     program = dedent(setup + PLAIN["DPL403"]).replace("seed=dist", "rank=rank, seed=dist")
     fix = findings(workspace, "DPL403", program)[0]["fix"]
     assert ("a share of its own" not in fix["message"]) == is_safe
+
+
+def test_runs_that_only_share_a_launcher_keep_all_their_data(workspace):
+    seeded = "import os\ntorch.manual_seed(int(os.environ['RANK']))"
+    findings(workspace, "DPL202", seeded + dedent(PLAIN["DPL202"]))
+    workspace.run("fix", "--unsafe-fixes")
+    assert "islice(file, first, None, " in (workspace.root / "main.py").read_text()

@@ -127,6 +127,8 @@ NEIGHBOURS = [
     ("DPL401", "seen += len(y)", "for label in y.tolist(): seen += label", FACT),
     ("DPL201", "#step", "part = 0; part += x.sum().item(); print(part)", FACT),
     ("DPL402", "optimizer.step()", "if args.learn: optimizer.step()", FACT),
+    # What a number stands for
+    ("DPL401", "batch_size=8", "batch_size=len(data)", "fewer samples than `len(data)`"),
     # Loops that are no epochs
     ("DPL402", "#epoch", "optimizer = [optimizer, optimizer][epoch]", RUNS),
     ("DPL504", "print(total /", "if epoch: optimizer.step()\n        print(total /", "two passes"),
@@ -986,3 +988,57 @@ print(Meter().score(model, DataLoader(data, sampler=SubsetRandomSampler(range(50
 """
     workspace.write("train.py", meter)
     assert "`self.hits` does not make up" in fix_of(workspace, "DPL604")["message"]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "picked.append(30)",
+        "same = picked; same += [30]",
+        "loader = DataLoader(data, sampler=torch.utils.data.SubsetRandomSampler([1]))",
+    ],
+)
+def test_the_sampler_must_be_that_of_the_pass(workspace, change):
+    edits = [("    loader = ", "    picked = list(range(20))\n    loader = ")]
+    edits += [("Sampler(range(20))", "Sampler(picked)"), ("print(total", f"{change}; print(total")]
+    workspace.write("train.py", script("DPL604", *edits))
+    assert "as it was in the pass" in fix_of(workspace, "DPL604")["message"]
+
+
+def test_a_sampler_of_whole_batches_counts_no_samples(workspace):
+    workspace.write("train.py", script("DPL604", ("batch_size=8", "batch_size=None")))
+    assert fix_of(workspace, "DPL604") is None
+
+
+@pytest.mark.parametrize(("seed", "is_safe"), [("n + 99", False), ("(n + 99) % 2**32", True)])
+def test_a_helper_may_not_add_to_a_seed_that_fills_the_range(workspace, seed, is_safe):
+    start = f"def set_seed(n): np.random.seed({seed})\ndef start(worker): set_seed(worker)"
+    edits = [("#top", start), ("self.x[i],", "self.x[i] + np.random.normal(),")]
+    edits += [("torch.manual_seed(1)", ""), ("shuffle=True", "num_workers=2, worker_init_fn=start")]
+    workspace.write("train.py", script("DPL302", *edits))
+    assert ("stays below 2**32" not in fix_of(workspace, "DPL302")["message"]) == is_safe
+
+
+def test_a_keyword_is_no_size(workspace):
+    edits = [
+        ("rand(64, 8)", "rand(64, 8, dtype=torch.float32)"),
+        ("Linear(8, 16)", "Conv1d(8, 8, 1)"),
+    ]
+    edits.append(("x.view(x.size(0), -1)", "x"))
+    workspace.write("train.py", script("DPL201", *edits))
+    assert "side by side" in fix_of(workspace, "DPL201")["message"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("zero_grad()", "zero_grad(set_to_none=True)"),
+        ("DataLoader(data", "DataLoader(dataset=data"),
+        ("torch.rand(64, 8)", "torch.sin(torch.rand(64, 8))"),
+        ("torch.randint(4, (64,))", "(torch.rand(64, 8).sum(1) > 4).long()"),
+    ],
+)
+def test_other_spellings_of_the_script_are_safe(workspace, old, new):
+    workspace.write("train.py", script("DPL402", (old, new)))
+    fix = fix_of(workspace, "DPL402")
+    assert fix["applicability"] == "safe", fix["message"]

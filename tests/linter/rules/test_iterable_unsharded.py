@@ -9,6 +9,21 @@ LINES = """
 ERROR, WARNING, FINE = (LINES.format(mark) for mark in ("  # error", "  # warning", ""))
 
 CASES = {
+    "rows that are drawn once, as the stream is built": """
+        class Rows(IterableDataset):  # error
+            def __init__(self):
+                self.x, self.y = torch.randn(64, 4), torch.randint(2, (64,))
+            def __iter__(self):
+                yield from zip(self.x, self.y)
+        DataLoader(Rows(), num_workers=2)
+    """,
+    "rows that are drawn for each pass": """
+        class Rows(IterableDataset):
+            def __iter__(self):
+                self.x = torch.randn(64, 4)
+                yield from self.x
+        DataLoader(Rows(), num_workers=2)
+    """,
     "a stream that is given the class of a distributed sampler": """
         class Clips(IterableDataset):
             def __init__(self, rows, kind):

@@ -25,6 +25,7 @@ from dplint.safety.ranks import tests_over
 from dplint.safety.results import combined_with, is_percent, reported
 from dplint.safety.sites import is_report, possible_values, quoted
 from dplint.semantics.arguments import given_to
+from dplint.semantics.backward import trace_back
 from dplint.semantics.bindings import Kind
 from dplint.semantics.dependence import assigned, sources
 from dplint.semantics.flow import Holder
@@ -63,6 +64,8 @@ def count_by_sampler(found: Miscount) -> Fix:
             raise NoFixError("the same code also counts for a loader that is split by rank")
         if loader and any(each.is_stream for each in datasets_of(loader)):
             raise NoFixError("the same code also counts for a stream, whose sampler has no length")
+        if loader and Constant(None) in loader.values("batch_size"):
+            raise NoFixError("the loader makes no batches, so its sampler may count whole ones")
         if loader is None or not all(map(_is_counted_alike, loader.values("sampler"))):
             editor.guess("every loader that comes here has a sampler as long as its pass")
         elif not loader.sites("sampler"):
@@ -73,6 +76,8 @@ def count_by_sampler(found: Miscount) -> Fix:
             require_none(editor, _cuts(uses), "{} leaves out none of the sampler's samples")
             sizes = filter(_may_be_zero, all_sources(editor, loader.sites("sampler")))
             require_none(editor, sizes, "{} leaves the sampler some samples to divide by")
+            changes = _changes(loader.sites("sampler"), holder, found)
+            require_none(editor, changes, "{} leaves the sampler as it was in the pass")
             if loader.switches("drop_last"):
                 editor.guess("`drop_last` leaves out none of the sampler's samples")
     _require_uncorrected(editor, anywhere(found.division), found.looped)
@@ -100,6 +105,27 @@ def _require_whole_metric(editor: Editor, found: Miscount) -> None:
     loops = [each for each in loops if isinstance(each.node, cst.For)][:1]
     tests = (test for part in parts for test in tests_over(part) if any(map(test.is_inside, loops)))
     require_none(editor, tests, "{} leaves out none of the sampler's samples")
+
+
+def _changes(samplers: list[Site], holder: Site, found: Miscount) -> Iterator[Site]:
+    """What may give the loader other indices between the start of the pass and the division."""
+    division = found.division
+    scope, name = division.scope, dotted(holder.node)
+    first, last = (scope.order.get(each.node, 0) for each in (found.looped, division))
+    between = [division.at(each) for each in scope.flow.guards if first < scope.order[each] < last]
+    indices = {each.node for each in sources(samplers)}
+
+    def is_indices(site: Site) -> bool:
+        return any(each.site.node in indices for each in trace_back([site]))
+
+    for binding in scope.all_bindings:
+        target = division.at(binding.target)
+        if any(map(target.is_inside, between)):
+            is_grown = binding.kind is Kind.AUGMENTED and is_indices(target)
+            yield from [target] * (is_grown or dotted(target.node) == name)
+    for _, write, changed in effects_in(between):
+        if changed and (changed.name == holder.name or is_indices(changed)):
+            yield write
 
 
 def _is_a_result(site: Site) -> bool:

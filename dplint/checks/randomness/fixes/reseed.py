@@ -47,7 +47,7 @@ def vary_seed(found: RepeatedSeed) -> Fix:
                 raise NoFixError("the loop's variable may not be the epoch's number")
             if {*map(type, constants(seed.values()))} - {int}:
                 raise NoFixError("the seed may not be a number")
-            _require_only_a_seed(editor, seed)
+            _require_only_a_seed(editor, seed, fills_range=False)
             if not is_integer(seed):
                 editor.guess(f"`{seed.code()}` is an integer, and no text from outside")
             if not _stays_in_range(seed, loop):
@@ -64,7 +64,7 @@ def vary_seed(found: RepeatedSeed) -> Fix:
     if found.place is Place.WORKER_START:
         require_own_start_function(editor, found, root)
     for seed in dict.fromkeys(_given_seed(each, root) for each in found.seedings):
-        _require_only_a_seed(editor, seed)
+        _require_only_a_seed(editor, seed, fills_range=True)
         if found.place is Place.STREAM:
             editor.guess("the stream is read in workers: the main process keeps one seed")
         if None in constants(seed.values()):
@@ -93,8 +93,8 @@ def _is_only_the_worker(seed: Site, place: Place) -> bool:
     return place is Place.WORKER_START and (is_parameter or rest == "worker_info.id")
 
 
-def _require_only_a_seed(editor: Editor, seed: Site) -> None:
-    """A helper that is given it does nothing with it but to seed."""
+def _require_only_a_seed(editor: Editor, seed: Site, *, fills_range: bool) -> None:
+    """A helper that is given it only seeds. A seed that `fills_range` leaves no room for a sum."""
     call = seed.at(seed.scope.parent_of(seed.scope.parent_of(seed.node) or seed.node) or seed.node)
 
     def seeds(use: Use) -> Verdict:
@@ -110,12 +110,23 @@ def _require_only_a_seed(editor: Editor, seed: Site) -> None:
     refuse_any(rounded, "{} would round the change to the seed away")
     others = (each for each in steps if not _keeps_seeds_apart(each))
     require_none(editor, others, "{} gives another result for each seed")
+    sums = (each for each in steps if fills_range and not _is_wrapped(each))
+    require_none(editor, sums, "{} stays below 2**32, as a seed must")
 
 
 def _keeps_seeds_apart(step: Site) -> bool:
     operator = getattr(step.node, "operator", None)
-    is_wrapped = isinstance(operator, cst.Modulo) and _SEED_RANGE.search(step.code())
-    return bool(is_wrapped) or isinstance(operator, cst.Add | cst.AddAssign)
+    return _is_remainder(step) or isinstance(operator, cst.Add | cst.AddAssign)
+
+
+def _is_remainder(step: Site) -> bool:
+    operator = getattr(step.node, "operator", None)
+    return isinstance(operator, cst.Modulo) and bool(_SEED_RANGE.search(step.code()))
+
+
+def _is_wrapped(step: Site) -> bool:
+    around = (step.at(each) for each, _ in step.scope.ancestors(step.node))
+    return any(map(_is_remainder, (step, *around)))
 
 
 def _stays_in_range(seed: Site, loop: Site) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from functools import partial
 
 import libcst as cst
@@ -17,9 +18,12 @@ from dplint.pipeline.randomness.shuffles import is_never_seeded, shuffles_behind
 from dplint.safety.accounting import refuse_any
 from dplint.safety.ranks import may_have_ranks
 from dplint.semantics.bindings import place_of
+from dplint.semantics.programs import program_of
 from dplint.semantics.tree import dotted, walk
 from dplint.semantics.values import Site
 from dplint.source.edits import Fix, NoFixError
+
+_RANK_VARIABLE = re.compile(r"(environ|getenv)\W+(get\W+)?((LOCAL_)?RANK|WORLD_SIZE)\b")
 
 
 def shard_stream(found: CopiedStream) -> Fix:
@@ -39,13 +43,20 @@ def shard_stream(found: CopiedStream) -> Fix:
         return _by_hand(proof, source, by_rank=False)
     if is_parallel:
         proof.guess("nothing needs all ranks to get as many samples as before, or as each other")
-    elif may_have_ranks(source) or readers.trainers or not readers.loaders:
+    elif (
+        may_have_ranks(source) or _is_told_a_rank(source) or readers.trainers or not readers.loaders
+    ):
         # A framework may split it by rank, or one rank may need all of it.
         return _by_hand(proof, source, by_rank=False)
     editor = Editor(proof)
     _wrap(editor, source, import_name(editor, source, RUNTIME, "shard"), "")
     fix = editor.done("Read only this process's share, with `shard`")
     return fix.or_else(partial(_by_hand, Editor(proof), source, by_rank=is_parallel))
+
+
+def _is_told_a_rank(site: Site) -> bool:
+    """A launcher may start runs that have ranks and nothing else to do with each other."""
+    return any(_RANK_VARIABLE.search(each.source.text) for each in program_of(site).modules)
 
 
 def _by_hand(editor: Editor, source: Site, *, by_rank: bool) -> Fix:
