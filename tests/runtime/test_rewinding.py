@@ -1,16 +1,17 @@
-"""What persistent workers read ahead in a pass that is left comes in the next one."""
+"""A stream that keeps its place goes on after the last batch that the loop was given."""
 
 import multiprocessing
 import random
 from itertools import islice
 
 import pytest
+from rt_data import flat
 from rt_sharing_job import BeginsAnew, KeepsPlace
 
 from dplint_runtime import auto_dataloader, shard
 
 LASTING = {"persistent_workers": True, "multiprocessing_context": "fork"}
-pytestmark = pytest.mark.filterwarnings("error:The last pass was left")
+pytestmark = pytest.mark.filterwarnings("error:The last pass was left", "error:The state was saved")
 
 
 class WithEpochs(KeepsPlace):
@@ -78,17 +79,62 @@ class ByWorker(KeepsPlace):
             yield mine[self.place - 1]
 
 
+class Seeded(KeepsPlace):
+    seed = 7
+
+    def __iter__(self):
+        self.items = random.Random(self.seed).sample(sorted(self.items), len(self.items))
+        return super().__iter__()
+
+    def state_dict(self):
+        return {"place": self.place, "seed": self.seed}
+
+    def load_state_dict(self, state):
+        vars(self).update(state)
+
+
+class CountsEpochs(Seeded):
+    def __iter__(self):
+        yield from super().__iter__()
+        self.seed += 1
+
+
+class SharesItsEpoch(KeepsPlace):
+    """As a stream of `datasets` does."""
+
+    def __init__(self, items):
+        super().__init__(items)
+        self.epoch = multiprocessing.Value("i")
+
+    def set_epoch(self, epoch):
+        self.epoch.value = epoch
+
+
+class Sticky(KeepsPlace):
+    """Begins every pass at the place that was loaded."""
+
+    start = 0
+
+    def __iter__(self):
+        self.place = self.start
+        return super().__iter__()
+
+    def load_state_dict(self, state):
+        self.start = state["place"]
+
+
 def passes(stream, lengths, batch_size=1, **options):
     loader = auto_dataloader(stream, batch_size=batch_size, **options)
     return [[int(item) for batch in islice(loader, n) for item in batch] for n in lengths]
 
 
 @pytest.mark.parametrize("batch_size", [1, 2])
-@pytest.mark.parametrize("kind", [KeepsPlace, WithEpochs, Draws, ReadOnce])
+@pytest.mark.parametrize("kind", [KeepsPlace, WithEpochs, Draws, ReadOnce, Seeded, SharesItsEpoch])
 def test_a_stream_that_keeps_its_place_skips_nothing(kind, batch_size):
     items = range(10 * batch_size)
     seen = passes(kind(items), [1, 3, 1, 4, None], batch_size, num_workers=1, **LASTING)
-    assert [item for each in seen for item in each] == list(items)
+    assert flat(seen) == flat(passes(kind(items), [None], batch_size))
+    assert sorted(flat(seen)) == list(items)
 
 
 @pytest.mark.parametrize("length", [1, 4, 8, 9])
@@ -114,13 +160,87 @@ def test_an_epoch_that_is_left_at_its_very_end_is_followed_by_a_whole_one(length
     assert seen == [list(range(length))] * 3
 
 
-def test_a_stream_that_cannot_be_tried_in_a_fork_gets_a_warning():
-    class Counted(KeepsPlace):
-        reads = multiprocessing.RawValue("i")
+def test_a_stream_that_its_state_does_not_take_back_gets_a_warning():
+    class KeepsItsIterator(KeepsPlace):
+        live = None
 
         def __iter__(self):
-            self.reads.value += 1
-            return super().__iter__()
+            self.live = self.live or iter(self.items[self.place :])
+            for item in self.live:
+                self.place += 1
+                yield item
 
     with pytest.warns(UserWarning, match="had read ahead are skipped"):
-        passes(Counted(range(12)), [1, None], num_workers=1, **LASTING)
+        passes(KeepsItsIterator(range(12)), [1, None], num_workers=1, **LASTING)
+
+
+def build(kind, workers):
+    options = {"num_workers": workers, **LASTING} if workers else {}
+    return auto_dataloader(kind(range(20)), batch_size=None, seed=0, **options)
+
+
+def epochs(loader, first, last, steps):
+    seen = []
+    for epoch in range(first, last):
+        loader.set_epoch(epoch)
+        seen.append(list(islice(loader, steps)))
+    return seen
+
+
+@pytest.mark.parametrize("names_next_epoch", [False, True])
+@pytest.mark.parametrize(
+    ("kind", "workers", "steps"),
+    [
+        *((kind, n, 4) for kind in (KeepsPlace, Seeded, Sticky, ResetByEpoch) for n in (0, 1)),
+        *((CountsEpochs, n, steps) for n in (0, 1) for steps in (9, None)),
+        (ByWorker, 2, 3),
+    ],
+)
+def test_a_run_that_was_saved_between_epochs_goes_on_alike(kind, workers, steps, names_next_epoch):
+    whole, resumed = build(kind, workers), build(kind, workers)
+    epochs(whole, 0, 2, steps)
+    if names_next_epoch:
+        whole.set_epoch(2)
+    resumed.load_state_dict(whole.state_dict())
+    assert epochs(resumed, 2, 5, steps) == epochs(whole, 2, 5, steps)
+
+
+def test_a_state_holds_the_place_of_a_worker_that_has_given_nothing_yet():
+    whole, resumed = build(ByWorker, 2), build(ByWorker, 2)
+    list(islice(whole, 6))
+    next(rest := iter(whole))
+    resumed.load_state_dict(whole.state_dict())
+    assert list(resumed) == list(rest)
+
+
+def test_a_resumed_pass_that_is_left_near_the_end_keeps_its_tail():
+    saved, resumed = build(KeepsPlace, 1), build(KeepsPlace, 1)
+    assert [len(list(islice(saved, steps))) for steps in (8, 8)] == [8, 8]
+    resumed.load_state_dict(saved.state_dict())
+    assert [list(islice(resumed, 3)), list(resumed)] == [[16, 17, 18], [19]]
+
+
+def test_an_earlier_epoch_discards_the_loaded_place():
+    saved, resumed = build(KeepsPlace, 0), build(KeepsPlace, 0)
+    epochs(saved, 0, 2, 4)
+    resumed.load_state_dict(saved.state_dict())
+    with pytest.warns(UserWarning, match="discards the position"):
+        assert epochs(resumed, 0, 1, 2) == [[0, 1]]
+
+
+def test_a_state_may_be_loaded_into_a_loader_that_has_been_read():
+    loader = build(Sticky, 0)
+    list(islice(rest := iter(loader), 6))
+    state = loader.state_dict()
+    list(islice(rest, 8))
+    loader.load_state_dict(state)
+    assert [len(list(loader)) for _ in range(3)] == [14, 20, 20]
+
+
+def test_a_place_that_other_workers_cannot_take_up_is_reported():
+    saved, resumed = build(ByWorker, 2), build(ByWorker, 1)
+    epochs(saved, 0, 1, 4)
+    saved.set_epoch(1)
+    resumed.load_state_dict(saved.state_dict())
+    with pytest.warns(UserWarning, match="begins as it does in a new run"):
+        next(iter(resumed))

@@ -65,6 +65,11 @@ def test_a_peek_through_lasting_workers_costs_what_it_does_without_them(ranks):
         assert rank["peek through lasting workers"] == rank["peek at a stream that keeps its place"]
 
 
+def test_rank_zeros_state_takes_every_ranks_stream_into_the_next_epoch(ranks):
+    for whole, resumed in flat(each(ranks, "between epochs")):
+        assert resumed == whole
+
+
 def test_a_collate_function_may_pack_or_filter(ranks):
     assert all(isinstance(got, list) for got in flat(each(ranks, "collate shrinks alike")))
     assert sorted(flat(each(ranks, "collate packs"))) == list(range(LENGTH))

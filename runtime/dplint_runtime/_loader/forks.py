@@ -23,13 +23,18 @@ T = TypeVar("T")
 
 _MOST_SECONDS = 5
 _MOST_BYTES = 2**20
+_MOST_BYTES_COPIED = 2**16
+_MAP_FIXED = 0x10
 _DESCRIPTORS = Path("/proc/self/fd")
 _MAPPINGS = Path("/proc/self/maps")
 _CHANGES_FILES = {"os.remove", "os.rename", "os.rmdir", "os.truncate", "shutil.rmtree"}
 
 
-def in_a_fork(ask: Callable[[], T]) -> T | None:
-    """None if it raises or takes too long, or if the system is not Linux."""
+def in_a_fork(ask: Callable[[], T], *, may_write_shared: bool = False) -> T | None:
+    """None if it raises or takes too long, or if the system is not Linux.
+
+    With `may_write_shared`, it gets copies of small blocks of shared memory, such as an epoch's.
+    """
     if not _MAPPINGS.exists():
         return None
     with mmap.mmap(-1, _MOST_BYTES) as answer:
@@ -41,7 +46,7 @@ def in_a_fork(ask: Callable[[], T]) -> T | None:
             return None
         if not child:
             try:
-                _isolate(answer)
+                _isolate(answer, _MOST_BYTES_COPIED if may_write_shared else 0)
                 answer.write(pickle.dumps(ask()))
             finally:
                 os._exit(0)
@@ -55,7 +60,7 @@ def allow_more_time() -> None:
     signal.alarm(_MOST_SECONDS)
 
 
-def _isolate(answer: mmap.mmap) -> None:
+def _isolate(answer: mmap.mmap, most_copied: int) -> None:
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
     allow_more_time()
     gc.disable()  # the parent's garbage is the parent's to finalise
@@ -64,7 +69,7 @@ def _isolate(answer: mmap.mmap) -> None:
     for path in list(_DESCRIPTORS.iterdir()):
         with suppress(OSError):
             _detach(path, nowhere)
-    _protect_shared_memory(ctypes.addressof(ctypes.c_char.from_buffer(answer)))
+    _protect_shared_memory(ctypes.addressof(ctypes.c_char.from_buffer(answer)), most_copied)
     vars(builtins)["open"] = vars(io)["open"] = partial(_open_without_writing, open)
     vars(torch._C)["PyTorchFileWriter"] = None  # `torch.save` would get past the hook
     sys.addaudithook(_refuse_changes)
@@ -85,15 +90,24 @@ def _detach(path: Path, nowhere: int) -> None:
         os.close(own)
 
 
-def _protect_shared_memory(spared: int) -> None:
+def _protect_shared_memory(spared: int, most_copied: int) -> None:
     """The fork ends quietly if it writes to a shared counter or cache, or takes a shared lock."""
     libc = ctypes.CDLL(None)
     libc.signal(signal.SIGSEGV, libc._exit)
     for line in _MAPPINGS.read_bytes().splitlines():
         span, access = line.split()[:2]
         start, end = (int(address, 16) for address in span.split(b"-"))
-        if access == b"rw-s" and not start <= spared < end:
-            libc.mprotect(ctypes.c_void_p(start), ctypes.c_size_t(end - start), mmap.PROT_READ)
+        if access != b"rw-s" or start <= spared < end:
+            continue
+        block = ctypes.c_void_p(start), ctypes.c_size_t(end - start)
+        if end - start > most_copied or b"/dev/nvidia" in line:
+            libc.mprotect(*block, mmap.PROT_READ)
+            continue
+        content = ctypes.string_at(start, end - start)
+        flags = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _MAP_FIXED
+        if libc.mmap(*block, mmap.PROT_READ | mmap.PROT_WRITE, flags, -1, ctypes.c_long(0)) == -1:
+            raise OSError("Shared memory could not be copied.")
+        ctypes.memmove(start, content, len(content))
 
 
 def _open_without_writing(opener: Any, file: Any, mode: str = "r", *args: Any, **more: Any) -> Any:

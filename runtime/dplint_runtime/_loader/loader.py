@@ -243,6 +243,7 @@ class AutoDataLoader(DataLoader[Any]):
             self._cursor.load(position, state_dict.get("peeks", 0))
             if isinstance(plan, StreamPlan) and plan.keeps_its_place:
                 plan.forget_unfinished_pass()
+                plan.leftover.note(position, is_loaded=True)
                 vars(self)["_iterator"] = None  # a peek may have moved these workers' copies
         finally:
             plan.fit(self.num_workers, self._cursor.upcoming)

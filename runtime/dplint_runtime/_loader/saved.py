@@ -40,7 +40,7 @@ def state_at(plan: Plan, position: Position, workers: int, peeks: int) -> dict[s
     if isinstance(plan, StreamPlan):
         progress = position.progress or {}
         if not progress and not position.consumed:
-            progress = plan.progress_between_passes() or {}
+            progress = plan.progress_between_passes(position)
         has_snapshots = any(w["snapshot"] for each in progress.values() for w in each["workers"])
         if has_snapshots and plan.already_sharded and position.consumed:
             progress = {**shared_progress(plan.sharding, position), **progress}

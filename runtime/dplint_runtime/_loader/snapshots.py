@@ -3,6 +3,7 @@
 import functools
 import inspect
 import pickle
+from contextlib import suppress
 from typing import Any
 
 import torch
@@ -48,6 +49,12 @@ def take(parts: dict[str, Any], **more: Any) -> bytes | None:
         return pickle.dumps({name: part.state_dict() for name, part in parts.items()} | more)
     except (AttributeError, NotImplementedError, TypeError, pickle.PicklingError):
         return None
+
+
+def of_idle(stream: Any) -> bytes | None:
+    with suppress(Exception):  # it may have no state before it is opened
+        return take({"stream": stream})
+    return None
 
 
 def unpacked(snapshot: bytes | dict[str, Any]) -> dict[str, Any]:

@@ -10,13 +10,14 @@ from dplint_runtime._adapters import adapter_for, has_shuffle_buffer
 from dplint_runtime._adapters.base import Adapter, Reading
 from dplint_runtime._loader.cursor import Position
 from dplint_runtime._loader.job import Sharding
-from dplint_runtime._loader.peers import Peers
+from dplint_runtime._loader.leftover import AT_START, Leftover
+from dplint_runtime._loader.peers import Peers, shared_progress
 from dplint_runtime._loader.plan import Collate, Loaded, Plan, Run, Split
 from dplint_runtime._loader.rehearsal import steady_parts
 from dplint_runtime._loader.snapshots import is_stateful, take
 from dplint_runtime._loader.stream_fetcher import StreamFetcher
 from dplint_runtime._loader.stream_reader import Layout, Opening, Undo
-from dplint_runtime._loader.stream_steps import AT_START, Beginning, StreamSteps
+from dplint_runtime._loader.stream_steps import Beginning, StreamSteps
 from dplint_runtime._parts import length_of, shards_itself
 from dplint_runtime._shard import Shard
 from dplint_runtime._world import current_world
@@ -32,6 +33,11 @@ _MISSES_BUFFERS = (
     "The stream's state leaves out its shuffle buffers, so the rest of this epoch may miss the "
     "samples that were in them, repeat some and have another order. To resume exactly, at the cost "
     "of reading it again up to this place, set `resumes_by_reading = True` on the stream."
+)
+_BEGINS_ANEW = (
+    "The state was saved between two passes, with another number of workers or without this rank's "
+    "stream, so that begins as it does in a new run. If it keeps its place or counts its epochs, "
+    "save and load each rank's own state, with the same number of workers."
 )
 
 
@@ -52,9 +58,8 @@ class StreamPlan(Plan):
         self._worker_init = loader.worker_init_fn
         self._has_lasting_workers = loader.persistent_workers
         self._undo = Undo()
-        self._has_finished_here = False
         self._unfinished: Beginning | None = None
-        self.left_at: list[dict[str, Any]] = []  # each worker's last step, until a pass ends
+        self.leftover = Leftover()
         self.fit(0, Position())
 
     def fit(self, workers: int, position: Position) -> None:
@@ -115,27 +120,24 @@ class StreamPlan(Plan):
 
     def fetcher(self, collate: Collate) -> StreamFetcher:
         batched = self.batch_size is not None
-        rewinds = self.reads_ahead and self.keeps_its_place
         return StreamFetcher(
-            self.dataset, collate, batched, self.layout, self._undo, rewinds=rewinds
+            self.dataset, collate, batched, self.layout, self._undo, is_kept=self.keeps_its_place
         )
 
     def batches(self, run: Run, start: Position, peers: Peers) -> Iterator[Loaded]:
         layout, reading = self.layout, self._reading(start)
         adapter = layout.adapter(self.dataset)
         self._check_shards(adapter, reading)
-        self._has_finished_here = False
+        left_at, start = self._left_at(start), self._with_leftover(start)
         progress = self._progress_at(start, adapter, reading)
+        self.leftover.note(start._replace(progress={self._owner: progress}))
         adapter.prepare(reading)
         turn, workers = progress["turn"], progress["workers"]
-        goes_on = self.reads_ahead and self.keeps_its_place and not start.consumed
-        left_at = dict(enumerate(self.left_at if goes_on else []))
-        self.left_at = workers
         openings = [
             Opening(
                 layout,
                 reading,
-                **worker,
+                **(AT_START if left_at else worker),  # a stream that is in use has its state
                 sits_out=number < turn,
                 workers_asked=self._workers_asked,
                 left_at=left_at.get(number),
@@ -143,7 +145,23 @@ class StreamPlan(Plan):
             for number, worker in enumerate(workers)
         ]
         tasks = ((self.split(), openings[n] if n < len(openings) else None) for n in count())
-        return StreamSteps(self, run(tasks), start, workers, peers)
+        return StreamSteps(self, run(tasks), start, workers, peers, follows_saved_pass=not left_at)
+
+    @property
+    def _owner(self) -> int:
+        return self.split().rank if self.layout.by_rank else 0
+
+    def _left_at(self, start: Position) -> dict[int, Any]:
+        """Each worker's last step, if the pass follows another in this process."""
+        if start.consumed or self.leftover.is_loaded or not self.keeps_its_place:
+            return {}
+        mine = (self.leftover.position.progress or {}).get(self._owner)
+        return dict(enumerate(mine["workers"] if mine else ()))
+
+    def _with_leftover(self, start: Position) -> Position:
+        if start.consumed or start.progress or not self.keeps_its_place:
+            return start
+        return start._replace(progress=self.leftover.before(start))
 
     def rehearse(self) -> list[list[int] | None] | None:
         return steady_parts(self.dataset, self._worker_init, in_worker=self._workers_asked > 0)
@@ -171,11 +189,11 @@ class StreamPlan(Plan):
         return left if left.item != beginning.item and left.state != beginning.state else None
 
     def forget_unfinished_pass(self) -> None:
-        self._unfinished, self.left_at = None, []
+        self._unfinished = None
 
     def note_end(self) -> None:
         self.forget_unfinished_pass()
-        self._has_finished_here = not self.reads_ahead
+        self.leftover.has_ended = True
 
     def _check_shards(self, adapter: Adapter, reading: Reading) -> None:
         if self.sharding.even_batches and adapter.shards(reading.ranks - 1, reading.ranks) == 0:
@@ -201,7 +219,7 @@ class StreamPlan(Plan):
     def _progress_at(self, start: Position, adapter: Adapter, reading: Reading) -> dict[str, Any]:
         """Where each worker begins. Those at the start read and drop what has been consumed."""
         known = start.progress or {}
-        if self._workers_asked and not start.consumed:
+        if self._workers_asked and not (start.consumed or self.keeps_its_place):
             known = {}  # workers begin each pass with a new copy of the stream
         if start.consumed and getattr(self.dataset, "resumes_by_reading", False) is True:
             known = {}
@@ -213,6 +231,8 @@ class StreamPlan(Plan):
                     self.sharding.warn_once(_MISSES_BUFFERS)
                 return mine  # type: ignore[no-any-return]
         some = next(iter(known.values()), None)
+        if some and not start.consumed and self.leftover.is_loaded and self.keeps_its_place:
+            self.sharding.warn_once(_BEGINS_ANEW)
         places = [worker["place"] for worker in some["workers"]] if some else []
         turns = [len(range(n, start.consumed, reading.workers)) for n in range(reading.workers)]
         are_whole = places == [turn * reading.batch_size for turn in turns]
@@ -232,12 +252,20 @@ class StreamPlan(Plan):
         place = start.consumed if self.kind == DEALT else 0
         return {"turn": 0, "workers": [{**AT_START, "place": place}] * reading.workers}
 
-    def progress_between_passes(self) -> dict[int, Any] | None:
-        """A stream that is read in this process takes its state along into the next epoch."""
-        if self.has_adapter or not (self._has_finished_here and is_stateful(self.dataset)):
-            return None
-        worker = {**AT_START, "snapshot": take({"stream": self.dataset})}
-        return {self.split().rank if self.already_sharded else 0: {"turn": 0, "workers": [worker]}}
+    def progress_between_passes(self, start: Position) -> dict[int, Any]:
+        """A stream that the next pass reads too takes its state along."""
+        leftover = self.leftover
+        if not self.keeps_its_place:
+            return {}
+        progress = leftover.before(start)
+        if leftover.has_ended and not self.reads_ahead:  # the caller may have changed it since
+            worker = {**AT_START, "snapshot": take({"stream": self.dataset})}
+            progress[self._owner] = {"turn": 0, "workers": [worker]}
+        if self.already_sharded and progress and not leftover.is_loaded:
+            progress = (
+                leftover.carried(shared_progress(self.sharding, leftover.position)) | progress
+            )
+        return progress
 
     def check_resumable(self, state: Mapping[str, Any], workers: int) -> None:
         then = state["world_size"], max(state["num_workers"], 1), state["batch_size"]

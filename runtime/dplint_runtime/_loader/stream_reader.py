@@ -55,6 +55,8 @@ class Opening(NamedTuple):
     sits_out: bool  # the turn of a later worker comes first
     workers_asked: int
     left_at: dict[str, Any] | None  # where the loop left the last pass, for a persistent worker
+    is_left: bool = False  # the snapshot is of an earlier pass, which was left before its end
+    went_on: bool = False  # that pass, or the one that is resumed, began where another was left
 
 
 class Step(NamedTuple):
@@ -67,13 +69,15 @@ class Step(NamedTuple):
     snapshot: bytes | None
     signs: Signs | None  # of how the stream splits itself, once there are new ones
     collated: tuple[int, int] | None = None  # marks that show a split in `collate_fn`
-    may_skip: bool = False  # what the worker read ahead in the last pass
+    went_on: bool | None = False  # from where the last pass was left. None: perhaps it should have
+    is_end: bool = False  # no step: it only brings the state after the pass
 
 
 class Undo:
     """For a stream that would begin every later pass at the place that was loaded into it."""
 
-    unloaded: bytes | None = None  # its state before that
+    untouched: bytes | None = None  # its state before the first pass
+    unloaded: bytes | None = None  # the same, while that may have to be loaded
     after_first_item: int | None = None  # the fingerprint of its state, one item after the place
 
 
@@ -168,11 +172,12 @@ class Reader:
         snapshot = None if opening.snapshot is None else snapshots.unpacked(opening.snapshot)
         self._unused_randomness = seed_and_capture(self.seed)
         self._adapter.set_epoch(opening.reading.epoch)
-        is_own_state = snapshot and "stream" in snapshot and self._opening.layout.adapter is Adapter
-        if is_own_state and not self._undo.unloaded:
-            self._undo.unloaded = snapshots.take(
-                snapshots.stateful_parts(self._adapter.stream, None)
-            )
+        is_own = opening.layout.adapter is Adapter
+        is_own_state = snapshot and "stream" in snapshot and is_own
+        if is_own and not self._undo.untouched and snapshots.is_stateful(self._adapter.stream):
+            self._undo.untouched = snapshots.of_idle(self._adapter.stream)
+        if is_own_state:
+            self._undo.unloaded = self._undo.untouched
         is_sought = snapshot is not None and "is_sought" in snapshot
         if snapshot is not None and not is_sought and (opening.ended or not opening.place):
             self._carry_over(snapshot)
@@ -278,6 +283,9 @@ class Reader:
     def _random_state(self) -> RandomState:
         """At the end of a read."""
         return self._randomness.pause() if self._randomness else capture()
+
+    def describe_end(self) -> Step:
+        return Step(self._worker, False, True, None, self._snapshot, None, is_end=True)
 
     def describe(self, items: list[Any], *, has_batch: bool) -> Step:
         packed = None

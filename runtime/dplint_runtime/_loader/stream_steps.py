@@ -15,7 +15,6 @@ from dplint_runtime._warn import warn
 if TYPE_CHECKING:
     from dplint_runtime._loader.stream import StreamPlan
 
-AT_START = {"place": 0, "ended": False, "snapshot": None}
 _MARKS = 2**32
 
 _MOVED_ALONE = (
@@ -27,6 +26,11 @@ _READ_AHEAD = (
     "back there. If it goes on where its persistent workers stopped, the batches that they had "
     "read ahead are skipped. To keep them, go on with the same iterator."
 )
+_PLACE_LOST = (
+    "The state was saved in an earlier epoch, before the stream's end. The loader could not find "
+    "out whether the stream goes on from there, so it begins as it does in a new run. To go on "
+    "from that place, resume in the saved epoch."
+)
 
 
 class Beginning(NamedTuple):
@@ -34,7 +38,7 @@ class Beginning(NamedTuple):
 
     epoch: int
     item: int | None
-    state: list[bytes | None]
+    state: bytes | None
 
 
 class StreamSteps:
@@ -47,6 +51,8 @@ class StreamSteps:
         start: Position,
         workers: list[dict[str, Any]],
         peers: Peers,
+        *,
+        follows_saved_pass: bool,
     ) -> None:
         self._plan = plan
         self._layout, self._sharding = plan.layout, plan.sharding
@@ -65,6 +71,8 @@ class StreamSteps:
         self._checksum = start.checksum
         self._collated: tuple[int, int] | None = None
         self._has_begun = bool(start.consumed)
+        self._follows_saved_pass = follows_saved_pass
+        self._is_kept = plan.keeps_its_place
         self._repeats_epoch = False  # from a later place, as after a peek that was taken back
         self._has_checked_order = self._has_compared = self._may_be_ahead = False
 
@@ -81,6 +89,8 @@ class StreamSteps:
             is_replayed = loaded is not None and loaded.consumed <= self._start.consumed
             if is_replayed:
                 continue
+            if self._is_kept:
+                self._note_leftover(loaded, self._consumed + (loaded is None))
             if not self._all_go_on(loaded) or loaded is None:
                 raise StopIteration
             collated, self._collated = self._collated, None
@@ -103,32 +113,41 @@ class StreamSteps:
                 self._collated = self._collated or step.collated
             self._workers = list(self._workers)
             worker = {"place": loaded.consumed, "ended": step.ended, "snapshot": step.snapshot}
-            self._workers[step.worker] = worker
-            self._plan.left_at = self._workers
-            self._note_beginning(loaded.checksum, may_skip=step.may_skip)
+            self._workers[step.worker] = {**worker, "went_on": True} if step.went_on else worker
+            if step.is_end:
+                continue
+            self._note_beginning(loaded.checksum, step)
             if not step.has_batch and self._layout.by_rank:
                 continue  # what `drop_last` leaves out
             self._consumed = loaded.consumed if self._counts_places else self._consumed + 1
             if step.worker == 0:
                 self._check_order(loaded.checksum)
-            owner = self._peers.world.rank if self._layout.by_rank else 0
-            turn = (step.worker + 1) % self._layout.workers
-            progress = {owner: {"turn": turn, "workers": self._workers}}
+            progress = self._progress((step.worker + 1) % self._layout.workers)
             details = step.has_batch, progress
             return Loaded(loaded.batch, self._consumed, self._checksum, details)
-        self._note_beginning(None)
-        self._plan.note_end()
+        self._note_beginning(None, None)
         return None
 
-    def _note_beginning(self, item: int | None, *, may_skip: bool = False) -> None:
+    def _progress(self, turn: int) -> dict[int, Any]:
+        owner = self._peers.world.rank if self._layout.by_rank else 0
+        return {owner: {"turn": turn, "workers": self._workers}}
+
+    def _note_beginning(self, item: int | None, step: Step | None) -> None:
         if self._has_begun:
             return
         self._has_begun, epoch = True, self._start.epoch
-        state = [worker["snapshot"] for worker in self._workers]
-        if left := self._plan.goes_on_at(Beginning(epoch, item, state)):
+        is_in_doubt = step is not None and step.went_on is None
+        if left := self._plan.goes_on_at(Beginning(epoch, item, step.snapshot if step else None)):
             self._repeats_epoch = left.epoch == epoch
-            if may_skip:
-                self._sharding.warn_once(_READ_AHEAD)
+        if is_in_doubt and (left or self._follows_saved_pass):
+            self._sharding.warn_once(_READ_AHEAD if left else _PLACE_LOST)
+
+    def _note_leftover(self, loaded: Loaded | None, consumed: int) -> None:
+        """The end counts as one more step, so that the ranks can find each other's."""
+        progress = loaded.details[1] if loaded else self._progress(0)
+        self._plan.leftover.note(self._start._replace(consumed=consumed, progress=progress))
+        if loaded is None:
+            self._plan.note_end()
 
     def _check_order(self, first_mark: int | None) -> None:
         """A stream that is read again up to the saved place must begin as it did."""
@@ -158,9 +177,12 @@ class StreamSteps:
             if self._is_compared:
                 self._same.compare(has_batch, abstains=self._may_be_ahead)
             return True
-        if loaded and not is_dealt and any(worker["snapshot"] for worker in self._workers):
-            position = self._start._replace(consumed=loaded.consumed, progress=progress)
-            share_progress(self._sharding, peers.world, position)
+        if not is_dealt and any(worker["snapshot"] for worker in self._workers):
+            if self._is_kept:
+                share_progress(self._sharding, peers.world, self._plan.leftover.position)
+            elif loaded:
+                position = self._start._replace(consumed=loaded.consumed, progress=progress)
+                share_progress(self._sharding, peers.world, position)
         if self._is_compared:
             tally = self._same.vote(has_batch, abstains=self._may_be_ahead)
         else:
@@ -183,8 +205,10 @@ class StreamSteps:
 
     def _read_to_the_end(self) -> None:
         """A stream that keeps its place would begin the next pass there. It may also be endless."""
-        if not self._plan.keeps_its_place:
+        if not self._is_kept:
             return
-        for _ in range(self._consumed):
-            if self._next_step() is None:
+        last = self._consumed
+        for _ in range(last):
+            self._note_leftover(loaded := self._next_step(), last)
+            if loaded is None:
                 return

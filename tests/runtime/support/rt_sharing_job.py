@@ -156,6 +156,7 @@ def run(job):
         traces,
         differing_streams,
         cut_short,
+        saved_between_epochs,
         lone_peeks,
         collating,
         caught_errors,
@@ -600,6 +601,38 @@ def cut_short(job):
 
     lasting = {"num_workers": 1, "persistent_workers": True, "multiprocessing_context": "fork"}
     return {"cut short": [epochs(), epochs(**lasting)]}
+
+
+class Turns(KeepsPlace):
+    """Its order follows from the passes that it has counted."""
+
+    passes = 0
+
+    def __iter__(self):
+        yield from (item + 100 * self.passes for item in super().__iter__())
+        self.passes += 1
+
+    def state_dict(self):
+        return {"place": self.place, "passes": self.passes}
+
+    def load_state_dict(self, state):
+        vars(self).update(state)
+
+
+def saved_between_epochs(job):
+    def epochs(loader, numbers, steps):
+        return [(loader.set_epoch(n), list(map(int, islice(loader, steps))))[1] for n in numbers]
+
+    def both(steps, **options):
+        whole, resumed = (auto_dataloader(Turns(mine(job)), scale=False, **options) for _ in "12")
+        epochs(whole, (0, 1), steps)
+        state = [whole.state_dict()]
+        dist.broadcast_object_list(state)
+        resumed.load_state_dict(state[0])
+        return [epochs(each, (2, 3), steps) for each in (whole, resumed)]
+
+    lasting = {"num_workers": 1, "persistent_workers": True, "multiprocessing_context": "fork"}
+    return {"between epochs": [both(n, **more) for n in (2, None) for more in ({}, lasting)]}
 
 
 class BeginsAnew(KeepsPlace):
