@@ -11,7 +11,7 @@ import libcst as cst
 from libcst.metadata import CodePosition, CodeRange, MetadataWrapper, PositionProvider
 
 from dplint.source import nodes
-from dplint.source.outline import Block
+from dplint.source.outline import Block, without_lone_backslashes
 from dplint.source.text import Position, Source, Span, UnreadableError
 
 nodes.speed_up()
@@ -21,7 +21,7 @@ def parse(text: str) -> cst.Module:
     if "\f" in text:  # It starts the indent anew, which libcst does not know.
         text = re.sub(r"(?m)^[ \t\f]*\f", "", text)
     try:
-        return cst.parse_module(text)
+        return cst.parse_module(without_lone_backslashes(text))
     except (cst.ParserSyntaxError, cst.CSTValidationError, cst.CSTLogicError, SyntaxError) as error:
         cause = getattr(error, "message", str(error)).split("\n")[0]
         row = re.search(r"(?:at|line) (\d+)(?::\d+)?: ", cause)

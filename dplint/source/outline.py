@@ -24,6 +24,7 @@ _NOT_CODE = re.compile(
     """,
     re.VERBOSE | re.DOTALL,
 )
+_LONE_BACKSLASH = re.compile(r"(?m)^[ \t]*\\$")
 _FORMATTED = re.compile(r"[fF][rR]?$")
 _FIELD_WITH_CALL = re.compile(r"\{[^{}(\n]*\([^{}\n]*\}")
 _NOT_OF_A_CALL = re.compile(r"[^\w.(),=]")
@@ -124,6 +125,21 @@ def without_text(text: str) -> str:
     return _NOT_CODE.sub(" ", text)
 
 
+def without_lone_backslashes(text: str) -> str:
+    """A backslash that has a line to itself, before a statement, makes a blank line."""
+    if "\\\n" not in text or not _LONE_BACKSLASH.search(text):
+        return text
+    return _NOT_CODE.sub(lambda match: " \n" if _is_lone_backslash(match) else match[0], text)
+
+
+def _is_lone_backslash(match: re.Match[str]) -> bool:
+    if match[0][0] != "\\":
+        return False
+    text = match.string
+    line = text.rfind("\n", 0, match.start()) + 1
+    return not text[line : match.start()].strip() and not text.endswith("\\\n", 0, line)
+
+
 def in_code(text: str, parts: Iterable[str]) -> set[str]:
     """Those of the lower-case `parts` that stand outside comments and strings, in any case."""
     lowered = text.lower()
@@ -135,7 +151,7 @@ def in_code(text: str, parts: Iterable[str]) -> set[str]:
 def _blank(match: re.Match[str]) -> str:
     text = match[0]
     if text[0] in "#\\":
-        return " " * len(text)
+        return " \n" if _is_lone_backslash(match) else " " * len(text)
     blanked, start = "0".ljust(len(text)), match.start()
     if "(" in text and _FORMATTED.search(match.string, max(start - 2, 0), start):
         for field in _FIELD_WITH_CALL.finditer(text):

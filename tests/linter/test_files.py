@@ -25,6 +25,11 @@ FORMS = {
     "form feed in a block": lambda text: text.replace(
         "        return", "\f        x = 1\n        return"
     ).encode(),
+    "lone backslashes": lambda text: (
+        text.replace("class", "def f():\n    x = \\\n\\\n1\n\\\nclass")
+        .replace("        return", "        \\\n        return")
+        .encode()
+    ),
     "line separator in a string": lambda text: f'"\u2028"\n{text}'.encode(),
     "space that libcst drops": lambda text: text.replace(
         "return", "try: pass\n        except OSError : return"
