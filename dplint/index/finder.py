@@ -32,15 +32,19 @@ class Layout(Protocol):
 class ModuleFinder:
     def __init__(self, root: str, layout: Layout) -> None:
         self._root, self._layout = root, layout
-        self._found: dict[tuple[str, str, int], str | None] = {}
+        self._found: dict[tuple[str, str, int, tuple[str, ...]], str | None] = {}
 
-    def find(self, folder: str, name: str, level: int) -> str | None:
-        """The file or package folder that an import in `folder` means, or None for a library."""
-        key = folder, name, level
+    def find(self, folder: str, name: str, level: int, added: tuple[str, ...] = ()) -> str | None:
+        """The file or package folder that an import in `folder` means, or None for a library.
+
+        `added` are the ends of the paths by which the importing file extends `sys.path`.
+        """
+        key = folder, name, level, added
         if key not in self._found:
             for _ in range(level - 1):
                 folder = dirname(folder)  # noqa: PTH120
-            self._found[key] = self.descend(folder, name) if level else self._search(folder, name)
+            found = self.descend(folder, name) if level else self._search(folder, name, added)
+            self._found[key] = found
         return self._found[key]
 
     def descend(self, folder: str, name: str) -> str | None:
@@ -58,12 +62,12 @@ class ModuleFinder:
         most = max(shared, default=0)
         return [each for each, count in zip(holders, shared, strict=True) if count == most]
 
-    def _search(self, folder: str, name: str) -> str | None:
+    def _search(self, folder: str, name: str, added: tuple[str, ...]) -> str | None:
         # `code.data` can only be the project's, though the standard library has a `code`.
         if name in sys.stdlib_module_names:
             return None
         namespace = None
-        for base in self._search_path(folder, name.partition(".")[0]):
+        for base in self._search_path(folder, name.partition(".")[0], added):
             found = self.descend(base, name)
             if found and found.endswith(".py"):
                 return found
@@ -72,12 +76,13 @@ class ModuleFinder:
                 namespace = found
         return namespace
 
-    def _search_path(self, folder: str, top: str) -> Iterator[str]:
+    def _search_path(self, folder: str, top: str, added: tuple[str, ...]) -> Iterator[str]:
         base = self._layout.import_base(folder)
         for path in (base, *_above(base, self._root)):
             yield from (path, f"{path}{sep}src")
         # A script inside a package has its own folder on the path, or adds one above it.
         yield from (folder, *_above(folder, base))
+        yield from (path for each in added for path in self._folders_ending(each, folder))
         if len(holders := self.nearest_holders(folder, top)) == 1:
             yield from holders
         parent = dirname(self._root)  # noqa: PTH120
@@ -86,6 +91,13 @@ class ModuleFinder:
         for project in self._layout.sibling_projects():
             bases = (project, f"{project}{sep}src")
             yield from (path for path in bases if self._layout.has_folder(f"{path}{sep}{top}"))
+
+    def _folders_ending(self, written: str, folder: str) -> Iterator[str]:
+        """The path may start at the file, at the working folder, or on its author's machine."""
+        parts = written.split("/")
+        for start in range(len(parts)):
+            paths = (sep.join((e, *parts[start:])) for e in (folder, *_above(folder, self._root)))  # noqa: PTH118
+            yield from filter(self._layout.has_folder, paths)
 
 
 def _above(folder: str, top: str) -> Iterator[str]:

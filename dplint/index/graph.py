@@ -17,6 +17,7 @@ from dplint.index.statements import (
     REGISTERS,
     STAR,
     Statement,
+    added_to_path,
     statements,
 )
 
@@ -95,7 +96,8 @@ class ImportGraph:
     def star_importers(self, file: str) -> Iterator[str]:
         for other in self.importers(file):
             starred = (each for each in statements(self._imports[other]) if STAR in each.members)
-            if any(file in self._meant_by(each, other.rpartition(sep)[0]) for each in starred):
+            folder, added = other.rpartition(sep)[0], added_to_path(self._imports[other])
+            if any(file in self._meant_by(each, folder, added) for each in starred):
                 yield other
 
     def users(self, file: str) -> frozenset[str]:
@@ -134,8 +136,9 @@ class ImportGraph:
 
     def imported_by(self, file: str, imports: str) -> list[str]:
         folder, found, foreign = file.rpartition(sep)[0], set[str](), set[str]()
+        added = added_to_path(imports)
         for statement in statements(imports):
-            meant = list(self._meant_by(statement, folder))
+            meant = list(self._meant_by(statement, folder, added))
             found.update(meant)
             foreign.update(() if meant else statement.members)
             # A library's registry leads to the files that fill it, with no import between them.
@@ -143,13 +146,13 @@ class ImportGraph:
                 found.update(self._registering.get(statement.module[1:], ()))
         return sorted(each for each in found if each in self._imports and each != file)
 
-    def _meant_by(self, statement: Statement, folder: str) -> Iterator[str]:
+    def _meant_by(self, statement: Statement, folder: str, added: tuple[str, ...]) -> Iterator[str]:
         level, module, members = statement
         if NAMED_ELSEWHERE in members:
             yield from (each for name in self._configured for each in self._holding(name, folder))
         if not members and not level:
-            yield from self._holding(module, folder)
-        for path in self._find(module, level, folder) if members else ():
+            yield from self._holding(module, folder, added)
+        for path in self._find(module, level, folder, added) if members else ():
             if members[0] != NAMED_ELSEWHERE:
                 yield path
             package = path.removesuffix(PACKAGE_FILE)
@@ -158,17 +161,17 @@ class ImportGraph:
             if not package.endswith(".py"):
                 yield from filter(None, (self._finder.descend(package, each) for each in members))
 
-    def _holding(self, name: str, folder: str) -> Iterator[str]:
+    def _holding(self, name: str, folder: str, added: tuple[str, ...] = ()) -> Iterator[str]:
         """`import a.b` gives access to both `a` and `a.b`."""
         while name:
-            yield from self._find(name, 0, folder)
+            yield from self._find(name, 0, folder, added)
             name = name.rpartition(".")[0]
 
-    def _find(self, name: str, level: int, folder: str) -> list[str]:
+    def _find(self, name: str, level: int, folder: str, added: tuple[str, ...]) -> list[str]:
         top = name.partition(".")[0]
         if not level and (top not in self._listing.names or name in sys.stdlib_module_names):
             return []
-        if found := self._finder.find(folder, name, level):
+        if found := self._finder.find(folder, name, level, added):
             return [found]
         holders = [] if level else self._finder.nearest_holders(folder, top)
         return list(filter(None, (self._finder.descend(each, name) for each in holders)))

@@ -21,6 +21,8 @@ REGISTERS, LOOKS_UP = "@", "<"
 """Before the name of a registry, in the place of a module."""
 HAS_TESTS = "!"
 """In the place of a module, for a file that a test runner would find something in."""
+ON_PATH = "+"
+"""In the place of a module, before the end of a folder's path that the file adds to `sys.path`."""
 
 _REGISTERING = re.compile(r"@([A-Z]\w*)\.register")
 _LOOKING_UP = re.compile(r"\b([A-Z][A-Z_]+)(?:\.(?:build|get)\(|\s*[,)])")
@@ -29,6 +31,10 @@ _FROM = re.compile(r"\bfrom\b\s*([\w. ]+?)\s*$")
 _BY_STRING = re.compile(r"(?:import_module|__import__|spec_from_file_location|load_source)\s*\(")
 _BY_CONFIG = re.compile(r"instantiate\b|LightningCLI\b|utils\.(?:call|get_class)\b|locate\(")
 _TEST_CODE = re.compile(r"TestCase\b|import pytest\b|from pytest\b|def test_\w*\(\)|class Test\w*:")
+_EXTENDS_PATH = re.compile(r"sys\.path(?:\.(?:append|insert|extend)\(|\s*\+=)")
+_NAME = re.compile(r"(?<![\w.])[A-Za-z_]\w*(?![\w.(])")
+_QUOTED = re.compile(r"""["']([^"'\n]*)["']""")
+_FOLDER = re.compile(r"(?<![\w{-])\w[\w.-]*")
 _LITERAL = re.compile(r"""\s*[fr]?(["'])([\w.]*)(\1\s*[,)])?""")
 _DOTTED_VALUE = re.compile(r"""(?m):[ \t]+["']?([A-Za-z_]\w*(?:\.\w+)+)["']?[ \t]*(?:[#,}\r]|$)""")
 
@@ -57,7 +63,32 @@ def imports_in(text: str) -> str:
         lines.append(f". {NAMED_ELSEWHERE}")
     if ("test" in code or "Test" in code) and _TEST_CODE.search(code):
         lines.append(HAS_TESTS)
+    if "sys.path" in code:
+        lines += (ON_PATH + each for each in _path_extensions(text) if each)
     return "\n".join(dict.fromkeys(lines))
+
+
+def _path_extensions(text: str) -> Iterator[str]:
+    """The folders that are named in each such line, or where one of its variables is assigned."""
+    code = code_only(text)
+    for found in _EXTENDS_PATH.finditer(code):
+        lines = [_rest_of_line(text, code, found.end())]
+        for name in _NAME.findall(code, found.end(), found.end() + len(lines[0])):
+            assignments = re.compile(rf"(?m)^[ \t]*{name} *=").finditer(code, 0, found.start())
+            lines[:0] = [_rest_of_line(text, code, each.end()) for each in assignments][-1:]
+        yield "/".join(_FOLDER.findall(" ".join(_QUOTED.findall("\n".join(lines)))))
+
+
+def _rest_of_line(text: str, code: str, start: int) -> str:
+    """Up to its comment."""
+    end = code.find("\n", start)
+    line = text[start : end if end >= 0 else None]
+    return line.partition("#")[0]
+
+
+def added_to_path(imports: str) -> tuple[str, ...]:
+    lines = imports.split("\n") if ON_PATH in imports else ()
+    return tuple(each[1:] for each in lines if each.startswith(ON_PATH))
 
 
 def _by_string(text: str, start: int) -> str:

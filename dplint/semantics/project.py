@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from dplint.index.files import FileIndex, Where
 from dplint.index.finder import PACKAGE_FILE
-from dplint.index.statements import STAR, statements
+from dplint.index.statements import STAR, added_to_path, statements
 from dplint.index.vocabulary import named_after
 from dplint.semantics.modules import Module
 from dplint.semantics.tree import forget_nodes
@@ -143,7 +143,8 @@ class Project:
     def _locate(self, importer: Path, name: str, level: int) -> Path | None:
         if not level and name.partition(".")[0] in self._libraries:
             return None
-        found = self.index.finder.find(str(importer.parent), name, level)
+        added = () if level else added_to_path(self.index.imports_of(str(importer)))
+        found = self.index.finder.find(str(importer.parent), name, level, added)
         is_itself = found == str(importer) and not found.endswith(PACKAGE_FILE)
         return self.index.path(found) if found and not is_itself else None
 

@@ -177,3 +177,25 @@ def test_a_folder_that_all_users_share_is_no_project(bare_workspace, mode, root)
     bare_workspace.write("other/train.py", "import data")
     bare_workspace.root.chmod(mode)
     assert project_root(bare_workspace.root / "data") == bare_workspace.root / root
+
+
+@pytest.mark.parametrize(
+    ("extension", "is_found"),
+    [
+        ("sys.path.append('core')", True),
+        ("sys.path.insert(0, os.path.join(HERE, '..', 'core'))  # not 'other'", True),
+        ("code = ROOT / 'core'\nsys.path.append(str(code))", True),
+        ("sys.path += [f'{HERE}/core/']", True),
+        ("sys.path.append('/home/me/flow/core')", True),
+        ("sys.path.append('other')", False),
+        ("# sys.path.append('core')", False),
+    ],
+)
+def test_a_package_folder_that_is_added_to_the_path(workspace, extension, is_found):
+    for folder, dataset in (("core", ON_GPU), ("other", CPU_ONLY)):
+        workspace.write(f"{folder}/__init__.py", "")
+        workspace.write(f"{folder}/datasets.py", dataset)
+    workspace.write("jobs/train.py", LOADER.format("from datasets import Images"))
+    assert workspace.places("--select", "DPL102") == []
+    workspace.write("jobs/train.py", LOADER.format(f"{extension}\nfrom datasets import Images"))
+    assert len(workspace.places("--select", "DPL102")) == is_found
