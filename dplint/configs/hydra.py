@@ -122,7 +122,9 @@ def _key(entry: _Default, folder: str) -> str:
 
 def _joined(parent: str, package: str) -> str:
     whole = f"{parent}.{package.replace('_here_', '')}"
-    return whole.rpartition(_GLOBAL)[2].strip(".")
+    _, found, rest = whole.rpartition(_GLOBAL)
+    # Hydra skips the next character whatever it is, so `__global__` works too.
+    return rest[bool(found) :].strip(".")
 
 
 def _defaults(config: Node) -> Iterator[_Default]:

@@ -139,6 +139,7 @@ HYDRA = {
     "db/big.yaml": "defaults: [small, {engine: fast}]\nsize: 9",
     "db/engine/fast.yaml": "speed: 2",
     "exp/x.yaml": "# @package _global_\ndefaults:\n- override /db: big\nseed: 3",
+    "exp/z.yaml": "# @package __global__\nseed: 5",
     "extra/y.yaml": "# @package db.more\nkey: 4",
 }
 BIG = {"size": 9, "own": 0, "engine": {"speed": 2}}
@@ -150,6 +151,7 @@ BIG = {"size": 9, "own": 0, "engine": {"speed": 2}}
         ("", {"db": {"size": 1, "own": 1}}),
         ("db/big", {"db": BIG | {"own": 1}}),
         ("exp/x", {"db": BIG | {"own": 1}, "seed": 3}),
+        ("exp/z", {"db": {"size": 1, "own": 1}, "seed": 5}),
         ("extra/y", {"db": {"size": 1, "own": 1, "more": {"key": 4}}}),
     ],
 )

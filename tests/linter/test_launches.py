@@ -1239,7 +1239,7 @@ def test_a_namesake_settles_whether_workers_persist(workspace, given, persists):
     assert [code for _, _, code in found] == ["DPL204"] * persists
 
 
-@pytest.mark.parametrize(("target", "count"), [("main.Job", 1), ("other.Trial", 0)])
+@pytest.mark.parametrize(("target", "count"), [("main.Job", 1), ("other.Trial", 0), ("a.Jo", 0)])
 def test_a_config_that_names_another_job_is_not_for_this_script(workspace, target, count):
     script = f"class Job:\n    def __init__(self, cfg):\n        {PERSISTENT}{HYDRA}    Job(cfg)\n"
     configs = {"conf/base.yaml": "workers: 2", "conf/a.yaml": f"_target_: {target}\nworkers: 0"}

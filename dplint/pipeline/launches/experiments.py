@@ -178,7 +178,7 @@ class Catalog:
         if "hydra.main" not in code or re.search(_BUILDS_TARGETS, code):
             return False
         target = self.files.own(experiment.file).get(known.HYDRA.target)
-        return bool(target and str(target.value).rpartition(".")[2] not in code)
+        return bool(target and str(target.value).rpartition(".")[2] not in re.findall(r"\w+", code))
 
     def _taker(self, group: str, primaries: list[Path]) -> Path | None:
         users = (each for each in primaries if group in groups_in(self.files.own(each)))
