@@ -43,12 +43,17 @@ DEVICE_CONTEXTS = (".cuda.Device", ".cuda.device", ".cuda.stream", ".cuda.Stream
 """How the calls end with which torch and CuPy choose a device or a stream for a block."""
 DEVICE_DECODERS = Names("torchvision:decode_jpeg", "torchcodec:*")
 """Given a device, they decode there."""
-HEAVY_LIBRARIES = Names("kornia|pytorch3d|kaolin|torch_cluster|warp:*")
+HEAVY_LIBRARIES = Names("kornia|pytorch3d|kaolin|torch_cluster|warp|smplx:*")
 HEAVY_FUNCTIONS = frozenset(
     {"conv1d", "conv2d", "conv3d", "grid_sample", "cdist", "svd", "eigh", "solve", "odeint"}
     | {"stft", "fft", "fft2", "fftn", "rfft", "rfft2", "rfftn", "ifft", "ifft2", "ifftn"}
 )
 """Work that is worth a transfer, by the last part of a function's or a method's name."""
+RESAMPLING = re.compile(
+    r"(?i)(torch|torchvision|torchaudio|monai)\..*"
+    r"(resize|interpolate|resample|rotat|affine|perspective|elastic|blur|jitter|spectrogram)[^.]*"
+)
+"""Work that workers could do as well, but that a loader without any may leave to the device."""
 FILLERS = Names("torch:zeros", "torch:ones", "torch:full", "torch:empty")
 GENERATE_DATA = Names("torch|numpy|math|random|builtins:*")
 READ_DATA = frozenset({"load", "loadtxt", "genfromtxt", "fromfile", "memmap", "open", "next"})

@@ -33,6 +33,7 @@ ATTRIBUTE_DICTS = OVERRIDDEN_DICTS | Names(
     *("attrdict:AttrDict", f"{_OPENMMLAB}:ConfigDict"),
 )
 PLAIN_DICTS = Names("builtins:dict", "collections:OrderedDict")
+TYPED_DICTS = Names("typing|typing_extensions:TypedDict")
 DICT_COPIES = ("copy", "clone", "to_dict", "toDict")
 DICT_MERGES = ("update", "merge", "set")
 """How the names of the methods start that overwrite entries."""

@@ -26,6 +26,7 @@ IN_HANDLER = ("<except>", True)
 
 # `args.cuda` in a script and `self.cuda` in its dataset are nearly always one setting.
 _OWNERS = re.compile(r"\b(?:self|args|opts?|cfg|config|hparams)\.")
+_COMPARED_FLAG = re.compile(r"([\w.]+) (?:is|==) (True|False)")
 
 
 def truth_of(value: Value) -> bool | None:
@@ -126,3 +127,5 @@ def _atoms(test: cst.BaseExpression, outcome: bool) -> Iterator[tuple[str, bool]
         if isinstance(test, cst.Comparison) and re.search(" != | is not ", text):
             text, outcome = text.replace(" != ", " == ").replace(" is not ", " is "), not outcome
         yield text, outcome
+        if outcome and (flag := _COMPARED_FLAG.fullmatch(text)):
+            yield flag[1], flag[2] == "True"

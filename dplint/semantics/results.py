@@ -46,7 +46,7 @@ from dplint.semantics.values import (
 )
 
 _COPIES = frozenset({"copy.copy", "copy.deepcopy"})
-_OVERRIDDEN_DICTS = word_pattern(*known.OVERRIDDEN_DICTS.words)
+_SETTINGS_BASES = word_pattern(*known.OVERRIDDEN_DICTS.words, *known.TYPED_DICTS.words)
 _SEQUENCES = frozenset(
     f"builtins.{name}" for name in ("list", "tuple", "sorted", "reversed", "set")
 )
@@ -108,10 +108,13 @@ def _result(function: Value, site: Site) -> Values:
 
 
 def _settings_base(cls: Class) -> str:
-    """A subclass of yacs's `CfgNode` and its like holds settings as its base does."""
-    if not cls.scope.module.scope.may_mention(_OVERRIDDEN_DICTS):
+    """A subclass of yacs's `CfgNode` or of `TypedDict` holds settings as its base does."""
+    if not cls.scope.module.scope.may_mention(_SETTINGS_BASES):
         return ""
-    return next((name for name in library_bases(cls) if name in known.OVERRIDDEN_DICTS), "")
+    bases = library_bases(cls)
+    if known.TYPED_DICTS.has_any(bases):
+        return "builtins.dict"
+    return next((name for name in bases if name in known.OVERRIDDEN_DICTS), "")
 
 
 def _standard_result(name: str, site: Site) -> Values:

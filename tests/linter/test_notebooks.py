@@ -232,3 +232,19 @@ def test_the_diff_and_the_edits_give_the_cell(workspace):
     diff = workspace.run("fix", "--diff", "--select", "DPL402").stdout
     assert diff.startswith("--- a/a.ipynb:cell 4\n")
     assert "     !echo {epoch}\n+    sampler.set_epoch(epoch)\n" in diff
+
+
+@pytest.mark.parametrize(("start", "count"), [("", 0), ("dist.init_process_group('nccl')", 1)])
+def test_a_notebook_has_ranks_only_if_it_starts_a_process_group(workspace, start, count):
+    imports = f"{IMPORTS}\nimport torch\nimport torch.distributed as dist"
+    model = "model = torch.nn.parallel.DistributedDataParallel(net)"
+    loop = "for batch in DataLoader(data, shuffle=True):\n    model(batch).backward()"
+    workspace.write("a.ipynb", notebook(imports, start, model, loop))
+    assert len(workspace.findings("--select", "DPL401")) == count
+
+
+def test_lightning_starts_the_ranks_of_a_notebook(workspace):
+    trainer = "trainer = Trainer(devices=2, strategy='ddp_notebook', use_distributed_sampler=False)"
+    fit = "trainer.fit(model, DataLoader(data, shuffle=True))"
+    workspace.write("a.ipynb", notebook(IMPORTS, "from lightning import Trainer", trainer, fit))
+    assert len(workspace.findings("--select", "DPL401")) == 1

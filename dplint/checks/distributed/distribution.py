@@ -20,7 +20,7 @@ from dplint.libraries.drivers import SPLITTING, Framework
 from dplint.libraries.names import Names
 from dplint.libraries.ranks import EPOCH_STREAMS
 from dplint.pipeline import hints
-from dplint.pipeline.data.datasets import datasets_of
+from dplint.pipeline.data.datasets import datasets_of, draws_own_samples
 from dplint.pipeline.data.loaders import Loader, loader_of
 from dplint.pipeline.data.preparers import model_preparer_of, splits
 from dplint.pipeline.data.ranks import depends_on_rank, runs_only_on
@@ -116,7 +116,7 @@ def unsharded(loader: Loader) -> Unsharded | None:
         return None
     loop = found.loop
     frames = job_frames(loader.site, loop)
-    if has_one_rank(frames) or is_left_off(found.parallel, loader.site, frames):
+    if has_one_rank(found.parallel, frames) or is_left_off(found.parallel, loader.site, frames):
         return None
     if loader.analysis.configs.is_launched and not _is_launched_in_parallel(loader, found.parallel):
         return None
@@ -134,7 +134,8 @@ def unsharded(loader: Loader) -> Unsharded | None:
     doubtful = [] if Order.RANDOM in orders else [d.made for d in datasets if is_unknown(d)]
     if any(isinstance(each, Opaque) and each.name for each in doubtful):
         return None
-    if (Order.RANDOM in orders or doubtful) and (kind := _seeded_apart(usage, frames)):
+    is_random = Order.RANDOM in orders or doubtful or draws_own_samples(loader)
+    if is_random and (kind := _seeded_apart(usage, frames)):
         return found._replace(certain=False, kind=kind)
     if unsplit:
         return found._replace(certain=False, kind=Kind.ONE_BRANCH)
@@ -391,5 +392,6 @@ def _seeded_apart(usage: Usage, frames: list[Frame]) -> Kind | None:
     asked = (each for frame in frames for each in frame.scope.all(cst.Attribute))
     counters = (hints.RANK_COUNT.search(last_name(n)) for n in (*asked, *(c.node for c in calls)))
     has_epochs = any(isinstance(each.loop.node, cst.For) for each in repeated_passes(usage))
-    is_plain = not any(map(_has_a_purpose, given_samplers(usage.loader)))
+    samplers = given_samplers(usage.loader)
+    is_plain = not any(map(_has_a_purpose, samplers)) and not draws_own_samples(usage.loader)
     return Kind.LONG_EPOCHS if is_plain and has_epochs and any(counters) else Kind.SAMPLED_APART

@@ -10,6 +10,7 @@ import libcst as cst
 from dplint import libraries
 from dplint.checks.loaders.held_out import around_evaluation, evaluations_of, is_training
 from dplint.checks.loaders.meant_tails import (
+    divides_by_dataset,
     is_for_loss,
     is_meant,
     keeps_tail_for_test,
@@ -80,11 +81,12 @@ def dropped_tails(loader: Loader) -> Iterator[DroppedTail]:
                 is_fixed = case.basis is Basis.FIXED and not subjects(case.scenario)
                 where = reason or next(iter(usage.consumers), None)
                 validates = only_validates(usage, scenario)
-                certain = is_used and is_fixed and not validates
+                is_miscounted = divides_by_dataset(usage)
+                certain = is_used and is_fixed and (is_miscounted or not validates)
                 meant = is_meant(usage, sampler) or is_for_loss(case) or _has_single_samples(loader)
-                meant = meant or (
-                    validates and (keeps_tail_for_test(loader) or shows_no_score(usage))
-                )
+                if validates and not meant:
+                    is_watched = not is_miscounted and keeps_tail_for_test(loader)
+                    meant = is_watched or shows_no_score(usage)
                 yield DroppedTail(loader, case, sampler, where, certain, bool(reason), meant)
 
 

@@ -10,7 +10,7 @@ import libcst as cst
 from dplint.libraries.loops import VALIDATION_HOOK, VALIDATION_STEP
 from dplint.libraries.options import COLLECTING_METHODS, JOINING_CALLS, SHAPING_CALLS
 from dplint.pipeline import hints
-from dplint.pipeline.data.datasets import datasets_of
+from dplint.pipeline.data.datasets import draws_own_samples
 from dplint.pipeline.data.loaders import Loader, held_as, loaders_in
 from dplint.pipeline.data.samplers import Order, orders_of, rank_sampler, samplers_of
 from dplint.pipeline.loops.passes import Usage
@@ -114,10 +114,10 @@ def is_for_loss(cause: Case) -> bool:
 def _is_estimate(usage: Usage) -> bool:
     """A loss over samples in random order is noisy for the lack of the last, but not wrong."""
     calls = (n for each in usage.consumers for n in walk(each.node) if isinstance(n, cst.Call))
-    if _divides_by_dataset(usage):
+    if divides_by_dataset(usage):
         return False
     is_scored = any(hints.METRIC.search(last_name(each)) for each in calls)
-    return _ignores_index(usage.loader) or (
+    return draws_own_samples(usage.loader) or (
         not is_scored and _validates_in_random_order(usage.loader)
     )
 
@@ -129,20 +129,11 @@ def only_validates(usage: Usage, scenario: Scenario) -> bool:
     loops = (words(each.node) for each in usage.consumers if not trains(each))
     is_watched = "eval" in names and any(map(hints.LOSS.search, loops))
     is_named = hints.VALIDATION.search(names) or is_watched
-    return bool(is_named) and "test" not in names.lower() and not _divides_by_dataset(usage)
+    return bool(is_named) and "test" not in names.lower()
 
 
-def _divides_by_dataset(usage: Usage) -> bool:
+def divides_by_dataset(usage: Usage) -> bool:
     return any(each.scope.may_mention(_DIVIDES_BY_DATASET) for each in usage.consumers)
-
-
-def _ignores_index(loader: Loader) -> bool:
-    """The dataset draws its own samples, so the last are like any others."""
-    scopes = [each.indexer and each.indexer.scope for each in datasets_of(loader)[:1]]
-    return any(
-        each and each.returned and all(last_name(p) not in each.reads for p in each.positional[1:])
-        for each in scopes
-    )
 
 
 def _names_of(loader: Loader) -> str:

@@ -19,10 +19,12 @@ from dplint.semantics.backward import Step, trace_back, usual_inputs
 from dplint.semantics.bindings import EACH
 from dplint.semantics.callers import contexts
 from dplint.semantics.calls import evident_callees
+from dplint.semantics.classes import methods_matching, subclasses
 from dplint.semantics.conditions import can_run
 from dplint.semantics.dependence import assigned, varies_with
 from dplint.semantics.inputs import Input
 from dplint.semantics.names import definitions
+from dplint.semantics.searches import classes_matching
 from dplint.semantics.tree import receiver, walk
 from dplint.semantics.values import Constant, Frame, Instance, Site, Value, origin
 
@@ -30,6 +32,8 @@ if TYPE_CHECKING:
     from dplint.semantics.analysis import Analysis
 
 _DIVISION = re.compile(r"/")
+_STORED_SIZE = re.compile(r"\.(\w+) *= *len\([\w.]+\.dataset\)")
+_MEASURES_SUBSET = re.compile(r"(?i)\.dataset\)|SubsetRandomSampler")
 
 
 class Miscount(NamedTuple):
@@ -46,11 +50,22 @@ class Miscount(NamedTuple):
 def miscounts(analysis: Analysis) -> Iterator[Miscount]:
     if not analysis.mentions_any(libraries.SUBSET_SAMPLERS.words):
         return
-    for frame in analysis.frames_matching(_DIVISION):
+    for frame in (*analysis.frames_matching(_DIVISION), *_heirs_dividing(analysis)):
         for node, total, divisor in _divisions(frame):
             if _lengths(frame.at(divisor)):
                 for context in contexts(frame):
                     yield from _miscounts(context.at(node), context.at(total), context.at(divisor))
+
+
+def _heirs_dividing(analysis: Analysis) -> Iterator[Frame]:
+    """The methods that divide by a size which a base class here stores, in files that hide it."""
+    for scope in classes_matching(analysis.module.scope, _STORED_SIZE):
+        names = "|".join(_STORED_SIZE.findall(analysis.module.code))
+        division = re.compile(rf"/=?\s*\w+\.(?:{names})\b")
+        for heir in subclasses(analysis.class_of(scope)):
+            if not _MEASURES_SUBSET.search(heir.scope.module.code):
+                found = methods_matching(Instance(heir), division)
+                yield from (each for each in found if each.scope.parent is heir.scope)
 
 
 def _divisions(frame: Frame) -> Iterator[tuple[cst.CSTNode, cst.CSTNode, cst.CSTNode]]:

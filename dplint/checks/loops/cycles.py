@@ -8,16 +8,24 @@ from typing import TYPE_CHECKING, NamedTuple
 import libcst as cst
 
 from dplint import libraries
+from dplint.libraries.devices import TENSOR_DATASETS
+from dplint.pipeline import hints
+from dplint.pipeline.data.datasets import Dataset, datasets_of
+from dplint.pipeline.data.loaders import Loader
 from dplint.pipeline.data.samplers import Order, orders_of
 from dplint.pipeline.loops.batch_sources import Source, names_loaders, source_at, source_behind
 from dplint.pipeline.loops.roles import evaluates, gathers, trains
+from dplint.pipeline.loops.rounds import is_named_for_epochs
+from dplint.pipeline.randomness.draws import draws_in
 from dplint.semantics.arguments import given_to
 from dplint.semantics.callers import in_each_context
+from dplint.semantics.calls import function_values
 from dplint.semantics.conditions import can_run
 from dplint.semantics.containers import elements
 from dplint.semantics.patterns import use_pattern
+from dplint.semantics.reach import reach
 from dplint.semantics.tree import last_name, receiver
-from dplint.semantics.values import Site, library_name
+from dplint.semantics.values import Function, Opaque, Site, library_name
 
 if TYPE_CHECKING:
     from dplint.semantics.analysis import Analysis
@@ -34,16 +42,26 @@ class CycledLoader(NamedTuple):
     @property
     def certain(self) -> bool:
         """Whether a new order is proved to be lost, and not only memory."""
-        orders = [orders_of(each) for each in self.source.loaders]
-        shuffled = {Order.RANDOM, Order.BY_RANK}
-        is_shuffled = bool(orders) and all(each & shuffled for each in orders)
-        return self.source.proved and is_shuffled and not self._pairing_loop
+        return self.source.proved and self._is_shuffled and not self._is_made_for_each_pass
 
     @property
-    def only_evaluates(self) -> bool:
-        """It supplies partners for one pass of evaluation, where no order is lost."""
+    def is_harmless(self) -> bool:
+        """It supplies partners for one pass, which evaluates or loses no augmentation."""
         loop = self._pairing_loop
-        return bool(loop and not trains(loop) and (evaluates(loop) or gathers(loop)))
+        if loop and not trains(loop) and (evaluates(loop) or gathers(loop)):
+            return True
+        is_reshuffled = self._is_shuffled and self._is_made_for_each_pass
+        return is_reshuffled and not any(map(_may_augment, self.source.loaders))
+
+    @property
+    def _is_shuffled(self) -> bool:
+        orders = [orders_of(each) for each in self.source.loaders]
+        return bool(orders) and all(each & {Order.RANDOM, Order.BY_RANK} for each in orders)
+
+    @property
+    def _is_made_for_each_pass(self) -> bool:
+        loops = (s.at(each) for s in self.call.stack() for each in s.scope.loops_around(s.node))
+        return bool(self._pairing_loop) or any(map(is_named_for_epochs, loops))
 
     @property
     def _pairing_loop(self) -> Site | None:
@@ -54,6 +72,29 @@ class CycledLoader(NamedTuple):
         ends = (given for each in zips for given in given_to(self.call.at(each)))
         has_end = any(each.name != self.function.name and source_behind(each) for each in ends)
         return self.call.at(loop) if loop and loop.iter in around and has_end else None
+
+
+def _may_augment(loader: Loader) -> bool:
+    """Unless all the code for a batch is in sight, and leaves nothing to chance."""
+    datasets = datasets_of(loader)
+    if not datasets or not all(map(_is_in_sight, datasets)):
+        return True
+    code = [*(f for each in datasets for f in each.sample_code), *reach(loader.collate_frames())]
+    calls = (call for frame in code for call in frame.calls())
+    return any(draws_in(code)) or any(map(_may_transform, calls))
+
+
+def _is_in_sight(dataset: Dataset) -> bool:
+    if isinstance(dataset.made, Opaque):
+        return TENSOR_DATASETS.made(dataset.made.name)
+    return bool(dataset.entries) and dataset.sample_code.complete
+
+
+def _may_transform(call: Site) -> bool:
+    """It calls an object that it was given or has stored, or is named like an augmentation."""
+    is_stored = call.scope.is_self(receiver(call.node) or call.node)
+    is_unseen = is_stored and not all(isinstance(each, Function) for each in function_values(call))
+    return is_unseen or bool(hints.AUGMENTS.search(call.name))
 
 
 def cycled_loaders(analysis: Analysis) -> Iterator[CycledLoader]:

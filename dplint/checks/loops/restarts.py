@@ -249,11 +249,23 @@ def _runs_every_round(stack: list[Site], loop: Site | None) -> bool:
         scope = site.scope
         if scope.is_in_handler(site.node) and not _follows_a_spent_iterator(site):
             return False
-        for test, _ in scope.guards_of(site.node):
+        for test, outcome in scope.guards_of(site.node):
             is_outside = loop and scope is loop.scope and not scope.is_inside(test, loop.node)
-            if not is_outside and _is_occasional(site.at(test), site, loop):
+            if is_outside or (loop and _holds_for_an_epoch(site.at(test), outcome, loop)):
+                continue
+            if _is_occasional(site.at(test), site, loop):
                 return False
     return True
+
+
+def _holds_for_an_epoch(test: Site, outcome: bool, loop: Site) -> bool:
+    """`if epoch > warm_up:` in a loop of steps holds for every step from some epoch on."""
+    match test.node:
+        case cst.Comparison(cst.Name(value=name), [cst.ComparisonTarget(operator=operator)]):
+            is_later = isinstance(operator, cst.GreaterThan | cst.GreaterThanEqual) and outcome
+            is_epoch = hints.EPOCH.search(name) and not is_named_for_epochs(loop)
+            return bool(is_later and is_epoch) and not varies_with([test], loop)
+    return False
 
 
 def _is_occasional(test: Site, guarded: Site, loop: Site | None) -> bool:

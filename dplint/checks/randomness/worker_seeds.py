@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import filterfalse
 from typing import TYPE_CHECKING
 
 import libcst as cst
@@ -22,6 +23,7 @@ from dplint.pipeline.randomness.draws import (
     drawn_generator,
     draws_in,
     global_package,
+    is_fallback,
     packages_seeded_by,
     seedings_in,
 )
@@ -35,7 +37,7 @@ from dplint.pipeline.workers.worker_pools import (
 )
 from dplint.pipeline.workers.worker_starts import start_functions
 from dplint.semantics.calls import called_names, evident_callees, is_plainly_named
-from dplint.semantics.classes import method
+from dplint.semantics.classes import library_bases, method
 from dplint.semantics.conditions import can_run, conditions_along
 from dplint.semantics.dependence import earlier_values, sources
 from dplint.semantics.reach import reach
@@ -158,7 +160,7 @@ def _draw_under(loader: Loader, seeding: Seeding) -> tuple[Site | None, bool]:
     datasets = datasets_of(loader)
     collate = loader.collate_frames()
     code = [*(frame for each in datasets for frame in each.sample_code), *reach(collate)]
-    for call in filter(can_run, draws_in(code)):
+    for call in filter(can_run, filterfalse(is_fallback, draws_in(code))):
         if global_package(call) in seeding.packages or (
             not seeding.packages and drawn_generator(call)
         ):
@@ -186,10 +188,15 @@ def _program_draws(analysis: Analysis, packages: tuple[str, ...]) -> bool:
     # A dataset that cannot be seen is often one that nothing imports but a config.
     drawing = program_frames(analysis, *sorted(known.DRAWS), strays=True)
     frames = filter(_may_run_for_samples, drawing)
-    return any(global_package(call) in packages for call in draws_in(frames))
+    draws = filterfalse(is_fallback, draws_in(frames))
+    return any(global_package(call) in packages for call in draws)
 
 
 def _may_run_for_samples(frame: Frame) -> bool:
+    """A sampler draws in the main process."""
     made = frame.receiver
-    entries = ("__getitem__", "__iter__", "__call__")
-    return isinstance(made, Instance) and any(method(made, name) for name in entries)
+    if not isinstance(made, Instance) or any(
+        b.endswith("Sampler") for b in library_bases(made.cls)
+    ):
+        return False
+    return any(method(made, name) for name in ("__getitem__", "__iter__", "__call__"))

@@ -9,6 +9,8 @@ from dplint.checks.samples.fixes import cursor, out_of_place, own_dataset
 from dplint.pipeline.data import datasets
 from dplint.pipeline.data.datasets import Dataset
 from dplint.pipeline.facts import FileFacts, once_each
+from dplint.pipeline.workers.worker_pools import program_frames, readers_of
+from dplint.semantics.classes import subclasses
 from dplint.semantics.values import Instance
 
 
@@ -44,6 +46,21 @@ class SampleFacts(FileFacts):
     def early_stops(self) -> Iterator[tuple[Dataset, early_stops.EarlyStop]]:
         """Where `StopIteration` can escape from a map-style dataset."""
         return self._of_datasets(early_stops.early_stops, lambda each: each.site)
+
+    def may_go_unread(self, dataset: Dataset) -> bool:
+        """Other files of its program build loaders, and none is seen to read its class."""
+        if not isinstance(dataset.made, Instance):
+            return False
+        cls = dataset.made.cls
+        frames = program_frames(self._analysis, "DataLoader")
+        calls = (
+            c for each in frames if each.scope.module is not cls.scope.module for c in each.calls()
+        )
+        if not any(each.name.endswith("DataLoader") for each in calls):
+            return False
+        made = (each for heir in (cls, *subclasses(cls)) for each in datasets.objects_of(heir))
+        readers = map(readers_of, made)
+        return not any(r.loaders or r.trainers or r.wrappers or r.handovers for r in readers)
 
     def shared_settings(self) -> Iterator[splits.SharedSetting]:
         """The settings made through one of the subsets that the file splits a dataset into."""

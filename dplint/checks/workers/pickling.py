@@ -10,6 +10,7 @@ import libcst as cst
 
 from dplint import libraries
 from dplint.libraries import workers as known
+from dplint.pipeline import hints
 from dplint.pipeline.data.library import flattened, passed_values
 from dplint.pipeline.data.loaders import Loader
 from dplint.pipeline.jobs.jobs import parallel_trainer
@@ -176,7 +177,9 @@ def _start_method(loader: Loader) -> StartMethod:
 
 def _method_named(site: Site) -> str:
     names = set()
-    for value in site.values():
+    for value, when in site.values().items():
+        if value == Constant(None) and any(hints.WORKER.search(test) for test, _ in when):
+            continue  # torch takes no context for a loader without workers.
         if isinstance(value, Opaque) and value.name.endswith(".get_context()"):
             names |= {
                 str(v.value)

@@ -311,3 +311,12 @@ def _is_dataset(value: Value) -> TypeGuard[Instance | Opaque]:
 
 def datasets_of(loader: Loader) -> list[Dataset]:
     return datasets_in(flattened(loader.values("dataset")))
+
+
+def draws_own_samples(loader: Loader) -> bool:
+    """Its dataset never reads the index, so one index is like any other."""
+    scopes = [each.indexer and each.indexer.scope for each in datasets_of(loader)[:1]]
+    return any(
+        each and each.returned and all(last_name(p) not in each.reads for p in each.positional[1:])
+        for each in scopes
+    )

@@ -36,6 +36,7 @@ from dplint.semantics.values import (
     Site,
     Value,
     is_always,
+    library_name,
 )
 
 
@@ -56,7 +57,8 @@ def purposes(dataset: Dataset, transfers: list[Transfer]) -> list[Purpose | None
         return [Purpose.PADDING] * len(transfers)
     work = [conditions_along(each) for each in _device_work(dataset, transfers)]
     is_by_chance = any(hints.BY_CHANCE.search(test) for when in work for test, _ in when)
-    if is_by_chance or (work and any(map(_forgoes_workers, readers_of(dataset).loaders))):
+    is_design = is_by_chance or (work and any(map(_forgoes_workers, readers_of(dataset).loaders)))
+    if is_design or _resamples_in_place_of_workers(dataset):
         work = [ALWAYS]  # It is part of the design, even if only some samples need it.
     found = [_own_purpose(each, dataset, work) for each in transfers]
     shared = None if all(found) else _way_of_reading(dataset, transfers)
@@ -65,6 +67,23 @@ def purposes(dataset: Dataset, transfers: list[Transfer]) -> list[Purpose | None
 
 def _forgoes_workers(loader: Loader) -> bool:
     return bool(loader.sites("num_workers")) and is_always(loader.values("num_workers"), 0)
+
+
+def _resamples_in_place_of_workers(dataset: Dataset) -> bool:
+    calls = (call for frame in dataset.sample_code for call in frame.calls())
+    resampling = (each for each in calls if _resamples(each) and can_run(each))
+    if not any(transfer_behind(given_to(each)) for each in resampling):
+        return False
+    return not any(each.switches("num_workers") for each in readers_of(dataset).loaders)
+
+
+def _resamples(call: Site) -> bool:
+    """By a library's function or transform, which may be one step of a `Compose`."""
+    is_stored = call.scope.is_self(receiver(call.node) or call.node)
+    called = list(function_values(call)) if is_stored else []
+    steps = (step for each in called for step in call.analysis.library.delegates(each))
+    names = [*library_names(call), *map(library_name, (*called, *steps))]
+    return any(map(known.RESAMPLING.fullmatch, names))
 
 
 def _is_placeholder(transfer: Transfer) -> bool:
@@ -109,13 +128,18 @@ def _is_work(call: Site, names: list[str], dataset: Dataset) -> bool:
     if names:
         layers = (each.removesuffix("()").rpartition(".")[2].lower() for each in names)
         return known.HEAVY_LIBRARIES.has_any(names) or not known.HEAVY_FUNCTIONS.isdisjoint(layers)
-    called = function_values(call) if call.scope.is_self(receiver(call.node) or call.node) else ()
-    if any(map(has_weights, called)):
+    is_held = call.scope.is_self(receiver(call.node) or call.node) or _calls_a_variable(call)
+    called = function_values(call) if is_held else ()
+    if any(map(has_weights, called)) or known.HEAVY_LIBRARIES.has_any(map(library_name, called)):
         return True
     if dataset.is_stream and called and all(_is_left_open(each, call) for each in called):
         return True  # A rollout, whose policy a subclass supplies.
     is_unseen = all(isinstance(each, Opaque) and not each.name for each in called)
     return is_unseen and runs_model(call) and not evident_callees(call)
+
+
+def _calls_a_variable(call: Site) -> bool:
+    return receiver(call.node) is None and call.name in call.scope.bindings
 
 
 def _is_left_open(member: Value, call: Site) -> bool:

@@ -27,14 +27,23 @@ from dplint.semantics.attributes import stores
 from dplint.semantics.callers import constructions
 from dplint.semantics.calls import called_names
 from dplint.semantics.classes import class_mentions, lineage, subclasses
-from dplint.semantics.conditions import can_run
+from dplint.semantics.conditions import can_run, conditions_along
 from dplint.semantics.dependence import sources
 from dplint.semantics.memo import memoized
 from dplint.semantics.names import definitions
 from dplint.semantics.patterns import word_pattern
 from dplint.semantics.reach import reach
 from dplint.semantics.tree import last_name, walk, words
-from dplint.semantics.values import ALWAYS, Class, Constant, Frame, Instance, Site, may_coincide
+from dplint.semantics.values import (
+    ALWAYS,
+    Class,
+    Conditions,
+    Constant,
+    Frame,
+    Instance,
+    Site,
+    may_coincide,
+)
 
 _START_METHOD_CODE = word_pattern(*START_METHOD_SETTERS.words, *libraries.SPAWNERS.words)
 _NAMES_DEVICE = re.compile("|".join(("device", *known.DEVICE_METHODS)))
@@ -205,11 +214,16 @@ def _clashes(
 ) -> Iterator[Clash]:
     for switch in switches:
         for transfer in transfers:
-            if may_coincide(switch.conditions, transfer.conditions) and not means_cpu(
-                switch.conditions
-            ):
+            when = transfer.conditions | _when_built(transfer)
+            if may_coincide(switch.conditions, when) and not means_cpu(switch.conditions):
                 always = loader.is_always_on(option) and switch.site != loader.site
                 yield Clash(option, switch, transfer, transfer.certain and always)
+
+
+def _when_built(transfer: Transfer) -> Conditions:
+    """The conditions under which the object was made whose method leads to the transfer."""
+    owner = transfer.site.stack()[-1].frame.receiver
+    return conditions_along(owner.site) if isinstance(owner, Instance) and owner.site else ALWAYS
 
 
 def starts_fresh_workers(loader: Loader) -> bool:

@@ -46,6 +46,7 @@ from dplint.semantics.values import (
     is_made_at,
     origin,
 )
+from dplint.source.reading import is_notebook
 
 if TYPE_CHECKING:
     from dplint.semantics.analysis import Analysis
@@ -111,12 +112,15 @@ def _makes_parallel(call: Site) -> bool:
     return any(isinstance(each, Class) and _is_own_wrapper(each) for each in function_values(call))
 
 
-def has_one_rank(frames: list[Frame]) -> bool:
-    """Whether every process group that the job starts has a literal `world_size=1`."""
-    calls = (call for frame in frames for call in frame.calls())
+def has_one_rank(parallel: Site, frames: list[Frame]) -> bool:
+    """Every process group has a literal `world_size=1`, or a notebook wraps with none."""
+    calls = [call for frame in frames for call in frame.calls()]
     named = (call for call in calls if call.name in known.PROCESS_GROUPS.words and can_run(call))
-    sizes = [list(argument_values(call, "world_size")) for call in named]
-    return bool(sizes) and all(each == [Constant(1)] for each in sizes)
+    if sizes := [list(argument_values(call, "world_size")) for call in named]:
+        return all(each == [Constant(1)] for each in sizes)
+    names = called_names(parallel) if is_notebook(parallel.scope.module.path) else []
+    is_by_hand = any(each.endswith(known.OWN_WRAPPER_ENDING) for each in names)
+    return is_by_hand and not any(hints.JOINS_GROUP.search(each.name) for each in calls)
 
 
 def is_left_off(parallel: Site, built: Site, frames: list[Frame]) -> bool:

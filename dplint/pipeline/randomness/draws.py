@@ -12,7 +12,7 @@ from dplint.libraries import workers as known
 from dplint.semantics.arguments import given_to
 from dplint.semantics.calls import called_names, is_plainly_named
 from dplint.semantics.patterns import word_pattern
-from dplint.semantics.tree import receiver
+from dplint.semantics.tree import assigned_by, receiver, walk
 from dplint.semantics.values import Frame, Opaque, Site, Value
 
 DRAW_CODE = word_pattern(*sorted(known.DRAWS))
@@ -84,6 +84,22 @@ def draws_in(frames: Iterable[Frame]) -> Iterator[Site]:
     for frame in frames:
         if frame.scope.may_mention(DRAW_CODE):
             yield from (call for call in frame.calls() if call.name in known.DRAWS)
+
+
+def is_fallback(draw: Site) -> bool:
+    """It only picks another sample for one that failed, where a repeated number does no harm."""
+    return any(each.scope.is_in_handler(each.node) or _is_retry(each) for each in draw.stack())
+
+
+def _is_retry(site: Site) -> bool:
+    """A new value for the index, in a loop that has just tried to return that index's sample."""
+    scope, target = site.scope, assigned_by(site.scope.step_of(site.node))
+    loops = scope.loops_around(site.node) if scope.name == "__getitem__" else []
+    if not loops or not isinstance(target, cst.Name):
+        return False
+    earlier = [n for n in walk(loops[0]) if scope.order.get(n, 0) < scope.order[target]]
+    is_tried = any(isinstance(each, cst.Name) and each.value == target.value for each in earlier)
+    return is_tried and any(isinstance(each, cst.Return) for each in earlier)
 
 
 def packages_seeded_by(name: str) -> tuple[str, ...]:

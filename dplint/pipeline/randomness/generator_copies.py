@@ -13,7 +13,7 @@ from dplint.libraries import workers as known
 from dplint.libraries.rows import TABLE
 from dplint.pipeline.data.datasets import Dataset, has_dataset_base
 from dplint.pipeline.loops.passes import only_evaluates
-from dplint.pipeline.randomness.draws import generator_kind, given_generator
+from dplint.pipeline.randomness.draws import generator_kind, given_generator, is_fallback
 from dplint.pipeline.randomness.renewals import is_renewed
 from dplint.pipeline.workers.streams import stream_of
 from dplint.pipeline.workers.worker_code import WorkerCode, is_related, worker_code_with
@@ -59,7 +59,8 @@ class GeneratorCopy(NamedTuple):
     def is_harmless(self) -> bool:
         """An evaluation with a fixed seed is meant to draw the same every time."""
         is_seeded = bool(given_to(self.made))
-        return is_seeded and only_evaluates(self.code.readers.loaders)
+        is_evaluation = is_seeded and only_evaluates(self.code.readers.loaders)
+        return is_evaluation or all(map(is_fallback, self.draws))
 
 
 def generator_copies(analysis: Analysis) -> Iterator[GeneratorCopy]:

@@ -15,7 +15,7 @@ def check(facts: Facts) -> Iterator[Report]:
         cause = "`StopIteration` leaves" if stop.is_raised else "If `next` finds nothing, it stops"
         yield Report(
             facts.first_here(stop.site.stack()) or stop.site,
-            Severity.of(proved=stop.is_raised),
+            Severity.of(proved=stop.is_raised and not facts.may_go_unread(dataset)),
             f"{cause} `{dataset.name}.__getitem__`, and the loader ends the epoch early without "
             "an error",
             "Raise another exception" if stop.is_raised else "Give `next` a default, and check it",
@@ -46,7 +46,8 @@ RULE = Rule(
     """,
     reported="""
         dplint looks at a map-style dataset and at everything that it calls. A `raise StopIteration`
-        there is an error. A call of `next` without a default is a warning, if it is made on a
+        there is an error, or a warning if other files of the program build loaders and none of
+        them is seen to read it. A call of `next` without a default is a warning, if it is made on a
         search or on a stored iterator that has an end, and lies at most a few calls below the
         dataset.
     """,

@@ -37,7 +37,7 @@ def check(facts: Facts) -> Iterator[Report]:
                 f"`{dataset.name}` picks this part of the sample without `{index}`, so it does not "
                 "go with the parts that use it"
             )
-        is_proved = source != "RANDOM" and not ignored.is_part
+        is_proved = source != "RANDOM" and not ignored.is_part and not facts.may_go_unread(dataset)
         yield Report(
             ignored.pick if facts.is_here(ignored.pick) else ignored.returned,
             Severity.ADVICE if ignored.is_meant else Severity.of(proved=is_proved),
@@ -91,7 +91,8 @@ RULE = Rule(
         of a wrapper that is given a stream. A dataset that calls `next` is advice too if it reads
         an `IterableDataset` and is not seen to have several workers, or if its loaders have
         neither workers nor a shuffle. So is a class that reads on in turn, if it has no dataset
-        among its bases and no loader in sight.
+        among its bases and no loader in sight. The finding is at most a warning if other files of
+        the program build loaders, and none of them is seen to read it.
 
         A random pick is a warning if it simply stands in for the index. It is only advice if it
         looks intended, which it does when:

@@ -96,7 +96,8 @@ RULE = Rule(
     """,
     fine="""
         A loader may be given GPU tensors if it has no workers and does not pin memory, or if it
-        switches those on only for runs on the CPU. Spawned workers are fine too, without pinning.
+        switches those on only for runs on the CPU or for another dataset. Spawned workers are fine
+        too, without pinning.
     """,
     fix="""
         The fix is the same as for DPL101. It also handles a transfer in a collate function, in the

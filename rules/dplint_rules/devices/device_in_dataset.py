@@ -79,6 +79,8 @@ RULE = Rule(
 
         - the dataset decodes on the GPU, runs a model or other heavy work there, keeps its data
           there, or fills a cache once;
+        - it resizes, rotates, blurs or otherwise resamples the sample there, and no loader of it
+          has workers;
         - it only makes a placeholder there, such as zeros for a sample that lacks a part;
         - its items are whole batches, as with `batch_size=None` or `batch_size=1`; or
         - no loader reads it, and it either simulates its data or is read by hand.

@@ -94,15 +94,17 @@ RULE = Rule(
         - Lightning adds no sampler, and your own is behind an option that nothing turns on.
         - It reads a stream of Hugging Face's `datasets`, which only Accelerate splits by rank.
 
-        Ranks that shuffle with seeds of their own get different batches, so that is only advice.
-        It is a warning if the job counts epochs and asks for the world size, since each epoch then
-        holds every sample once for each rank.
+        Ranks with seeds of their own get different batches if the loader shuffles or the dataset
+        draws its samples without the index, so that is only advice. A shuffle is a warning if the
+        job counts epochs and asks for the world size, since each epoch then holds every sample once
+        for each rank.
     """,
     fine="""
         Lightning, Fabric, Accelerate, Ray and any other library that is handed the loader, since it
         may shard it. Samplers, datasets and loops that use the rank, and the streams of litdata and
-        mosaicml-streaming. The branch for runs in one process, and `world_size=1`. Evaluation, and
-        a pass that only gathers statistics. A replay or rollout buffer, which each rank fills.
+        mosaicml-streaming. The branch for runs in one process, `world_size=1`, and a notebook that
+        uses DDP and starts no process group. Evaluation, and a pass that only gathers statistics. A
+        replay or rollout buffer, which each rank fills.
     """,
     fix="""
         It builds the loader with `auto_dataloader(..., scale=False)`, so the batch size per process

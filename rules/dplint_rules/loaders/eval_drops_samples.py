@@ -57,7 +57,8 @@ RULE = Rule(
 
         - The loop stops after a fixed number of batches anyway.
         - It is named for validation, and its loop or `validation_step` works out a loss, and
-          neither names a score, such as an accuracy, nor collects predictions.
+          neither names a score, such as an accuracy, nor collects predictions. That holds whatever
+          the loss is divided by, since every epoch's is off by the same factor.
         - It is named for validation, and the same file has a test loader that keeps its tail.
         - It is no test loader, its order is random, and its loop computes no accuracy or the like.
         - The dataset draws its samples without the index.

@@ -18,13 +18,14 @@ def check(facts: Facts) -> Iterator[Report]:
         if facts.framework_of(found.loader) is Framework.ACCELERATE:
             remedy = "Count the samples in the loop, and divide by that"
         yield Report(
-            found.division,
+            found.division if facts.is_here(found.division) else found.length,
             Severity.of(proved=found.certain),
             "A sum over the sampler's subset is divided by the size of the whole dataset, so the "
             "result is too small",
             remedy,
             [
                 (found.length, "this counts the whole dataset"),
+                (found.division, "the sum is divided here"),
                 (found.sampler, "the loader gives only these samples"),
                 (found.loader.site, "the loader is built here"),
             ],
@@ -42,8 +43,9 @@ RULE = Rule(
     """,
     reported="""
         dplint reports a value that is added up over a loader with a `SubsetRandomSampler`, and then
-        divided by `len(loader.dataset)`. It also knows that dataset's length under another name.
-        The finding is an error if the loader always has that sampler, and otherwise a warning.
+        divided by `len(loader.dataset)`. It also knows that dataset's length under another name,
+        such as an attribute that a base class sets. The finding is an error if the loader always
+        has that sampler, and otherwise a warning.
     """,
     fine="""
         The division is right if the loader's dataset is a `Subset` or a part from `random_split`,

@@ -20,7 +20,7 @@ def check(facts: Facts) -> Iterator[Report]:
             remedy = "Give Lightning the loader itself, and end the training with `max_steps`"
         yield Report(
             found.call,
-            Severity.ADVICE if found.only_evaluates else Severity.of(proved=found.certain),
+            Severity.ADVICE if found.is_harmless else Severity.of(proved=found.certain),
             "`itertools.cycle` keeps every batch of the loader's first pass in memory and replays "
             "them, so the data is never shuffled or augmented again",
             remedy,
@@ -44,8 +44,9 @@ RULE = Rule(
         finding is an error if the loader is seen to shuffle. Otherwise it is a warning, as it is if
         only its name says that the object is a loader.
 
-        `for ... in zip(cycle(short), long)` shuffles again for each pass over the longer loader, so
-        it is a warning, and only advice if the loop evaluates.
+        A cycle that is made anew in every epoch, as in `for ... in zip(cycle(short), long)`,
+        shuffles again each time, so it is a warning. It is only advice if that loop evaluates, or
+        if the loader shuffles and its dataset is seen to have no augmentation.
     """,
     fine="""
         You may cycle over anything else, such as a list of loaders or `list(loader)`. A `cycle`

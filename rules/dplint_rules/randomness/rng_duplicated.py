@@ -89,7 +89,8 @@ RULE = Rule(
 
         It is an error if a loader with workers is seen to run the draw. It is a warning if the
         number of workers is open, no loader is in sight, or the class is only named or registered
-        as a transform. A seeded generator that serves only evaluation is advice.
+        as a transform. A seeded generator that serves only evaluation is advice, and so is any that
+        is drawn from only after a failure, as to pick another sample.
 
         Generators inside other libraries are out of sight. `Compose` of albumentations 2.0.8 has
         this fault with its default arguments; `dplint run` finds it.

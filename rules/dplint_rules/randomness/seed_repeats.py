@@ -39,7 +39,7 @@ def check(facts: Facts) -> Iterator[Report]:
                 (found.draw, "the numbers are drawn here"),
             ],
             partial(facts.rewrites.vary_seed, found) if found.has_fix else None,
-            cause=found.sites[0].node if found.place.name == "WORKER_START" else None,
+            cause=found.seedings[0].call.node if found.place.name == "WORKER_START" else None,
             also_at=facts.nearest_here(found.sites),
         )
 
@@ -88,9 +88,9 @@ RULE = Rule(
     """,
     fine="""
         Seeds from `torch.initial_seed()`, `get_worker_info().seed`, the clock, the epoch or the
-        index. A generator that the dataset does not draw from. The worker's id with persistent
-        workers, or with an endless stream that is started once. Evaluation, and a seed behind a
-        test that asks for one. No `worker_init_fn` at all.
+        index. A generator that the dataset does not draw from, or only to replace a sample that
+        failed. The worker's id with persistent workers, or with an endless stream that is started
+        once. Evaluation, and a seed behind a test that asks for one. No `worker_init_fn` at all.
     """,
     fix="""
         The fix mixes `torch.initial_seed()` into a worker's seed. That is safe if the function

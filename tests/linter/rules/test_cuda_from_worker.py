@@ -412,6 +412,19 @@ CASES = {
         workers = 2 if "host" in data.name else 0
         DataLoader(data, num_workers=workers)  # advice
     """,
+    "one flag picks the dataset and the workers": """
+        class Flows(Dataset):
+            def __getitem__(self, index):
+                return self.frames[index].cuda()
+        def build(opt):
+            if opt.is_train is True:
+                return Plain()
+            elif opt.kind == "kitti" and opt.is_train is False:
+                return Flows()
+        DataLoader(build(opt), num_workers=4 if opt.is_train is True else 0)
+        DataLoader(build(opt), num_workers=4 if opt.is_train else 0)
+        DataLoader(build(opt), num_workers=0 if opt.is_train else 4)  # warning
+    """,
 }
 
 

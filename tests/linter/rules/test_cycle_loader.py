@@ -88,7 +88,29 @@ CASES = {
             for first, second in zip(itertools.cycle(short), long):  # advice
                 model(first, second)
     """,
+    "made anew in every epoch": """
+        class Features(Dataset):
+            def __getitem__(self, index):
+                return torch.tensor(self.rows[index])
+        class Noisy(Dataset):
+            def __getitem__(self, index):
+                return self.rows[index] + torch.randn(3)
+        class Changed(Dataset):
+            def __getitem__(self, index):
+                return self.steps(self.rows[index])
+        plain, ordered = DataLoader(Features(), shuffle=True), DataLoader(Features())
+        noisy, changed = DataLoader(Noisy(), shuffle=True), DataLoader(Changed(), shuffle=True)
+        once = itertools.cycle(plain)  # error
+        for epoch in range(9):
+            a = itertools.cycle(plain)  # advice
+            b = itertools.cycle(ordered)  # warning
+            c = itertools.cycle(noisy)  # warning
+            d = itertools.cycle(changed)  # warning
+        for fold in range(3):
+            e = itertools.cycle(plain)  # error
+    """,
 }
+BY_NAME = {"made anew in every epoch"}
 
 
 def test_case(workspace, case):

@@ -620,6 +620,39 @@ CASES = {
         DataLoader(Spectra(), batch_size=4, num_workers=0)
         DataLoader(Waves(), batch_size=4, num_workers=0)
     """,
+    "resampling on the GPU in place of workers": """
+        from torchvision import transforms
+        from torchvision.transforms import functional as F
+        class Resized(Dataset):
+            def __getitem__(self, index):
+                return F.resize(self.images[index].cuda(), 512)  # advice
+        class Composed(Dataset):
+            def __init__(self):
+                self.change = transforms.Compose([transforms.RandomRotation(30)])
+            def __getitem__(self, index):
+                return self.change(self.images[index].cuda())  # advice
+        class WithWorkers(Dataset):
+            def __getitem__(self, index):
+                return F.resize(self.images[index].cuda(), 512)  # error
+        class ResizedFirst(Dataset):
+            def __getitem__(self, index):
+                return F.resize(self.images[index], 512).cuda()  # error
+        class Scaled(Dataset):
+            def __getitem__(self, index):
+                return F.normalize(self.images[index].cuda(), 0.5, 0.2)  # error
+        DataLoader(Resized(), 8), DataLoader(Composed(), 8), DataLoader(ResizedFirst(), 8)
+        DataLoader(WithWorkers(), 8, num_workers=2), DataLoader(Scaled(), 8)
+    """,
+    "a body model that a variable picks": """
+        import smplx
+        class Bodies(Dataset):
+            def __init__(self):
+                self.male, self.female = smplx.SMPL("m"), smplx.SMPL("f")
+            def __getitem__(self, index):
+                body = self.male if self.is_male[index] else self.female
+                return body(betas=self.betas[index].cuda()).vertices  # advice
+        DataLoader(Bodies(), 8)
+    """,
 }
 BY_NAME = {"a parameter that only its name tells from a dtype"}
 

@@ -90,6 +90,19 @@ CASES = {
             def __getitem__(self, index):
                 return next(part for part, end in self.parts if index < end)
     """,
+    "a class that none of the loaders reads": """
+        import videos
+        DataLoader(videos.Frames()), videos.Clips()
+        # file: videos.py
+        class Frames(Dataset):
+            def __getitem__(self, index):
+                if self.is_broken(index):
+                    raise StopIteration  # error
+        class Clips(Dataset):
+            def __getitem__(self, index):
+                if self.is_broken(index):
+                    raise StopIteration  # warning
+    """,
 }
 
 

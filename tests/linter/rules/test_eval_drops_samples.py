@@ -387,6 +387,12 @@ CASES = {
         for batch in eval_loader:
             total += model(batch).loss * weight_dice
     """,
+    "a validation loss that is divided by all": """
+        val_loader = DataLoader(a, 8, drop_last=True)  # advice
+        for batch in val_loader:
+            total_loss += criterion(model(batch))
+        print(total_loss / len(val_loader.dataset))
+    """,
 }
 
 

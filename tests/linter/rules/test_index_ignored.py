@@ -520,6 +520,17 @@ CASES = {
                     return next(self.items)  # advice
                 return self.data[index]
     """,
+    "a class that none of the loaders reads": """
+        import videos
+        DataLoader(videos.Frames()), videos.Clips()
+        # file: videos.py
+        class Frames(Dataset):
+            def __getitem__(self, index):
+                return self.frames.pop()  # error
+        class Clips(Dataset):
+            def __getitem__(self, index):
+                return self.clips.pop()  # warning
+    """,
 }
 
 

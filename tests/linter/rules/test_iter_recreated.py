@@ -271,8 +271,20 @@ CASES = {
             for step in range(1000):
                 print(next(iter(loader)))  # advice
     """,
+    "a spent iterator, from some epoch on": """
+        labelled, other = DataLoader(a, shuffle=True), DataLoader(b, shuffle=True)
+        rest = iter(other)
+        for epoch in range(9):
+            for batch in labelled:
+                if epoch > initial_epochs:
+                    try:
+                        extra = next(rest)
+                    except StopIteration:
+                        extra = next(iter(other))  # warning
+                    model(batch, extra).backward()
+    """,
 }
-BY_NAME = {"one batch from each of several"}
+BY_NAME = {"one batch from each of several", "a spent iterator, from some epoch on"}
 
 
 def test_case(workspace, case):

@@ -642,6 +642,25 @@ CASES = {
         def second():
             train(DDP(net), build_always())
     """,
+    "a dataset that draws its own samples": """
+        from clips import Clips
+        torch.manual_seed(7 + dist.get_rank())
+        model, size = DDP(net), dist.get_world_size()
+        loader = DataLoader(Clips(), 8)  # advice
+        for epoch in range(3):
+            for batch in loader:
+                model(batch).backward()
+        # file: alike.py
+        from clips import Clips
+        torch.manual_seed(7)
+        model = DDP(net)
+        for batch in DataLoader(Clips(), 8):  # error
+            model(batch).backward()
+        # file: clips.py
+        class Clips(Dataset):
+            def __getitem__(self, index):
+                return self.clips[np.random.randint(len(self.clips))]
+    """,
 }
 CASES["data split by the rank that spawn passes"] = (
     CASES["data split by rank"] + "    torch.multiprocessing.spawn(main, (2,))\n"

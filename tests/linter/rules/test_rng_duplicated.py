@@ -379,6 +379,35 @@ CASES = {
         # file: settings.yaml
         epochs: 3  # It needs no num_workers.
     """,
+    "only to replace a sample that failed": """
+        class Retried(Dataset):
+            def __init__(self):
+                self.rng = random.Random(42)  # advice
+            def __getitem__(self, index):
+                while True:
+                    sample = self.read(index)
+                    if sample is not None:
+                        return sample
+                    index = self.rng.randrange(len(self))
+        class Caught(Dataset):
+            def __init__(self):
+                self.rng = random.Random(42)  # advice
+            def __getitem__(self, index):
+                try:
+                    return self.read(index)
+                except OSError:
+                    return self[self.rng.randrange(len(self))]
+        class Rejected(Dataset):
+            def __init__(self):
+                self.rng = random.Random(42)  # error
+            def __getitem__(self, index):
+                while True:
+                    start = self.rng.randrange(100)
+                    if self.is_loud(index, start):
+                        return self.read(index, start)
+        DataLoader(Retried(), num_workers=2), DataLoader(Caught(), num_workers=2)
+        DataLoader(Rejected(), num_workers=2)
+    """,
 }
 BY_NAME = {
     "a transform by name, and classes that are none",

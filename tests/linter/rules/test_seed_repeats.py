@@ -597,6 +597,41 @@ CASES = {
         DataLoader(Noisy(), num_workers=2, worker_init_fn=seed_numpy)
         DataLoader(Noisy(), num_workers=2, worker_init_fn=seed_python)
     """,
+    "only a sampler and a fallback draw": """
+        def start(worker_id):
+            np.random.seed(7 + worker_id)
+        class Balanced(Sampler):
+            def __iter__(self):
+                return iter(np.random.permutation(9))
+        class Rows(Dataset):
+            def __getitem__(self, index):
+                try:
+                    return self.transform(self.rows[index])
+                except OSError:
+                    return self[np.random.randint(len(self))]
+        loader = DataLoader(Rows(), sampler=Balanced(), num_workers=2, worker_init_fn=start)
+        for epoch in range(3):
+            for batch in loader:
+                model(batch).backward()
+    """,
+    "one seeding at the first sample, for heirs that draw differently": """
+        class Flows(Dataset):
+            is_seeded = False
+            def __getitem__(self, index):
+                if not self.is_seeded:
+                    info = torch.utils.data.get_worker_info()
+                    np.random.seed(info.id)  # warning
+                    random.seed(info.id)
+                    self.is_seeded = True
+                return self.change(self.rows[index])
+        class Noisy(Flows):
+            def change(self, row):
+                return row + np.random.rand()
+        class Scaled(Flows):
+            def change(self, row):
+                return row * random.random()
+        DataLoader(Noisy(), num_workers=2), DataLoader(Scaled(), num_workers=2)
+    """,
 }
 BY_NAME = {"a loop over runs, which only its name tells from one over epochs"}
 

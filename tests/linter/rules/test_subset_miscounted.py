@@ -126,6 +126,24 @@ CASES = {
         def build():
             return DataLoader(data, sampler=SubsetRandomSampler(part))
     """,
+    "a size that a base class in another file stores": """
+        from learner import Learner
+        Learner(DataLoader(data, sampler=SubsetRandomSampler(held_out))).validate()
+        # file: base.py
+        class Base:
+            def __init__(self, loader):
+                self.loader = loader
+                self.count = len(self.loader.dataset)  # error
+        # file: learner.py
+        # bare
+        from base import Base
+        class Learner(Base):
+            def validate(self):
+                loss = 0
+                for x, y in self.loader:
+                    loss += self.criterion(self.model(x), y)
+                return loss / self.count
+    """,
 }
 
 

@@ -118,6 +118,17 @@ CASES = {
         loader = DataLoader(data, num_workers=2, collate_fn=lambda batch: batch)  # advice
         lightning.Trainer(accelerator="cpu", devices=2, strategy="ddp_spawn").fit(model, loader)
     """,
+    "a context for the workers, in a typed dict": """
+        from typing import TypedDict
+        class Options(TypedDict):
+            num_workers: int
+        options = Options(
+            num_workers=args.workers,
+            worker_init_fn=lambda _: None,  # warning
+            multiprocessing_context="forkserver" if args.workers > 0 else None,
+        )
+        DataLoader(data, **options)
+    """,
 }
 
 
