@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from dplint.checks.loaders import clashes, class_weights, dropped_tails, subset_counts, throughput
-from dplint.checks.loaders.fixes import loader_options, sampler_length
+from dplint.checks.loaders.fixes import last_batch, loader_options, sampler_length
 from dplint.pipeline.data.loaders import Loader, runtime_loaders, unbuilt_loaders
 from dplint.pipeline.facts import FileFacts
 from dplint.pipeline.options.option_cases import argument_site
@@ -16,7 +16,7 @@ from dplint.semantics.values import Site
 
 class LoaderRewrites:
     tie_options = staticmethod(loader_options.tie_options)
-    keep_last_batch = staticmethod(loader_options.keep_last_batch)
+    keep_last_batch = staticmethod(last_batch.keep_last_batch)
     count_by_sampler = staticmethod(sampler_length.count_by_sampler)
 
 

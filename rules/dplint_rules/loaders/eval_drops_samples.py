@@ -80,6 +80,7 @@ RULE = Rule(
         It turns a plain `True` into `False`. If a training loader gets the same value, the fix
         writes the test that tells the splits apart: the loader's `shuffle`, or `split == "train"`
         for a parameter of the function. It is unsafe, since the model may need full batches.
+        There is none if the loop stacks its batches, or reshapes them by the loader's `batch_size`.
     """,
     bad="""
         from torch.utils.data import DataLoader

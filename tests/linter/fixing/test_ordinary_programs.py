@@ -1042,3 +1042,34 @@ def test_other_spellings_of_the_script_are_safe(workspace, old, new):
     workspace.write("train.py", script("DPL402", (old, new)))
     fix = fix_of(workspace, "DPL402")
     assert fix["applicability"] == "safe", fix["message"]
+
+
+@pytest.mark.parametrize(
+    ("step", "end", "has_fix"),
+    [
+        ("kept.append(y.cpu().numpy())", "np.array(kept)", False),
+        ("kept.append(y[:, -2:])", "torch.stack(kept)", False),
+        ("x = x.view(args.batch_size, -1)", "", False),
+        ("kept.append(y.cpu().numpy())", "np.concatenate(kept)", True),
+        ("kept.append(y)", "kept = torch.cat(kept); np.array(kept)", True),
+        ("kept.append(y[0])", "torch.stack(kept)", True),
+        ("kept.append((model(x) == y).float().mean())", "torch.stack(kept)", True),
+        ("x = x.view(len(y), -1)", "", True),
+    ],
+)
+def test_the_last_batch_is_not_given_to_code_that_needs_a_full_one(workspace, step, end, has_fix):
+    program = f"""\
+import numpy as np, torch
+test_loader = torch.utils.data.DataLoader(test_set, args.batch_size, drop_last=True)
+def test(model):
+    hits, kept = 0, []
+    model.eval()
+    for x, y in test_loader:
+        {step}
+        hits += (model(x).argmax(1) == y).sum().item()
+    {end}
+    return hits / len(test_loader.dataset)
+test(net)
+"""
+    workspace.write("train.py", program)
+    assert (fix_of(workspace, "DPL602") is not None) == has_fix

@@ -1,17 +1,16 @@
-"""Change the value of one of a loader's arguments."""
+"""Tie one of a loader's arguments to another that it clashes with."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import libcst as cst
 
 from dplint import libraries
 from dplint.checks.loaders.clashes import Clash
-from dplint.checks.loaders.dropped_tails import DroppedTail, dropped_tails, dropping
 from dplint.editing.arguments import as_operand, can_be_repeated, holder_of
-from dplint.editing.editor import Changes, Editor, text_of
+from dplint.editing.editor import Changes, Editor
 from dplint.libraries import options
 from dplint.pipeline.data.loaders import Loader
 from dplint.pipeline.options.option_cases import option_cases
@@ -27,7 +26,6 @@ from dplint.semantics.values import Constant, Site, Value, is_always, library_na
 from dplint.source.edits import Fix, NoFixError
 
 _WANTED_ORDER = "the sampler gives the order that is wanted"
-_IS_TRAIN = re.compile(r"""\(?[\w.]+ ?== ?["']train["']\)?""")
 
 
 def tie_options(clash: Clash) -> Fix:
@@ -140,65 +138,3 @@ def _may_be_none(loader: Loader, sampler: Site) -> bool:
     """A variable may be None for a caller that is not the one in hand."""
     is_made_here = isinstance(sampler.node, cst.Call) and sampler.name[:1].isupper()
     return not is_made_here or bool(passing(option_cases(loader, "sampler"), equals(None)))
-
-
-def keep_last_batch(tails: Sequence[DroppedTail], all_loaders: Sequence[Loader]) -> Fix:
-    editor, causes = Editor(), {tail.cause.site.node: tail.cause.site for tail in tails}
-    if any(tail.sampler for tail in tails):
-        raise NoFixError("a sampler drops the samples, and may repeat others if it does not")
-    if any(site.code() != "True" for site in causes.values()):
-        raise NoFixError("`drop_last` is computed, and not a plain `True`")
-    others = (each for each in all_loaders if not any(dropped_tails(each)))
-    training = [(each, case.site) for each in others for case, _ in dropping(each)]
-    editor.guess("the model and the evaluation code accept a smaller last batch")
-    for node, site in causes.items():
-        own = [tail for tail in tails if tail.cause.site.node is node]
-        sharing = [(loader, cause) for loader, cause in training if cause.node is node]
-        if not sharing and not any(tail.is_shared for tail in own):
-            editor.replace(_with_choice(site), "False")
-            continue
-        test = _shuffle_test(own, [loader for loader, _ in sharing]) or _parameter_test(
-            [tail.cause.site for tail in own], [cause for _, cause in sharing]
-        )
-        if not test:
-            raise NoFixError("the same `drop_last` also serves a loader that is not for evaluation")
-        editor.guess(f"`{test}` is true for training, and only then")
-        editor.replace(site, test)
-    return editor.done("Keep the last batch")
-
-
-def _shuffle_test(tails: Sequence[DroppedTail], training: Sequence[Loader]) -> str:
-    """The `shuffle` beside a shared `drop_last`, if it tells the splits apart."""
-    cause, evaluating = tails[0].cause.site, [tail.loader for tail in tails]
-    tests = {site.node: site for e in (*evaluating, *training) for site in e.sites("shuffle")}
-    for test in tests.values() if len(tests) == 1 else ():
-        is_beside = test.scope is cause.scope and holder_of(test) is holder_of(cause)
-        is_off = all(list(each.values("shuffle")) == [Constant(False)] for each in evaluating)
-        is_seen = is_off and bool(training) and all(e.is_always_on("shuffle") for e in training)
-        if is_beside and can_be_repeated(test) and (is_seen or _IS_TRAIN.fullmatch(test.code())):
-            return text_of(test)
-    return ""
-
-
-def _parameter_test(evaluating: Sequence[Site], training: Sequence[Site]) -> str:
-    """A parameter that is "train" in the calls for training, and another text in all others."""
-    scope = evaluating[0].scope
-    for parameter in scope.all(cst.Param) if training else ():
-        name = parameter.name.value
-        reads = scope.reads.get(name, ())
-        held_out = [v for each in evaluating for read in reads for v in each.at(read).values()]
-        trained = {v for each in training for read in reads for v in each.at(read).values()}
-        is_apart = all(isinstance(e, Constant) and e.value != "train" for e in held_out)
-        is_intact = len(scope.bindings.get(name, ())) == 1
-        if held_out and is_apart and is_intact and trained == {Constant("train")}:
-            return f'{name} == "train"'
-    return ""
-
-
-def _with_choice(value: Site) -> Site:
-    """All of `True if validating else False`, which will have nothing left to choose."""
-    parent = value.scope.parent_of(value.node)
-    if not isinstance(parent, cst.IfExp):
-        return value
-    sides = {value.at(each).code() for each in (parent.body, parent.orelse)}
-    return value.at(parent) if sides == {"True", "False"} else value
