@@ -14,6 +14,7 @@ from dplint.index.statements import (
     HAS_TESTS,
     LOOKS_UP,
     NAMED_ELSEWHERE,
+    ON_PATH,
     REGISTERS,
     STAR,
     Statement,
@@ -145,6 +146,11 @@ class ImportGraph:
             if statement.module.startswith(LOOKS_UP) and statement.module[1:] in foreign:
                 found.update(self._registering.get(statement.module[1:], ()))
         return sorted(each for each in found if each in self._imports and each != file)
+
+    def leads_to(self, file: str, written: str) -> list[str]:
+        """The files that one of a file's imports may mean."""
+        added = (ON_PATH + each for each in added_to_path(self._imports[file]))
+        return self.imported_by(file, "\n".join((written, *added)))
 
     def _meant_by(self, statement: Statement, folder: str, added: tuple[str, ...]) -> Iterator[str]:
         level, module, members = statement

@@ -155,7 +155,7 @@ class Liveness:
                 written = [
                     each
                     for each in self._text(other).imports
-                    if file in self._graph.imported_by(other, f"{each.module} {each.member}")
+                    if file in self._graph.leads_to(other, f"{each.module} {each.member}")
                     or (other in strangers and _may_mean(each.module, [each.member], file))
                 ]
                 found += [(other, each) for each in written] or [(other, None)]
@@ -172,7 +172,7 @@ class Liveness:
                 for other in likely
                 if not self._graph.is_test(other)
                 and any(
-                    _may_mean(module, members, file) and not self._graph.imported_by(other, line)
+                    _may_mean(module, members, file) and not self._graph.leads_to(other, line)
                     for line in index.imports_of(other).split("\n")
                     for module, *members in [line.split() or [""]]
                 )

@@ -99,6 +99,11 @@ REACHED = {
         "kit/__init__.py": "",
         "tools/look.py": "sys.path.append('kit')\nfrom data import Images\nshow(Images())\n",
     },
+    "from a folder that is added to sys.path": {
+        "kit/__init__.py": "",
+        "tools/look.py": "sys.path.append('../kit/')\nfrom data import Images\nshow(Images())\n",
+        "other/data.py": "",
+    },
     "a decorator": {"kit/data.py": DATA.replace("class Images", "@register\nclass Images")},
     "a base that lists its subclasses": {
         "kit/data.py": DATA.replace("class Images(Dataset)", LISTS + "class Images(Base)")
