@@ -42,7 +42,8 @@ def require_no_budget(editor: Editor, loader: Loader, steps: Sequence[Site]) -> 
         if not _shapes_a_model(site)
         if not any(map(is_followed, [site, *all_sources(editor, [site])]))
     )
-    epochs = (loop for step in steps for loop in loops_over(editor, step))
+    loops = (each for each in steps if each.node is not each.scope.node)  # An engine has none.
+    epochs = (loop for step in loops for loop in loops_over(editor, step))
     doubts = chain((each for each in epochs if not _counts_a_setting(editor, each)), others)
     require_none(editor, doubts, "{} does not stand for the present length of a pass")
 

@@ -11,6 +11,7 @@ import libcst as cst
 from dplint import libraries
 from dplint.libraries import effects as known
 from dplint.libraries import objects, samples, workers
+from dplint.libraries.ordinary import ARRAY_METHODS
 from dplint.pipeline.data.library import is_model, passed_values
 from dplint.pipeline.randomness.draws import given_generator, seeding_at
 from dplint.safety.freshness import Region, base_of
@@ -258,7 +259,7 @@ def _writes_a_file(call: Site) -> bool:
 def _is_random(call: Site) -> bool:
     is_named = call.name in workers.DRAWS or known.RANDOM_CALLS.fullmatch(call.name)
     names = (each for each in called_names(call) if each.startswith(("torch", "scipy", "skimage")))
-    is_known = any(map(known.RANDOM_FUNCTIONS.search, names))
+    is_known = call.name not in ARRAY_METHODS and any(map(known.RANDOM_FUNCTIONS.search, names))
     return bool(is_named or is_known or given_generator(call) or seeding_at(call))
 
 

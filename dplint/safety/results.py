@@ -18,7 +18,7 @@ from dplint.semantics.flow import Holder
 from dplint.semantics.names import definitions
 from dplint.semantics.tree import subscript_key, walk
 from dplint.semantics.uses import How, Use, bound, entered_by, items_of
-from dplint.semantics.values import Key, Site, constants
+from dplint.semantics.values import Constant, Key, Site
 
 EMPTY = ("0", "0.0", "0.", "[]")
 _DIVISIONS = (
@@ -75,8 +75,10 @@ def _is_final_sum(read: Site) -> bool:
 def is_inner_entry(site: Site) -> bool:
     """One by its number, but for the first and the last. A shorter list may not have it."""
     key = subscript_key(site.node) if isinstance(site.node, cst.Subscript) else None
-    numbers = constants(site.at(key).values()) if key else ()
-    return any(type(each) is int and each not in (0, -1) for each in numbers)
+    return key is not None and not all(
+        isinstance(each, Constant) and (type(each.value) is str or each.value in (0, -1))
+        for each in site.at(key).values()
+    )
 
 
 def _is_named_or_a_run(entry: Site) -> bool:

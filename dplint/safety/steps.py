@@ -48,14 +48,19 @@ def require_any_order_will_do(
     require_none(
         editor, _partners(uses, is_endless), "{} does not have to line up with the batches"
     )
-    if not is_endless:
-        cuts = (e.site for e in uses if e.how is How.PASSED and e.site.name in ("islice", "filter"))
-        require_none(editor, [*takes, *cuts], _PART)
+    cuts = (e.site for e in uses if e.how is How.PASSED and e.site.name in ("islice", "filter"))
+    parts = filter(_skips_batches, cuts) if is_endless else [*takes, *cuts]
+    require_none(editor, parts, _PART)
     require_none(editor, _further_takes(editor, takes, uses), "{} may swap batches with the others")
     with_default = (each for each in takes if given_to(each)[1:])
     require_none(editor, with_default, "the loader is never empty, as {} allows for")
     for step in while_it_matters(editor, steps_among(uses)):
         require_plain_step(editor, loaders, step, takes, is_endless=is_endless)
+
+
+def _skips_batches(cut: Site) -> bool:
+    """`islice(batches, steps)` only ends the run."""
+    return cut.name == "filter" or len(given_to(cut)) > 2
 
 
 def _further_takes(editor: Editor, takes: Sequence[Site], uses: Sequence[Use]) -> Iterator[Site]:

@@ -208,6 +208,7 @@ NEIGHBOURS = [
     ("DPL403", "seed=", "num_replicas=4, rank=0, seed=", "a share of its own"),
     ("DPL501", "EPOCH_COMPLETED", "ITERATION_COMPLETED(every=3)", "!in the middle of an epoch"),
     ("DPL501", "#handler", "engine.state.iteration // engine.state.epoch_length", "one length"),
+    ("DPL501", "#after", "print(2 * 8 // 4)", "the present length of a pass"),
     ("DPL501", "#after", "trainer.state_dict()", "`trainer.state_dict()`"),
     ("DPL502", "#hook", "self.trainer.train_dataloader.dataset", "the loader itself"),
     ("DPL502", "#hook", "self.trainer.is_last_batch", "!would stay false"),

@@ -114,6 +114,7 @@ BUGS = {
 }
 BY_PLACE, UNKNOWN_WORD, HIDDEN = "by their place", "as they are now", "brings in no code"
 FACT, RUNS = "report a fact about the samples", "need not get the same batches"
+SLICED = "itertools.islice(itertools.cycle(loader), {})"
 HELPER = "def seed_all(seed):\n        torch.manual_seed(seed)\n        {}"
 NEIGHBOURS = [
     # What is shown of a batch
@@ -127,6 +128,8 @@ NEIGHBOURS = [
     ("DPL401", "seen += len(y)", "for label in y.tolist(): seen += label", FACT),
     ("DPL201", "#step", "part = 0; part += x.sum().item(); print(part)", FACT),
     ("DPL402", "optimizer.step()", "if args.learn: optimizer.step()", FACT),
+    ("DPL504", "itertools.cycle(loader)", SLICED.format("0, None, 2"), "pick the same samples"),
+    ("DPL506", "print(total /", "model(data.x).sum().backward(); print(total /", "no gradients"),
     # What a number stands for
     ("DPL401", "batch_size=8", "batch_size=len(data)", "fewer samples than `len(data)`"),
     # Loops that are no epochs
@@ -1039,9 +1042,16 @@ def test_a_keyword_is_no_size(workspace):
     ],
 )
 def test_other_spellings_of_the_script_are_safe(workspace, old, new):
-    workspace.write("train.py", script("DPL402", (old, new)))
-    fix = fix_of(workspace, "DPL402")
+    workspace.write("train.py", script("DPL401", (old, new)))
+    fix = fix_of(workspace, "DPL401")
     assert fix["applicability"] == "safe", fix["message"]
+
+
+def test_a_shorter_list_may_lack_an_entry_that_a_variable_names(workspace):
+    edits = [("#before", "losses = []"), ("#step", "losses.append(loss.item())")]
+    edits.append(("#after", "for k in range(0, 24, 8): print(losses[k], sum(losses))"))
+    workspace.write("train.py", script("DPL401", *edits))
+    assert "`losses[k]` does not count on" in fix_of(workspace, "DPL401")["message"]
 
 
 @pytest.mark.parametrize(

@@ -247,6 +247,10 @@ def build_in_the_loop(found: SpentIterator) -> Fix:
     require_an_update_in_each_step(editor, effects, loop, "more")
     require_more_passes_will_do(editor, loop)
     require_none(editor, _left_in_eval_mode(found), "{} is undone before the next pass")
+    trained = sites_of(effects_in([body_of(loop)]), Does.TRAIN)
+    in_pass = {each.node for each in sites_of(effects, Does.TRAIN)}
+    between = (each for each in trained if each.name == "backward" and each.node not in in_pass)
+    require_none(editor, between, "{} leaves no gradients for the next pass")
     require_none(editor, _rebound_after_pass(found), "{} leaves a value that the next pass can use")
     require_none(editor, _lone_numbers(found), "{} may start again in each epoch")
     if may_have_ranks(loop):

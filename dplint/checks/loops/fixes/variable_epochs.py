@@ -15,6 +15,7 @@ from dplint.pipeline.data.datasets import datasets_of
 from dplint.pipeline.data.loaders import loader_of
 from dplint.safety.accounting import Verdict, account, inert, members, require_none
 from dplint.safety.batches import require_rows_alike_in, require_rows_alike_through
+from dplint.safety.budgets import require_no_budget
 from dplint.safety.data import (
     is_table,
     require_fixed_inputs,
@@ -118,6 +119,7 @@ def _require_whole_epochs(editor: Editor, made: Site, found: DataChange) -> None
                     for frame in frames:
                         require_rows_alike_in(editor, frame, loader)
                     require_short_batches_will_do(editor, loader, map(whole, frames))
+                    require_no_budget(editor, loader, list(map(whole, frames)))
                     account(editor, [loader.site], [inert, given_to_engine], _ASSUMPTION)
                 else:
                     require_none(editor, [given] * (not is_table(value)), "{} comes to an end")
