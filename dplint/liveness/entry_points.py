@@ -67,10 +67,11 @@ class EntryPoints:
         return file.endswith(PACKAGE_FILE) or self.is_open(file) or self.text(file).acts
 
     def is_open(self, file: str) -> bool:
-        """Nothing imports it, and all in it may be used: a script, a config, a library's module."""
+        """All in it may be used: a script, or a config or library module that nothing imports."""
         if file not in self._open:
             is_alone = not self.graph.importers(file) and not file.endswith(PACKAGE_FILE)
-            self._open[file] = is_alone and not self._is_passed_over(file)
+            is_root = is_alone or self._is_main_script(file)
+            self._open[file] = is_root and not self._is_passed_over(file)
         return self._open[file]
 
     def is_served(self, file: str) -> bool:
@@ -177,6 +178,12 @@ class EntryPoints:
             for importer in sorted(e for e in importers if not (prefix and e.startswith(prefix))):
                 yield from sorted(new := self.graph.users(importer) - seen)
                 seen |= new
+
+    def _is_main_script(self, file: str) -> bool:
+        """It stays one where another script borrows a function from it."""
+        if not SCRIPT.fullmatch(Path(file).name) or not self._is_job(file):
+            return False
+        return self.text(file).acts and self.text(file).trains
 
     def _is_job(self, script: str) -> bool:
         return not self.aside(script) and self._is_script(script)

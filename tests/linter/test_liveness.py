@@ -83,6 +83,11 @@ UNREACHED = {
     },
 }
 REACHED = {
+    "in a training script that another imports": {
+        "train.py": "from kit.data import Images\ndef fit():\n    model(Images()).backward()\n"
+        "def show():\n    pass\nif __name__ == '__main__':\n    show()\n",
+        "try_out.py": "from train import show\nshow()\n",
+    },
     "imported by the script": {"train.py": TRAIN + "from kit.data import Images\n"},
     "through functions and other names": {
         "kit/__init__.py": "from .data import Images as Pictures\n",
