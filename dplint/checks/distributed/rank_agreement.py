@@ -56,7 +56,7 @@ from dplint.semantics.arguments import (
 from dplint.semantics.callers import call_stacks, in_each_context
 from dplint.semantics.calls import called_names, is_plainly_named
 from dplint.semantics.conditions import can_run, conditions_along
-from dplint.semantics.dependence import sources
+from dplint.semantics.dependence import earlier_values, sources, terms_of
 from dplint.semantics.flow import Act, follow
 from dplint.semantics.names import definitions
 from dplint.semantics.patterns import followed_by, word_pattern
@@ -78,7 +78,8 @@ if TYPE_CHECKING:
 _WORDS = (*ANY_RANK_SAMPLER.words, *libraries.DATASET_SPLITTERS.words, *ARRAY_SPLITTERS.words)
 _SHUFFLES = re.compile(r"shuffle\s*\(")
 _PERMUTES = re.compile(r"(?:randperm|permutation)\s*\(")
-_SETS_EPOCH = re.compile(r"set_epoch\s*\([^\n]*(?i:rank|process_index)")
+_SETS_EPOCH = re.compile(r"set_epoch\s*\(")
+_RANK_CODE = re.compile(r"(?i)rank|process_index")
 _JOINS_GROUP = re.compile(r"init_process_group\s*\(")
 
 
@@ -123,16 +124,21 @@ def disagreements(analysis: Analysis) -> Iterator[Disagreement]:
         calls = (each for each in frame.calls() if each.name in ("randperm", "permutation"))
         yield from filter(None, map(_permutation_by_rank, calls))
     for frame in analysis.frames_matching(_SETS_EPOCH):
-        calls = (each for each in frame.calls() if each.name == "set_epoch")
-        yield from filter(None, map(_epoch_by_rank, calls))
+        if frame.scope.may_mention(_RANK_CODE):
+            calls = (each for each in frame.calls() if each.name == "set_epoch")
+            yield from filter(None, map(_epoch_by_rank, calls))
 
 
 def _epoch_by_rank(call: Site) -> Disagreement | None:
     """The sampler adds the epoch to its seed."""
     owner = receiver(call.node)
-    parts = (each.at(node) for each in given_to(call)[:1] for node in walk(each.node))
+    given = given_to(call)[:1]
+    variables = (t for each in given for t in terms_of(each) if isinstance(t.node, cst.Name))
+    stored = (e for each in variables for e in earlier_values(each) if e.frame is call.frame)
+    terms = [term for each in stored for term in terms_of(each)]
+    parts = [*(each.at(node) for each in given for node in walk(each.node)), *terms]
     rank = next((each for each in parts if is_rank(each, hints.OWN_RANK)), None)
-    if not (owner and rank and own_rank(given_to(call)[0])):
+    if not (owner and rank and own_rank(given[0])):
         return None
     shuffles = {each for made in call.at(owner).values() for each in shuffle_option(made, call)}
     if shuffles <= {False}:

@@ -56,13 +56,28 @@ def _given_to(site: Site) -> list[Site]:
     return earlier_values(site) if isinstance(site.node, cst.Name | cst.Attribute) else []
 
 
-def own_rank(start: Site) -> Site | None:
+def own_rank(start: Site, depth: int = limits.NEAR_CALLS) -> Site | None:
     """The read of this process's rank that makes a value differ. The world's size does not."""
     parts = list(sources([start], skip=_is_aside_or_test))
     if any(_is_shared(site) for site in parts):
-        return None
+        # What the ranks agree on in one term does not undo the rank in another.
+        return next(filter(None, (own_rank(e, depth - 1) for e in _terms(start) if depth)), None)
     reads = (each for each in parts if not isinstance(each.node, cst.Arg))
     return next((each for each in reads if is_rank(each, hints.OWN_RANK)), None)
+
+
+def _terms(number: Site) -> list[Site]:
+    """Of a sum or a product, also one that a local variable was given."""
+    given = earlier_values(number) if isinstance(number.node, cst.Name) else []
+    return _operands(given[0] if len(given) == 1 and given[0].frame is number.frame else number)
+
+
+def _operands(number: Site) -> list[Site]:
+    node = number.node
+    if not isinstance(node, cst.BinaryOperation) or _is_shared(number):
+        return []
+    sides = map(number.at, (node.left, node.right))
+    return [each for side in sides for each in _operands(side) or [side]]
 
 
 def rank_words(start: Site) -> set[str]:
@@ -203,5 +218,7 @@ def _is_shared(site: Site) -> bool:
     """Ranks agree on what one of them sends to all, and on a seed from which the rank is taken."""
     node = site.node
     if isinstance(node, cst.BinaryOperation):
-        return isinstance(node.operator, cst.Subtract | cst.FloorDivide)
+        if isinstance(node.operator, cst.Subtract):
+            return not isinstance(node.right, cst.Integer)
+        return isinstance(node.operator, cst.FloorDivide)
     return isinstance(node, cst.Call) and bool(hints.SHARED_BY_RANKS.search(site.name))

@@ -1,4 +1,22 @@
 CASES = {
+    "the rank beside a term that the ranks agree on": """
+        sampler = DistributedSampler(data)
+        def fit(steps, size):
+            for step in range(steps):
+                sampler.set_epoch(step // size + 1000 * dist.get_rank())  # warning
+                sampler.set_epoch(step // size + dist.get_rank() // size)
+        def resume(first, last):
+            for epoch in range(last - first):
+                own = epoch * 100 + dist.get_rank()
+                sampler.set_epoch(own)  # warning
+        def count():
+            for epoch in range(1, 9):
+                sampler.set_epoch(epoch + dist.get_rank() - 1)  # warning
+        def agree(seed):
+            own = seed + dist.get_rank()
+            for epoch in range(9):
+                sampler.set_epoch(own - dist.get_rank() + epoch)
+    """,
     "a list that each rank shuffles in its own way, and then slices": """
         class Files(IterableDataset):
             def __init__(self, paths, rank, ranks):
