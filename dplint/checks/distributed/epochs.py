@@ -143,7 +143,8 @@ def _unhelpful(
         if fault is None:
             return None
         faults.append((fault, setter))
-    return faults[0] if faults else (Fault.NEVER, None)
+    # A call before the loop is right for the first pass, so one inside it is more to blame.
+    return min(faults, key=lambda each: each[0] is Fault.ONCE, default=(Fault.NEVER, None))
 
 
 def _fault(setter: Site, repeated: RepeatedPass, usage: Usage) -> Fault | None:
@@ -160,7 +161,7 @@ def _fault(setter: Site, repeated: RepeatedPass, usage: Usage) -> Fault | None:
             return Fault.CONSTANT
         return Fault.ONCE if _runs_once(setter, repeated, usage) else None
     if not scope.is_inside(call, loop.node):
-        outer = (site for stack in call_stacks(loop) for site in stack)
+        outer = (site for stack in call_stacks(loop) for site in stack[1:])
         is_repeated = any(each.scope.loops_around(each.node) for each in (setter, *outer))
         return None if is_repeated and not isinstance(epoch.node, cst.Integer) else Fault.ONCE
     is_fixed = all(

@@ -1,4 +1,24 @@
+RESTARTED = """
+        order = DistributedSampler(data){}
+        loader = DataLoader(data, sampler=order)
+        done = 0
+        order.set_epoch(done)
+        batches = iter(loader)
+        for epoch in range(3):
+            for step in range(100):
+                try:
+                    batch = next(batches)
+                except StopIteration:
+                    {}
+                    batches = iter(loader)
+                    batch = next(batches)
+                model(batch).backward()
+"""
+
 CASES = {
+    "a count of passes that stands still": RESTARTED.format("  # warning", "order.set_epoch(done)"),
+    "set only before both loops": RESTARTED.format("  # warning", "done += 1"),
+    "a count of passes that goes up": RESTARTED.format("", "done += 1; order.set_epoch(done)"),
     "a number that only the constructor sets": """
         class Fitter:
             def __init__(self, saved):
