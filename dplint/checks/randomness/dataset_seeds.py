@@ -40,11 +40,13 @@ from dplint.pipeline.workers.worker_pools import (
     readers_of,
     workers_of,
 )
-from dplint.pipeline.workers.worker_shares import worker_splits
+from dplint.pipeline.workers.worker_shares import has_own_share
 from dplint.pipeline.workers.worker_starts import start_code, takes_dataset
 from dplint.semantics.conditions import can_run, conditions_along, conditions_of, truth
 from dplint.semantics.control import Guard
+from dplint.semantics.dependence import sources
 from dplint.semantics.flow import Act
+from dplint.semantics.names import free_reads
 from dplint.semantics.tree import assigned_by, dotted, receiver, walk
 from dplint.semantics.values import Frame, Instance, Site
 
@@ -192,16 +194,40 @@ def _stream_repeat(dataset: Dataset, varies: Varies, draws: list[Site]) -> Repea
         return Repeat.EPOCHS if any(any(repeated_passes(each)) for each in usages) else None
     if varies is Varies.NEVER and not stream.is_endless and trains_again(readers.loaders):
         return None if is_changed_from_outside(dataset) else Repeat.EPOCHS
-    is_split = stream.reads_stream or any(worker_splits(stream.code)) or readers.wrappers
+    is_split = stream.reads_stream or has_own_share(stream.code) or readers.wrappers
     if is_split or (stream.sources and not stream.is_endless):
         return None
     if any(map(takes_dataset, start_code(readers, dataset.analysis))):
         return None
     scopes = {frame.scope for frame in stream.code}
-    others = (variation(each.seed, scopes) for each in seedings_in(stream.code))
+    rivals = (each for each in seedings_in(stream.code) if _may_pick(each, draws))
+    others = (variation(each.seed, scopes) for each in rivals)
     if any(each & (Varies.BY_WORKER | Varies.BY_CHANCE) for each in others):
         return None
     return Repeat.WORKERS if workers_of(readers, dataset.made.analysis, 2) else None
+
+
+def _may_pick(seeding: Seeding, fixed: list[Site]) -> bool:
+    """False for a local generator that is idle, or only alters what the `fixed` draws pick."""
+    call, scope = seeding.call, seeding.call.scope
+    held = assigned_by(scope.parent_of(call.node))
+    if seeding.packages or not isinstance(held, cst.Name):
+        return True
+    reads = [*map(call.at, scope.reads.get(held.value, ())), *free_reads(held.value, call.frame)]
+    if reads and not any(map(_picks, fixed)):
+        return True
+    members = (each.at(each.scope.parent_of(each.node) or each.node) for each in reads)
+    uses = (each.at(each.scope.parent_of(each.node) or each.node) for each in members)
+    return any(
+        type(each.node) is not cst.Call or each.name not in known.DRAWS or _picks(each)
+        for each in uses
+    )
+
+
+def _picks(draw: Site) -> bool:
+    """It chooses among items, or gives a key."""
+    keys = (draw.at(each.value) for each in draw.scope.all(cst.Index))
+    return draw.name in known.ORDERINGS or draw in sources(keys, into_calls=False)
 
 
 def is_changed_from_outside(owner: Dataset) -> bool:

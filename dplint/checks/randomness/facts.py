@@ -43,10 +43,10 @@ class RandomnessFacts(FileFacts):
 
     def stale_seeds(self) -> Iterator[repeated_seeds.RepeatedSeed]:
         """The seeds that stay the same from worker to worker, or as time goes on."""
-        at_start = map(worker_seeds.seeds_at_worker_start, self.loaders)
+        at_start = (e for each in self.loaders for e in worker_seeds.seeds_at_worker_start(each))
         datasets = self.datasets if dataset_seeds.may_seed_samples(self._analysis) else []
         found = [
-            *filter(None, at_start),
+            *at_start,
             *(each for dataset in datasets for each in dataset_seeds.seeds_in_dataset(dataset)),
             *transform_seeds.seeds_in_transforms(self._analysis),
             *sampler_seeds.seeds_in_samplers(self._analysis),

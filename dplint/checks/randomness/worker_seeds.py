@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from itertools import filterfalse
 from typing import TYPE_CHECKING
 
@@ -48,14 +49,15 @@ if TYPE_CHECKING:
     from dplint.semantics.analysis import Analysis
 
 
-def seeds_at_worker_start(loader: Loader) -> RepeatedSeed | None:
+def seeds_at_worker_start(loader: Loader) -> Iterator[RepeatedSeed]:
+    """The first that repeats, and after it one that also makes the workers draw alike."""
     given, workers = loader.sites("worker_init_fn"), loader_workers(loader)
     if not given or not workers:
-        return None
+        return
     roots = start_functions(loader)
     code = reach(roots)
     if not code.complete:
-        return None
+        return
     scopes, starts = {frame.scope for frame in code}, {frame.scope for frame in roots}
     seedings = [each for each in seedings_in(code) if can_run(each.call)]
     judged = [(each, variation(each.seed, scopes, starts)) for each in seedings]
@@ -71,13 +73,16 @@ def seeds_at_worker_start(loader: Loader) -> RepeatedSeed | None:
         and (Varies.BY_WORKER not in varies or restarts_workers(loader))
     ]
     if not stale or usage_of(loader).role is Role.EVALUATION:
-        return None
+        return
+    first = None
     for seeding, varies in stale:
+        by_worker = Varies.BY_WORKER in varies
+        if first and by_worker:
+            continue
         draw, may_draw = _draw_under(loader, seeding)
-        if (draw or may_draw) and not _is_overwritten(seeding, loader):
-            by_worker = Varies.BY_WORKER in varies
+        if (draw or (may_draw and not first)) and not _is_overwritten(seeding, loader):
             is_repeated = not by_worker or any(repeated_passes(usage_of(loader)))
-            return RepeatedSeed(
+            yield RepeatedSeed(
                 Place.WORKER_START,
                 Repeat.EPOCHS if by_worker else Repeat.WORKERS,
                 [each for each, _ in stale],
@@ -87,7 +92,9 @@ def seeds_at_worker_start(loader: Loader) -> RepeatedSeed | None:
                 seeding.seed is not None and uses_old_recipe(seeding.seed),
                 _is_given_on_request(loader) or (not is_repeated and _is_optional(loader)),
             )
-    return None
+            if not by_worker:
+                return
+            first = seeding
 
 
 def _is_given_on_request(loader: Loader) -> bool:

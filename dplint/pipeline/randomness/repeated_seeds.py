@@ -41,6 +41,13 @@ class RepeatedSeed(NamedTuple):
     and is not seen to have epochs."""
 
     @property
+    def cause(self) -> cst.CSTNode | None:
+        """Loaders that share a `worker_init_fn` share its findings."""
+        if self.place is not Place.WORKER_START:
+            return None
+        return (self.sites[0] if self.repeat is Repeat.WORKERS else self.seedings[0].call).node
+
+    @property
     def in_start_function(self) -> Site | None:
         """The place in the file of a `worker_init_fn`, which is the same for all of its loaders."""
         own = self.sites[:-1] if self.place is Place.WORKER_START else []

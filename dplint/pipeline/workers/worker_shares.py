@@ -9,7 +9,7 @@ import libcst as cst
 
 from dplint.libraries import workers as known
 from dplint.pipeline import hints
-from dplint.pipeline.workers.worker_pools import is_sharding_wrapper
+from dplint.pipeline.workers.worker_pools import is_sharding_wrapper, program_frames
 from dplint.pipeline.workers.worker_starts import is_worker_info, takes_dataset
 from dplint.semantics.calls import evident_callees, is_plainly_named
 from dplint.semantics.conditions import can_run
@@ -18,6 +18,7 @@ from dplint.semantics.tree import last_name, walk
 from dplint.semantics.values import Frame, Site
 
 _WORKER_CODE = re.compile(r"worker|shard|Shard")
+_ANY_CODE = re.compile(r"\w")
 _NO_SHARE = ("seed", "dataset")
 """The members of `get_worker_info()` by which no share is chosen."""
 
@@ -44,6 +45,11 @@ def worker_splits(frames: Iterable[Frame], idle: tuple[str, ...] = _NO_SHARE) ->
         yield from filter(is_sharding_wrapper, stages)
 
 
+def has_own_share(frames: list[Frame]) -> bool:
+    """The number of workers is the same in each, so it alone tells none apart."""
+    return any(worker_splits(frames, (*_NO_SHARE, "num_workers")))
+
+
 def takes_same_share(frames: list[Frame]) -> bool:
     """The share goes by the number of workers alone, so that each of them takes the same one."""
     cuts = (
@@ -51,7 +57,7 @@ def takes_same_share(frames: list[Frame]) -> bool:
         for split in worker_splits(frames)
         for parent, _ in split.scope.ancestors(split.node)
     )
-    return any(cuts) and not any(worker_splits(frames, (*_NO_SHARE, "num_workers")))
+    return any(cuts) and not has_own_share(frames)
 
 
 def deals_out(starts: list[Frame]) -> bool:
@@ -80,7 +86,9 @@ def _uses_beyond_seeds(site: Site, seen: set[Site], idle: tuple[str, ...]) -> It
             is_stream = any(each.scope.all(cst.Yield) for each in called)
             if (is_seed and not is_stream) or hints.MESSAGE.search(name):
                 return
-        elif isinstance(parent, cst.Attribute) and name in idle:
+        elif _seeds_an_order(site.at(parent)) or (
+            isinstance(parent, cst.Attribute) and name in idle
+        ):
             return
         elif isinstance(parent, cst.NamedExpr):
             for read in scope.reads.get(last_name(parent.target), ()):
@@ -100,12 +108,40 @@ def _uses_beyond_seeds(site: Site, seen: set[Site], idle: tuple[str, ...]) -> It
                 names = [each.value for each in walk(target) if isinstance(each, cst.Name)]
                 onward = [site.at(read) for each in names for read in scope.reads.get(each, ())]
                 onward += (read for each in names for read in free_reads(each, site.frame))
-                if onward and not _is_numbers(site.at(child)):
-                    onward = None
+            elif site.at(target).is_own_attribute and _is_arithmetic(child):
+                onward = _reads_of(site.at(target)) or None
+            if onward and not _is_numbers(site.at(child)):
+                onward = None
     if onward is None:
         yield site
     for each in onward or ():
         yield from _uses_beyond_seeds(each, seen, idle)
+
+
+def _seeds_an_order(argument: Site) -> bool:
+    """As in `rows.shuffle(seed=worker)`, which leaves every row in."""
+    keyword = argument.node.keyword if isinstance(argument.node, cst.Arg) else None
+    call = argument.scope.parent_of(argument.node) if keyword else None
+    is_order = call is not None and last_name(call) in known.SHUFFLES
+    return bool(is_order and keyword and hints.SEEDING.search(keyword.value))
+
+
+def _is_arithmetic(value: cst.CSTNode) -> bool:
+    """A call that is given the id may take a share by it."""
+    return not any(isinstance(each, cst.Arg) for each in walk(value))
+
+
+def _reads_of(attribute: Site) -> list[Site]:
+    """By its name in the whole program, since other objects may be handed the stream."""
+    name, analysis = attribute.name, attribute.analysis
+    project, frames = analysis.project, list(program_frames(analysis, name))
+    if project.program_with(name, analysis.module, rf"""["']{name}["']"""):
+        return []
+    # A search of the code does not see into f-strings.
+    for path in project.program_with(name, analysis.module, rf"\{{[^{{}}]*\.{name}\b"):
+        frames += analysis.frames_matching(_ANY_CODE, project.module(path))
+    reads = (frame.at(n) for frame in frames for n in frame.scope.reads_by_word.get(name, ()))
+    return [each for each in reads if isinstance(each.node, cst.Attribute)]
 
 
 def _is_local(target: cst.CSTNode) -> bool:

@@ -39,7 +39,7 @@ def check(facts: Facts) -> Iterator[Report]:
                 (found.draw, "the numbers are drawn here"),
             ],
             partial(facts.rewrites.vary_seed, found) if found.has_fix else None,
-            cause=found.seedings[0].call.node if found.place.name == "WORKER_START" else None,
+            cause=found.cause,
             also_at=facts.nearest_here(found.sites),
         )
 
@@ -71,7 +71,8 @@ RULE = Rule(
     reported="""
         - A `worker_init_fn` whose seed is fixed, or is fixed but for the worker's id. That includes
           `np.random.get_state()[1][0] + worker_id`, and a dataset that seeds its worker so at the
-          first sample. A function that several loaders share is reported once, in its own file.
+          first sample. A function that several loaders share is reported once, in its own file,
+          and once more if a later seed in it is also the same in every worker.
         - A fixed seed that a dataset, a transform or a collate function sets for every sample.
         - A seed in a stream that makes all workers draw the same samples, even if it changes with
           the epoch, or that repeats the stream's draws in every epoch.

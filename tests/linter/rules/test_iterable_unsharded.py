@@ -7,8 +7,25 @@ LINES = """
                     yield from open(path)
 """
 ERROR, WARNING, FINE = (LINES.format(mark) for mark in ("  # error", "  # warning", ""))
+NUMBERED = """
+        class Rows(IterableDataset):{}
+            def start(self):
+                info = torch.utils.data.get_worker_info()
+                self.place = self.node * info.num_workers + info.id
+            def __iter__(self):
+                self.start()
+                print(f"reader {{self.place}}")
+                yield from {}
+        DataLoader(Rows(), num_workers=2)
+"""
 
 CASES = {
+    "a kept id that is only shown": NUMBERED.format("  # error", "open('rows')"),
+    "one that seeds an order": NUMBERED.format("  # error", "self.rows.shuffle(seed=self.place)"),
+    "one that names a file": NUMBERED.format("", "open(f'rows{self.place}')"),
+    "one that takes a share": NUMBERED.format("", "self.rows[self.place :: 8]"),
+    "one that is read by its name": NUMBERED.format("", "self.rows[getattr(self, 'place') :: 8]"),
+    "one that seeds unknown code": NUMBERED.format("", "self.rows.make(seed=self.place)"),
     "rows that are drawn once, as the stream is built": """
         class Rows(IterableDataset):  # error
             def __init__(self):

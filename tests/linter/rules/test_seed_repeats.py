@@ -8,8 +8,36 @@ NOISY = """
                 for batch in loader:
                     model(batch).backward()
 """
+PICKED = """
+        class Picked(IterableDataset):
+            def __iter__(self):
+                info = torch.utils.data.get_worker_info()
+                own = np.random.RandomState(7 + info.id)
+                shared = np.random.RandomState(7){}
+                while True:
+                    rows = self.sets[shared.choice(3, p=self.weights[info.num_workers])]
+                    yield {}
+        DataLoader(Picked(), num_workers=4)
+"""
 
 CASES = {
+    "the worker's own generator is idle": PICKED.format("  # warning", "rows[shared.randint(9)]"),
+    "it only adds noise": PICKED.format("  # warning", "rows[shared.randint(9)] + own.normal()"),
+    "it picks the row": PICKED.format("", "rows[own.randint(9)]"),
+    "it is handed to a helper": PICKED.format("", "pick(rows, own)"),
+    "a seed for all workers, after one for all epochs": """
+        class Noisy(Dataset):
+            def __getitem__(self, index):
+                return self.rows[index] * random.random() + np.random.normal()
+        def start(worker):
+            random.seed(7 + worker)  # error
+            np.random.seed(7)  # error
+            torch.manual_seed(7)
+        loader = DataLoader(Noisy(), num_workers=4, worker_init_fn=start)
+        for epoch in range(3):
+            for batch in loader:
+                model(batch).backward()
+    """,
     "settings that the main function makes global": NOISY
     + """
         def start(worker):
