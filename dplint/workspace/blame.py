@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 from dplint.configs import nodes
@@ -13,6 +14,7 @@ from dplint.reporting.locating import place_of_setting
 from dplint.reporting.results import Suppressed
 from dplint.reporting.suppressions import suppressions_in
 
+_SETS = "the config sets this"
 _NO_FIX = "a config causes it, and dplint does not edit configs"
 
 
@@ -46,6 +48,30 @@ def blamed(
                 yield _at_lines(finding, plain, lines, experiment, files)
             if experiment is None or all(each.place.file != experiment.own_file for each in lines):
                 break  # The rest of the group inherit the same lines.
+
+
+def one_for_each_line(found: list[Finding | Suppressed]) -> Iterator[Finding | Suppressed]:
+    """Leaves out an experiment's finding if it also needs the line at which another one stands.
+
+    The line that most of them need is kept, and of two such that in the more specific file.
+    """
+    left = [each for each in found if isinstance(each, Finding) and each.stands_for]
+    yield from (each for each in found if not (isinstance(each, Finding) and each.stands_for))
+    alike: dict[Hashable, list[Finding]] = {}
+    for each in left:
+        alike.setdefault((each.code, each.severity, each.stands_for), []).append(each)
+    for group in alike.values():
+        needs = Counter(place for each in group for place in _places(each))
+        group.sort(key=lambda each: (-needs[each.place], -len(each.place.path.parts)))
+        while group:
+            first = group[0]
+            via = {file for each in group if first.place in _places(each) for file in each.via}
+            yield first._replace(via=tuple(sorted(via)))
+            group[:] = [each for each in group if first.place not in _places(each)]
+
+
+def _places(finding: Finding) -> set[Place]:
+    return {finding.place, *(place for place, text in finding.related if text == _SETS)}
 
 
 def unblamed(finding: Finding, plain: Finding | None, experiment: Experiment | None) -> Finding:
@@ -87,7 +113,7 @@ def _at_lines(
             return Suppressed(finding.code, place, comments)
     related = {finding.place: "the setting takes effect here"}
     for cause, at in lines:
-        text = "the class is named here" if cause.address.is_wiring else "the config sets this"
+        text = "the class is named here" if cause.address.is_wiring else _SETS
         related.setdefault(place_of_setting(at, files), text)
     for other, text in finding.related:
         related.setdefault(other, text)

@@ -31,7 +31,7 @@ from dplint.reporting.findings import Finding, Place
 from dplint.reporting.results import Suppressed
 from dplint.rule import Rule, Severity, Topic
 from dplint.semantics import limits
-from dplint.workspace.blame import Cause, blamed, unblamed
+from dplint.workspace.blame import Cause, blamed, one_for_each_line, unblamed
 
 Outcome = Finding | Suppressed
 Key = tuple[str, Place]
@@ -179,7 +179,7 @@ class _Launches:
                 else each
                 for each in kept
             ),
-            *found,
+            *one_for_each_line(found),
         ]
 
     def _can_afford(self, runs: list[_Run]) -> bool:
