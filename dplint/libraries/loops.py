@@ -88,6 +88,8 @@ UNPREPARED_LOADERS = Names("webdataset:WebLoader")
 
 PARSED_TRAINERS = Names(f"{_LIGHTNING}:Trainer.from_argparse_args")
 """Lightning 1's. Its keywords are the Trainer's."""
+MODEL_PICKERS = ("score_function", "save_best_model_by_val_score")
+"""By these, Ignite keeps a model or stops training according to a validation's score."""
 TRAINING_CODE = re.compile(r"\.(?:backward|fit)\(|Trainer\(|LightningCLI\(|Runner\.from_cfg\(")
 """A file with one of these may train a model."""
 DEVICE_COUNTS = ("devices", "gpus", "num_nodes")

@@ -91,8 +91,35 @@ class Sets:
     def make(self, rows, **options):
         return DataLoader(rows, **options)
 """
+JOBS = (
+    """
+def fit(cfg):
+    train_loader = DataLoader([], **cfg.loader)
+def score(cfg):
+    test_loader = DataLoader([], **cfg.loader)
+"""
+    + HYDRA
+    + "    {'train': fit, 'test': score}[cfg.task](cfg)"
+)
 
 CASES = {
+    "a job that only an override picks": {
+        "main.py": JOBS,
+        "conf/base.yaml": "task: train\nloader:\n  batch_size: 8\n  drop_last: true  # DPL602",
+    },
+    "a job that has its own config": {
+        "main.py": JOBS,
+        "conf/base.yaml": "defaults: [_self_, {job: null}]\ntask: train\n"
+        "loader: {batch_size: 8, drop_last: true}",
+        "conf/job/test.yaml": "# @package _global_\ntask: test\nloader: {drop_last: false}",
+    },
+    "experiments that need the same line": {
+        "main.py": HYDRA + "    if cfg.data.on:\n        DataLoader([], **cfg.loader)",
+        "conf/base.yaml": "defaults: [{data: a}]\n"
+        "loader: {num_workers: 0, persistent_workers: true}  # DPL601",
+        "conf/data/a.yaml": "'on': true",
+        "conf/data/b.yaml": "'on': true",
+    },
     "a test section that drops, after a validation that does not": {
         "configs/base.py": """
             # bare

@@ -85,7 +85,7 @@ def dropped_tails(loader: Loader) -> Iterator[DroppedTail]:
                 certain = is_used and is_fixed and (is_miscounted or not validates)
                 meant = is_meant(usage, sampler) or is_for_loss(case) or _has_single_samples(loader)
                 if validates and not meant:
-                    is_watched = not is_miscounted and keeps_tail_for_test(loader)
+                    is_watched = not is_miscounted and keeps_tail_for_test(usage)
                     meant = is_watched or shows_no_score(usage)
                 yield DroppedTail(loader, case, sampler, where, certain, bool(reason), meant)
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from dplint.libraries.loops import VALIDATION_HOOK, VALIDATION_STEP
+from dplint.libraries.loops import MODEL_PICKERS, VALIDATION_HOOK, VALIDATION_STEP
 from dplint.libraries.options import COLLECTING_METHODS, JOINING_CALLS, SHAPING_CALLS
 from dplint.pipeline import hints
 from dplint.pipeline.data.datasets import draws_own_samples
@@ -19,6 +19,7 @@ from dplint.pipeline.options.scenarios import Case, Scenario
 from dplint.pipeline.workers.worker_pools import program_frames
 from dplint.semantics.arguments import given_to
 from dplint.semantics.bindings import Kind
+from dplint.semantics.callers import call_stacks
 from dplint.semantics.calls import callees, evident_callees
 from dplint.semantics.conditions import can_run
 from dplint.semantics.flow import Act
@@ -88,11 +89,15 @@ def _grows(node: cst.Assign) -> bool:
     return last_name(value) in JOINING_CALLS and any(map(target.deep_equals, walk(value)))
 
 
-def keeps_tail_for_test(loader: Loader) -> bool:
-    """The same file keeps the tail for testing, which gives the results that are reported."""
+def keeps_tail_for_test(usage: Usage) -> bool:
+    """The same file keeps the tail for testing, which gives the results that are reported.
+
+    A default shows no such decision, and so does not excuse a score that picks the model.
+    """
+    loader = usage.loader
     tests = (each for each in loaders_in(loader.analysis) if "test" in _names_of(each).lower())
     plain = (e for e in tests if not any(each.star for each in getattr(e.site.node, "args", ())))
-    if any(not each.sites("drop_last") for each in plain):
+    if any(not each.sites("drop_last") for each in plain) and not _picks_model(usage):
         return True
     for frame in loader.analysis.frames_matching(_TESTING, loader.site.scope.module):
         for off in (each for each in frame.scope.all(cst.Name) if each.value == "False"):
@@ -102,6 +107,17 @@ def keeps_tail_for_test(loader: Loader) -> bool:
             if is_option and "drop_last" in words(given) and "test" in names.lower():
                 return True
     return False
+
+
+def _picks_model(usage: Usage) -> bool:
+    """The code that asks for a pass keeps the best score, or has a library do so."""
+    callers = (site for each in usage.consumers for stack in call_stacks(each) for site in stack)
+    scopes = {each.scope for each in (*callers, *usage.loader.site.stack())}
+    names = {last_name(node) for each in scopes for node in each.nodes}
+    names.update(e.keyword.value for each in scopes for e in each.all(cst.Arg) if e.keyword)
+    return not names.isdisjoint(MODEL_PICKERS) or any(
+        hints.BEST.search(each) and hints.SCORE.search(each) for each in names
+    )
 
 
 def is_for_loss(cause: Case) -> bool:

@@ -10,6 +10,8 @@ from dplint.configs.files import ConfigFiles, Experiment
 from dplint.configs.lookups import Lookup
 from dplint.configs.nodes import KeyPath, Mark, Node, Place
 from dplint.libraries.configs import PARTIAL, RECIPES, RECURSIVE, RUNNER_EPOCHS, TYPE_AND_ARGS
+from dplint.pipeline import hints
+from dplint.pipeline.launches.entries import shipped_values
 from dplint.semantics.configured import ConfigModule, Meaning, StandIn, place_in_config
 from dplint.semantics.containers import lookup
 from dplint.semantics.values import (
@@ -110,7 +112,7 @@ class Settings:
             is_hidden = node.is_scalar and not address.is_wiring
         else:
             is_hidden = address in self._hidden
-        if node.value is Mark.UNKNOWN or is_hidden:
+        if node.value is Mark.UNKNOWN or is_hidden or _is_default_job(address, node, asker):
             return _UNREAD
         return [Choice(self.in_this_phase(asked, asker))]
 
@@ -121,6 +123,16 @@ class Settings:
         found = [Entry(key, self.setting(address.inner(key), asker)) for key in keys]
         is_open = node and isinstance(node.value, dict) and self.peek(address.inner(Mark.OPEN))
         return (Entry(Key.SPREAD, None), *found) if is_open else tuple(found)
+
+
+def _is_default_job(address: Address, node: Node, asker: Site) -> bool:
+    """Hydra's `task: train`, where no config has another job, so that an override picks those."""
+    if not address.experiment.folder or len(address.path) != 1 or not isinstance(node.value, str):
+        return False
+    key, root = str(address.path[0]), asker.analysis.root_frame
+    if not (hints.JOB_CHOICE.fullmatch(key) and hints.TRAINING_JOB.fullmatch(node.value)):
+        return False
+    return shipped_values(key, root.at(root.scope.node)) <= {node.value}
 
 
 def mapping_of(entries: Site) -> Values:

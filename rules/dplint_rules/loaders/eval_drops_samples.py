@@ -59,7 +59,8 @@ RULE = Rule(
         - It is named for validation, and its loop or `validation_step` works out a loss, and
           neither names a score, such as an accuracy, nor collects predictions. That holds whatever
           the loss is divided by, since every epoch's is off by the same factor.
-        - It is named for validation, and the same file has a test loader that keeps its tail.
+        - It is named for validation, and the same file has a test loader that keeps its tail. If
+          that is only by default, a score that picks the best model is still a warning.
         - It is no test loader, its order is random, and its loop computes no accuracy or the like.
         - The dataset draws its samples without the index.
         - The model or the loss shapes a tensor by the batch size of the settings.

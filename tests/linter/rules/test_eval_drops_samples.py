@@ -13,6 +13,23 @@ CALLERS = """
 """
 
 CASES = {
+    "a score that picks the model, beside a test loader with defaults": """
+        val_loader = DataLoader(a, 8, drop_last=True)  # warning
+        test_loader = DataLoader(b, 8)
+        def validate():
+            return sum(accuracy(model(batch)) for batch in val_loader)
+        for epoch in range(3):
+            best_accuracy = max(best_accuracy, validate())
+    """,
+    "the same in Ignite": """
+        from ignite.engine import Engine
+        from ignite.handlers import ModelCheckpoint
+        val_loader = DataLoader(a, 8, drop_last=True)  # warning
+        test_loader = DataLoader(b, 8)
+        saver = ModelCheckpoint("out", score_function=judge)
+        evaluator = Engine(step)
+        evaluator.run(val_loader)
+    """,
     "Lightning's validation, which logs only a loss": """
         import lightning
         class Model(lightning.LightningModule):
@@ -394,6 +411,7 @@ CASES = {
         print(total_loss / len(val_loader.dataset))
     """,
 }
+BY_NAME = {"a score that picks the model, beside a test loader with defaults"}
 
 
 def test_case(workspace, case):
