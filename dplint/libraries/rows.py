@@ -18,7 +18,7 @@ _CONTAINERS = (
     Entry((row("1 -> self[item]"),), methods="insert"),
     Entry((row("0[item] -> self[item]"),), methods="extend extendleft"),
     Entry(
-        (row("*[value] -> self[value]"), row("*[item] -> self[item]"), row("** -> self[own]")),
+        (row("* -> self", Link.SHALLOW), row("*[item] -> self[item]"), row("** -> self[own]")),
         methods="update",
     ),
     Entry((row("1 -> self[key]"),), methods="setdefault"),

@@ -1,4 +1,17 @@
 CASES = {
+    "an update keeps its keys apart": """
+        class Data(Dataset):
+            def __init__(self):
+                self.poses, self.clouds = torch.load("poses"), torch.load("clouds")
+            def __getitem__(self, index):
+                sample = {"points": read(index)}
+                sample.update(dict(pose=self.poses[index]))
+                sample["points"].mul_(2)
+                other = {}
+                other.update(dict(points=self.clouds[index]))
+                other["points"].mul_(2)  # warning
+                return sample, other
+    """,
     "a sample that is made once, and one that a small cache lets be made again": """
         from functools import lru_cache
         class Once(Dataset):
