@@ -91,6 +91,12 @@ class Project:
         """The code and the YAML files that have `word`, if only in a string or a comment."""
         return self.paths(self.index.having(word, Where.TEXT, self.index.everything))
 
+    def setting_to(self, name: str, key: str = "") -> list[Path]:
+        """The files that give `name` as a value, as in `type="name"`, to what ends in `key`."""
+        before = rf"""{key}["']?\s*[=:]""" if key else r"(?:(?<![=!])[=:]|\belse\b)"
+        pattern = rf"""{before}\s*["']?(?:\w+\.)*{name}\b(?!\s*[(.:])"""
+        return self.paths(self.index.having(name, Where.TEXT, self.index.everything, pattern))
+
     def naming(self, name: str) -> list[Path]:
         """The files in which a string or a config's value is `name`, or a path that ends in it."""
         return self.paths(self.index.having(name, Where.STRING, self.index.everything))

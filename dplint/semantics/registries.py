@@ -16,11 +16,12 @@ from dplint.semantics.attributes import member
 from dplint.semantics.calls import called_names, invoke
 from dplint.semantics.classes import method
 from dplint.semantics.containers import elements, lookup
+from dplint.semantics.decorators import applications
 from dplint.semantics.memo import memoized
 from dplint.semantics.project import Project
 from dplint.semantics.registrations import Registry, entries, named_entries, registry_of
 from dplint.semantics.results import returned_values
-from dplint.semantics.tree import argument_node, receiver
+from dplint.semantics.tree import argument_node, receiver, walk
 from dplint.semantics.values import (
     ALWAYS,
     Class,
@@ -229,10 +230,31 @@ def _pipeline(call: Site, given: list[Site]) -> Values:
 
 def _built_by(known: Iterable[Registry], spec: Site, call: Site) -> Values:
     def registered(registry: Registry) -> Callable[[list[Hashable]], Values]:
-        return lambda keys: _registered(registry, keys, call)
+        return lambda keys: union(_buildable(registry, key, call) for key in keys)
 
     found = union(_built(spec, call, registered(each)) for each in known)
     return {} if all(isinstance(each, Opaque) for each in found) else found
+
+
+def _buildable(registry: Registry, key: Hashable, call: Site) -> Values:
+    """An unknown key comes from a config, so it stands for the classes that some config picks."""
+    found = _registered(registry, [key], call)
+    classes = [each for each in found if isinstance(each, Class)] if key is Key.ANY else []
+    # A project that ships no such choice leaves all of them to its users.
+    project = call.analysis.project
+    if not any(project.setting_to(each.scope.name, registries.TYPE_KEY) for each in classes):
+        return found
+    return {each: when for each, when in found.items() if each not in classes or _is_picked(each)}
+
+
+def _is_picked(cls: Class) -> bool:
+    """Its name, or one that it is registered under, is the value of some setting."""
+    project, home = cls.analysis.project, cls.scope.module.path
+    given = (part for each in applications(cls.scope, cls.outer) for part in walk(each.node))
+    labels = [each.raw_value for each in given if isinstance(each, cst.SimpleString)]
+    return bool(project.setting_to(cls.scope.name)) or any(
+        not each.isidentifier() or {*project.setting_to(each)} - {home} for each in labels
+    )
 
 
 def built(spec: Site) -> Values:

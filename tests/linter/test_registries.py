@@ -181,6 +181,11 @@ Images(build())
     + DATA
     + "Images(TRANSFORMS.build(sys.argv))\n# file: steps.py\nfrom mmengine import TRANSFORMS\n"
     "@TRANSFORMS.register_module()\nclass Move:\n  def __call__(self, x): return x.cuda()  # error",
+    "an unknown key stands for the classes that a config picks": DATA
+    + "from mmengine.registry import TRANSFORMS as T\nImages(T.build(sys.argv))\n"
+    "@T.register_module()\nclass Spare:\n  def __call__(self, x): return x.cuda()\n"
+    "@T.register_module()\nclass Move:\n  def __call__(self, x): return x.cuda()  # error\n"
+    "# file: steps.yaml\ntype: Move",
     "another registry's entry": DATA
     + "from mmengine.registry import MODELS, TRANSFORMS\n@MODELS.register_module()\n"
     "class Net:\n  def __call__(self, x): return x.cuda()\nImages(TRANSFORMS.build(sys.argv))",
