@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import takewhile
 
 import libcst as cst
 
@@ -153,7 +154,7 @@ def fields(cls: Class) -> list[str]:
 
 
 def _field(instance: Instance, name: str, site: Site) -> Values:
-    names = [] if method(instance, "__init__") else fields(instance.cls)
+    names = [] if _has_written_constructor(instance) else fields(instance.cls)
     if name not in names:
         return {}
     if instance.site is None:
@@ -165,6 +166,15 @@ def _field(instance: Instance, name: str, site: Site) -> Values:
     if _only_holds_settings(instance.cls):
         return union([chosen(choices, site), _any_field(instance, name, site)])
     return union([chosen(choices, site), _class_member(instance, name, site)])
+
+
+def _has_written_constructor(instance: Instance) -> bool:
+    """The one that `dataclass` generates hides those of the bases."""
+    written = method(instance, "__init__")
+    if written is None:
+        return False
+    nearer = takewhile(lambda each: each.scope is not written.scope.parent, lineage(instance.cls))
+    return not any("dataclass" in each.scope.decorators for each in nearer)
 
 
 def _only_holds_settings(cls: Class) -> bool:

@@ -102,6 +102,31 @@ def score(cfg):
     + "    {'train': fit, 'test': score}[cfg.task](cfg)"
 )
 
+FIELDS = """
+from dataclasses import dataclass
+class Base:
+    def __init__(self):
+        pass
+@dataclass
+class Options(Base):
+    num_workers: int = 0
+    drop_last: bool = True
+class Data(L.LightningDataModule):
+    def __init__(self, train=None, val=None):
+        self.options = val
+    def val_dataloader(self):
+        return DataLoader([], 8, drop_last=self.options.drop_last)
+@hydra.main(config_path="conf", config_name="base")
+def main(cfg):
+    L.Trainer().fit(model, hydra.utils.instantiate(cfg.data))
+"""
+TARGETS = """
+data:
+  _target_: main.Data
+  train: {_target_: main.Options, drop_last: true}
+  val: {_target_: main.Options, drop_last: %s
+"""
+
 CASES = {
     "a job that only an override picks": {
         "main.py": JOBS,
@@ -119,6 +144,14 @@ CASES = {
         "loader: {num_workers: 0, persistent_workers: true}  # DPL601",
         "conf/data/a.yaml": "'on': true",
         "conf/data/b.yaml": "'on': true",
+    },
+    "a field's default is overridden, whatever constructor a base has": {
+        "main.py": FIELDS,
+        "conf/base.yaml": TARGETS % "false}",
+    },
+    "a field is turned on, whatever constructor a base has": {
+        "main.py": FIELDS.replace("bool = True", "bool = False"),
+        "conf/base.yaml": TARGETS % "true}  # DPL602",
     },
     "a test section that drops, after a validation that does not": {
         "configs/base.py": """
