@@ -43,6 +43,7 @@ from dplint.semantics.tree import dotted, subscript_key
 from dplint.semantics.values import (
     Choice,
     Collection,
+    Conditions,
     Constant,
     Key,
     Library,
@@ -105,9 +106,17 @@ def scenarios_where(site: Site, outcome: bool) -> list[Scenario]:
     assert isinstance(site.node, cst.BaseExpression)
     test, found = TRUE._replace(outcome=outcome), cases(site)
     ways = [each.scenario for each in passing(found, test)]
+    conditions = conditions_of([Guard(site.node, outcome)])
     if len(found) > limits.CASES_OF_A_TEST:
-        ways = [assuming(f"({site.code()})", test)] if ways else []
-    return together(ways, [spelled(conditions_of([Guard(site.node, outcome)]))])
+        ways = [assuming(f"({site.code()})", test) | _not_none(conditions)] if ways else []
+    return together(ways, [spelled(conditions)])
+
+
+def _not_none(conditions: Conditions) -> Scenario:
+    """A test that is taken as one flag still rules out a default of None."""
+    failed = (text for text, holds in conditions if not holds and text.endswith(" is None"))
+    asked = (each.removesuffix(" is None") for each in failed)
+    return ANYWAY.union(*(assuming(each, equals(None).negated()) for each in asked))
 
 
 def taking(branches: Iterable[Branch]) -> list[Scenario]:
@@ -326,7 +335,8 @@ def _scaled(site: Site) -> list[Case]:
     left, right = site.at(node.left), site.at(node.right)
     is_product = isinstance(node.operator, cst.Multiply)
     is_factor = is_product and (any(_constant(left)) or Constant(0) in right.evident_values())
-    found = cases(right if is_factor else left)
+    # Arithmetic on None raises, so it gives nothing.
+    found = [each for each in cases(right if is_factor else left) if each.value != Constant(None)]
     return found if any(each.value in (None, Constant(0)) for each in found) else []
 
 

@@ -27,6 +27,14 @@ def persistent(workers, value="True", mark=""):
 
 
 CASES = {
+    "a batch size that cannot be None": """
+        class Base:
+            def __init__(self, total=None, share=None):
+                size = share if share is not None else total // ranks
+                DataLoader(data, batch_size=size, drop_last=True)
+                DataLoader(data, batch_size=share, drop_last=True)  # warning
+        Base(**a), Base(**b), Base(**c), Base(**d), Base(**e), Base(**f)
+    """,
     "the settings of a Hugging Face Trainer": """
         from transformers import Trainer, TrainingArguments
         wrong = TrainingArguments(dataloader_persistent_workers=True)  # error
