@@ -14,8 +14,9 @@ from dplint.libraries import options
 from dplint.pipeline import hints
 from dplint.pipeline.data.library_streams import stream_kind
 from dplint.pipeline.data.loaders import Loader
-from dplint.pipeline.launches.entries import configured_values, is_option, shipped_values
+from dplint.pipeline.launches.entries import configured_values, shipped_values
 from dplint.pipeline.options.namesakes import given_cases, spread_namesakes, with_namesakes
+from dplint.pipeline.options.offered import is_option
 from dplint.pipeline.options.option_cases import (
     call_of,
     is_in_test,

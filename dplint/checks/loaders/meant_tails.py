@@ -15,14 +15,16 @@ from dplint.pipeline.data.loaders import Loader, held_as, loaders_in
 from dplint.pipeline.data.samplers import Order, orders_of, rank_sampler, samplers_of
 from dplint.pipeline.loops.passes import Usage
 from dplint.pipeline.loops.roles import trains
+from dplint.pipeline.loops.wrappers import through_library
 from dplint.pipeline.options.scenarios import Case, Scenario
+from dplint.pipeline.options.settings import setting_name
 from dplint.pipeline.workers.worker_pools import program_frames
 from dplint.semantics.arguments import given_to
 from dplint.semantics.bindings import Kind
 from dplint.semantics.callers import call_stacks
 from dplint.semantics.calls import callees, evident_callees
 from dplint.semantics.conditions import can_run
-from dplint.semantics.flow import Act
+from dplint.semantics.flow import Act, follow
 from dplint.semantics.reach import reach
 from dplint.semantics.tree import assigned_by, dotted, last_name, receiver, walk, words
 from dplint.semantics.values import Site, constants
@@ -39,7 +41,7 @@ def is_meant(usage: Usage, sampler: Site | None) -> bool:
     if sampler and all(map(rank_sampler, sampler.values())):
         return True  # It drops less than one sample for each rank, and would otherwise pad.
     consumers = usage.consumers
-    if _is_left_over(usage) or _is_estimate(usage):
+    if _is_left_over(usage) or _only_lends_dataset(usage) or _is_estimate(usage):
         return True
     if consumers and all(map(_is_cut_short, consumers)):
         return True
@@ -164,6 +166,35 @@ def _is_left_over(usage: Usage) -> bool:
     calls = usage.loader.site.stack()[1:2]
     targets = (assigned_by(each.scope.parent_of(each.node)) for each in calls)
     return any(isinstance(each, cst.Tuple) for each in targets) and _returns_dataset(usage.loader)
+
+
+def _only_lends_dataset(usage: Usage) -> bool:
+    """Samples are picked from `loader.dataset`, and no pass over the loader begins."""
+    found = [follow(each, through_library) for each in _held_out_entries(usage.loader)]
+    uses = [use for each in found for use in each] if found else usage.uses
+    if not usage.complete or not all(each.complete for each in found):
+        return False
+    if found and usage.loader.site.frame.site:  # It is judged for the callers in sight.
+        uses = [e for e in uses if (e.act, e.site.scope) != (Act.RETURNED, usage.loader.site.scope)]
+    return all(act is Act.TOUCHED for act, _ in uses) and any(
+        site.name == "dataset" and isinstance(site.scope.parent_of(site.node), cst.Subscript)
+        for _, site in uses
+    )
+
+
+def _held_out_entries(loader: Loader) -> list[Site]:
+    """`loaders["val"]`, where a comprehension builds all splits and each is taken by its name."""
+    scope, node = loader.site.scope, loader.site.node
+    table = scope.parent_of(node)
+    variable = assigned_by(scope.parent_of(table)) if isinstance(table, cst.DictComp) else None
+    if not isinstance(variable, cst.Name) or not scope.is_function:
+        return []
+    entries = [scope.parent_of(each) or each for each in scope.reads.get(variable.value, ())]
+    frame = loader.analysis.any_call_of(scope)
+    named = {frame.at(each): setting_name(frame.at(each)) for each in entries}
+    if not all(isinstance(each.node, cst.Subscript) and name for each, name in named.items()):
+        return []
+    return [each for each, name in named.items() if not hints.TRAINING.search(name)]
 
 
 def _returns_dataset(loader: Loader) -> bool:

@@ -46,7 +46,9 @@ class CycledLoader(NamedTuple):
 
     @property
     def is_harmless(self) -> bool:
-        """It supplies partners for one pass, which evaluates or loses no augmentation."""
+        """New passes would give the same, or it supplies partners for one that loses nothing."""
+        if self.source.loaders and all(map(_repeats_itself, self.source.loaders)):
+            return True
         loop = self._pairing_loop
         if loop and not trains(loop) and (evaluates(loop) or gathers(loop)):
             return True
@@ -72,6 +74,15 @@ class CycledLoader(NamedTuple):
         ends = (given for each in zips for given in given_to(self.call.at(each)))
         has_end = any(each.name != self.function.name and source_behind(each) for each in ends)
         return self.call.at(loop) if loop and loop.iter in around and has_end else None
+
+
+def _repeats_itself(loader: Loader) -> bool:
+    """It takes tensors that lie in memory in their order, so a replay costs only one copy."""
+    made = [each.made for each in datasets_of(loader)]
+    is_in_memory = all(isinstance(each, Opaque) for each in made) and not _may_augment(loader)
+    return (
+        is_in_memory and not loader.sites("collate_fn") and orders_of(loader) == {Order.SEQUENTIAL}
+    )
 
 
 def _may_augment(loader: Loader) -> bool:

@@ -12,6 +12,7 @@ from dplint import libraries
 from dplint.checks.samples.picks import is_spelled_out
 from dplint.pipeline.data.datasets import Dataset
 from dplint.semantics import limits
+from dplint.semantics.arguments import passed_for
 from dplint.semantics.backward import trace_back
 from dplint.semantics.calls import called_names
 from dplint.semantics.conditions import can_run
@@ -59,9 +60,39 @@ def is_for_stream(site: Site) -> bool:
 
 def _is_past_end(site: Site) -> bool:
     """A loader never asks for an index beyond the length."""
-    tests = (guard.test for guard in site.scope.guards_of(site.node))
-    compared = (n for test in tests for n in walk(test) if isinstance(n, cst.Comparison))
-    index = [each.name.value for each in site.scope.positional[1:2]]
+    guards = site.scope.guards_of(site.node)
+    index = {each.name.value for each in site.scope.positional[1:2]}
+    return any(
+        _limits(test, index) or (holds and _finds_no_range(site.at(test), index))
+        for test, holds in guards
+    )
+
+
+def _finds_no_range(test: Site, index: set[str]) -> bool:
+    """`part is None`, which a helper answers only where the index is beyond all of its bounds."""
+    if not isinstance(test.node, cst.Comparison) or not test.code().endswith(" is None"):
+        return False
+    ends = (each.site for each in trace_back([test.at(test.node.left)]).ends)
+    helpers = {each.frame for each in ends if each.name == "None"}
+    return bool(helpers) and all(_goes_by_bounds(each, test.frame, index) for each in helpers)
+
+
+def _goes_by_bounds(helper: Frame, caller: Frame, index: set[str]) -> bool:
+    if not helper.site or helper.site.frame is not caller:
+        return False
+    scope = helper.scope
+    own = {
+        each.name.value
+        for each in scope.positional
+        for given, _ in passed_for(each, helper)
+        if isinstance(given, Site) and dotted(given.node) in index
+    }
+    tests = [guard.test for each in scope.returned for guard in scope.guards_of(each)]
+    return bool(tests) and all(_is_bound(each) and _limits(each, own) for each in tests)
+
+
+def _limits(test: cst.CSTNode, index: set[str]) -> bool:
+    compared = (each for each in walk(test) if isinstance(each, cst.Comparison))
     sides = (
         (dotted(each.left), dotted(last.comparator))
         for each in compared
@@ -71,7 +102,7 @@ def _is_past_end(site: Site) -> bool:
             and not isinstance(last.comparator, cst.Integer)
         )
     )
-    return any({*index} & {*each} for each in sides)
+    return any(index & {*each} for each in sides)
 
 
 def _can_run_out(iterator: Site) -> bool:

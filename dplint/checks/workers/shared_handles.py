@@ -17,7 +17,7 @@ from dplint.libraries.workers import START_METHOD_SETTERS
 from dplint.pipeline.data.datasets import Dataset, has_dataset_base, is_dataset_class, objects_of
 from dplint.pipeline.data.storage import own_accesses
 from dplint.pipeline.devices.transfers import starts_fresh_workers
-from dplint.pipeline.jobs.guessed import is_guessed
+from dplint.pipeline.jobs.guessed import is_guessed, is_read_by_hand
 from dplint.pipeline.workers.worker_lives import fewest_workers
 from dplint.pipeline.workers.worker_pools import program_frames, readers_of, workers_of
 from dplint.semantics import limits
@@ -229,7 +229,7 @@ def _with_workers(
     is_tolerated = kind == known.LMDB and not is_refused
     is_tolerated = is_tolerated and (not workers.site or main.opens_on_demand(held))
     is_tolerated |= not is_refused and not workers_of(readers, dataset.analysis, 2)
-    is_tolerated |= not is_refused and is_guessed(dataset)
+    is_tolerated |= not is_refused and (is_guessed(dataset) or is_read_by_hand(dataset))
     certain &= not is_refused
     yield SharedHandle(kind.noun, kind.corrupts, *places, certain, is_refused, is_tolerated)
 

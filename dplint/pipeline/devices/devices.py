@@ -18,6 +18,8 @@ from dplint.pipeline.devices.placement import (
     lacks_gpu,
     placement,
 )
+from dplint.pipeline.options.offered import needs_another_kind
+from dplint.pipeline.options.settings import branches_to
 from dplint.semantics.arguments import argument_sites
 from dplint.semantics.bindings import Kind
 from dplint.semantics.calls import called_names, evident_callees, function_values, is_plainly_named
@@ -79,6 +81,7 @@ def transfer_at(call: Site) -> Transfer | None:
     optional = any(map(_is_setting_test, tests))
     site = _where_chosen(call, device) if device else call
     is_certain, is_guess = verdict is Verdict.YES and not optional, verdict is Verdict.UNLIKELY
+    is_guess = is_guess or (optional and needs_another_kind(branches_to(call)))
     return Transfer(site, is_certain, conditions, call, is_guess)
 
 

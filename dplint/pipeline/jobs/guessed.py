@@ -14,3 +14,15 @@ def is_guessed(dataset: Dataset) -> bool:
     if not isinstance(made, Instance) or any(map(has_dataset_base, family_of(made.cls))):
         return False
     return not any(readers_of(each).loaders for each in (dataset, *objects_of(made.cls)))
+
+
+def is_read_by_hand(dataset: Dataset) -> bool:
+    """The project loops over one object of the class by itself, and hands none of them on."""
+    made = dataset.made
+    found = (
+        [readers_of(each) for each in objects_of(made.cls)] if isinstance(made, Instance) else []
+    )
+    return any(each.is_private for each in found) and not any(
+        each.loaders or each.trainers or each.wrappers or each.handovers
+        for each in (readers_of(dataset), *found)
+    )

@@ -13,6 +13,7 @@ from dplint.configs.nodes import Mark, paths_to
 from dplint.libraries import configs as known
 from dplint.pipeline.launches.experiments import Catalog
 from dplint.pipeline.launches.sources import any_file, guessed_sources
+from dplint.pipeline.options.offered import declarations, is_option
 from dplint.pipeline.options.settings import setting_name
 from dplint.semantics.arguments import argument_values
 from dplint.semantics.callers import callers
@@ -51,7 +52,7 @@ def configured_values(setting: Site) -> set[Hashable]:
 
 def shipped_values(key: str, asker: Site) -> set[Hashable]:
     """All that a config's entry or a default with this name is, whether it is used here or not."""
-    defaults = (argument_values(each, "default") for each in _declarations(key, asker.analysis))
+    defaults = (argument_values(each, "default") for each in declarations(key, asker.analysis))
     entries = _entries_named(key, asker) or ()
     given = {*(each.value for each in entries), *(v for each in defaults for v in constants(each))}
     return given or set(_defaults(key, asker.analysis, ()))
@@ -95,23 +96,6 @@ def _defaults(key: str, analysis: Analysis, words: tuple[str, ...]) -> Iterator[
             for entry in module.scope.all(cst.DictElement):
                 if isinstance(entry.key, cst.SimpleString) and entry.key.raw_value == key:
                     yield from constants(top.at(entry.value).values())
-
-
-def is_option(key: str, analysis: Analysis) -> bool:
-    """Whether the program declares it for the command line."""
-    return any(_declarations(key, analysis))
-
-
-def _declarations(key: str, analysis: Analysis) -> Iterator[Site]:
-    spelled = re.compile(rf"""["']-*{re.escape(key).replace("_", "[-_]")}["']""")
-    project, here = analysis.project, analysis.module
-    found = (project.program_with(w, here, spelled.pattern) for w in known.OPTION_DECLARATIONS)
-    declaring = re.compile("|".join(known.OPTION_DECLARATIONS))
-    for module in map(project.module, sorted({here.path}.union(*found))):
-        is_likely = spelled.search(module.source.text)
-        for frame in analysis.frames_matching(declaring, module) if is_likely else ():
-            calls = (each for each in frame.calls() if each.name in known.OPTION_DECLARATIONS)
-            yield from (each for each in calls if spelled.search(each.code()))
 
 
 def _may_be_configured(parameter: Site) -> bool:

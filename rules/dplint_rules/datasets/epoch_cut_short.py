@@ -58,7 +58,8 @@ RULE = Rule(
 
         dplint also leaves alone `next(iter(mapping))` for a first entry, a search among options
         that the code spells out, a search for the range that holds a number, a search for a fixed
-        kind of part in a library's object, and a `StopIteration` for an index past the end.
+        kind of part in a library's object, and a `StopIteration` for an index past the end,
+        also where a helper answers `None` for an index that lies in none of its ranges.
     """,
     bad="""
         from torch.utils.data import Dataset

@@ -64,7 +64,8 @@ RULE = Rule(
         archives and LMDB with its lock under two or more workers, and otherwise a warning. A
         lock-free LMDB is only advice if it is opened on demand or behind an option, or if no
         loader is in sight. So is a handle whose loaders have at most one worker, and one in a
-        class with no dataset among its bases and no loader in sight.
+        class with no dataset among its bases and no loader in sight. It is advice too if the
+        project loops over an object of the class by itself, and is seen to hand none of them on.
 
         A reader class that datasets in several files use is reported once.
     """,

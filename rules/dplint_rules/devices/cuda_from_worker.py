@@ -86,8 +86,9 @@ RULE = Rule(
         dplint reports a loader with workers or pinned memory if its dataset, transforms or collate
         function use the GPU, or if its dataset was moved there beforehand. The finding is an error
         if the code fixes both the device and the workers or the pinning. It is a warning if a
-        setting decides, and advice if the code gives that setting no value but the CPU, or if the
-        device is only given to a dataset class that is out of sight.
+        setting decides, and advice if the code gives that setting no value but the CPU, if it
+        takes a backend that no default, config or option selects, or if the device is only given to
+        a dataset class that is out of sight.
 
         Unknown options, as in `DataLoader(data, **options)`, may hold workers. A `Trainer` of
         transformers or TRL, or a subclass of one, counts as the loader that it builds, which pins

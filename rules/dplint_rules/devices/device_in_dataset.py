@@ -75,7 +75,8 @@ RULE = Rule(
 
         The finding is an error if the device is the GPU whenever there is one. It is a warning if a
         setting or the environment decides. It is only advice if the code gives that setting no
-        value but the CPU, or if the design looks intended, which it does when:
+        value but the CPU, if it takes a backend that no default, config or option selects, or if
+        the design looks intended, which it does when:
 
         - the dataset decodes on the GPU, runs a model or other heavy work there, keeps its data
           there, or fills a cache once;

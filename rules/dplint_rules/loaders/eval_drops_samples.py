@@ -68,6 +68,7 @@ RULE = Rule(
         - The batch size is a setting, and is 1 in every config.
         - A `DistributedSampler` drops the few samples that it would otherwise pad.
         - A function returns the loader with its dataset, and the caller reads only the dataset.
+        - Samples are picked from `loader.dataset`, and nothing passes over the loader.
     """,
     fine="""
         You may drop the last batch of training or calibration data. Nothing is lost if the batch

@@ -46,7 +46,8 @@ RULE = Rule(
 
         A cycle that is made anew in every epoch, as in `for ... in zip(cycle(short), long)`,
         shuffles again each time, so it is a warning. It is only advice if that loop evaluates, or
-        if the loader shuffles and its dataset is seen to have no augmentation.
+        if the loader shuffles and its dataset is seen to have no augmentation. So is a cycle over
+        an unshuffled `TensorDataset`, whose passes are all alike anyway.
     """,
     fine="""
         You may cycle over anything else, such as a list of loaders or `list(loader)`. A `cycle`

@@ -1,4 +1,10 @@
 CASES = {
+    "tensors in memory, in their order": """
+        rows = torch.utils.data.TensorDataset(inputs, labels)
+        a = itertools.cycle(iter(DataLoader(rows, batch_size=8)))  # advice
+        b = itertools.cycle(DataLoader(rows, shuffle=True))  # error
+        c = itertools.cycle(DataLoader(rows, collate_fn=mix))  # warning
+    """,
     "spellings": """
         from itertools import cycle, cycle as forever
         shuffled, plain = DataLoader(data, shuffle=True), DataLoader(data)

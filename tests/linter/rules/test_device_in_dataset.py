@@ -12,6 +12,23 @@ def each_in_a_dataset(*samples):
 
 
 CASES = {
+    "a backend that nothing selects": """
+        class Graphs(Dataset):
+            def __init__(self, backend="plain"):
+                self.backend = backend
+            def __getitem__(self, index):
+                if self.backend == "fast":
+                    return self.rows[index].cuda()  # advice
+        class Meshes(Dataset):
+            def __init__(self, engine="plain"):
+                self.engine = engine
+            def __getitem__(self, index):
+                if self.engine == "quick":
+                    return self.rows[index].cuda()  # warning
+        DataLoader(Graphs(**options)), DataLoader(Meshes(**options))
+        # file: meshes.yaml
+        engine: quick
+    """,
     "helpers that go where a tensor is": """
         def padded(points):
             device = torch.device("cuda" if points.get_device() != -1 else "cpu")

@@ -1,4 +1,23 @@
 CASES = {
+    "a helper finds no range for the index": """
+        class Data(Dataset):
+            def locate(self, number):
+                for track, end in enumerate(self.ends):
+                    if number < end:
+                        return track, end - number
+                return None, None
+            def load(self, number):
+                if number < self.size and self.is_whole(number):
+                    return self.rows[number]
+                return None
+            def __getitem__(self, index):
+                track, offset = self.locate(index)
+                if track is None:
+                    raise StopIteration
+                row = self.load(index)
+                if row is None:
+                    raise StopIteration  # error
+    """,
     "a search among options that are spelled out": """
         BANDS = ("g", "r", "i")
         class Data(Dataset):

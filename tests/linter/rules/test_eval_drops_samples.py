@@ -30,6 +30,23 @@ CASES = {
         evaluator = Engine(step)
         evaluator.run(val_loader)
     """,
+    "only its dataset is indexed": """
+        def shown():
+            loaders = {x: DataLoader(a[x], 8, drop_last=True) for x in ["train", "val"]}  # advice
+            return loaders["train"], loaders["val"]
+        def scored():
+            loaders = {x: DataLoader(a[x], 8, drop_last=True) for x in ["train", "val"]}  # warning
+            return loaders["train"], loaders["val"]
+        first, second = shown()
+        third, fourth = scored()
+        for batch in first:
+            model(batch).backward()
+        for batch in third:
+            model(batch).backward()
+        show(second.dataset[0], fourth.dataset[0])
+        for batch in fourth:
+            accuracy.update(model(batch))
+    """,
     "Lightning's validation, which logs only a loss": """
         import lightning
         class Model(lightning.LightningModule):

@@ -1,4 +1,22 @@
 CASES = {
+    "a reader that the project only loops over by itself": """
+        import readers
+        from elsewhere import train
+        rows = list(readers.Lines("a")), list(readers.Records("a"))
+        first = readers.Lines("b")[0]
+        train(readers.Records("b"))
+        # file: readers.py
+        class Lines(Dataset):
+            def __init__(self, path):
+                self.file = open(path)  # advice
+            def __getitem__(self, index):
+                return self.file.readline()
+        class Records(Dataset):
+            def __init__(self, path):
+                self.file = open(path)  # warning
+            def __getitem__(self, index):
+                return self.file.readline()
+    """,
     "only one worker": """
         class Records(Dataset):
             def __init__(self, path):
