@@ -5,10 +5,11 @@ import random
 from itertools import islice
 
 import pytest
+from ignite.engine import Events
 from rt_data import flat
 from rt_sharing_job import BeginsAnew, KeepsPlace
 
-from dplint_runtime import auto_dataloader, shard
+from dplint_runtime import VariableEpochEngine, auto_dataloader, shard
 
 LASTING = {"persistent_workers": True, "multiprocessing_context": "fork"}
 pytestmark = pytest.mark.filterwarnings("error:The last pass was left", "error:The state was saved")
@@ -123,13 +124,44 @@ class Sticky(KeepsPlace):
         self.start = state["place"]
 
 
+class ByShard(KeepsPlace):
+    """Begins anew. Its state is the shard that it reads, and stays at the last."""
+
+    start = 0
+
+    def __iter__(self):
+        first, self.start = self.start, 0
+        for place in range(first, len(self.items) // 4):
+            self.place = place
+            yield from self.items[4 * place :][:4]
+
+    def load_state_dict(self, state):
+        self.start = state["place"]
+
+
+class CountsLate(Sticky):
+    def __iter__(self):
+        self.place = self.start
+        for item in self.items[self.start :]:
+            yield item
+            self.place += 1
+
+
+class Noisy(KeepsPlace):
+    def __iter__(self):
+        own = random.SystemRandom()
+        return (item + own.random() for item in super().__iter__())
+
+
 def passes(stream, lengths, batch_size=1, **options):
     loader = auto_dataloader(stream, batch_size=batch_size, **options)
     return [[int(item) for batch in islice(loader, n) for item in batch] for n in lengths]
 
 
 @pytest.mark.parametrize("batch_size", [1, 2])
-@pytest.mark.parametrize("kind", [KeepsPlace, WithEpochs, Draws, ReadOnce, Seeded, SharesItsEpoch])
+@pytest.mark.parametrize(
+    "kind", [KeepsPlace, WithEpochs, Draws, ReadOnce, Seeded, SharesItsEpoch, Noisy]
+)
 def test_a_stream_that_keeps_its_place_skips_nothing(kind, batch_size):
     items = range(10 * batch_size)
     seen = passes(kind(items), [1, 3, 1, 4, None], batch_size, num_workers=1, **LASTING)
@@ -193,6 +225,13 @@ def epochs(loader, first, last, steps):
     [
         *((kind, n, 4) for kind in (KeepsPlace, Seeded, Sticky, ResetByEpoch) for n in (0, 1)),
         *((CountsEpochs, n, steps) for n in (0, 1) for steps in (9, None)),
+        *(
+            (kind, n, steps)
+            for kind in (ByShard, CountsLate)
+            for n in (0, 1)
+            for steps in (6, None)
+        ),
+        *((KeepsPlace, n, steps) for n in (0, 1) for steps in (19, 20)),
         (ByWorker, 2, 3),
     ],
 )
@@ -203,6 +242,20 @@ def test_a_run_that_was_saved_between_epochs_goes_on_alike(kind, workers, steps,
         whole.set_epoch(2)
     resumed.load_state_dict(whole.state_dict())
     assert epochs(resumed, 2, 5, steps) == epochs(whole, 2, 5, steps)
+
+
+def test_an_engine_that_ends_its_epochs_early_resumes_between_two():
+    def engine(seen):
+        made = VariableEpochEngine(lambda _, item: seen.append(item))
+        made.add_event_handler(Events.ITERATION_COMPLETED(every=3), made.terminate_epoch)
+        return made
+
+    seen = []
+    first, second = engine(seen), engine(seen)
+    first.run(build(KeepsPlace, 0), max_epochs=2)
+    second.load_state_dict(first.state_dict())
+    second.run(build(KeepsPlace, 0), max_epochs=4)
+    assert seen == list(range(12))
 
 
 def test_a_state_holds_the_place_of_a_worker_that_has_given_nothing_yet():
@@ -242,5 +295,5 @@ def test_a_place_that_other_workers_cannot_take_up_is_reported():
     epochs(saved, 0, 1, 4)
     saved.set_epoch(1)
     resumed.load_state_dict(saved.state_dict())
-    with pytest.warns(UserWarning, match="begins as it does in a new run"):
+    with pytest.warns(UserWarning, match="as it does in a new run"):
         next(iter(resumed))

@@ -31,7 +31,14 @@ def adapter_for(stream: Any) -> Adapter:
 
 def has_shuffle_buffer(stream: Any) -> bool:
     """Also in a library's stream that it holds, whose state it may pass on as its own."""
+    return any(each.has_shuffle_buffer() for each in _adapters_within(stream))
+
+
+def holds_librarys_stream(stream: Any) -> bool:
+    return any(type(each) is not Adapter for each in _adapters_within(stream))
+
+
+def _adapters_within(stream: Any) -> list[Adapter]:
     parts = [stream, *getattr(stream, "__dict__", {}).values()]
     parts += [item for part in parts if isinstance(part, list | tuple) for item in part[:100]]
-    streams = (part for part in parts if isinstance(part, IterableDataset))
-    return any(adapter_for(each).has_shuffle_buffer() for each in streams)
+    return [adapter_for(part) for part in parts if isinstance(part, IterableDataset)]

@@ -20,6 +20,8 @@ def record(feed: Feed, batch_in_hand: Any) -> dict[str, Any]:
     core = feed.core
     is_plain = core is not None and not is_auto(core)
     position = feed.record_pass(holds_batch)
+    is_between_passes = is_auto(core) and position is None and not feed.is_factory
+    carried = core._carried_state() if is_between_passes else None
     return {
         "initial_seed": torch.initial_seed(),
         "independent_seeds": feed.independent_seeds,
@@ -27,7 +29,7 @@ def record(feed: Feed, batch_in_hand: Any) -> dict[str, Any]:
         "random_before_factory": feed.random_before_factory,
         "lengths": None if core is None else _lengths(core),
         "settings": read_settings(core) if is_plain else None,
-        "finished_state": own_state(core) if is_plain and feed.ran_out else None,
+        "finished_state": own_state(core) if is_plain and feed.ran_out else carried,
         # Fetching it again would augment it with other random numbers.
         "batch": savable_copy(batch_in_hand) if is_plain and holds_batch else None,
         "pass": position,

@@ -29,14 +29,14 @@ class Leftover:
         return {
             rank: {"turn": 0, "workers": workers}
             for rank, workers in starts.items()
-            if not (self.has_ended and any(each.get("is_left") for each in workers))
+            if not (self.has_ended and any(each.get("carried") == "left" for each in workers))
         }
 
 
 def _at_start(worker: dict[str, Any]) -> dict[str, Any]:
     if not worker["place"]:
         return worker
-    start = {**AT_START, "snapshot": worker["snapshot"]}
-    if worker["ended"] or not worker["snapshot"]:
-        return start
-    return {**start, "is_left": True, "went_on": worker.get("went_on", False)}
+    if not worker["snapshot"]:
+        return AT_START
+    how = {"carried": "ended" if worker["ended"] else "left", "went_on": "went_on" in worker}
+    return {**AT_START, "snapshot": worker["snapshot"], **how}

@@ -227,6 +227,11 @@ class AutoDataLoader(DataLoader[Any]):
         self._cursor.note_saved()
         return self._state_at(self._cursor.latest, self._cursor.peeks)
 
+    def _carried_state(self) -> dict[str, Any] | None:
+        """For the next pass, if the last one has left a stream's state to it."""
+        state = self._state_at(self._cursor.upcoming)
+        return state if state.get("progress") and not state["consumed"] else None
+
     def _dataset_length(self) -> int | None:
         return self._plan.dataset_length()
 

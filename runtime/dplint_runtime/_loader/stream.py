@@ -6,7 +6,7 @@ from typing import Any
 
 from torch.utils.data import DataLoader
 
-from dplint_runtime._adapters import adapter_for, has_shuffle_buffer
+from dplint_runtime._adapters import adapter_for, has_shuffle_buffer, holds_librarys_stream
 from dplint_runtime._adapters.base import Adapter, Reading
 from dplint_runtime._loader.cursor import Position
 from dplint_runtime._loader.job import Sharding
@@ -34,11 +34,6 @@ _MISSES_BUFFERS = (
     "samples that were in them, repeat some and have another order. To resume exactly, at the cost "
     "of reading it again up to this place, set `resumes_by_reading = True` on the stream."
 )
-_BEGINS_ANEW = (
-    "The state was saved between two passes, with another number of workers or without this rank's "
-    "stream, so that begins as it does in a new run. If it keeps its place or counts its epochs, "
-    "save and load each rank's own state, with the same number of workers."
-)
 
 
 class StreamPlan(Plan):
@@ -57,6 +52,7 @@ class StreamPlan(Plan):
         self._workers_asked = 0
         self._worker_init = loader.worker_init_fn
         self._has_lasting_workers = loader.persistent_workers
+        self._prefetch = loader.prefetch_factor or 2
         self._undo = Undo()
         self._unfinished: Beginning | None = None
         self.leftover = Leftover()
@@ -132,7 +128,10 @@ class StreamPlan(Plan):
         progress = self._progress_at(start, adapter, reading)
         self.leftover.note(start._replace(progress={self._owner: progress}))
         adapter.prepare(reading)
+        if layout.workers > 1 and not self.has_adapter and holds_librarys_stream(self.dataset):
+            adapter.set_epoch(reading.epoch)  # workers that share its epoch would race to set it
         turn, workers = progress["turn"], progress["workers"]
+        copies = 1 if layout.by_rank else reading.ranks
         openings = [
             Opening(
                 layout,
@@ -141,11 +140,16 @@ class StreamPlan(Plan):
                 sits_out=number < turn,
                 workers_asked=self._workers_asked,
                 left_at=left_at.get(number),
+                reads_ahead=self._batches_ahead * self.split().per_rank * copies,
             )
             for number, worker in enumerate(workers)
         ]
         tasks = ((self.split(), openings[n] if n < len(openings) else None) for n in count())
         return StreamSteps(self, run(tasks), start, workers, peers, follows_saved_pass=not left_at)
+
+    @property
+    def _batches_ahead(self) -> int:
+        return self._workers_asked * self._prefetch // self.layout.workers
 
     @property
     def _owner(self) -> int:
@@ -232,7 +236,7 @@ class StreamPlan(Plan):
                 return mine  # type: ignore[no-any-return]
         some = next(iter(known.values()), None)
         if some and not start.consumed and self.leftover.is_loaded and self.keeps_its_place:
-            self.sharding.warn_once(_BEGINS_ANEW)
+            return {"turn": 0, "workers": [{**AT_START, "carried": "left"}] * reading.workers}
         places = [worker["place"] for worker in some["workers"]] if some else []
         turns = [len(range(n, start.consumed, reading.workers)) for n in range(reading.workers)]
         are_whole = places == [turn * reading.batch_size for turn in turns]
@@ -258,14 +262,19 @@ class StreamPlan(Plan):
         if not self.keeps_its_place:
             return {}
         progress = leftover.before(start)
-        if leftover.has_ended and not self.reads_ahead:  # the caller may have changed it since
-            worker = {**AT_START, "snapshot": take({"stream": self.dataset})}
-            progress[self._owner] = {"turn": 0, "workers": [worker]}
         if self.already_sharded and progress and not leftover.is_loaded:
             progress = (
                 leftover.carried(shared_progress(self.sharding, leftover.position)) | progress
             )
-        return progress
+        if not leftover.has_ended or self.reads_ahead:
+            return progress
+        # A stream that is read in this process takes its state along, whether or not it goes on.
+        ends = {rank: each["workers"][0]["snapshot"] for rank, each in progress.items()}
+        ends[self._owner] = take({"stream": self.dataset})  # the caller may have changed it since
+        return {
+            rank: {"turn": 0, "workers": [{**AT_START, "snapshot": snapshot}]}
+            for rank, snapshot in ends.items()
+        }
 
     def check_resumable(self, state: Mapping[str, Any], workers: int) -> None:
         then = state["world_size"], max(state["num_workers"], 1), state["batch_size"]

@@ -65,7 +65,7 @@ class StreamFetcher:
     def _open(self, opening: Opening) -> None:
         self._reader = None  # closes the last pass's iterator
         self._went_on, self._has_shown_end = opening.went_on, False
-        if opening.is_left:
+        if opening.carried:
             self._went_on = go_on_from_saved_pass(self.dataset, opening)
             opening = opening._replace(snapshot=None)
         if self._is_kept and opening.workers_asked:

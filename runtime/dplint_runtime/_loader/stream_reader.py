@@ -29,6 +29,7 @@ from dplint_runtime._random import (
 from dplint_runtime._shard import split_by_loader
 
 STATE_DEPTH = 40
+_MOST_UNMOVED = 10_000
 _MOST_OPAQUE = 8  # at the start of a stream
 
 _OPAQUE = (
@@ -55,7 +56,8 @@ class Opening(NamedTuple):
     sits_out: bool  # the turn of a later worker comes first
     workers_asked: int
     left_at: dict[str, Any] | None  # where the loop left the last pass, for a persistent worker
-    is_left: bool = False  # the snapshot is of an earlier pass, which was left before its end
+    reads_ahead: int  # items, in each worker
+    carried: str | None = None  # the snapshot is of an earlier pass, which was "left" or "ended"
     went_on: bool = False  # that pass, or the one that is resumed, began where another was left
 
 
@@ -235,10 +237,20 @@ class Reader:
             return
         stream = self._adapter.stream
         stream.load_state_dict(copy.deepcopy(snapshot["stream"]))
-        if list(islice(going_on(self._adapter.open(self._opening.reading)), 1)):
+        if self._is_at_a_start(fingerprint(snapshot["stream"], STATE_DEPTH)):
             stream.load_state_dict(snapshot["stream"])
         self._adapter.set_epoch(self._opening.reading.epoch)
         seed_globals(self.seed)
+
+    def _is_at_a_start(self, loaded: int) -> bool:
+        """A state that stays as it is until the stream ends names its last shard."""
+        stream, count = self._adapter.stream, 0
+        for _ in islice(going_on(self._adapter.open(self._opening.reading)), _MOST_UNMOVED):
+            count += 1
+            if fingerprint(stream.state_dict(), STATE_DEPTH) != loaded:
+                return True
+        has_moved = count and fingerprint(stream.state_dict(), STATE_DEPTH) != loaded
+        return bool(has_moved) or count == _MOST_UNMOVED
 
     def _replays_last_item(self, snapshot: dict[str, Any]) -> bool:
         """What a stream draws as it opens, say to shuffle files, needs the pass's first numbers.

@@ -27,9 +27,9 @@ _READ_AHEAD = (
     "read ahead are skipped. To keep them, go on with the same iterator."
 )
 _PLACE_LOST = (
-    "The state was saved in an earlier epoch, before the stream's end. The loader could not find "
-    "out whether the stream goes on from there, so it begins as it does in a new run. To go on "
-    "from that place, resume in the saved epoch."
+    "The state was saved in an earlier epoch, and the stream begins as it does in a new run. Its "
+    "own state is that of other workers or another rank, or could not be tried in a fork. If it "
+    "keeps its place, resume in the saved epoch, with the same workers and each rank's own state."
 )
 
 
@@ -73,6 +73,7 @@ class StreamSteps:
         self._has_begun = bool(start.consumed)
         self._follows_saved_pass = follows_saved_pass
         self._is_kept = plan.keeps_its_place
+        self._ends: dict[int, dict[str, Any]] = {}  # of the workers, after their last items
         self._repeats_epoch = False  # from a later place, as after a peek that was taken back
         self._has_checked_order = self._has_compared = self._may_be_ahead = False
 
@@ -111,11 +112,13 @@ class StreamSteps:
             if step.rows:
                 self._same.note(step.rows)
                 self._collated = self._collated or step.collated
-            self._workers = list(self._workers)
             worker = {"place": loaded.consumed, "ended": step.ended, "snapshot": step.snapshot}
-            self._workers[step.worker] = {**worker, "went_on": True} if step.went_on else worker
+            worker |= {"went_on": True} if step.went_on else {}
             if step.is_end:
+                self._ends[step.worker] = worker
                 continue
+            self._workers = list(self._workers)
+            self._workers[step.worker] = worker
             self._note_beginning(loaded.checksum, step)
             if not step.has_batch and self._layout.by_rank:
                 continue  # what `drop_last` leaves out
@@ -144,6 +147,8 @@ class StreamSteps:
 
     def _note_leftover(self, loaded: Loaded | None, consumed: int) -> None:
         """The end counts as one more step, so that the ranks can find each other's."""
+        if loaded is None:
+            self._workers = [self._ends.get(n, each) for n, each in enumerate(self._workers)]
         progress = loaded.details[1] if loaded else self._progress(0)
         self._plan.leftover.note(self._start._replace(consumed=consumed, progress=progress))
         if loaded is None:

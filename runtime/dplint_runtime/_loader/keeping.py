@@ -1,0 +1,105 @@
+"""Whether a stream keeps its place: a new pass goes on where the last one was left.
+
+A stream that begins anew must not be given the state of a pass that was left, since it would then
+begin at that place. So only what a fork sees it do, with no state loaded, counts as proof.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import islice
+from typing import Any, NamedTuple, TypeVar
+
+from dplint_runtime._adapters.base import Adapter
+from dplint_runtime._fingerprint import fingerprint
+from dplint_runtime._loader import snapshots
+from dplint_runtime._loader.forks import allow_more_time, in_a_fork
+from dplint_runtime._loader.stream_reader import STATE_DEPTH, Opening
+from dplint_runtime._parts import going_on
+from dplint_runtime._random import seed_globals
+from dplint_runtime._shard import split_by_loader
+
+T = TypeVar("T")
+
+_ITEMS_READ = 16
+_FEWEST_ITEMS = 4
+
+
+class _Read(NamedTuple):
+    item: int
+    state: int  # after the item
+
+
+class Trials:
+    """Each runs in a fork, and gives None if that fails."""
+
+    def __init__(self, stream: Any, opening: Opening, first_epoch: int | None = None) -> None:
+        self._stream, self._opening = stream, opening
+        self._first_epoch = first_epoch  # for a stream that has had none
+        self._count = 0  # of the items that a fork has read
+
+    def keeps_its_place(self) -> bool | None:
+        """Whether two short passes get as far as one that is as long as both."""
+        for skips_a_pass in (False, True):  # the stream may be about to end
+            whole = self._try(self._one_pass, skips_a_pass)
+            if whole is None or len(whole) >= _FEWEST_ITEMS:
+                break
+        if whole is None or len(whole) < _FEWEST_ITEMS:
+            return whole if whole is None else not whole  # one that stays at its end keeps it
+        half = len(whole) // 2
+        if (halves := self._try(self._two_passes, skips_a_pass, half)) is None:
+            return None
+        items, (first, second) = _items(whole), map(_items, halves)
+        if first == items[:half]:  # a state may lag, so that a few items come again
+            return second != first and any(second == items[n : n + half] for n in range(half + 1))
+        states = [each[-1].state for each in (whole[:half], whole[: 2 * half], halves[1]) if each]
+        return len(states) == 3 and states[0] != states[1] == states[2]
+
+    def goes_back(self, snapshot: Any) -> bool | None:
+        """Whether loading has a say in the next items of a stream that is in use."""
+        loaded, plain = (self._try(self._from, each, _ITEMS_READ) for each in (snapshot, None))
+        return None if loaded is None or plain is None else _items(loaded) != _items(plain)
+
+    def count_from(self, snapshot: Any, most: int) -> int | None:
+        found = self._try(self._from, snapshot, most)
+        return None if found is None else len(found)
+
+    def _try(self, ask: Callable[..., T], *arguments: Any) -> T | None:
+        return in_a_fork(partial(ask, *arguments), may_write_shared=True)
+
+    def _one_pass(self, skips_a_pass: bool, count: int = _ITEMS_READ) -> list[_Read]:
+        if self._first_epoch is not None:
+            Adapter(self._stream).set_epoch(self._first_epoch)
+        if skips_a_pass:
+            self._read(_FEWEST_ITEMS)
+        return self._read(count)
+
+    def _two_passes(self, skips_a_pass: bool, count: int) -> list[list[_Read]]:
+        first = self._one_pass(skips_a_pass, count)
+        Adapter(self._stream).set_epoch(self._opening.reading.epoch)
+        return [first, self._read(count)]
+
+    def _from(self, snapshot: Any, count: int) -> list[_Read]:
+        if snapshot:
+            load(self._stream, snapshot)
+        return self._read(count)
+
+    def _read(self, count: int) -> list[_Read]:
+        split_by_loader.set(not self._opening.layout.by_rank)
+        return list(islice(self._reads(), count))
+
+    def _reads(self) -> Iterator[_Read]:
+        seed_globals(self._opening.reading.seed, self._count)
+        for item in going_on(iter(self._stream)):
+            allow_more_time()
+            self._count += 1
+            state = fingerprint(self._stream.state_dict(), STATE_DEPTH)
+            yield _Read(fingerprint(item), state)
+            seed_globals(self._opening.reading.seed, self._count)  # the same draws in each trial
+
+
+def load(stream: Any, snapshot: Any) -> None:
+    stream.load_state_dict(snapshots.unpacked(snapshot)["stream"])
+
+
+def _items(reads: list[_Read]) -> list[int]:
+    return [each.item for each in reads]
