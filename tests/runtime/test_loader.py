@@ -630,3 +630,11 @@ def test_pin_memory_follows_cuda():
     assert auto_dataloader(Noisy(2)).pin_memory == torch.cuda.is_available()
     assert auto_dataloader(Noisy(2), pin_memory=True).pin_memory
     assert not auto_dataloader(Noisy(2), pin_memory=False).pin_memory
+
+
+def test_batches_come_as_they_are_if_torch_does_not_pin_by_default_after_all(monkeypatch):
+    with monkeypatch.context() as patched:
+        patched.setattr(torch.cuda, "is_available", lambda: True)
+        loader = auto_dataloader(range(4), batch_size=2)
+    assert loader.pin_memory
+    assert [batch.tolist() for batch in loader] == [[0, 1], [2, 3]]

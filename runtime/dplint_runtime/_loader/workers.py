@@ -58,7 +58,8 @@ class Workers:
 
     def run(self, tasks: Iterator[Any]) -> Iterator[Any]:
         self._tasks.current = tasks
-        return iter(self._loader)
+        results = iter(self._loader)
+        return results if self._loader.collate_fn is _unchanged else map(_unwrapped, results)
 
 
 def needs_torch(settings: DataLoader[Any]) -> bool:
@@ -84,18 +85,23 @@ def _pinned_if_able(loaded: Any) -> Any:
     return loaded and _PinnedIfAble(loaded)
 
 
+def _unwrapped(result: Any) -> Any:
+    """Torch may find no device to pin for, and then leaves a batch as it is."""
+    return result.loaded if isinstance(result, _PinnedIfAble) else result
+
+
 class _PinnedIfAble:
     """Torch raises for a tensor that is on a GPU, sparse or expanded."""
 
     def __init__(self, loaded: Loaded) -> None:
-        self._loaded = loaded
+        self.loaded = loaded
 
     def pin_memory(self) -> Loaded:
         try:
-            batch = pin_memory.pin_memory(self._loaded.batch)  # type: ignore[no-untyped-call]
+            batch = pin_memory.pin_memory(self.loaded.batch)  # type: ignore[no-untyped-call]
         except RuntimeError:
-            return self._loaded
-        return self._loaded._replace(batch=batch)
+            return self.loaded
+        return self.loaded._replace(batch=batch)
 
 
 class _StartWorker:
