@@ -319,8 +319,12 @@ def _is_number(site: Site, followed: set[cst.CSTNode]) -> bool:
 def _adds_up(loss: Site, rows: set[cst.CSTNode], depth: int = limits.PROOF_DEPTH) -> bool:
     """It is a weighted sum over the rows, and no function of the batch as a whole."""
     node = loss.node
-    if node in rows or (isinstance(node, cst.Call) and loss.name in ("sum", "mean")):
+    if node in rows:
         return True
+    if isinstance(node, cst.Call) and loss.name in ("sum", "mean"):
+        calls = (loss.at(each) for each in walk(node) if isinstance(each, cst.Call))
+        inner = (each for each in calls if each != loss and each.name in ("sum", "mean"))
+        return all(given_to(each) for each in inner)  # One with no axis has added the rows up.
     if isinstance(node, cst.Call):
         parts = [each for frame in entered_by(loss) or () for each in frame.returned()]
     else:

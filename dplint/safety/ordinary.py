@@ -25,7 +25,7 @@ from dplint.semantics.dependence import assigned, sources
 from dplint.semantics.names import Definition
 from dplint.semantics.references import references, routes
 from dplint.semantics.stores import class_definitions, stored_definitions
-from dplint.semantics.tree import children, code, receiver, subscript_key
+from dplint.semantics.tree import children, code, dotted, receiver, subscript_key, walk
 from dplint.semantics.uses import entered_by
 from dplint.semantics.values import (
     Class,
@@ -113,6 +113,8 @@ def _is_ordinary_call(call: Site, node: cst.Call) -> bool:
         return known.WEIGHT_TAKERS.has_any(called_names(taker))
     if call.name in known.CONVERSIONS and _converts_a_model_midway(call):
         return False
+    if _extends_a_model(call) or _saves_data(call):
+        return False
     if entered_by(call) or not possible_values(call.at(node.func)):
         return True
     names = called_names(call)
@@ -168,6 +170,21 @@ def _converts_a_model_midway(call: Site) -> bool:
         each.scope.loops_around(each.node) or (each.scope.owner and each.scope.name != "__init__")
         for each in sites
     )
+
+
+def _extends_a_model(call: Site) -> bool:
+    """A wrapper or an optimizer that was made before knows nothing of the new layers."""
+    owner = receiver(call.node) if call.name in effects.FILLS else None
+    return owner is not None and any(map(is_model, call.at(owner).values()))
+
+
+def _saves_data(call: Site) -> bool:
+    """A loader or a dataset is saved with all that a pass has done to it."""
+    parts = (n for each in given_to(call)[:1] for n in walk(each.node) if call.name == "save")
+    owners = (cst.Attribute, cst.Call)
+    held = (each for each in parts if not isinstance(call.scope.parent_of(each), owners))
+    values = (value for each in held if dotted(each) for value in call.at(each).values())
+    return any(loader_of(e) or (isinstance(e, Instance) and not is_model(e)) for e in values)
 
 
 def _is_ordinary_word(site: Site) -> bool:

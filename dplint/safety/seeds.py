@@ -51,7 +51,7 @@ from dplint.semantics.programs import frames_in, program_of
 from dplint.semantics.reach import reach
 from dplint.semantics.references import references, routes
 from dplint.semantics.scopes import Scope
-from dplint.semantics.tree import code, receiver, walk
+from dplint.semantics.tree import code, dotted, receiver, walk
 from dplint.semantics.uses import How, Use, entered_by
 from dplint.semantics.values import Instance, Library, Site, Value, library_name, origin
 from dplint.source.edits import NoFixError
@@ -175,14 +175,23 @@ def require_same_dataset(editor: Editor, loader: Loader) -> None:
     unlike = (each for each in draws if not _is_drawn_alike(each, loader))
     require_none(editor, unlike, "{} is the same on all ranks")
     if draws and not editor.is_guessing:
-        own = (
+        own = [
             each
             for each in all_code(loader.site)
             if isinstance(each.node, cst.If | cst.IfExp) and not is_setting(each.at(each.node.test))
             if "__main__" not in code(each.node.test)
-        )
-        ahead = sites_of(effects_in(own), Does.DRAW)
+        ]
+        # Each pass draws a seed for its workers.
+        read = (each.at(node) for each in own for node in walk(each.node))
+        passes = (e for e in read if dotted(e.node) or isinstance(e.node, cst.Call))
+        ahead = [*sites_of(effects_in(own), Does.DRAW)]
+        ahead += (each for each in passes if _is_another_loader(each, loader))
         require_none(editor, ahead, "{} does not give one rank other data than the rest")
+
+
+def _is_another_loader(site: Site, loader: Loader) -> bool:
+    found = filter(None, map(loader_of, site.values()))
+    return any(each.site.node is not loader.site.node for each in found)
 
 
 def _is_drawn_alike(draw: Site, loader: Loader) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 
 import libcst as cst
@@ -28,6 +29,7 @@ from dplint.semantics.values import Collection, Instance, Site, constants, libra
 
 _SCALARS = ("float", "int", "len", "str", "range", "open")
 _KEEP_SHAPES = ("tensor", "as_tensor", "from_numpy", "array", "list", "iter", "shard", "islice")
+_FIXED_PICK = re.compile(r"[-\d:]+")
 _METHODS = (
     ordinary.CONVERSIONS | ordinary.ELEMENTWISE | {"unsqueeze", "view", "reshape", "mul", "div"}
 )
@@ -93,6 +95,9 @@ def _is_even(site: Site, depth: int = limits.PROOF_DEPTH * 3) -> bool:
     elif isinstance(node, cst.Subscript) and (key := subscript_key(node)):
         is_counter = int in map(type, constants(site.at(key).values()))
         parts = [site.at(node.value)] + [site.at(key)] * (not is_counter)
+    elif isinstance(node, cst.Subscript) and len(node.slice) > 1:  # `table[:, 0]`
+        picks = (site.at(each.slice).code() for each in node.slice)
+        parts = [site.at(node.value)] if all(map(_FIXED_PICK.fullmatch, picks)) else None
     elif isinstance(node, cst.Call):
         parts = _parts_of_call(site)
     elif isinstance(node, cst.Name | cst.Attribute):

@@ -105,6 +105,7 @@ def require_plain_step(
     takes: Sequence[Site],
     *,
     is_endless: bool,
+    sums_passes: bool = False,
 ) -> None:
     """It takes nothing else piece by piece, and what it keeps is only summed up or shown."""
     node, own = step.node, {each.node for each in takes}
@@ -115,7 +116,7 @@ def require_plain_step(
         carried, results = [], [] if step.node in own else [region]
     free = [each for each in map(step.at, walk(region.node)) if _takes_a_free_batch(each)]
     is_a_share = may_have_ranks(step) or any(each.sites("sampler") for each in loaders)
-    is_whole = not (is_endless or is_a_share)
+    is_whole = not (is_endless or is_a_share or sums_passes)
     require_rows_alike(editor, step, [*takes, *free], loaders, is_whole=is_whole)
     for loader in loaders:
         require_even_samples(editor, loader)

@@ -115,6 +115,7 @@ BUGS = {
 BY_PLACE, UNKNOWN_WORD, HIDDEN = "by their place", "as they are now", "brings in no code"
 FACT, RUNS = "report a fact about the samples", "need not get the same batches"
 SLICED = "itertools.islice(itertools.cycle(loader), {})"
+PREVIEW = "next(iter(DataLoader(range(2))))"
 HELPER = "def seed_all(seed):\n        torch.manual_seed(seed)\n        {}"
 NEIGHBOURS = [
     # What is shown of a batch
@@ -130,6 +131,10 @@ NEIGHBOURS = [
     ("DPL402", "optimizer.step()", "if args.learn: optimizer.step()", FACT),
     ("DPL504", "itertools.cycle(loader)", SLICED.format("0, None, 2"), "pick the same samples"),
     ("DPL506", "print(total /", "model(data.x).sum().backward(); print(total /", "no gradients"),
+    ("DPL401", "#before", "layers = nn.Sequential(); layers.append(nn.ReLU())", UNKNOWN_WORD),
+    ("DPL205", "#after", "torch.save({'rows': data}, 'rows.pt')", UNKNOWN_WORD),
+    ("DPL401", "#before", f"if dist.get_rank() == 0: {PREVIEW}", "other data than the rest"),
+    ("DPL402", "criterion(out, y)", "(out - 1).sum().abs().mean()", BY_PLACE),
     # What a number stands for
     ("DPL401", "batch_size=8", "batch_size=len(data)", "fewer samples than `len(data)`"),
     # Loops that are no epochs
@@ -1083,3 +1088,30 @@ test(net)
 """
     workspace.write("train.py", program)
     assert (fix_of(workspace, "DPL602") is not None) == has_fix
+
+
+def test_a_sum_of_the_data_over_all_epochs_is_no_sum_over_a_pass(workspace):
+    edits = [
+        ("#before", "ones = 0"),
+        ("#step", "ones += y.sum().item()"),
+        ("#after", "print(ones)"),
+    ]
+    workspace.write("train.py", script("DPL506", *edits))
+    assert FACT in fix_of(workspace, "DPL506")["message"]
+
+
+def test_labels_may_be_a_column_of_the_rows(workspace):
+    labels = "self.y = (self.x[:, 0] > 0.5).long()"
+    edits = [("self.x, self.y = ", "self.x = "), (", torch.randint(4, (64,))", f"; {labels}")]
+    workspace.write("train.py", script("DPL201", *edits))
+    assert fix_of(workspace, "DPL201")["applicability"] == "safe"
+
+
+def test_an_option_that_the_program_reads_back_may_not_be_turned_off(workspace):
+    program = """\
+from torch.utils.data import DataLoader
+loader = DataLoader(rows, num_workers=0, prefetch_factor=4)
+print(2 * loader.prefetch_factor)
+"""
+    workspace.write("train.py", program)
+    assert "`loader.prefetch_factor` may be turned off" in fix_of(workspace, "DPL601")["message"]

@@ -241,7 +241,8 @@ def build_in_the_loop(found: SpentIterator) -> Fix:
     if statement_of(reads[0]).node is not found.consumer.node and found.consumer.scope is scope:
         raise NoFixError("the iterator reaches the pass through another variable")
     loaders = _require_whole_new_passes(editor, found)
-    require_plain_step(editor, loaders, found.consumer, [], is_endless=False)
+    step, sums_passes = found.consumer, _adds_up_all_epochs(found)
+    require_plain_step(editor, loaders, step, [], is_endless=False, sums_passes=sums_passes)
     effects = effects_in([body_of(found.consumer)])
     require_none(editor, schedules(effects), "{} does not count on the present number of steps")
     require_an_update_in_each_step(editor, effects, loop, "more")
@@ -261,6 +262,14 @@ def build_in_the_loop(found: SpentIterator) -> Fix:
     editor.remove_statement(statement)
     editor.insert_before(statement_of(reads[0]), [text_of(statement)])
     return editor.done("Make the iterator inside the loop")
+
+
+def _adds_up_all_epochs(found: SpentIterator) -> bool:
+    """A total that no epoch sets back was that of one pass, and will be that of many."""
+    step, loop = found.consumer, found.loop
+    groups = step.scope.bindings.values() if step.scope is loop.scope else ()
+    inside = ([each for each in group if step.at(each.target).is_inside(loop)] for group in groups)
+    return any(each and all(e.kind is Kind.AUGMENTED for e in each) for each in inside)
 
 
 def _rebound_after_pass(found: SpentIterator) -> Iterator[Site]:
