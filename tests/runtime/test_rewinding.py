@@ -273,6 +273,22 @@ def test_a_resumed_pass_that_is_left_near_the_end_keeps_its_tail():
     assert [list(islice(resumed, 3)), list(resumed)] == [[16, 17, 18], [19]]
 
 
+@pytest.mark.parametrize("workers", [0, 1])
+def test_an_order_that_follows_from_earlier_passes_is_not_lost_in_silence(workers):
+    class Counted(ResumesOnce):
+        def state_dict(self):
+            return {"place": self.place, "passes": self.passes}
+
+        def load_state_dict(self, state):
+            vars(self).update(state, is_loaded=True)
+
+    saved, resumed = build(Counted, workers), build(Counted, workers)
+    epochs(saved, 0, 2, 4)
+    resumed.load_state_dict(saved.state_dict())
+    with pytest.warns(UserWarning, match="may repeat earlier samples or orders"):
+        assert sorted(flat(epochs(resumed, 2, 3, None))) == list(range(20))
+
+
 def test_an_earlier_epoch_discards_the_loaded_place():
     saved, resumed = build(KeepsPlace, 0), build(KeepsPlace, 0)
     epochs(saved, 0, 2, 4)

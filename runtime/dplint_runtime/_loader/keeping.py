@@ -59,6 +59,13 @@ class Trials:
         loaded, plain = (self._try(self._from, each, _ITEMS_READ) for each in (snapshot, None))
         return None if loaded is None or plain is None else _items(loaded) != _items(plain)
 
+    def remembers(self, snapshot: Any) -> bool:
+        """Whether a stream that begins anew has another next pass after the one that was saved."""
+        plain, after = (self._try(self._pass_after, each) for each in (None, snapshot))
+        if not plain or not after or after[1] in (plain[1], after[0]):  # a load may stick
+            return False
+        return plain == self._try(self._pass_after, None)
+
     def count_from(self, snapshot: Any, most: int) -> int | None:
         found = self._try(self._from, snapshot, most)
         return None if found is None else len(found)
@@ -77,6 +84,15 @@ class Trials:
         first = self._one_pass(skips_a_pass, count)
         Adapter(self._stream).set_epoch(self._opening.reading.epoch)
         return [first, self._read(count)]
+
+    def _pass_after(self, snapshot: Any) -> list[list[int]]:
+        """The first items from the snapshot, if there is one, and those of the next pass."""
+        passes: list[list[int]] = [] if snapshot else [[]]
+        for each in (snapshot, None)[len(passes) :]:
+            self._count = 0
+            Adapter(self._stream).set_epoch(self._opening.reading.epoch)
+            passes.append(_items(self._from(each, _FEWEST_ITEMS)))
+        return passes
 
     def _from(self, snapshot: Any, count: int) -> list[_Read]:
         if snapshot:

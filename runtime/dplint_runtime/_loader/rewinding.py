@@ -55,8 +55,10 @@ def go_on_from_saved_pass(stream: Any, opening: Opening) -> bool | None:
     """Whether the opening's snapshot was loaded to go on from. None if it perhaps should be."""
     trials = Trials(stream, opening, first_epoch=max(opening.reading.epoch - 1, 0))
     keeps = trials.keeps_its_place()
+    if keeps is False and not (opening.snapshot and trials.remembers(opening.snapshot)):
+        return False
     if not keeps or not opening.snapshot:
-        return False if keeps is False else None
+        return None
     load(stream, opening.snapshot)
     if opening.carried == "ended":
         return False

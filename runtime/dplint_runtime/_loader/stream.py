@@ -53,6 +53,7 @@ class StreamPlan(Plan):
         self._worker_init = loader.worker_init_fn
         self._has_lasting_workers = loader.persistent_workers
         self._prefetch = loader.prefetch_factor or 2
+        self._is_stateful = is_stateful(dataset)
         self._undo = Undo()
         self._unfinished: Beginning | None = None
         self.leftover = Leftover()
@@ -131,7 +132,7 @@ class StreamPlan(Plan):
         if layout.workers > 1 and not self.has_adapter and holds_librarys_stream(self.dataset):
             adapter.set_epoch(reading.epoch)  # workers that share its epoch would race to set it
         turn, workers = progress["turn"], progress["workers"]
-        copies = 1 if layout.by_rank else reading.ranks
+        per_step = reading.batch_size * (1 if layout.by_rank else reading.ranks)
         openings = [
             Opening(
                 layout,
@@ -140,16 +141,12 @@ class StreamPlan(Plan):
                 sits_out=number < turn,
                 workers_asked=self._workers_asked,
                 left_at=left_at.get(number),
-                reads_ahead=self._batches_ahead * self.split().per_rank * copies,
+                reads_ahead=self._workers_asked * self._prefetch // layout.workers * per_step,
             )
             for number, worker in enumerate(workers)
         ]
         tasks = ((self.split(), openings[n] if n < len(openings) else None) for n in count())
         return StreamSteps(self, run(tasks), start, workers, peers, follows_saved_pass=not left_at)
-
-    @property
-    def _batches_ahead(self) -> int:
-        return self._workers_asked * self._prefetch // self.layout.workers
 
     @property
     def _owner(self) -> int:
@@ -183,7 +180,7 @@ class StreamPlan(Plan):
     def keeps_its_place(self) -> bool:
         """From one pass to the next. Other workers begin each pass with a new copy."""
         is_same_copy = self._has_lasting_workers or not self.reads_ahead
-        return is_same_copy and not self.has_adapter and is_stateful(self.dataset)
+        return is_same_copy and not self.has_adapter and self._is_stateful
 
     def goes_on_at(self, beginning: Beginning) -> Beginning | None:
         """The pass that was left, if the stream seems to go on from there and not to begin anew."""
@@ -248,7 +245,7 @@ class StreamPlan(Plan):
             snapshot = {**found[1], "is_sought": True}
             workers = [{**AT_START, "place": place, "snapshot": snapshot} for place in places]
             return {"turn": found[0], "workers": workers}
-        if some and not mine and start.consumed and is_stateful(self.dataset):
+        if some and not mine and start.consumed and self._is_stateful:
             self.sharding.warn_once(
                 f"The state does not hold rank {reading.rank}'s place in its stream, so it reads "
                 "up to there. To resume at once, save and load each rank's own state."

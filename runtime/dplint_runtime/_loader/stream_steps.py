@@ -27,9 +27,9 @@ _READ_AHEAD = (
     "read ahead are skipped. To keep them, go on with the same iterator."
 )
 _PLACE_LOST = (
-    "The state was saved in an earlier epoch, and the stream begins as it does in a new run. Its "
-    "own state is that of other workers or another rank, or could not be tried in a fork. If it "
-    "keeps its place, resume in the saved epoch, with the same workers and each rank's own state."
+    "The state was saved in an earlier epoch, and the stream begins as it does in a new run, so it "
+    "may repeat earlier samples or orders. If it keeps its place, resume in the saved epoch, with "
+    "the same workers and each rank's own state. If not, let its order follow from `set_epoch`."
 )
 
 
