@@ -2,6 +2,7 @@
 
 import multiprocessing
 import random
+import socket
 from itertools import islice
 
 import pytest
@@ -287,6 +288,25 @@ def test_an_order_that_follows_from_earlier_passes_is_not_lost_in_silence(worker
     resumed.load_state_dict(saved.state_dict())
     with pytest.warns(UserWarning, match="may repeat earlier samples or orders"):
         assert sorted(flat(epochs(resumed, 2, 3, None))) == list(range(20))
+
+
+def test_no_trial_takes_items_from_a_server():
+    class Remote(KeepsPlace):
+        def __iter__(self):
+            socket.create_connection(server.getsockname(), timeout=5).close()
+            return super().__iter__()
+
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        saved, resumed = build(Remote, 0), build(Remote, 0)
+        epochs(saved, 0, 1, 4)
+        resumed.load_state_dict(saved.state_dict())
+        with pytest.warns(UserWarning, match="as it does in a new run"):
+            epochs(resumed, 1, 2, 4)
+        server.setblocking(False)
+        for _ in (saved, resumed):
+            server.accept()[0].close()
+        with pytest.raises(BlockingIOError):
+            server.accept()
 
 
 def test_an_earlier_epoch_discards_the_loaded_place():

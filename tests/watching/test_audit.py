@@ -1,13 +1,15 @@
 import random
 import re
+import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 import torch
-from torch.utils.data import DataLoader, Dataset, DistributedSampler, Sampler
+from torch.utils.data import DataLoader, Dataset, DistributedSampler, IterableDataset, Sampler
 
 from dplint_runtime import DeviceLoader, auto_dataloader
+from dplint_runtime._probe.auditing import watching
 from dplint_runtime.testing import audit
 
 pytestmark = pytest.mark.usefixtures("project")
@@ -118,3 +120,21 @@ def test_the_example_in_the_manual():
     [example], names = re.findall(r"(?s)```python\n(.*?)```", manual), {}
     exec(example, names)
     assert names["test_the_training_loader"]() is None
+
+
+def test_the_state_that_a_stream_sends_at_its_end_is_no_batch(tmp_path):
+    class Stateful(IterableDataset):
+        def __iter__(self):
+            return iter(range(28))
+
+        def state_dict(self):
+            return {}
+
+        def load_state_dict(self, state):
+            pass
+
+    with watching(str(tmp_path), training=True):
+        list(auto_dataloader(Stateful(), batch_size=4))
+    command = [sys.executable, "-m", "dplint", "run", "--from-events", tmp_path]
+    shown = subprocess.run(command, capture_output=True, text=True, timeout=60, check=True)
+    assert re.search(r"Stateful +train +1 +0 +4 +1 +7 +28 ", shown.stdout + shown.stderr)

@@ -60,6 +60,16 @@ def allow_more_time() -> None:
     signal.alarm(_MOST_SECONDS)
 
 
+def refuse_connections() -> None:
+    """In a fork that reads a stream, which may take its items from a queue."""
+
+    def hook(event: str, _: tuple[Any, ...]) -> None:
+        if event == "socket.connect":
+            raise PermissionError("A trial may not take items from a queue.")
+
+    sys.addaudithook(hook)
+
+
 def _isolate(answer: mmap.mmap, most_copied: int) -> None:
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
     allow_more_time()

@@ -5,14 +5,13 @@ begin at that place. So only what a fork sees it do, with no state loaded, count
 """
 
 from collections.abc import Callable, Iterator
-from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
 from dplint_runtime._adapters.base import Adapter
 from dplint_runtime._fingerprint import fingerprint
 from dplint_runtime._loader import snapshots
-from dplint_runtime._loader.forks import allow_more_time, in_a_fork
+from dplint_runtime._loader.forks import allow_more_time, in_a_fork, refuse_connections
 from dplint_runtime._loader.stream_reader import STATE_DEPTH, Opening
 from dplint_runtime._parts import going_on
 from dplint_runtime._random import seed_globals
@@ -71,7 +70,11 @@ class Trials:
         return None if found is None else len(found)
 
     def _try(self, ask: Callable[..., T], *arguments: Any) -> T | None:
-        return in_a_fork(partial(ask, *arguments), may_write_shared=True)
+        def trial() -> T:
+            refuse_connections()
+            return ask(*arguments)
+
+        return in_a_fork(trial, may_write_shared=True)
 
     def _one_pass(self, skips_a_pass: bool, count: int = _ITEMS_READ) -> list[_Read]:
         if self._first_epoch is not None:

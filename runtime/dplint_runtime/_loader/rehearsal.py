@@ -2,7 +2,6 @@
 
 import os
 import re
-import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -11,7 +10,7 @@ from typing import Any
 
 from dplint_runtime._fingerprint import fingerprint
 from dplint_runtime._loader.fixed_chance import fix_chance
-from dplint_runtime._loader.forks import allow_more_time, in_a_fork
+from dplint_runtime._loader.forks import allow_more_time, in_a_fork, refuse_connections
 from dplint_runtime._loader.records import parts_of
 from dplint_runtime._loader.worker_info import WatchedInfo, edit_worker_info, pose_as_worker
 from dplint_runtime._shard import split_by_loader
@@ -43,17 +42,12 @@ def steady_parts(
             if init:
                 init(0)
         split_by_loader.set(True)
-        sys.addaudithook(_refuse_connections)
+        refuse_connections()
         return _first_parts(stream)
 
     if not (first := in_a_fork(begin)) or not (again := in_a_fork(begin)):
         return None
     return [one if one == other else None for one, other in zip(first, again, strict=False)]
-
-
-def _refuse_connections(event: str, _: tuple[Any, ...]) -> None:
-    if event == "socket.connect":
-        raise PermissionError("A rehearsal may not take items from a queue.")
 
 
 def is_split_by(init: Callable[[int], None], stream: Any) -> bool:

@@ -82,7 +82,7 @@ def _unchanged(loaded: Any) -> Any:
 
 
 def _pinned_if_able(loaded: Any) -> Any:
-    return loaded and _PinnedIfAble(loaded)
+    return loaded if loaded is None or loaded.batch is None else _PinnedIfAble(loaded)
 
 
 def _unwrapped(result: Any) -> Any:

@@ -16,6 +16,11 @@ def is_auto_part(part: object) -> bool:
     return type(part).__module__.startswith("dplint_runtime._loader")
 
 
+def ends_stream(result: object) -> bool:
+    """Whether a fetcher of `auto_dataloader` has no more. It may send the stream's state first."""
+    return result is None or getattr(getattr(result, "details", None), "is_end", False) is True
+
+
 def real_dataset(dataset: Any) -> Any:
     is_wrapper = is_auto_part(dataset) or type(dataset).__name__ == "IterableDatasetShard"
     return real_dataset(dataset.dataset) if is_wrapper else dataset

@@ -13,7 +13,7 @@ from torch.utils.data import get_worker_info
 
 from .averaging import Averaging
 from .checksums import without_overrides
-from .datasets import is_auto_part
+from .datasets import ends_stream, is_auto_part
 from .iteration import Iteration
 from .limit import Limit
 from .loaders import MOST_RECORDED_PASSES, Loaders
@@ -134,7 +134,7 @@ class Loading:
             self._training.is_fetching = was_fetching
             if error is not None:
                 current.failed(since, error)
-            elif batch is None and is_auto_part(iterator._dataset):
+            elif is_auto_part(iterator._dataset) and ends_stream(batch):
                 current.ran_dry()
             else:
                 iteration.delivered(since, is_read_ahead)

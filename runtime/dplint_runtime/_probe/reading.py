@@ -10,7 +10,7 @@ from torch.utils.data import IterableDataset
 
 from . import state, streams
 from .checksums import checksum, device_of, is_array, leaves, without_overrides
-from .datasets import index_reader, is_auto_part, length, real_dataset
+from .datasets import ends_stream, index_reader, is_auto_part, length, real_dataset
 from .generators import Generators
 from .log import Log
 from .memory import Copies
@@ -103,7 +103,7 @@ class Reader:
             with without_overrides():
                 if number == 0:
                     self._introduce(fetcher)
-                is_empty = error is None and batch is None and is_auto_part(fetcher.dataset)
+                is_empty = error is None and is_auto_part(fetcher.dataset) and ends_stream(batch)
                 if is_empty or isinstance(error, StopIteration):
                     self._end()
                 if error is not None or self._has_ended:
