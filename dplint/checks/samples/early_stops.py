@@ -127,14 +127,24 @@ def _is_search(site: Site) -> bool:
     node = site.node
     if isinstance(node, cst.GeneratorExp):
         among = site.at(node.for_in.iter)
-        if not node.for_in.ifs or all(_is_bound(each.test) for each in node.for_in.ifs):
+        if not node.for_in.ifs or all(_seeks_range(each.test) for each in node.for_in.ifs):
             return False
         return not (is_spelled_out(among) or _seeks_kind(site, node))
     return isinstance(node, cst.Call) and site.name == "filter"
 
 
+def _seeks_range(test: cst.BaseExpression) -> bool:
+    """`index < end` seeks the range that holds a number, and the ranges cover them all.
+
+    A number that is written out is a threshold, which the data need not reach.
+    """
+    if not isinstance(test, cst.Comparison) or not _is_bound(test):
+        return False
+    sides = (test.left, test.comparisons[0].comparator)
+    return not any(isinstance(each, cst.Integer | cst.Float) for each in sides)
+
+
 def _is_bound(test: cst.BaseExpression) -> bool:
-    """`index < end` seeks the range that holds a number, and the ranges cover them all."""
     return isinstance(test, cst.Comparison) and isinstance(test.comparisons[0].operator, _BOUNDS)
 
 

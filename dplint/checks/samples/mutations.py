@@ -42,6 +42,12 @@ from dplint.semantics.values import Frame, Site, may_coincide
 
 _GROW = ("append", "extend", "insert")
 _EMPTY = ("pop", "popleft", "remove", "clear")
+_CHANGE_LIST = (*_GROW, "pop", "reverse")
+_UNDONE_BY: dict[str, tuple[str, ...]] = {
+    **dict.fromkeys(_GROW, _EMPTY),
+    "pop": _GROW,
+    "reverse": ("reverse", "sort"),
+}
 _OVERWRITE = ("zero_", "fill", "fill_", "copy_")
 _ARRAY_MEMBERS = {"shape", "size", "float", "astype", *known.STATISTICS} | {
     name for name, rows in TABLE.methods.items() if rows[0].link is Link.VIEW
@@ -98,7 +104,7 @@ def _changes_in_place(frame: Frame) -> Iterator[tuple[Site, Site, bool]]:
             yield frame.at(scope.step_of(target) or target), frame.at(target), True
     for call in frame.calls():
         owner = receiver(call.node)
-        if owner and call.name in (*known.IN_PLACE_ARITHMETIC, *_GROW, "pop", *known.MASKED_FILLS):
+        if owner and call.name in (*known.IN_PLACE_ARITHMETIC, *_CHANGE_LIST, *known.MASKED_FILLS):
             yield call, call.at(owner), False
         elif call.name in known.ARITHMETIC:
             first = given_to(call)[:1]
@@ -184,9 +190,10 @@ def _counts_visits(change: Site) -> bool:
 
 def _is_work_buffer(alias: Alias, change: Site, dataset: Dataset) -> bool:
     """Per-sample code also empties or overwrites it, or puts back what it takes out."""
-    undo = _GROW if change.name == "pop" else _EMPTY if change.name in _GROW else ()
+    undo = _UNDONE_BY.get(change.name, ())
     for frame in dataset.sample_code:
-        objects = [receiver(each.node) for each in frame.calls() if each.name in undo + _OVERWRITE]
+        calls = (each for each in frame.calls() if each.node is not change.node)
+        objects = [receiver(each.node) for each in calls if each.name in undo + _OVERWRITE]
         targets: list[cst.CSTNode] = [each.target for each in frame.scope.all(cst.Del) if undo]
         targets += (
             each.target
@@ -244,7 +251,7 @@ def _compounds(change: Site, *, in_windows: bool) -> bool:
     Windows that overlap each have statistics of their own, so normalising them never settles.
     """
     node = change.node
-    if _flips_sign_by_chance(change):
+    if _flips_by_chance(change):
         return False
     if isinstance(node, cst.Call) and change.name in known.MASKED_FILLS:
         return _is_drawn(change, [each.value for each in node.args[:1]])
@@ -281,11 +288,12 @@ def _compounds(change: Site, *, in_windows: bool) -> bool:
     )
 
 
-def _flips_sign_by_chance(change: Site) -> bool:
-    """The sign is as random after many tosses of a coin as after one."""
+def _flips_by_chance(change: Site) -> bool:
+    """A sign or a direction is as random after many tosses of a coin as after one."""
     node = change.node
     is_product = isinstance(node, cst.AugAssign) and isinstance(node.operator, cst.MultiplyAssign)
-    if not is_product or code(getattr(node, "value", node)) not in ("-1", "-1.", "-1.0"):
+    is_negated = is_product and code(getattr(node, "value", node)) in ("-1", "-1.", "-1.0")
+    if not is_negated and change.name != "reverse":
         return False
     return _is_drawn(change, [each.test for each in change.scope.guards_of(node)])
 
@@ -330,7 +338,7 @@ def _is_array(changed: Site, alias: Alias, change: Site) -> bool:
     if alias.is_array or _needs_tensor(change):
         return True
     if alias.is_sliced:
-        return change.name not in (*_GROW, "pop") and holds_arrays(alias)
+        return change.name not in _CHANGE_LIST and holds_arrays(alias)
     stuff = stuff_of(alias)
     if Stuff.ARRAY in stuff or (Stuff.ROW in stuff and _adds_an_array(change)):
         return True

@@ -68,10 +68,11 @@ RULE = Rule(
     """,
     reported="""
         dplint reports a change that adds up from epoch to epoch, if it is made to data that the
-        dataset keeps in memory. Examples are `x /= 255`, `x.mul_(2)`, `tokens.append(eos)`, a
-        random mask, and `sample["image"] = transform(sample["image"])`. It follows the sample
-        through helpers, transforms, views, `from_numpy`, and a `.float()` that has nothing to
-        convert. It also reports one buffer that is refilled and handed out for every sample.
+        dataset keeps in memory. Examples are `x /= 255`, `x.mul_(2)`, `tokens.append(eos)`,
+        `tokens.reverse()`, a random mask, and `sample["image"] = transform(sample["image"])`. It
+        follows the sample through helpers, transforms, views, `from_numpy`, and a `.float()` that
+        has nothing to convert. It also reports one buffer that is refilled and handed out for every
+        sample.
 
         The finding is an error if the change always happens, and the loader has either no workers
         or persistent ones. Otherwise it is a warning. Several changes to one sample give one
@@ -84,9 +85,9 @@ RULE = Rule(
         does not excuse windows that overlap, or data that one epoch goes through several times.
         Centring or scaling by a window's own statistics is reported too if the windows overlap.
 
-        A work buffer is not reported, and nor is a list that is rotated, a count of visits or a
-        sign that is flipped at random. dplint takes a store for a work buffer if it starts empty,
-        or if per-sample code also empties or overwrites it.
+        A work buffer is not reported, and nor is a list that is rotated, a count of visits, or a
+        sign or an order that is flipped at random. dplint takes a store for a work buffer if it
+        starts empty, or if per-sample code also empties or overwrites it.
 
         A stream that yields a list and then clears it gets only advice, unless a loader is seen to
         batch those lists.

@@ -1,4 +1,11 @@
 CASES = {
+    "a threshold is no range": """
+        class Data(Dataset):
+            def __getitem__(self, index):
+                wave = read(next(i for i, end in enumerate(self.ends) if index < end))
+                onset = next(i for i, level in enumerate(wave) if abs(level) > 0.05)  # warning
+                return wave[onset:]
+    """,
     "a helper finds no range for the index": """
         class Data(Dataset):
             def locate(self, number):

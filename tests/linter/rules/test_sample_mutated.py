@@ -1,4 +1,38 @@
 CASES = {
+    "a list is reversed": """
+        import random
+        class Data(Dataset):
+            def __init__(self, lines):
+                self.rows = [each.split() for each in lines]
+            def __getitem__(self, index):
+                row = self.rows[index]
+                row.reverse()  # warning
+                return row
+        class Copied(Data):
+            def __getitem__(self, index):
+                row = self.rows[index][:]
+                row.reverse()
+                return row
+        class ByChance(Data):
+            def __getitem__(self, index):
+                row = self.rows[index]
+                if random.random() < 0.5:
+                    row.reverse()
+                return row
+        class SortedFirst(Data):
+            def __getitem__(self, index):
+                row = self.rows[index]
+                row.sort()
+                row.reverse()
+                return row
+        class TurnedBack(Data):
+            def __getitem__(self, index):
+                row = self.rows[index]
+                row.reverse()
+                text = " ".join(row)
+                row.reverse()
+                return text
+    """,
     "an update keeps its keys apart": """
         class Data(Dataset):
             def __init__(self):
