@@ -14,6 +14,7 @@ from dplint.pipeline import hints
 from dplint.pipeline.data.ranks import may_depend_on_rank
 from dplint.pipeline.randomness.draws import is_left_to_chance
 from dplint.pipeline.workers.worker_starts import is_worker_info
+from dplint.semantics.arguments import parameter_positions, passed_for
 from dplint.semantics.bindings import EACH, Kind
 from dplint.semantics.callers import call_stacks
 from dplint.semantics.calls import evident_callees
@@ -118,6 +119,17 @@ def _is_set_at_launch(definition: Definition) -> bool:
     )
 
 
+def _gets_id(parameter: Definition) -> bool:
+    """torch passes the worker's id by position, after those of a `partial`, so no default holds."""
+    frame = parameter.frame
+    unfilled = (
+        each
+        for each in parameter_positions(frame)
+        if not any(isinstance(source, Site) for source, _ in passed_for(each, frame))
+    )
+    return next(unfilled, None) is parameter.binding.target
+
+
 def _of_definition(
     definition: Definition, in_worker: Collection[Scope], starts: Collection[Scope], seed: Site
 ) -> Varies:
@@ -127,7 +139,7 @@ def _of_definition(
         if name == scope.self_name:
             return Varies.NEVER
         given = assigned(definition)
-        if scope in starts and (not given or hints.WORKER_ID.match(name)):
+        if scope in starts and (not given or hints.WORKER_ID.match(name) or _gets_id(definition)):
             return Varies.BY_WORKER
         return Varies.FREELY if scope in in_worker and not given else Varies.NEVER
     is_attribute = isinstance(binding.target, cst.Attribute) and scope.is_self(binding.target.value)

@@ -21,6 +21,18 @@ PICKED = """
 """
 
 CASES = {
+    "the worker's id replaces a default": NOISY
+    + """
+        def start(seed=88):
+            np.random.seed(seed)
+        train(start, persistent_workers=True)
+    """,
+    "a default after the worker's id": NOISY
+    + """
+        def start(number=0, seed=88):
+            np.random.seed(seed)  # error
+        train(start, persistent_workers=True)
+    """,
     "the worker's own generator is idle": PICKED.format("  # warning", "rows[shared.randint(9)]"),
     "it only adds noise": PICKED.format("  # warning", "rows[shared.randint(9)] + own.normal()"),
     "it picks the row": PICKED.format("", "rows[own.randint(9)]"),
