@@ -12,14 +12,14 @@ from dplint.checks.distributed.callbacks import Job
 from dplint.libraries.loops import INSPECTORS, LIGHTNING, Preparer
 from dplint.pipeline import hints
 from dplint.pipeline.data.loaders import Loader, loader_of
-from dplint.pipeline.data.samplers import EpochSampler
+from dplint.pipeline.data.samplers import EpochSampler, samplers_of
 from dplint.pipeline.loops.passes import Usage
 from dplint.semantics.arguments import given_to
 from dplint.semantics.attributes import stores
 from dplint.semantics.callers import call_stacks
 from dplint.semantics.calls import called_names
 from dplint.semantics.classes import method
-from dplint.semantics.conditions import conditions_at
+from dplint.semantics.conditions import can_run, conditions_at
 from dplint.semantics.flow import Act, Holder, Use, follow
 from dplint.semantics.memo import memoized, nothing
 from dplint.semantics.tree import dotted, last_name, receiver
@@ -117,6 +117,8 @@ def setters_of(sampler: EpochSampler, stack: list[Site], usage: Usage) -> Iterat
             owners = {} if _is_default_sampler(owner, usage.loader) else owner.values()
             if (owners and owner.node in taken) or any(_may_be(e, sampler.site) for e in owners):
                 yield from [setter] * job.may_run(setter.frame, in_any_script=True)
+            elif any(_takes_its_place(each, sampler.site, usage.loader) for each in owners):
+                yield from [setter] * job.may_run(setter.frame, in_any_script=False)
             elif owner.name == "dataset" and not sampler.is_stream:
                 continue
             elif _is_named(setter) and any(map(_may_be_anything, owners)):
@@ -177,6 +179,14 @@ def _may_be(value: Value, sampler: Site) -> bool:
         if own.scope.owner and own.scope.name != "__init__" and not own.scope.returned:
             break
     return True
+
+
+def _takes_its_place(value: Value, sampler: Site, loader: Loader) -> bool:
+    """It is the loader's other sampler, for a caller that rules out the branch of this one."""
+    made = origin(value)
+    if made is None or made.scope is not sampler.scope or can_run(made.at(sampler.node)):
+        return False
+    return any(each and each.node is made.node for each in map(origin, samplers_of(loader)))
 
 
 def _shared_stack(site: Site, stack: list[Site]) -> list[Site]:

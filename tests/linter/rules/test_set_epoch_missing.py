@@ -15,7 +15,33 @@ RESTARTED = """
                 model(batch).backward()
 """
 
+GROUPED = """
+        def build(data, group=None):
+            if whole():
+                sampler = DistributedSampler(data)  {0}
+            elif group is not None:
+                sampler = DistributedSampler(data, num_replicas=group)  {1}
+            return DataLoader(data, sampler=sampler), sampler
+        def pick(name, group=None):
+            builders = {{"a": outer}}
+            return builders[name](data, group=group)
+        def outer(data, group=None):
+            loader, sampler = build(data, group=group)
+            return {{"train": {{"loader": loader, "sampler": sampler}}}}
+        def train(name):
+            made = pick(name)
+            loader, sampler = made["train"]["loader"], made["train"]["sampler"]
+            for epoch in range(3):
+                {2}
+                for batch in loader:
+                    model(batch).backward()
+"""
+
 CASES = {
+    "a sampler that the loop's caller rules out": GROUPED.format(
+        "", "", "sampler.set_epoch(epoch)"
+    ),
+    "neither of the two samplers is told": GROUPED.format("# error", "# error", "print()"),
     "a count of passes that stands still": RESTARTED.format("  # warning", "order.set_epoch(done)"),
     "set only before both loops": RESTARTED.format("  # warning", "done += 1"),
     "a count of passes that goes up": RESTARTED.format("", "done += 1; order.set_epoch(done)"),
