@@ -157,9 +157,8 @@ def _is_asked_for(case: Case) -> bool:
 
 
 def _is_never_finished(usage: Usage) -> bool:
-    """A loader that is only read with `next`, or whose stream is endless, has no last batch."""
-    names = [each.name for each in usage.consumers]
-    if names and all(name in ("next", "__next__") for name in names):
+    """A loader that is only asked for single batches, or whose stream is endless, has no last."""
+    if usage.consumers and all(map(_takes_one_batch, usage.consumers)):
         return True
     streams = (each for each in datasets_in(usage.loader.values("dataset")) if each.is_stream)
     scopes = (frame.scope for stream in streams for frame in stream.generators[:1])
@@ -167,6 +166,19 @@ def _is_never_finished(usage: Usage) -> bool:
         is_endless(loop) and not any(isinstance(n, cst.Break | cst.Return) for n in walk(loop))
         for scope in scopes
         for loop in scope.all(cst.While)
+    )
+
+
+def _takes_one_batch(consumer: Site) -> bool:
+    """By `next`, or in a loop that ends with its first round."""
+    loop, scope = consumer.node, consumer.scope
+    if not isinstance(loop, cst.For):
+        return consumer.name in ("next", "__next__")
+    last = loop.body.body[-1]
+    end = last.body[-1] if isinstance(last, cst.SimpleStatementLine) else last
+    skips = (each for each in walk(loop.body) if isinstance(each, cst.Continue))
+    return isinstance(end, cst.Break | cst.Return) and not any(
+        scope.loops_around(each)[0] is loop for each in skips
     )
 
 

@@ -73,8 +73,8 @@ RULE = Rule(
     fine="""
         You may drop the last batch of training or calibration data. Nothing is lost if the batch
         size is 1 or that of the whole dataset, if the stream is endless, or if you only take
-        batches with `next`. You may also score the tail separately, through a `Subset` of
-        `loader.dataset`.
+        batches with `next` or leave the loop after the first. You may also score the tail
+        separately, through a `Subset` of `loader.dataset`.
 
         dplint does not report a `drop_last` setting that the user has to turn on, or code in tests.
     """,

@@ -12,7 +12,22 @@ CALLERS = """
         val_loader = build(b, False)
 """
 
+FIRST = """
+        val_loader = DataLoader(a, 8, drop_last=True)  {}
+        for batch in val_loader:
+            for row in batch:
+                if row is None:
+                    continue
+                scores.append(accuracy(model(row)))
+            if not scores:
+                {}
+            {}
+"""
+
 CASES = {
+    "only the first batch is read": FIRST.format("", "print()", "break"),
+    "the loop may go on to the last batch": FIRST.format("# warning", "continue", "break"),
+    "the loop is left only on a failure": FIRST.format("# warning", "break", "print()"),
     "a score that picks the model, beside a test loader with defaults": """
         val_loader = DataLoader(a, 8, drop_last=True)  # warning
         test_loader = DataLoader(b, 8)
