@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from itertools import product
 
 import libcst as cst
 
@@ -80,9 +81,11 @@ def surplus(parameter: cst.Param, frame: Frame) -> Collection:
     """The value of `*args` or `**kwargs`."""
     if parameter.star == "**":
         named = (*frame.scope.positional, *frame.scope.parameters.kwonly_params)
-        taken = {each.name.value for each in named}
+        taken = [each.name.value for each in named]
         entries = keyword_entries(filter(_is_keyword, frame.arguments))
-        return Collection(tuple(each for each in entries if each.key not in taken), True)
+        left = tuple(each for each in entries if each.key not in taken)
+        spreads = (each.site for each in left if each.site and each.key is Key.SPREAD)
+        return Collection(left, True, withheld=tuple(product(spreads, taken)))
     given, more_may_follow = _positional(frame.arguments)
     rest = [Entry(*each) for each in enumerate(given[len(parameter_positions(frame)) :])]
     return Collection((*rest, *[Entry(Key.SPREAD, None)] * more_may_follow))

@@ -192,6 +192,9 @@ def _lookup(collection: Collection, key: Hashable) -> list[Choice]:
         return choices
     exact = key is not Key.ANY and (collection.is_mapping or (isinstance(key, int) and key >= 0))
     for entry in reversed(collection.entries):
+        is_numbered = isinstance(key, str) and isinstance(entry.key, int)
+        if is_numbered or (entry.site, key) in collection.withheld:
+            continue
         if entry.site is None:
             is_other = exact and not isinstance(entry.key, Key) and entry.key != key
             choices += [Choice(Missing.UNKNOWN)] * (not is_other)

@@ -214,6 +214,8 @@ class Collection(NamedTuple):
     table: Site | None = None
     holds_defaults: bool = False
     """A file or the command line may override whatever the code stores in it."""
+    withheld: tuple[tuple[Site, str], ...] = ()
+    """The keys that a spread does not bring here, since named parameters have taken them."""
 
 
 Value = (

@@ -1305,3 +1305,76 @@ def test_a_config_that_names_another_job_is_not_for_this_script(workspace, targe
     configs = {"conf/base.yaml": "workers: 2", "conf/a.yaml": f"_target_: {target}\nworkers: 0"}
     write(workspace, {"main.py": script, **configs})
     assert len(workspace.places("--select", "DPL601")) == count
+
+
+def codes(workspace, code, config):
+    write(workspace, {"main.py": code, "configs/a.yaml": config})
+    return [code for _, _, code in workspace.places("--select", "DPL601,DPL602")]
+
+
+@pytest.mark.parametrize(("drops", "found"), [("false", []), ("true", ["DPL602"])])
+def test_a_merge_does_not_make_any_setting_an_option(workspace, drops, found):
+    code = """
+def merge(base, other):
+    merged = dict(base)
+    for key in other:
+        merged[key] = other[key]
+    return merged
+val_options = merge(cfg["val"], cfg["more"])
+val_loader = DataLoader([], **val_options)
+"""
+    config = f"val: {{batch_size: 8, drop_last: {drops}}}\nmore: {{timeout: 5}}"
+    assert codes(workspace, FROM_COMMAND_LINE + code, config) == found
+
+
+@pytest.mark.parametrize(("drops", "found"), [("false", []), ("true", ["DPL602"])])
+def test_a_list_holds_no_options(workspace, drops, found):
+    code = """
+merged = {}
+for key in cfg:
+    merged[key] = cfg[key]
+val_loader = DataLoader([], **merged["val"])
+"""
+    config = f"val: {{batch_size: 8, drop_last: {drops}}}\nworkflow: [train, 2]"
+    assert codes(workspace, FROM_COMMAND_LINE + code, config) == found
+
+
+@pytest.mark.parametrize(("named", "found"), [("drop_last", []), ("seed=0", ["DPL602"])])
+def test_a_named_parameter_takes_its_setting_out_of_a_spread(workspace, named, found):
+    code = f"""
+def score(rows, {named}, **options):
+    val_loader = DataLoader(rows, **{{"drop_last": False, **options}})
+score([], **cfg["val"])
+"""
+    assert codes(workspace, FROM_COMMAND_LINE + code, DROPS) == found
+
+
+@pytest.mark.parametrize(("more", "found"), [("", []), (", prefetch_factor: 2", ["DPL601"])])
+def test_a_section_does_not_borrow_the_options_of_another(workspace, more, found):
+    names = ("valid", "test")
+    code = "".join(f"{name} = DataLoader([], **cfg.loaders.{name})\n" for name in names)
+    config = f"""
+loaders:
+  train: {{num_workers: 2, prefetch_factor: 3}}
+  valid: {{num_workers: 2, prefetch_factor: 3}}
+  test: {{num_workers: 0{more}}}
+"""
+    assert codes(workspace, UNSEEN + code, config) == found
+
+
+@pytest.mark.parametrize(
+    ("code", "setting", "found"),
+    [
+        ("", "", []),
+        ("", "gpu_list: [0]", ["DPL601"]),
+        ("def prepare(config): config.gpu_list = [0]", "", ["DPL601"]),
+        ("parser.add_argument('--gpu-list')", "", ["DPL601"]),
+    ],
+)
+def test_a_config_is_no_guess_for_a_function_that_needs_more(workspace, code, setting, found):
+    function = """
+def set_up(config, rows, rank):
+    loader = DataLoader(rows, sampler=DistributedSampler(rows), **config.loader)
+    return loader, config.gpu_list[rank]
+"""
+    assert codes(workspace, function + code, f"loader: {{shuffle: true}}\n{setting}") == found

@@ -23,18 +23,19 @@ from dplint.semantics.calls import (
     invoke,
 )
 from dplint.semantics.conditions import conditions_along, conditions_of, truth_of
-from dplint.semantics.containers import lookup
+from dplint.semantics.containers import key_of, lookup
 from dplint.semantics.control import Guard
 from dplint.semantics.memo import shared
 from dplint.semantics.patterns import heir_pattern
 from dplint.semantics.searches import classes_matching
-from dplint.semantics.tree import words
+from dplint.semantics.tree import assigned_by, subscript_key, words
 from dplint.semantics.values import (
     Choice,
     Conditions,
     Constant,
     Frame,
     Instance,
+    Key,
     Missing,
     Opaque,
     Site,
@@ -77,6 +78,7 @@ class Loader:
         if name in withheld:
             return [Choice(Missing.ABSENT)]
         found = argument(self.arguments, name, order.index(name) if name in order else None)
+        found = [Choice(Missing.UNKNOWN) if _has_any_key(c.source) else c for c in found]
         is_decided_elsewhere = (
             (name == "dataset" and name not in order)
             or (name == "sampler" and seeds and self.sites(seeds))
@@ -145,6 +147,15 @@ class Loader:
                         found.append(Switch(source, known, holds | extra))
         here = conditions_along(self.site)
         return [each._replace(conditions=each.conditions | here) for each in found]
+
+
+def _has_any_key(entry: Site | Missing) -> bool:
+    """`options[key] = other[key]`, as in a merge, stands for no option in particular."""
+    if not isinstance(entry, Site) or not isinstance(entry.node, cst.Subscript | cst.Name):
+        return False
+    target = assigned_by(entry.scope.parent_of(entry.node))
+    key = subscript_key(target) if isinstance(target, cst.Subscript) else None
+    return key is not None and key_of(entry.at(key)) is Key.ANY
 
 
 def _option_values(name: str, values: Values) -> Values:

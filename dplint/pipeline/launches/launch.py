@@ -17,6 +17,7 @@ from dplint.pipeline.launches import sources
 from dplint.pipeline.launches.builders import Builders, written_node
 from dplint.pipeline.launches.experiments import Catalog
 from dplint.pipeline.launches.factories import Request, loader_requests
+from dplint.pipeline.launches.misfits import needs_another_config
 from dplint.pipeline.launches.namespaces import copied_into
 from dplint.pipeline.launches.settings import Address, Defaults, Given, Merged, Settings
 from dplint.pipeline.launches.sources import Source
@@ -208,16 +209,29 @@ class Launch(ConfigModel):
         if root is None:
             return []
         self.sought_keys.add(key)
-        keyed = paths_to(self._catalog.files.tree(root.experiment), key)
+        tree = self._catalog.files.tree(root.experiment)
+        if not root.experiment.folder and needs_another_config(asker, tree):
+            return []
+        keyed = paths_to(tree, key)
         paths = [each for each in keyed if self._is_section(root._replace(path=each[:-1]), section)]
         if any(address.path in paths for address in self.settings.reads.keys() - self._guessed):
             return []  # The code is seen to read it, so the setting in question is another.
         if hints.ASKS_TO_DROP.search(key) and not hints.TRAINING.search(section):
             # That is right in training, so the code has to name such a section.
             paths = [each for each in paths if not hints.TRAINING.search(str(each))]
-        found = [root._replace(path=each) for each in paths]
+        found = [root._replace(path=each) for each in paths] or self._left_out(root, section, key)
         self._guessed.update(self._aliases.get(each, each) for each in found)
         return [self.settings.in_this_phase(each, asker) for each in found]
+
+    def _left_out(self, root: Address, section: str, key: str) -> list[Address]:
+        """A section of loader options that lacks the key does not get it from another section."""
+        tree = self._catalog.files.tree(root.experiment)
+        homes = (root._replace(path=each[:-1]) for each in paths_to(tree, "num_workers"))
+        named = (
+            h for h in homes if section not in ("", LOADER_SECTION) and self._is_section(h, section)
+        )
+        asked = (each.inner(key) for each in named if self._is_section(each, LOADER_SECTION))
+        return [e for e in asked if not self.settings.peek(e) and not self.settings.read(e)]
 
     def _is_section(self, address: Address, wanted: str) -> bool:
         """Its path ends so, or it or the section around it names that class."""
