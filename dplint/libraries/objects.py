@@ -29,6 +29,7 @@ class Kept(NamedTuple):
 
 KEPT = {"sampler": Kept(BATCH_SAMPLERS, 0), "module": Kept(MODEL_WRAPPERS, 0)}
 KEPT_BY_LOADERS = ("sampler", "batch_sampler", "dataset")
+KEEPS_ARGUMENTS = "save_hyperparameters"
 KEPT_ARGUMENTS = "hparams"
 """Where Lightning's `save_hyperparameters` keeps all arguments of a constructor."""
 

@@ -128,6 +128,27 @@ data:
 """
 
 CASES = {
+    "hyperparameters of a class that its own file builds too": {
+        "main.py": """
+            class Data(L.LightningDataModule):
+                def __init__(self, train_workers=4, val_workers=4, ahead=2):
+                    self.save_hyperparameters(logger=False)
+                def train_dataloader(self):
+                    n, ahead = self.hparams.train_workers, self.hparams.ahead
+                    return DataLoader([], num_workers=n, prefetch_factor=ahead)
+                def val_dataloader(self):
+                    n, ahead = self.hparams.val_workers, self.hparams.ahead
+                    return DataLoader([], num_workers=n, prefetch_factor=ahead)  # DPL601
+                def test_dataloader(self):
+                    return DataLoader([], num_workers=self.hparams.gone, prefetch_factor=4)
+            @hydra.main(config_path="conf", config_name="base")
+            def main(cfg):
+                L.Trainer().fit(model, hydra.utils.instantiate(cfg.data))
+            Data()
+        """,
+        "conf/base.yaml": "gone: 0\n"
+        "data:\n  _target_: main.Data\n  train_workers: 8\n  val_workers: 0\n  ahead: 3",
+    },
     "a job that only an override picks": {
         "main.py": JOBS,
         "conf/base.yaml": "task: train\nloader:\n  batch_size: 8\n  drop_last: true  # DPL602",

@@ -16,7 +16,7 @@ from dplint.semantics.arguments import argument_values, arguments_of, given_to, 
 from dplint.semantics.calls import setup_frames
 from dplint.semantics.classes import library_bases, method
 from dplint.semantics.containers import lookup
-from dplint.semantics.tree import receiver
+from dplint.semantics.tree import dotted, last_name, receiver
 from dplint.semantics.values import (
     Collection,
     Entry,
@@ -99,7 +99,8 @@ class TorchLibrary:
             return {}
         if (kept := objects.KEPT.get(name)) and kept.names.made(owner.name):
             return argument_values(owner.site, name, kept.position)
-        return _hyperparameter(owner.site, name)
+        parameter = hyperparameter(owner.site, name)
+        return chosen(parameter_sources(parameter), owner.site) if parameter else {}
 
     def delegates(self, wrapper: Value) -> Iterable[Value]:
         if isinstance(wrapper, Instance):
@@ -113,14 +114,32 @@ class TorchLibrary:
         return []
 
 
-def _hyperparameter(hparams: Site, name: str) -> Values:
+def hyperparameter(hparams: Site, name: str) -> Site | None:
     """Lightning's `save_hyperparameters` keeps the constructor's arguments in `self.hparams`."""
     node = hparams.node
     if not isinstance(node, cst.Attribute) or node.attr.value != objects.KEPT_ARGUMENTS:
-        return {}
+        return None
     for owner in hparams.at(node.value).values():
         for frame in setup_frames(owner)[:1] if isinstance(owner, Instance) else ():
             for parameter in frame.scope.all(cst.Param):
                 if parameter.name.value == name and not parameter.star:
-                    return chosen(parameter_sources(frame.at(parameter)), hparams)
-    return {}
+                    return frame.at(parameter)
+    return None
+
+
+def is_missing_hyperparameter(read: Site) -> bool:
+    """`self.hparams` holds only the constructor's arguments, and none of them has that name."""
+    node, owner = read.node, read.frame.receiver
+    kept = f"{read.scope.self_name}.{objects.KEPT_ARGUMENTS}"
+    if dotted(node) != f"{kept}.{read.name}" or not isinstance(owner, Instance):
+        return False
+    frames = setup_frames(owner)
+    calls = (call for each in frames for call in each.scope.all(cst.Call))
+    saves = [each for each in calls if last_name(each) == objects.KEEPS_ARGUMENTS]
+    parameters = (parameter for each in frames for parameter in each.scope.all(cst.Param))
+    return (
+        bool(saves)
+        and all(each.keyword for call in saves for each in call.args)
+        and not any(each.star == "**" or each.name.value == read.name for each in parameters)
+        and not any(kept in each.scope.changes for each in frames)
+    )

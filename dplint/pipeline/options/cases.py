@@ -14,6 +14,7 @@ from itertools import islice
 import libcst as cst
 
 from dplint.pipeline import hints
+from dplint.pipeline.data.library import hyperparameter, is_missing_hyperparameter
 from dplint.pipeline.options.scenarios import (
     ANYWAY,
     TRUE,
@@ -175,6 +176,8 @@ def _as_default(case: Case) -> Case:
 def _from_values(site: Site) -> list[Case]:
     values = site.evident_values()
     known = [value for value in values if _is_given(value)]
+    if not known and is_missing_hyperparameter(site):
+        return []  # Reading it raises.
     if not known:
         sources = [v.site for v in values if isinstance(v, Opaque) and setting_name(v.site)]
         return _open(sources[0] if len(values) == len(sources) == 1 else site)
@@ -185,6 +188,9 @@ def _from_values(site: Site) -> list[Case]:
     if len(known) == 1 and isinstance(known[0], Constant):
         default = Case(site, Basis.DEFAULT, known[0], assuming(name, equals(known[0].value)))
         return [default, *_open(site)]
+    node = site.node
+    if isinstance(node, cst.Attribute) and (kept := hyperparameter(site.at(node.value), name)):
+        return cases(kept)  # The arguments of one call go together.
     return [Case(site, Basis.UNKNOWN, None)]
 
 
