@@ -35,7 +35,8 @@ def display(site: Site) -> Collection:
     """The collection that a literal or a comprehension makes."""
     node = site.node
     if isinstance(node, cst.DictComp):
-        return Collection((Entry(Key.ANY, site.at(node.value)),), is_mapping=True)
+        copy = _filtered_copy(site, node)
+        return copy or Collection((Entry(Key.ANY, site.at(node.value)),), is_mapping=True)
     if isinstance(node, cst.ListComp | cst.SetComp | cst.GeneratorExp):
         return Collection((Entry(Key.ANY, site.at(node.elt)),))
     if isinstance(node, cst.Dict):
@@ -50,6 +51,26 @@ def display(site: Site) -> Collection:
     keys = [Key.SPREAD if star else Key.ANY for star in starred]
     sites = (site.at(element.value) for element in node.elements)
     return Collection(tuple(map(Entry, keys if any(starred) else range(len(keys)), sites)))
+
+
+def _filtered_copy(site: Site, node: cst.DictComp) -> Collection | None:
+    """`{k: v for k, v in options.items() if k not in ("a", "b")}` spreads the other entries."""
+    loop = node.for_in
+    source, pair = receiver(loop.iter), [e.value for e in getattr(loop.target, "elements", ())]
+    if not source or last_name(loop.iter) != "items" or loop.inner_for_in or len(loop.ifs) != 1:
+        return None
+    test, names = loop.ifs[0].test, [*map(dotted, pair)]
+    if not isinstance(test, cst.Comparison) or names != [dotted(node.key), dotted(node.value)]:
+        return None
+    asked = test.comparisons[0]
+    if dotted(test.left) != names[0] or not isinstance(asked.operator, cst.NotIn):
+        return None
+    listed = [each.value for each in getattr(asked.comparator, "elements", ())]
+    keys = [each.raw_value for each in listed if isinstance(each, cst.SimpleString)]
+    if not keys or len(keys) < len(listed):
+        return None
+    spread = site.at(source)
+    return Collection((Entry(Key.SPREAD, spread),), True, withheld=tuple((spread, k) for k in keys))
 
 
 def mapping(entries: Iterable[Entry], site: Site) -> Collection:

@@ -215,7 +215,7 @@ class Collection(NamedTuple):
     holds_defaults: bool = False
     """A file or the command line may override whatever the code stores in it."""
     withheld: tuple[tuple[Site, str], ...] = ()
-    """The keys that a spread does not bring here, since named parameters have taken them."""
+    """The keys that a spread does not bring here, as parameters or a filter have taken them."""
 
 
 Value = (

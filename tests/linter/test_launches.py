@@ -128,6 +128,27 @@ data:
 """
 
 CASES = {
+    "a section in a variable, which a branch filters": {
+        "main.py": UNSEEN
+        + dedent("""
+            def score(rows):
+                given = cfg.loaders.val
+                if not rows:
+                    given = {k: v for k, v in given.items() if k not in ["pin_memory"]}
+                val_loader = DataLoader(rows, **given)
+            def score_whole(rows):
+                given = cfg.loaders.test
+                if rows:
+                    given = {k: v for k, v in given.items() if k not in ["drop_last"]}
+                test_loader = DataLoader(rows, **given)
+            def score_again(rows):
+                given = cfg.loaders.test
+                given.drop_last = False
+                test_loader = DataLoader(rows, **given)
+        """),
+        "configs/a.yaml": "loaders:\n  val:\n    batch_size: 8\n    drop_last: true  # DPL602\n"
+        "  test:\n    batch_size: 8\n    drop_last: true",
+    },
     "hyperparameters of a class that its own file builds too": {
         "main.py": """
             class Data(L.LightningDataModule):

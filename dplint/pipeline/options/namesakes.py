@@ -16,8 +16,9 @@ from dplint.pipeline.options.settings import is_taken_out, setting_name
 from dplint.semantics import limits
 from dplint.semantics.arguments import passed_sites
 from dplint.semantics.configured import LOADER_SECTION
-from dplint.semantics.tree import dotted
-from dplint.semantics.values import Constant, Missing, Opaque, Site
+from dplint.semantics.containers import lookup
+from dplint.semantics.tree import dotted, last_name
+from dplint.semantics.values import Choice, Constant, Missing, Opaque, Site
 
 
 def namesake(key: str, asker: Site) -> Case | None:
@@ -67,12 +68,26 @@ def spread_namesakes(loader: Loader, option: str) -> list[Case]:
 
 def _spread_entry(option: str, mapping: Site) -> Case | None:
     """The number of workers and what needs them are alike for all splits, unlike the order."""
-    name = setting_name(mapping)
-    sections = [*_sections_to(mapping), name] if name else []
+    section = _section_in(mapping, option) or mapping
+    name = setting_name(section)
+    sections = [*_sections_to(section), name] if name else []
     tails = [".".join(sections[start:]) for start in range(len(sections))]
     tails += [owner.name] if (owner := mapping.scope.owner) else []
     is_of_workers = option == "num_workers" or (option, "num_workers") in options.CLASHES
     return _nearest(option, mapping, [*tails, *[LOADER_SECTION] * is_of_workers])
+
+
+def _section_in(variable: Site, option: str) -> Site | None:
+    """`cfg.val_loader` for `own`, after `own = cfg.val_loader`, if the option is left alone."""
+    values = variable.evident_values() if isinstance(variable.node, cst.Name) else {}
+    if any(lookup({each: frozenset()}, option) == [Choice(Missing.ABSENT)] for each in values):
+        return None
+    changes = variable.scope.changes.get(variable.name, ())
+    if any(not isinstance(each, cst.Call) or last_name(each) == "update" for each in changes):
+        return None
+    held = [each.site for each in values if isinstance(each, Opaque)]
+    is_one = len({each.node for each in held}) == 1 and held[0].frame is variable.frame
+    return held[0] if is_one and isinstance(held[0].node, cst.Attribute | cst.Subscript) else None
 
 
 def given_cases(loader: Loader, option: str) -> list[Case]:
