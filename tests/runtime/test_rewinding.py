@@ -148,10 +148,38 @@ class CountsLate(Sticky):
             self.place += 1
 
 
-class Noisy(KeepsPlace):
+class CountsAll(ResumesOnce):
+    """Its state counts on from pass to pass, and its items are never the same twice."""
+
+    given = 0
+
     def __iter__(self):
         own = random.SystemRandom()
-        return (item + own.random() for item in super().__iter__())
+        for item in super().__iter__():
+            self.given += 1
+            yield item + own.random()
+
+    def state_dict(self):
+        return {"place": self.given}
+
+
+class Rotates(ResumesOnce):
+    def __iter__(self):
+        self.place, self.is_loaded = self.place * self.is_loaded, False
+        if not self.place:
+            self.items = [*self.items[5:], *self.items[:5]]
+        return KeepsPlace.__iter__(self)
+
+
+class RestartsOnceDone(KeepsPlace):
+    def __iter__(self):
+        if self.place > len(self.items):
+            self.place = 0
+        yield from super().__iter__()
+        self.place = len(self.items) + 1
+
+    def load_state_dict(self, state):
+        self.place = min(state["place"], len(self.items))
 
 
 def passes(stream, lengths, batch_size=1, **options):
@@ -160,9 +188,7 @@ def passes(stream, lengths, batch_size=1, **options):
 
 
 @pytest.mark.parametrize("batch_size", [1, 2])
-@pytest.mark.parametrize(
-    "kind", [KeepsPlace, WithEpochs, Draws, ReadOnce, Seeded, SharesItsEpoch, Noisy]
-)
+@pytest.mark.parametrize("kind", [KeepsPlace, WithEpochs, Draws, ReadOnce, Seeded, SharesItsEpoch])
 def test_a_stream_that_keeps_its_place_skips_nothing(kind, batch_size):
     items = range(10 * batch_size)
     seen = passes(kind(items), [1, 3, 1, 4, None], batch_size, num_workers=1, **LASTING)
@@ -172,7 +198,8 @@ def test_a_stream_that_keeps_its_place_skips_nothing(kind, batch_size):
 
 @pytest.mark.parametrize("length", [1, 4, 8, 9])
 @pytest.mark.parametrize(
-    "kind", [ResetByEpoch, BeginsAnew, ResumesOnce, ByFile, StartsOverAtItsEnd, ResetWhenLeft]
+    "kind",
+    [ResetByEpoch, BeginsAnew, ResumesOnce, ByFile, StartsOverAtItsEnd, ResetWhenLeft, Rotates],
 )
 def test_a_stream_that_begins_anew_still_does(kind, length):
     lengths = [length, 6, 1, None]
@@ -207,6 +234,12 @@ def test_a_stream_that_its_state_does_not_take_back_gets_a_warning():
         passes(KeepsItsIterator(range(12)), [1, None], num_workers=1, **LASTING)
 
 
+def test_a_count_in_the_state_is_no_proof_that_the_stream_keeps_its_place():
+    with pytest.warns(UserWarning, match="could not be shown"):
+        seen = passes(CountsAll(range(40)), [2, None], num_workers=1, **LASTING)
+    assert sorted(seen[1]) == list(range(40))
+
+
 def build(kind, workers):
     options = {"num_workers": workers, **LASTING} if workers else {}
     return auto_dataloader(kind(range(20)), batch_size=None, seed=0, **options)
@@ -233,6 +266,7 @@ def epochs(loader, first, last, steps):
             for steps in (6, None)
         ),
         *((KeepsPlace, n, steps) for n in (0, 1) for steps in (19, 20)),
+        (RestartsOnceDone, 1, None),
         (ByWorker, 2, 3),
     ],
 )

@@ -4,6 +4,7 @@ A stream that begins anew must not be given the state of a pass that was left, s
 begin at that place. So only what a fork sees it do, with no state loaded, counts as proof.
 """
 
+import sys
 from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any, NamedTuple, TypeVar
@@ -42,16 +43,23 @@ class Trials:
             whole = self._try(self._one_pass, skips_a_pass)
             if whole is None or len(whole) >= _FEWEST_ITEMS:
                 break
-        if whole is None or len(whole) < _FEWEST_ITEMS:
-            return whole if whole is None else not whole  # one that stays at its end keeps it
-        half = len(whole) // 2
-        if (halves := self._try(self._two_passes, skips_a_pass, half)) is None:
+        if whole is None:
             return None
-        items, (first, second) = _items(whole), map(_items, halves)
-        if first == items[:half]:  # a state may lag, so that a few items come again
-            return second != first and any(second == items[n : n + half] for n in range(half + 1))
-        states = [each[-1].state for each in (whole[:half], whole[: 2 * half], halves[1]) if each]
-        return len(states) == 3 and states[0] != states[1] == states[2]
+        if len(whole) < _FEWEST_ITEMS:  # one that stays at its end keeps its place
+            passes = None if whole else self._try(self._two_passes, True, 1)
+            return passes == [[], []]
+        # An order that moves on by some items in each pass can fit one length, but not two.
+        tried = (self._try(self._two_passes, skips_a_pass, n) for n in _lengths(len(whole)))
+        lags, is_steady = {0, 1}, True  # a state that is updated after `yield` lags by one item
+        for passes in tried:
+            if passes is None:
+                return None
+            first, second = passes
+            is_steady &= _items(first) == _items(whole[: len(first)])
+            lags = {lag for lag in lags if _goes_on(whole, first, second, lag, is_steady)}
+            if not lags:
+                return False
+        return is_steady or None  # a state may count items that it does not find again
 
     def goes_back(self, snapshot: Any) -> bool | None:
         """Whether loading has a say in the next items of a stream that is in use."""
@@ -64,6 +72,15 @@ class Trials:
         if not plain or not after or after[1] in (plain[1], after[0]):  # a load may stick
             return False
         return plain == self._try(self._pass_after, None)
+
+    def begins_again(self) -> bool:
+        """Whether another pass has items, after this one is read to its end, which is near."""
+
+        def after_the_end() -> bool:
+            self._read(sys.maxsize)
+            return bool(self._read(1))
+
+        return bool(self._try(after_the_end))
 
     def count_from(self, snapshot: Any, most: int) -> int | None:
         found = self._try(self._from, snapshot, most)
@@ -118,6 +135,19 @@ class Trials:
 
 def load(stream: Any, snapshot: Any) -> None:
     stream.load_state_dict(snapshots.unpacked(snapshot)["stream"])
+
+
+def _lengths(most: int) -> tuple[int, int]:
+    return most // 2, most // 2 - 1
+
+
+def _goes_on(
+    whole: list[_Read], first: list[_Read], second: list[_Read], lag: int, is_steady: bool
+) -> bool:
+    rest = whole[len(first) - lag :][: len(first)]
+    if not first or len(second) != len(rest) or first[-1].state == rest[-1].state:
+        return False
+    return second[-1].state == rest[-1].state and (not is_steady or _items(second) == _items(rest))
 
 
 def _items(reads: list[_Read]) -> list[int]:

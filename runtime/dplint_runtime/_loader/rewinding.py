@@ -60,14 +60,11 @@ def go_on_from_saved_pass(stream: Any, opening: Opening) -> bool | None:
     if not keeps or not opening.snapshot:
         return None
     load(stream, opening.snapshot)
-    if opening.carried == "ended":
+    has_ended = opening.carried == "ended"
+    ahead = min(opening.reads_ahead, 1) if opening.went_on else opening.reads_ahead
+    ahead = 1 if has_ended else ahead
+    rest = trials.count_from(None, ahead) if ahead else None
+    if rest is not None and rest < ahead and trials.begins_again():
+        deque(going_on(iter(stream)), maxlen=0)  # as the saved run did
         return False
-    ahead = 1 if opening.went_on else opening.reads_ahead
-    rest = trials.count_from(None, ahead) if opening.reads_ahead else None
-    if rest is None or rest >= ahead:
-        return True
-    deque(going_on(iter(stream)), maxlen=0)  # as the saved run's workers did
-    if trials.count_from(None, 1):
-        return False
-    load(stream, opening.snapshot)
-    return True
+    return not has_ended
