@@ -12,14 +12,14 @@ from dplint.checks.loaders.clashes import Clash
 from dplint.editing.arguments import as_operand, can_be_repeated, holder_of
 from dplint.editing.editor import Changes, Editor
 from dplint.libraries import options
-from dplint.pipeline.data.loaders import Loader, loader_of
+from dplint.pipeline.data.loaders import Loader
+from dplint.pipeline.loops.passes import usage_of
 from dplint.pipeline.options.option_cases import option_cases
 from dplint.pipeline.options.scenarios import equals, passing
 from dplint.safety.accounting import Verdict, account, inert, require_none
 from dplint.safety.holdings import loaders_made_by
 from dplint.safety.sites import is_report, possible_values, quoted
 from dplint.semantics.arguments import argument_sites
-from dplint.semantics.programs import program_of, reads_named
 from dplint.semantics.references import routes
 from dplint.semantics.tree import walk
 from dplint.semantics.uses import Use
@@ -41,8 +41,8 @@ def tie_options(clash: Clash) -> Fix:
     value, decider = _side_by_side(loader, option, other)
     editor, is_true = Editor(changes=Changes.A_CRASH), value.code() == "True"
     _require_taken_together(editor, loader, value, other)
-    reads = reads_named(option, loader.site, program_of(loader.site).modules)
-    require_none(editor, filter(_is_of_a_loader, reads), "{} may be turned off")
+    reads = (each.site for each in usage_of(loader).uses if each.site.name == option)
+    require_none(editor, reads, "{} may be turned off")
     rivals = (each for each in loader.sites(other) if each != decider)
     require_none(editor, rivals, f"{{}} is never the `{other}` that goes with this `{option}`")
     require_none(editor, _fallbacks(loader.site), "{} is not meant to run in place of the loader")
@@ -68,11 +68,6 @@ def tie_options(clash: Clash) -> Fix:
     else:
         editor.replace(value, test if is_true else f"{as_operand(value)} and {test}")
     return editor.done(f"Tie `{option}` to `{other}`")
-
-
-def _is_of_a_loader(read: Site) -> bool:
-    owner = read.at(read.node.value) if isinstance(read.node, cst.Attribute) else None
-    return owner is not None and any(map(loader_of, owner.values()))
 
 
 def _may_shuffle(sampler: Value) -> bool:
