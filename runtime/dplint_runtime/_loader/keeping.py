@@ -82,8 +82,8 @@ class Trials:
 
         return bool(self._try(after_the_end))
 
-    def count_from(self, snapshot: Any, most: int) -> int | None:
-        found = self._try(self._from, snapshot, most)
+    def items_left(self, most: int) -> int | None:
+        found = self._try(self._read, most)
         return None if found is None else len(found)
 
     def _try(self, ask: Callable[..., T], *arguments: Any) -> T | None:
@@ -105,14 +105,15 @@ class Trials:
         Adapter(self._stream).set_epoch(self._opening.reading.epoch)
         return [first, self._read(count)]
 
-    def _pass_after(self, snapshot: Any) -> list[list[int]]:
+    def _pass_after(self, snapshot: Any) -> tuple[list[int], list[int]]:
         """The first items from the snapshot, if there is one, and those of the next pass."""
-        passes: list[list[int]] = [] if snapshot else [[]]
-        for each in (snapshot, None)[len(passes) :]:
+
+        def begin(loaded: Any) -> list[int]:
             self._count = 0
             Adapter(self._stream).set_epoch(self._opening.reading.epoch)
-            passes.append(_items(self._from(each, _FEWEST_ITEMS)))
-        return passes
+            return _items(self._from(loaded, _FEWEST_ITEMS))
+
+        return begin(snapshot) if snapshot else [], begin(None)
 
     def _from(self, snapshot: Any, count: int) -> list[_Read]:
         if snapshot:

@@ -45,7 +45,7 @@ class Rewinder:
             self._verdicts[is_same_epoch] = None if is_stuck else keeps
         if not (verdict := self._verdicts[is_same_epoch]) or not given:
             return None if verdict else verdict
-        if self._has_ended and not left.get("went_on") and trials.count_from(None, 1):
+        if self._has_ended and not left.get("went_on") and trials.items_left(1):
             return False
         load(self._stream, given)
         return True
@@ -63,7 +63,7 @@ def go_on_from_saved_pass(stream: Any, opening: Opening) -> bool | None:
     has_ended = opening.carried == "ended"
     ahead = min(opening.reads_ahead, 1) if opening.went_on else opening.reads_ahead
     ahead = 1 if has_ended else ahead
-    rest = trials.count_from(None, ahead) if ahead else None
+    rest = trials.items_left(ahead) if ahead else None
     if rest is not None and rest < ahead and trials.begins_again():
         deque(going_on(iter(stream)), maxlen=0)  # as the saved run did
         return False

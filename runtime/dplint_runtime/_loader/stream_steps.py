@@ -61,6 +61,7 @@ class StreamSteps:
         self._start = start
         self._workers = workers
         self._peers = peers
+        self._owner = peers.world.rank if plan.layout.by_rank else 0  # whose stream it is
         self._splitting = SplitCheck(peers, plan.sharding, is_first_epoch=not start.epoch)
         self._same = SameStream(
             peers, plan.sharding, plan.split().stride, plan.rehearse, is_resumed=start.consumed > 0
@@ -132,8 +133,7 @@ class StreamSteps:
         return None
 
     def _progress(self, turn: int) -> dict[int, Any]:
-        owner = self._peers.world.rank if self._layout.by_rank else 0
-        return {owner: {"turn": turn, "workers": self._workers}}
+        return {self._owner: {"turn": turn, "workers": self._workers}}
 
     def _note_beginning(self, item: int | None, step: Step | None) -> None:
         if self._has_begun:
@@ -160,10 +160,9 @@ class StreamSteps:
             return
         self._has_checked_order = True
         # The state may be another rank's, so the checksum says whose stream it is of.
-        owner = self._peers.world.rank if self._layout.by_rank else 0
-        first_mark += owner * _MARKS
+        first_mark += self._owner * _MARKS
         saved = self._checksum if self._start.consumed else None
-        if saved is not None and saved // _MARKS == owner and saved != first_mark:
+        if saved is not None and saved // _MARKS == self._owner and saved != first_mark:
             warn(
                 "The stream begins with another item than when the state was saved, so the rest of "
                 "this epoch may repeat or miss samples. Its order must follow from the epoch and "
